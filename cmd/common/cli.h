@@ -1,0 +1,61 @@
+/*
+ * What all commands share: options, --help, signals, progress, error messages and exit statuses.
+ * A command describes itself in a cli_tool, and its main returns cli_main.
+ */
+#ifndef REC_COMMON_CLI_H
+#define REC_COMMON_CLI_H
+
+#include "ops/context.h"
+
+typedef enum {
+    CLI_FLAG,     /* bool */
+    CLI_TEXT,     /* const char * */
+    CLI_OPTIONAL, /* const char *: --name gives "", --name=VALUE the value */
+    CLI_TEXTS,    /* rec_strings; repeatable */
+    CLI_COUNT,    /* uint64_t */
+    CLI_POSITIVE, /* uint64_t, not 0 */
+    CLI_SIZE,     /* uint64_t, not 0; takes K, M, G, T */
+} cli_kind;
+
+/* A table ends with a zeroed row. */
+typedef struct {
+    const char *name;
+    char letter; /* or 0 */
+    cli_kind kind;
+    void *target;
+    const char *value; /* its name in --help; NULL for a flag */
+    const char *help;  /* NULL lists it among the common options, by name only */
+} cli_option;
+
+enum {
+    CLI_WRITES = 1 << 0,   /* --overwrite, --dry-run, --read-back, --source-... */
+    CLI_RESUMES = 1 << 1,  /* --resume */
+    CLI_PLANS = 1 << 2,    /* --plan, --tasks */
+    CLI_OWN_JSON = 1 << 3, /* stdout holds records, so a failure adds no JSON summary */
+};
+
+typedef struct {
+    rec_context context;
+    const char *const *operands;
+    size_t operand_count;
+    bool json, quiet, verbose;
+    bool summary_printed;
+    int status; /* the exit status if `run` returns REC_OK */
+} cli_run;
+
+typedef struct {
+    const char *name;
+    const char *usage; /* what follows the name */
+    const char *about;
+    const char *examples; /* whole lines */
+    const cli_option *options[4];
+    unsigned traits;
+    rec_status (*run)(cli_run *cli, rec_error *err);
+} cli_tool;
+
+/* On an error: prints it (with --json, its finding and a summary too) and tears stdout if set to.
+ */
+int cli_main(int argc, char **argv, const cli_tool *tool);
+int cli_exit_status(rec_status status);
+
+#endif

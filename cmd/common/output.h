@@ -1,0 +1,28 @@
+/* Results on standard output and diagnostics on standard error, safe beside the progress bar. */
+#ifndef REC_COMMON_OUTPUT_H
+#define REC_COMMON_OUTPUT_H
+
+#include "common/cli.h"
+#include "record/tally.h"
+
+/* One line of results. Control characters in it are escaped, and the newline is added. */
+void cli_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* `TOOL: MESSAGE` on standard error, escaped likewise. */
+void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void cli_print_error(const rec_error *err);
+void cli_set_tool_name(const char *name);
+
+/* A new object for a line of --json, with its "type". */
+json_object *cli_json_line(const char *type);
+/* Consumes `line`. */
+void cli_print_json(json_object *line);
+/* As a JSON line or as text, with its hint. */
+void cli_print_finding(const cli_run *cli, const rec_finding *finding);
+
+/* The contract's last line, to which the caller may add members before printing it. */
+json_object *cli_summary(cli_run *cli, uint64_t files, const rec_tally *total, uint64_t errors,
+                         uint64_t warnings, bool complete);
+/* The answer to --dry-run, with its summary. */
+void cli_print_estimate(cli_run *cli, const rec_estimate *estimate);
+
+#endif

@@ -1,0 +1,24 @@
+/* Cancellation of the whole process. Every loop over data and every wait must look at it. */
+#ifndef REC_BASE_CANCEL_H
+#define REC_BASE_CANCEL_H
+
+#include "base/error.h"
+
+/* Safe in a signal handler. */
+void rec_cancel_request(void);
+/* False on a thread that is cleaning up, until that cleanup's deadline passes. */
+bool rec_cancelled(void);
+REC_MUST rec_status rec_cancel_check(rec_error *err);
+
+/* Between these, the calling thread may undo its work despite a cancellation. They nest. */
+void rec_cleanup_begin(void);
+void rec_cleanup_end(void);
+bool rec_cleaning_up(void);
+
+REC_MUST rec_status rec_sleep_ms(uint64_t delay_ms, rec_error *err);
+/* Waits until poll() reports `events` on `fd`. */
+REC_MUST rec_status rec_wait_fd(int fd, short events, rec_error *err);
+/* A monotonic clock. */
+uint64_t rec_now_ms(void);
+
+#endif

@@ -1,0 +1,25 @@
+/* Checksums and hashes. Start a CRC from 0, and pass each result on to continue it. */
+#ifndef REC_BASE_CHECKSUM_H
+#define REC_BASE_CHECKSUM_H
+
+#include "base/bytes.h"
+
+uint32_t rec_crc32c(uint32_t crc, const void *data, size_t size);
+/* Uses no special instruction: a second opinion on a suspect CPU. */
+uint32_t rec_crc32c_portable(uint32_t crc, const void *data, size_t size);
+/* The CRC of two byte strings joined, from the CRC of each. */
+uint32_t rec_crc32c_combine(uint32_t first, uint32_t second, uint64_t second_bytes);
+/* CRC-64/XZ. */
+uint64_t rec_crc64(uint64_t crc, const void *data, size_t size);
+/* XXH3, 64 bits. */
+uint64_t rec_hash64(rec_view bytes, uint64_t seed);
+
+/* SplitMix64's finaliser, a bijection. Digests and shuffles depend on it, so it never changes. */
+static inline uint64_t rec_mix64(uint64_t value)
+{
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9U;
+    value = (value ^ value >> 27) * 0x94d049bb133111ebU;
+    return value ^ value >> 31;
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* A finding is one thing wrong with data, as a plain value. A released id keeps its meaning. */
+#ifndef REC_BASE_FINDING_H
+#define REC_BASE_FINDING_H
+
+#include "base/bytes.h"
+
+#include <json.h>
+
+#define REC_FINDING_IDS(X)                                                                         \
+    X(LENGTH_CRC, "length-crc")                                                                    \
+    X(PAYLOAD_CRC, "payload-crc")                                                                  \
+    X(ZERO_FILL, "zero-fill")                                                                      \
+    X(TRUNCATED, "truncated")                                                                      \
+    X(BAD_COMPRESSION, "bad-compression")                                                          \
+    X(NOT_TFRECORD, "not-tfrecord")                                                                \
+    X(CONSTANT_CRC, "constant-crc")                                                                \
+    X(EMPTY, "empty")                                                                              \
+    X(MISSING_SHARD, "missing-shard")                                                              \
+    X(MIXED_SHARDS, "mixed-shards")                                                                \
+    X(MANIFEST_MISMATCH, "manifest-mismatch")                                                      \
+    X(UNCOMMITTED, "uncommitted")                                                                  \
+    X(UNSTABLE_READ, "unstable-read")                                                              \
+    X(UNREADABLE, "unreadable")                                                                    \
+    X(FILE_CHANGED, "file-changed")                                                                \
+    X(TF_UNREADABLE, "tf-unreadable")                                                              \
+    X(NOT_EXAMPLE, "not-example")                                                                  \
+    X(SCHEMA, "schema")                                                                            \
+    X(BAD_VALUE, "bad-value")                                                                      \
+    X(BAD_IMAGE, "bad-image")                                                                      \
+    X(DUPLICATE, "duplicate")                                                                      \
+    X(LEAK, "leak")
+
+#define REC_FINDING_ENUM(name, text) REC_FINDING_##name,
+typedef enum {
+    REC_FINDING_IDS(REC_FINDING_ENUM) REC_FINDING_ID_COUNT
+} rec_finding_id;
+#undef REC_FINDING_ENUM
+
+/* Numbers that do not apply are REC_UNKNOWN, and texts empty. reckit(5) defines the fields. */
+typedef struct {
+    rec_finding_id id;
+    bool warning;
+    uint64_t record, offset, length, stored_offset, tf_offset, byte, bit;
+    char file[2048];
+    char key[256];
+    char message[1024];
+    char hint[512];
+} rec_finding;
+
+/* Resets every field; the severity is error. */
+void rec_finding_init(rec_finding *finding, rec_finding_id id, const char *file, const char *format,
+                      ...) __attribute__((format(printf, 4, 5)));
+void rec_finding_hint(rec_finding *finding, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+const char *rec_finding_name(rec_finding_id id);
+/* Appends `FILE: ID: record R at byte B: MESSAGE`, not yet escaped for a terminal. */
+void rec_finding_describe(const rec_finding *finding, rec_buf *text);
+json_object *rec_finding_to_json(const rec_finding *finding);
+bool rec_finding_from_json(json_object *json, rec_finding *finding);
+
+#endif

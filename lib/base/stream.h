@@ -1,0 +1,55 @@
+/*
+ * Byte streams. Files, objects and decoders are sources; staged files and encoders are sinks.
+ * An implementation embeds the struct as its first member. One thread at a time uses a stream.
+ */
+#ifndef REC_BASE_STREAM_H
+#define REC_BASE_STREAM_H
+
+#include "base/error.h"
+
+typedef struct rec_source rec_source;
+typedef struct {
+    rec_status (*next)(rec_source *source, rec_view *bytes, rec_error *err);
+    void (*free)(rec_source *source);
+} rec_source_ops;
+
+struct rec_source {
+    const rec_source_ops *ops;
+    rec_view unread;
+    rec_buf joined;
+    bool ended;
+};
+
+/* Yields bytes that stay valid until the next call on the source; none at the end. */
+REC_MUST rec_status rec_source_next(rec_source *source, rec_view *bytes, rec_error *err);
+/* Shows at least `size` bytes, fewer only at the end, and leaves them to be read. */
+REC_MUST rec_status rec_source_peek(rec_source *source, size_t size, rec_view *bytes,
+                                    rec_error *err);
+/* Gives back the tail of what rec_source_next just yielded. */
+void rec_source_unread(rec_source *source, rec_view tail);
+/* Copies `size` bytes, fewer only at the end. */
+REC_MUST rec_status rec_source_read(rec_source *source, void *into, size_t size, size_t *got,
+                                    rec_error *err);
+void rec_source_free(rec_source *source);
+/* Yields the borrowed `bytes`, at most `step` at a time. */
+rec_source *rec_source_from_memory(rec_view bytes, size_t step);
+
+typedef struct rec_sink rec_sink;
+typedef struct {
+    rec_status (*write)(rec_sink *sink, rec_view bytes, rec_error *err);
+    rec_status (*finish)(rec_sink *sink, rec_error *err);
+    void (*free)(rec_sink *sink);
+} rec_sink_ops;
+
+struct rec_sink {
+    const rec_sink_ops *ops;
+};
+
+REC_MUST rec_status rec_sink_write(rec_sink *sink, rec_view bytes, rec_error *err);
+/* Ends the stream. It never publishes, and neither does freeing. */
+REC_MUST rec_status rec_sink_finish(rec_sink *sink, rec_error *err);
+void rec_sink_free(rec_sink *sink);
+/* Appends to the borrowed `buf`. */
+rec_sink *rec_sink_to_memory(rec_buf *buf);
+
+#endif

@@ -1,0 +1,60 @@
+/* Turns what users type (files, name@, globs, directories) into datasets and their files. */
+#ifndef REC_DATASET_DATASET_H
+#define REC_DATASET_DATASET_H
+
+#include "dataset/manifest.h"
+#include "dataset/shard_name.h"
+#include "store/store.h"
+
+typedef struct {
+    char *path;
+    rec_file_info info;
+    const rec_shard_entry *expected; /* from the manifest, or NULL */
+    uint64_t tfds_records;           /* from shardLengths, or REC_UNKNOWN */
+} rec_input;
+
+/* A set of shards, one split of a TFDS directory, or a single file. */
+typedef struct {
+    char *name; /* as a user would type it: `d/train.tfrecord@16`, `d/a.tfrecord` */
+    rec_set_name set;
+    rec_input *files; /* those that exist, in shard order */
+    size_t count;
+    rec_manifest *manifest; /* or NULL */
+    char *manifest_path;
+    char *tfds_directory; /* this and the split are NULL outside TFDS */
+    char *tfds_split;
+    size_t argument; /* which argument led to it */
+    /* What names and sizes show: missing-shard, mixed-shards, manifest-mismatch, uncommitted. */
+    rec_finding *findings;
+    size_t finding_count;
+} rec_dataset;
+
+typedef struct {
+    rec_dataset *items;
+    size_t count;
+} rec_datasets;
+
+typedef struct {
+    const char *against; /* a manifest to use in place of those beside the shards */
+    unsigned threads;
+} rec_find_options;
+
+/*
+ * Datasets come in the order of the arguments, then of their names. An argument that matches
+ * nothing gives REC_NOT_FOUND. A directory with no dataset in it gives one without files, and an
+ * `empty` finding. `options` may be NULL.
+ */
+REC_MUST rec_status rec_datasets_find(rec_store *store, const char *const *arguments, size_t count,
+                                      const rec_find_options *options, rec_datasets *datasets,
+                                      rec_error *err);
+/* Fails with the first error among the findings: for tools that read only whole datasets. */
+REC_MUST rec_status rec_datasets_require_whole(const rec_datasets *datasets, rec_error *err);
+/* REC_USAGE, listing them, if one directory argument led to several datasets. */
+REC_MUST rec_status rec_datasets_refuse_mixture(const rec_datasets *datasets, rec_error *err);
+void rec_datasets_free(rec_datasets *datasets);
+
+/* For source files that are no TFRecords: a path as it is, or the sorted matches of a glob. */
+REC_MUST rec_status rec_glob_expand(rec_store *store, const char *pattern, rec_strings *paths,
+                                    rec_error *err);
+
+#endif

@@ -1,0 +1,24 @@
+/* A TFDS directory's dataset_info.json, and TFDS's rules for names and shard counts. */
+#ifndef REC_DATASET_TFDS_INFO_H
+#define REC_DATASET_TFDS_INFO_H
+
+#include "dataset/manifest.h"
+
+#define REC_TFDS_INFO "dataset_info.json"
+#define REC_TFDS_FEATURES "features.json"
+
+/* Whether a base name is X.Y.Z. */
+bool rec_tfds_is_version(const char *name);
+/* Starts the info for DATA_DIR/NAME/X.Y.Z; REC_USAGE if TFDS could not load that name. */
+REC_MUST rec_status rec_tfds_info_new(const char *directory, json_object **info, rec_error *err);
+/* Fits another directory's info to `directory`: keeps all but its name, version and splits. */
+REC_MUST rec_status rec_tfds_info_move(json_object *info, const char *directory, rec_error *err);
+/* `NAME-SPLIT.tfrecord`; the caller frees it. */
+char *rec_tfds_stem(json_object *info, const char *split);
+/* Adds a split, or updates it and keeps its other metadata. Shards take the default names. */
+void rec_tfds_info_set_split(json_object *info, const char *split, const rec_manifest *shards);
+/* Drops the splits that are not named. */
+void rec_tfds_info_keep_splits(json_object *info, const rec_strings *splits);
+uint64_t rec_tfds_shard_count(const rec_tally *split);
+
+#endif

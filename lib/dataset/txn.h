@@ -1,0 +1,73 @@
+/*
+ * A transaction: files staged below one root directory, which appear together or not at all.
+ *
+ *   rec_txn_begin -> rec_txn_claim... -> rec_txn_create, write, finish, rec_txn_add... -> commit
+ *
+ * Freeing it before the commit discards everything, unless it is durable. All names are relative
+ * to the root. create, load, add and put may be called from many threads.
+ */
+#ifndef REC_DATASET_TXN_H
+#define REC_DATASET_TXN_H
+
+#include "dataset/shard_name.h"
+#include "store/staged.h"
+
+typedef struct rec_txn rec_txn;
+
+typedef struct {
+    const char *root;
+    /* Writers with one key exclude each other; staging lies in ROOT/_rec/KEY.staging. */
+    const char *key;
+    /* A directory that takes every file, and appears by one rename where it can; or NULL. */
+    const char *new_directory;
+    bool overwrite;
+    bool read_back;
+    bool dry_run;      /* checks claims, and changes nothing */
+    bool durable;      /* staging outlives the process, for a job that is resumed or shared */
+    bool shared;       /* one task among many: it never commits */
+    size_t hold_bytes; /* memory in which small objects may wait for the commit */
+    rec_observer *observer;
+} rec_txn_options;
+
+/* Locks, and undoes what a dead local writer left. Call it before looking for the inputs. */
+REC_MUST rec_status rec_txn_begin(rec_store *store, const rec_txn_options *options, rec_txn **txn,
+                                  rec_error *err);
+
+/*
+ * Claims say what the commit will write, and fail early with REC_EXISTS unless `overwrite`.
+ * A set is guarded while it is published, and all its old shards and its manifest are retired,
+ * but for those named in rec_txn_spare. A single file is replaced in one step.
+ */
+REC_MUST rec_status rec_txn_claim_set(rec_txn *txn, const rec_set_name *set, rec_error *err);
+REC_MUST rec_status rec_txn_claim_file(rec_txn *txn, const char *name, rec_error *err);
+/* Before the claim: this existing file is already right, so it stays and is no conflict. */
+void rec_txn_spare(rec_txn *txn, const char *name);
+/* This file goes with the old generation, if it exists. */
+void rec_txn_retire(rec_txn *txn, const char *name);
+
+/* `name` is NULL if it will be known only at rec_txn_add. The sizes are rec_write_options's. */
+REC_MUST rec_status rec_txn_create(rec_txn *txn, const char *name, uint64_t expected_bytes,
+                                   size_t memory_bytes, rec_staged **staged, rec_error *err);
+/* As rec_staged_copy. */
+REC_MUST rec_status rec_txn_copy(rec_txn *txn, const char *name, rec_store *from_store,
+                                 const char *from, const rec_file_info *from_info, uint32_t crc32c,
+                                 rec_staged **staged, rec_error *err);
+/* Takes up a file that another process created under `name`. */
+REC_MUST rec_status rec_txn_load(rec_txn *txn, const char *name, json_object *token,
+                                 rec_staged **staged, rec_error *err);
+/* Consumes a finished file. Data is published first, then manifests and info, features.json last.
+ */
+REC_MUST rec_status rec_txn_add(rec_txn *txn, const char *name, rec_staged **staged,
+                                rec_error *err);
+/* Stages and adds a small file. */
+REC_MUST rec_status rec_txn_put(rec_txn *txn, const char *name, rec_view content, rec_error *err);
+/* Discards all that was added, so that the writing can start again. */
+void rec_txn_reset(rec_txn *txn);
+
+REC_MUST rec_status rec_txn_commit(rec_txn *txn, rec_error *err);
+void rec_txn_free(rec_txn *txn);
+
+/* This writer's own directory, for scratch files; it is removed with the transaction. */
+const char *rec_txn_staging(rec_txn *txn);
+
+#endif

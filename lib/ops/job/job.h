@@ -1,0 +1,61 @@
+/*
+ * A job is a row of phases, each made of numbered units that give the same result whoever runs
+ * them. A plain run keeps the results in memory. --resume and --plan keep them in the staging
+ * area, where any process can pick them up. An operation is written once for all modes:
+ *
+ *   rec_job_open -> find the inputs, rec_job_add_input... -> claim outputs in rec_job_txn
+ *                -> rec_job_run -> if `ready`: add metadata, rec_job_commit
+ */
+#ifndef REC_OPS_JOB_JOB_H
+#define REC_OPS_JOB_JOB_H
+
+#include "dataset/txn.h"
+#include "ops/context.h"
+
+typedef struct rec_job rec_job;
+
+/* What a phase is about to do, given the phases before it. */
+typedef struct {
+    size_t units;         /* may be 0 */
+    unsigned lanes;       /* calls of `run` at once */
+    bool contiguous;      /* each lane gets one run of neighbouring units, not one unit a call */
+    uint64_t total_bytes; /* for progress; may be REC_UNKNOWN */
+} rec_phase_size;
+
+typedef struct {
+    const char *name;
+    rec_status (*prepare)(void *self, rec_phase_size *size, rec_error *err);
+    /* Does the units, which ascend, and calls rec_job_finish_unit for each. */
+    rec_status (*run)(void *self, const size_t *units, size_t count, rec_error *err);
+    /*
+     * Gets every unit's result, in order, before the next phase is prepared. It is borrowed, and
+     * untrusted: it may come from a file. Calls come one at a time, perhaps while others run.
+     */
+    rec_status (*absorb)(void *self, size_t unit, json_object *result, rec_error *err);
+} rec_phase;
+
+/*
+ * Takes root, key, new_directory and hold_bytes from `place`, and the rest from the context.
+ * `place` is NULL for a job that writes no files. Sets *job to NULL if an interrupted commit of
+ * this very job was all that was left, and is now done.
+ */
+REC_MUST rec_status rec_job_open(const rec_context *context, const rec_txn_options *place,
+                                 rec_job **job, rec_error *err);
+rec_txn *rec_job_txn(rec_job *job);
+/* Whether results outlive this process. */
+bool rec_job_is_durable(const rec_job *job);
+/* A job refuses to go on once any of its inputs differs. `info` may be NULL for a mere fact. */
+void rec_job_add_input(rec_job *job, const char *path, const rec_file_info *info);
+
+/* `ready` says that every result was absorbed, so that the caller should finish the job. */
+REC_MUST rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void *self,
+                                bool *ready, rec_error *err);
+/* From any lane. Consumes `result`, and `*staged` unless that is NULL: a file to commit as `name`.
+ */
+REC_MUST rec_status rec_job_finish_unit(rec_job *job, size_t unit, json_object *result,
+                                        const char *name, rec_staged **staged, rec_error *err);
+/* Publishes, and clears the job's state. */
+REC_MUST rec_status rec_job_commit(rec_job *job, rec_error *err);
+void rec_job_free(rec_job *job);
+
+#endif

@@ -1,0 +1,41 @@
+/* Counts records and sums their digest, which depends on neither order nor sharding. */
+#ifndef REC_RECORD_TALLY_H
+#define REC_RECORD_TALLY_H
+
+#include "base/text.h"
+#include "record/frame.h"
+
+/* Starts zeroed. */
+typedef struct {
+    uint64_t records;
+    uint64_t payload_bytes;
+    uint64_t digest;
+} rec_tally;
+
+/* Version 1 of the digest; reckit(5) specifies it. */
+static inline void rec_tally_add(rec_tally *tally, uint64_t payload_bytes, uint32_t masked_crc)
+{
+    tally->records++;
+    tally->payload_bytes += payload_bytes;
+    tally->digest +=
+        rec_mix64(((payload_bytes << 32 | payload_bytes >> 32) ^ masked_crc) + 0x9e3779b97f4a7c15U);
+}
+
+static inline uint64_t rec_tally_framed_bytes(const rec_tally *tally)
+{
+    return tally->payload_bytes + tally->records * REC_FRAMING_BYTES;
+}
+
+void rec_tally_add_batch(rec_tally *tally, const rec_batch *batch);
+void rec_tally_merge(rec_tally *tally, const rec_tally *other);
+bool rec_tally_equal(const rec_tally *a, const rec_tally *b);
+/* "v1:" and 16 hex digits. */
+rec_label rec_digest_text(uint64_t digest);
+bool rec_digest_parse(const char *text, uint64_t *digest);
+
+/* As the members "records", "payload_bytes" and "digest". */
+struct json_object;
+void rec_tally_to_json(const rec_tally *tally, struct json_object *object);
+bool rec_tally_from_json(struct json_object *object, rec_tally *tally);
+
+#endif

@@ -1,0 +1,31 @@
+/* What only a file system can do: for paths whose traits say has_directories. */
+#ifndef REC_STORE_DIRECTORY_H
+#define REC_STORE_DIRECTORY_H
+
+#include "base/error.h"
+
+/* Makes a directory and its missing parents, durably. */
+REC_MUST rec_status rec_directory_make(const char *path, rec_error *err);
+/* Makes the renames and removals in a directory durable. */
+REC_MUST rec_status rec_directory_sync(const char *path, rec_error *err);
+void rec_directory_remove_if_empty(const char *path);
+/* Removes a directory and all below it, following no link. */
+REC_MUST rec_status rec_directory_remove_tree(const char *path, rec_error *err);
+/* Of the file system that holds, or will hold, `path`; REC_UNKNOWN if it does not say. */
+uint64_t rec_directory_free_bytes(const char *path);
+
+/* Fails with REC_EXISTS unless `replace`. Makes the parents of `to`. */
+REC_MUST rec_status rec_file_rename(const char *from, const char *to, bool replace, rec_error *err);
+/* Drops one file's pages from the cache. */
+REC_MUST rec_status rec_file_evict(const char *path, rec_error *err);
+
+/* A lock that ends with its process, and so tells a live writer from a dead one. */
+typedef struct rec_lock rec_lock;
+
+/* Makes the directory if need be. Fails at once with REC_EXISTS if the lock is taken. */
+REC_MUST rec_status rec_lock_directory(const char *path, bool shared, rec_lock **lock,
+                                       rec_error *err);
+/* Also removes the directory, if this is the last holder and nothing else is in it. */
+void rec_lock_free(rec_lock *lock);
+
+#endif

@@ -1,0 +1,80 @@
+/*
+ * A file on its way into a store:
+ *
+ *   rec_staged_create -> write -> finish -> publish
+ *                                   |          ^
+ *                                  save  ->  load (in another process)
+ *
+ * After finish it is stored, durable and checked, holds no buffer or descriptor, and cannot be
+ * seen under its final name. Freeing discards it, unless it was published or is kept.
+ */
+#ifndef REC_STORE_STAGED_H
+#define REC_STORE_STAGED_H
+
+#include "store/store.h"
+
+typedef struct rec_staged rec_staged;
+
+typedef struct {
+    /* The final path. With `provisional`, only a name for messages: publish gives the real one. */
+    const char *path;
+    bool provisional;
+    /* Where a back end may put a temporary file or object; NULL for beside the final path. */
+    const char *staging;
+    uint64_t expected_bytes; /* a hint for part sizes; 0 if unknown */
+    size_t memory_bytes;     /* the most that may be buffered; 0 for the least */
+    /*
+     * A file of at most this size may stay in memory after finish, so that one request publishes
+     * it. It is then lost with the process: loading its token works only once it is published.
+     */
+    size_t hold_bytes;
+    bool scratch; /* need not survive a power failure, so it is not synced */
+} rec_write_options;
+
+REC_MUST rec_status rec_staged_create(rec_store *store, const rec_write_options *options,
+                                      rec_staged **staged, rec_error *err);
+/* For write and finish. It belongs to `staged`: do not free it. */
+rec_sink *rec_staged_sink(rec_staged *staged);
+/*
+ * Stages a finished copy made by the server, whose CRC-32C is proven to be `crc32c`.
+ * REC_UNSUPPORTED, with `err` untouched, tells the caller to stream the bytes itself.
+ */
+REC_MUST rec_status rec_staged_copy(rec_store *store, const rec_write_options *options,
+                                    rec_store *from_store, const char *from,
+                                    const rec_file_info *from_info, uint32_t crc32c,
+                                    rec_staged **staged, rec_error *err);
+
+/* Of the bytes written. */
+uint64_t rec_staged_size(const rec_staged *staged);
+uint32_t rec_staged_crc32c(const rec_staged *staged);
+/* Whether it is only in memory; see hold_bytes. */
+bool rec_staged_is_held(const rec_staged *staged);
+
+/*
+ * Makes it appear whole at `path`, or fails with REC_EXISTS unless `replace`. Publishing again,
+ * from any process, succeeds. A local directory is not yet synced; see rec_directory_sync.
+ */
+REC_MUST rec_status rec_staged_publish(rec_staged *staged, const char *path, bool replace,
+                                       rec_error *err);
+/* Whether the file at `path` is this very write. */
+REC_MUST rec_status rec_staged_is_published(rec_staged *staged, const char *path, bool *published,
+                                            rec_error *err);
+/* Takes it away from `path` if it is there. Only a local file can then be published again. */
+REC_MUST rec_status rec_staged_withdraw(rec_staged *staged, const char *path, rec_error *err);
+/* Reads it from the medium and compares checksums. An upload can be read only once published. */
+REC_MUST rec_status rec_staged_read_back(rec_staged *staged, const char *published_path,
+                                         rec_error *err);
+
+/* A token for a finished file. It holds no credential and no directory name. */
+json_object *rec_staged_save(const rec_staged *staged);
+/* Takes path, provisional and staging from `options`. The token is untrusted. Starts out kept. */
+REC_MUST rec_status rec_staged_load(rec_store *store, const rec_write_options *options,
+                                    json_object *token, rec_staged **staged, rec_error *err);
+void rec_staged_keep(rec_staged *staged, bool keep);
+void rec_staged_free(rec_staged *staged);
+
+/* Writes one small file atomically and durably. `staging` may be NULL. */
+REC_MUST rec_status rec_store_put(rec_store *store, const char *path, const char *staging,
+                                  rec_view content, bool replace, rec_error *err);
+
+#endif

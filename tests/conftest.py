@@ -1,0 +1,30 @@
+import importlib
+
+import pytest
+from support import tools
+
+tools.isolate_environment()
+
+
+def import_peer(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return tools.missing_peer(name)
+
+
+@pytest.fixture(autouse=True)
+def _work_in_scratch_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tf():
+    return import_peer("tensorflow")
+
+
+@pytest.fixture(scope="session")
+def tfds(tf):
+    module = import_peer("tensorflow_datasets")
+    importlib.import_module("tensorflow_datasets.core.utils.gcs_utils")._is_gcs_disabled = True
+    return module
