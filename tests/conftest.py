@@ -1,7 +1,7 @@
 import importlib
 
 import pytest
-from support import tools
+from support import proxy, servers, tools
 
 tools.isolate_environment()
 
@@ -28,3 +28,23 @@ def tfds(tf):
     module = import_peer("tensorflow_datasets")
     importlib.import_module("tensorflow_datasets.core.utils.gcs_utils")._is_gcs_disabled = True
     return module
+
+
+@pytest.fixture(scope="session")
+def minio():
+    with servers.minio() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(minio):
+    bucket = minio.new_bucket()
+    yield bucket
+    bucket.destroy()
+
+
+@pytest.fixture
+def s3_proxy(s3):
+    with proxy.Proxy(s3.endpoint) as front:
+        front.env = s3.env_through(front.endpoint)
+        yield front
