@@ -8,6 +8,7 @@
 
 typedef struct {
     char *path;
+    const char *name; /* the end of `path`: below a directory argument, or else the base name */
     rec_file_info info;
     const rec_shard_entry *expected; /* from the manifest, or NULL */
     uint64_t tfds_records;           /* from shardLengths, or REC_UNKNOWN */
@@ -17,13 +18,15 @@ typedef struct {
 typedef struct {
     char *name; /* as a user would type it: `d/train.tfrecord@16`, `d/a.tfrecord` */
     rec_set_name set;
-    rec_input *files; /* those that exist, in shard order */
+    rec_input *files; /* those that exist, in shard order or as they were named */
     size_t count;
-    rec_manifest *manifest; /* or NULL */
-    char *manifest_path;
-    char *tfds_directory; /* this and the split are NULL outside TFDS */
+    bool partial;           /* the user picked some shards of a set, so the others are not missed */
+    rec_manifest *manifest; /* NULL unless one lists exactly this dataset */
+    char *manifest_path;    /* where the files' `expected` came from, or NULL */
+    char *tfds_directory;   /* this and the split are NULL outside TFDS */
     char *tfds_split;
     size_t argument; /* which argument led to it */
+    char *root;      /* the directory that was searched for it, or NULL */
     /* What names and sizes show: missing-shard, mixed-shards, manifest-mismatch, uncommitted. */
     rec_finding *findings;
     size_t finding_count;
@@ -32,11 +35,15 @@ typedef struct {
 typedef struct {
     rec_dataset *items;
     size_t count;
+    struct rec_catalog *catalog; /* owns the manifests */
 } rec_datasets;
 
 typedef struct {
     const char *against; /* a manifest to use in place of those beside the shards */
     unsigned threads;
+    /* Gets the sorted listing of each directory that is searched, with nothing from _rec/. */
+    void (*searched)(void *context, size_t argument, const char *root, const rec_listing *files);
+    void *context;
 } rec_find_options;
 
 /*

@@ -7,6 +7,7 @@
 #include "record/tally.h"
 
 #define REC_MANIFEST_VERSION 1
+#define REC_MANIFEST_MAX_BYTES ((size_t)256 << 20)
 
 typedef struct {
     char *name; /* relative to the dataset's directory, and inside it */

@@ -18,15 +18,31 @@ typedef struct {
 
 /* Any text that is not of the @ form is a single file. REC_USAGE for a count of 0 or too many. */
 REC_MUST rec_status rec_set_name_parse(const char *text, rec_set_name *set, rec_error *err);
-/* Reads `STEM-00003-of-00016[EXTENSION]`; false for any other name. */
+/*
+ * Reads `STEM-00003-of-00016[EXTENSION]`, padded to any width; false for any other name. The index
+ * may equal the count, since some writers count from 1.
+ */
 bool rec_shard_name_parse(const char *path, rec_set_name *set, uint64_t *index);
+/* Reads `STEM--BUSY-of--BUSY[EXTENSION]`. */
+bool rec_guard_name_parse(const char *path, rec_set_name *set);
+/* As a user would type it. */
+char *rec_set_name_text(const rec_set_name *set);
+rec_set_name rec_set_name_copy(const rec_set_name *set);
 void rec_set_name_free(rec_set_name *set);
 
 /* Whether `path` is a shard of any generation of `set`: any count, any compression. */
 bool rec_set_owns(const rec_set_name *set, const char *path);
+/* Whether two names are generations of one set. */
+bool rec_set_same(const rec_set_name *a, const rec_set_name *b);
+/* A text that the generations of one set share, and no other set or path has. */
+char *rec_set_key(const rec_set_name *set);
+/* The digits that a shard's numbers are padded to. */
+int rec_shard_digits(uint64_t count);
 char *rec_shard_path(const rec_set_name *set, uint64_t index, uint64_t count);
 char *rec_guard_path(const rec_set_name *set);
 /* DIRECTORY/_rec/NAME.json, for a set's stem or a single file's path. */
 char *rec_manifest_path(const char *stem);
+/* Where a `_rec` component starts in a path, or NULL. */
+const char *rec_find_bookkeeping(const char *path);
 
 #endif

@@ -1,0 +1,180 @@
+#include "dataset/shard_name.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "codec/codec.h"
+#include "store/path.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DIGITS "0123456789"
+
+static bool is_extension(const char *text)
+{
+    return text[0] == '\0' || text[0] == '.';
+}
+
+/* Saturates above REC_MAX_SHARDS. */
+static uint64_t read_number(const char *digits)
+{
+    uint64_t value = 0;
+    for (; isdigit((unsigned char)*digits) && value <= REC_MAX_SHARDS; digits++)
+        value = value * 10 + (uint64_t)(*digits - '0');
+    return value;
+}
+
+static rec_set_name set_of(const char *path, const char *stem_end, uint64_t count,
+                           const char *extension)
+{
+    return (rec_set_name){.stem = rec_strndup(path, (size_t)(stem_end - path)),
+                          .extension = rec_strdup(extension),
+                          .is_set = true,
+                          .count = count};
+}
+
+rec_status rec_set_name_parse(const char *text, rec_set_name *set, rec_error *err)
+{
+    const char *base = rec_path_base(text);
+    const char *at = strrchr(base, '@');
+    size_t digits = at ? strspn(at + 1, DIGITS) : 0;
+    *set = (rec_set_name){0};
+    if (!at || at == base || !is_extension(at + 1 + digits)) {
+        *set = (rec_set_name){.stem = rec_strdup(text), .extension = rec_strdup("")};
+        return REC_OK;
+    }
+    uint64_t count = read_number(at + 1);
+    if (digits > 0 && (count == 0 || count > REC_MAX_SHARDS))
+        return rec_fail(err, REC_USAGE, "\"%s\": a set has from 1 to %d shards", text,
+                        REC_MAX_SHARDS);
+    *set = set_of(text, at, count, at + 1 + digits);
+    return REC_OK;
+}
+
+bool rec_shard_name_parse(const char *path, rec_set_name *set, uint64_t *index)
+{
+    const char *base = rec_path_base(path);
+    /* From the right, since a stem may itself be the name of a shard. */
+    for (size_t at = strlen(base); at-- > 1;) {
+        if (base[at] != '-')
+            continue;
+        const char *first = base + at + 1;
+        const char *of = first + strspn(first, DIGITS);
+        if (of == first || !rec_starts_with(of, "-of-"))
+            continue;
+        const char *extension = of + 4 + strspn(of + 4, DIGITS);
+        uint64_t count = read_number(of + 4);
+        if (count == 0 || count > REC_MAX_SHARDS || read_number(first) > count ||
+            !is_extension(extension))
+            continue;
+        *set = set_of(path, base + at, count, extension);
+        *index = read_number(first);
+        return true;
+    }
+    return false;
+}
+
+bool rec_guard_name_parse(const char *path, rec_set_name *set)
+{
+    const char *infix = strstr(rec_path_base(path), REC_GUARD_INFIX);
+    if (!infix || !is_extension(infix + strlen(REC_GUARD_INFIX)))
+        return false;
+    *set = set_of(path, infix, 0, infix + strlen(REC_GUARD_INFIX));
+    return true;
+}
+
+char *rec_set_name_text(const rec_set_name *set)
+{
+    if (!set->is_set)
+        return rec_strdup(set->stem);
+    if (set->count == 0)
+        return rec_format("%s@%s", set->stem, set->extension);
+    return rec_format("%s@%" PRIu64 "%s", set->stem, set->count, set->extension);
+}
+
+rec_set_name rec_set_name_copy(const rec_set_name *set)
+{
+    rec_set_name copy = *set;
+    copy.stem = rec_strdup(set->stem);
+    copy.extension = rec_strdup(set->extension);
+    return copy;
+}
+
+void rec_set_name_free(rec_set_name *set)
+{
+    free(set->stem);
+    free(set->extension);
+    *set = (rec_set_name){0};
+}
+
+/* The extension less its compression: `.tfrecord.gz` and `.tfrecord` are one format. */
+static rec_view format_of(const rec_set_name *set)
+{
+    char *name = rec_format("x%s", set->extension);
+    const char *end = NULL;
+    bool plain = rec_compression_of_name(name, &end) == REC_PLAIN;
+    size_t size = plain ? strlen(set->extension) : (size_t)(end - name) - 1;
+    free(name);
+    return rec_view_of(set->extension, size);
+}
+
+bool rec_set_same(const rec_set_name *a, const rec_set_name *b)
+{
+    return a->is_set && b->is_set && strcmp(a->stem, b->stem) == 0 &&
+           rec_view_equal(format_of(a), format_of(b));
+}
+
+char *rec_set_key(const rec_set_name *set)
+{
+    rec_view format = format_of(set);
+    return rec_format("%s//@%.*s", set->stem, (int)format.size, set->extension);
+}
+
+bool rec_set_owns(const rec_set_name *set, const char *path)
+{
+    rec_set_name other;
+    uint64_t index;
+    if (!rec_starts_with(path, set->stem) || !rec_shard_name_parse(path, &other, &index))
+        return false;
+    bool owned = rec_set_same(set, &other);
+    rec_set_name_free(&other);
+    return owned;
+}
+
+int rec_shard_digits(uint64_t count)
+{
+    int digits = snprintf(NULL, 0, "%" PRIu64, count);
+    return REC_MAX(digits, 5);
+}
+
+char *rec_shard_path(const rec_set_name *set, uint64_t index, uint64_t count)
+{
+    if (!set->is_set)
+        return rec_strdup(set->stem);
+    int digits = rec_shard_digits(count);
+    return rec_format("%s-%0*" PRIu64 "-of-%0*" PRIu64 "%s", set->stem, digits, index, digits,
+                      count, set->extension);
+}
+
+char *rec_guard_path(const rec_set_name *set)
+{
+    return rec_format("%s" REC_GUARD_INFIX "%s", set->stem, set->extension);
+}
+
+char *rec_manifest_path(const char *stem)
+{
+    const char *base = rec_path_base(stem);
+    return rec_format("%.*s" REC_BOOKKEEPING "/%s.json", (int)(base - stem), stem, base);
+}
+
+const char *rec_find_bookkeeping(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, REC_BOOKKEEPING)) != NULL; at++) {
+        char next = at[strlen(REC_BOOKKEEPING)];
+        if ((at == path || at[-1] == '/') && (next == '/' || next == '\0'))
+            return at;
+    }
+    return NULL;
+}
