@@ -33,6 +33,28 @@ typedef enum {
     REC_TYPE_FILE,  /* bytes; in source data, the path of the file */
 } rec_type;
 
+/* An inclusive limit on values. An int64 is held to `integer`, and a float to `real`. */
+typedef struct {
+    bool set;
+    int64_t integer;
+    float real;
+} rec_bound;
+
+/* Inclusive limits on a count; zeroed, it allows any. */
+typedef struct {
+    uint64_t min, max;
+    bool has_max;
+} rec_count_range;
+
+/* Rules that tie a feature to another. */
+typedef enum {
+    REC_SAME_LENGTH_AS,
+    REC_NOT_ABOVE,
+    REC_ROW_LENGTHS_OF, /* the values add up to the other's length */
+    REC_RELATION_COUNT
+} rec_relation;
+
+/* Starts zeroed, which allows anything but absence. */
 typedef struct {
     rec_type type;
     bool optional;
@@ -41,24 +63,54 @@ typedef struct {
     unsigned rank;
     int64_t shape[REC_MAX_RANK]; /* at most one REC_ANY_LENGTH */
     rec_strings labels;          /* none if they are to be discovered */
+    uint64_t classes;            /* of a label whose names are not given; or 0 */
+    bool allow_unlabeled;        /* a label may be -1 */
+    bool finite;
+    rec_bound min, max;
+    rec_count_range length, steps;
+    rec_names allowed;                 /* texts, or integers in decimal; none allows any */
+    uint64_t height, width, channels;  /* of an image; 0 for any */
+    char *related[REC_RELATION_COUNT]; /* keys of the same schema, or NULL */
 } rec_feature_spec;
 
 /* Starts zeroed. features[i] belongs to keys.items[i]. */
 typedef struct {
     rec_names keys;
     rec_feature_spec *features;
+    bool closed;             /* keys that it does not list are refused */
+    rec_count_range records; /* in each dataset or split */
 } rec_schema;
 
 rec_kind rec_type_kind(rec_type type);
 const char *rec_type_name(rec_type type);
 const char *rec_kind_name(rec_kind kind);
+const char *rec_relation_name(rec_relation relation);
+
+static inline bool rec_count_in_range(const rec_count_range *range, uint64_t count)
+{
+    return count >= range->min && (!range->has_max || count <= range->max);
+}
+
 /* Reads the right side of --type: `float`, `int64[3,-1]`, `label`, `label:cat,dog`, `text[]`. */
 REC_MUST rec_status rec_feature_spec_parse(const char *text, rec_feature_spec *spec,
                                            rec_error *err);
+/* Takes over a shape; false if it has too many dimensions or values, or two of any length. */
+bool rec_feature_spec_set_shape(rec_feature_spec *spec, const int64_t *shape, size_t rank);
+/* The product of the fixed dimensions. `*variable` says whether there is another. */
+uint64_t rec_feature_spec_row_values(const rec_feature_spec *spec, bool *variable);
+/* How many classes a label has; 0 if that is not known. */
+uint64_t rec_feature_spec_classes(const rec_feature_spec *spec);
+void rec_feature_spec_free(rec_feature_spec *spec);
+
 /* The key's entry, added if it is new. Valid until the next key is added. */
 rec_feature_spec *rec_schema_feature(rec_schema *schema, rec_view key);
+/* The key's entry, or NULL. */
+const rec_feature_spec *rec_schema_find(const rec_schema *schema, rec_view key);
+/* A fault in the text is REC_USAGE. Free the schema whatever the result. */
 REC_MUST rec_status rec_schema_parse(rec_view text, const char *path, rec_schema *schema,
                                      rec_error *err);
+/* Appends the text that rec_schema_parse reads, a feature a line. */
+void rec_schema_format(const rec_schema *schema, rec_buf *text);
 void rec_schema_free(rec_schema *schema);
 
 #endif

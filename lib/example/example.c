@@ -1,0 +1,341 @@
+#include "example/example.h"
+
+#include "base/alloc.h"
+#include "example/wire.h"
+
+#include <stdlib.h>
+
+#define FIRST_FIELD REC_WIRE_TAG(1, REC_WIRE_DELIMITED)
+#define SECOND_FIELD REC_WIRE_TAG(2, REC_WIRE_DELIMITED)
+
+typedef struct {
+    rec_example *example;
+    rec_buf *joined;
+    size_t joined_limit; /* reserved at first use, so that views into `joined` stay valid */
+    rec_view key;
+} parser;
+
+static bool fail(parser *p, const char *problem)
+{
+    p->example->problem = problem;
+    p->example->problem_key = p->key;
+    return false;
+}
+
+static bool fail_limit(parser *p, const char *problem)
+{
+    p->example->past_limit = true;
+    return fail(p, problem);
+}
+
+static void note(parser *p, rec_quirk quirk)
+{
+    if (p->example->quirk <= REC_QUIRK_EXTRA_FIELD) {
+        p->example->quirk = quirk;
+        p->example->quirk_key = p->key;
+    }
+}
+
+static inline bool next_field(parser *p, rec_view *message, rec_wire_field *field)
+{
+    const uint8_t *start = message->data;
+    if (!rec_wire_next(message, field))
+        return fail(p, "a protobuf field is malformed or cut short");
+    /* TensorFlow matches tags byte for byte, so it does not know one that is padded. */
+    if (*start >= 0x80 && field->tag < 0x80)
+        note(p, REC_QUIRK_UNKNOWN_FIELD);
+    return true;
+}
+
+static void join_apart(parser *p, rec_view *whole, rec_view piece)
+{
+    rec_buf *joined = p->joined;
+    if (joined->size == 0)
+        rec_buf_reserve(joined, p->joined_limit);
+    if (whole->data + whole->size != joined->data + joined->size) {
+        rec_buf_add(joined, whole->data, whole->size);
+        whole->data = joined->data + joined->size - whole->size;
+    }
+    rec_buf_add(joined, piece.data, piece.size);
+    whole->size += piece.size;
+}
+
+/* Extends `whole`, copying only if the piece does not follow it in the payload. */
+static inline void join(parser *p, rec_view *whole, rec_view piece)
+{
+    if (whole->size == 0)
+        *whole = piece;
+    else if (whole->data + whole->size == piece.data)
+        whole->size += piece.size;
+    else
+        join_apart(p, whole, piece);
+}
+
+static inline bool add_packed(parser *p, rec_view run, rec_feature *feature)
+{
+    size_t count = run.size / 4;
+    if (feature->kind == REC_KIND_FLOAT && run.size % 4 != 0)
+        return fail(p, "the size of a float list is not a multiple of 4");
+    if (feature->kind == REC_KIND_INT64 && !rec_wire_count_varints(run, &count))
+        return fail(p, "an int64 list holds a malformed number");
+    feature->count += (uint32_t)count;
+    join(p, &feature->values, run);
+    return true;
+}
+
+static inline bool read_values(parser *p, rec_view list, rec_feature *feature)
+{
+    uint32_t unpacked_tag =
+        REC_WIRE_TAG(1, feature->kind == REC_KIND_FLOAT ? REC_WIRE_FIXED32 : REC_WIRE_VARINT);
+    bool packed = false, unpacked = false;
+    while (list.size > 0) {
+        const uint8_t *start = list.data;
+        rec_wire_field field;
+        if (!next_field(p, &list, &field))
+            return false;
+        if (feature->kind == REC_KIND_BYTES && field.tag == FIRST_FIELD) {
+            feature->count++;
+            join(p, &feature->values, rec_view_of(start, (size_t)(list.data - start)));
+        } else if (feature->kind != REC_KIND_BYTES &&
+                   (field.tag == FIRST_FIELD || field.tag == unpacked_tag)) {
+            if (packed)
+                note(p, REC_QUIRK_SPLIT_LIST);
+            else if (unpacked && field.tag == FIRST_FIELD)
+                note(p, REC_QUIRK_MIXED_LIST);
+            packed |= field.tag == FIRST_FIELD;
+            unpacked |= field.tag == unpacked_tag;
+            if (!add_packed(p, field.body, feature))
+                return false;
+        } else {
+            note(p, packed ? REC_QUIRK_EXTRA_FIELD : REC_QUIRK_UNKNOWN_FIELD);
+        }
+    }
+    return true;
+}
+
+/* Merges a Feature message into `feature`. */
+static inline bool read_feature(parser *p, rec_view message, rec_feature *feature)
+{
+    while (message.size > 0) {
+        rec_wire_field field;
+        if (!next_field(p, &message, &field))
+            return false;
+        if ((field.tag & 7) != REC_WIRE_DELIMITED || field.tag >> 3 > REC_KIND_INT64) {
+            note(p, feature->kind ? REC_QUIRK_EXTRA_FIELD : REC_QUIRK_UNKNOWN_FIELD);
+            continue;
+        }
+        rec_kind kind = (rec_kind)(field.tag >> 3);
+        if (feature->kind != REC_KIND_NONE)
+            note(p, feature->kind == kind ? REC_QUIRK_SPLIT_LIST : REC_QUIRK_TWO_KINDS);
+        if (feature->kind != kind)
+            *feature = (rec_feature){.key = feature->key, .kind = kind};
+        if (!read_values(p, field.body, feature))
+            return false;
+    }
+    return true;
+}
+
+static bool read_step(rec_example *example, rec_view key, rec_view message, rec_feature *step)
+{
+    parser p = {example, &example->step_joined, message.size, key};
+    example->step_joined.size = 0;
+    *step = (rec_feature){0};
+    return read_feature(&p, message, step);
+}
+
+/* Merges a FeatureList message into `list`. */
+static bool read_steps(parser *p, rec_view message, rec_feature *list)
+{
+    while (message.size > 0) {
+        const uint8_t *start = message.data;
+        rec_wire_field field;
+        rec_feature step;
+        if (!next_field(p, &message, &field))
+            return false;
+        if (field.tag != FIRST_FIELD) {
+            note(p, REC_QUIRK_UNKNOWN_FIELD);
+            continue;
+        }
+        if (!read_step(p->example, p->key, field.body, &step))
+            return false;
+        list->count++;
+        join(p, &list->values, rec_view_of(start, (size_t)(message.data - start)));
+    }
+    return true;
+}
+
+static inline bool is_key(rec_view key)
+{
+    uint8_t bits = 0;
+    for (size_t i = 0; i < key.size; i++)
+        bits |= key.data[i];
+    return bits < 0x80 || rec_is_utf8(key);
+}
+
+static inline bool read_entry(parser *p, rec_view entry, bool is_list, rec_feature *feature)
+{
+    unsigned keys = 0, values = 0;
+    *feature = (rec_feature){.key = rec_view_text("")};
+    while (entry.size > 0) {
+        rec_wire_field field;
+        if (!next_field(p, &entry, &field))
+            return false;
+        if (field.tag == FIRST_FIELD) {
+            if (!is_key(field.body))
+                return fail(p, "a key is not UTF-8");
+            keys++;
+            p->key = feature->key = field.body;
+        } else if (field.tag == SECOND_FIELD) {
+            if (values++ > 0)
+                note(p, REC_QUIRK_ODD_ENTRY);
+            if (!(is_list ? read_steps(p, field.body, feature)
+                          : read_feature(p, field.body, feature)))
+                return false;
+        } else {
+            note(p, REC_QUIRK_UNKNOWN_FIELD);
+        }
+    }
+    if (keys != 1 || values == 0)
+        note(p, REC_QUIRK_ODD_ENTRY);
+    p->key = (rec_view){0};
+    return true;
+}
+
+static void grow(rec_features *map)
+{
+    map->capacity = REC_MIN(REC_MAX(map->capacity * 2, 16), REC_MAX_KEYS);
+    map->items = rec_realloc(map->items, map->capacity, sizeof *map->items);
+    map->stored = rec_realloc(map->stored, map->capacity, sizeof *map->stored);
+    map->order = rec_realloc(map->order, map->capacity, sizeof *map->order);
+}
+
+static bool read_map(parser *p, rec_view message, bool is_list, rec_features *map)
+{
+    while (message.size > 0) {
+        rec_wire_field field;
+        if (!next_field(p, &message, &field))
+            return false;
+        if (field.tag != FIRST_FIELD) {
+            note(p, REC_QUIRK_UNKNOWN_FIELD);
+            continue;
+        }
+        if (map->count == REC_MAX_KEYS)
+            return fail_limit(p, "it has more than 100000 keys");
+        if (map->count == map->capacity)
+            grow(map);
+        if (!read_entry(p, field.body, is_list, &map->stored[map->count++]))
+            return false;
+    }
+    return true;
+}
+
+static inline bool is_before(rec_view a, rec_view b)
+{
+    size_t common = REC_MIN(a.size, b.size);
+    if (common > 0 && a.data[0] != b.data[0])
+        return a.data[0] < b.data[0];
+    int order = memcmp(a.data, b.data, common);
+    return order != 0 ? order < 0 : a.size < b.size;
+}
+
+static int compare_stored(const void *first, const void *second, void *stored)
+{
+    const rec_feature *features = stored;
+    uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
+    int order = rec_view_compare(features[a].key, features[b].key);
+    return order != 0 ? order : (a > b) - (a < b);
+}
+
+/* Of two equal keys the later wins. */
+static void sort_afresh(rec_features *map)
+{
+    map->ordered = map->count;
+    for (size_t i = 0; i < map->ordered; i++)
+        map->order[i] = (uint32_t)i;
+    qsort_r(map->order, map->ordered, sizeof *map->order, compare_stored, map->stored);
+    map->count = 0;
+    for (size_t i = 0; i < map->ordered; i++) {
+        const rec_feature *feature = &map->stored[map->order[i]];
+        if (map->count > 0 && rec_view_equal(map->items[map->count - 1].key, feature->key))
+            map->count--;
+        map->items[map->count++] = *feature;
+    }
+}
+
+/* A writer stores keys in the same order each time, so the last permutation is tried first. */
+static inline void sort(rec_features *map)
+{
+    bool reuse = map->ordered == map->count;
+    for (size_t i = 0; i < map->count; i++) {
+        map->items[i] = map->stored[reuse ? map->order[i] : i];
+        if (i > 0 && !is_before(map->items[i - 1].key, map->items[i].key)) {
+            sort_afresh(map);
+            return;
+        }
+    }
+}
+
+bool rec_example_parse(rec_example *example, rec_view payload)
+{
+    parser p = {example, &example->joined, payload.size, {0}};
+    bool foreign = false;
+    example->features.count = example->lists.count = example->joined.size = 0;
+    example->is_sequence = example->past_limit = false;
+    example->quirk = REC_QUIRK_NONE;
+    if (payload.size > REC_MAX_EXAMPLE_BYTES)
+        return fail_limit(&p, "it has 2 GiB or more");
+    while (payload.size > 0) {
+        rec_wire_field field;
+        if (!next_field(&p, &payload, &field))
+            return false;
+        bool is_list = field.tag == SECOND_FIELD;
+        example->is_sequence |= is_list;
+        if (!is_list && field.tag != FIRST_FIELD)
+            foreign = true;
+        else if (!read_map(&p, field.body, is_list, is_list ? &example->lists : &example->features))
+            return false;
+    }
+    if (foreign)
+        note(&p, REC_QUIRK_EXTRA_FIELD);
+    /* Protobuf would read almost any other message as an Example with no features. */
+    if (example->quirk != REC_QUIRK_NONE && example->features.count + example->lists.count == 0)
+        return fail(&p, "it has only fields of some other protobuf message");
+    sort(&example->features);
+    sort(&example->lists);
+    return true;
+}
+
+static void free_map(rec_features *map)
+{
+    free(map->items);
+    free(map->stored);
+    free(map->order);
+}
+
+void rec_example_free(rec_example *example)
+{
+    free_map(&example->features);
+    free_map(&example->lists);
+    rec_buf_free(&example->joined);
+    rec_buf_free(&example->step_joined);
+    *example = (rec_example){0};
+}
+
+static int compare_with_key(const void *key, const void *feature)
+{
+    return rec_view_compare(*(const rec_view *)key, ((const rec_feature *)feature)->key);
+}
+
+const rec_feature *rec_features_find(const rec_features *features, rec_view key)
+{
+    if (features->count == 0)
+        return NULL;
+    return bsearch(&key, features->items, features->count, sizeof(rec_feature), compare_with_key);
+}
+
+rec_feature rec_next_step(rec_example *example, rec_view *steps)
+{
+    rec_feature step;
+    read_step(example, example->quirk_key, rec_next_bytes(steps), &step);
+    return step;
+}

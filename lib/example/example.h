@@ -1,0 +1,115 @@
+/*
+ * Parses an Example or a SequenceExample as protobuf does, and notes where tf.io.parse_example
+ * would not agree. Results point into the payload. Parse many records into one rec_example: it
+ * keeps its arrays, and so allocates nothing after the first few. One thread uses it at a time.
+ */
+#ifndef REC_EXAMPLE_EXAMPLE_H
+#define REC_EXAMPLE_EXAMPLE_H
+
+#include "example/schema.h"
+
+/* Legal encodings that are out of the ordinary. */
+typedef enum {
+    REC_QUIRK_NONE,
+    REC_QUIRK_EXTRA_FIELD, /* both parsers skip it; they disagree on those that follow */
+    REC_QUIRK_SPLIT_LIST,
+    REC_QUIRK_MIXED_LIST,
+    REC_QUIRK_TWO_KINDS,
+    REC_QUIRK_ODD_ENTRY,
+    REC_QUIRK_UNKNOWN_FIELD,
+} rec_quirk;
+
+typedef struct {
+    rec_view key;
+    /* Checked, and in one piece however they were stored; for rec_next_*. Of a list, its steps. */
+    rec_view values;
+    uint32_t count; /* of values, or of steps */
+    rec_kind kind;  /* REC_KIND_NONE for a feature list */
+} rec_feature;
+
+/* In byte order of their keys, each key once. */
+typedef struct {
+    rec_feature *items;
+    size_t count;
+    /* Private: the entries as stored, and the permutation that sorted the last record's. */
+    rec_feature *stored;
+    uint32_t *order;
+    size_t ordered, capacity;
+} rec_features;
+
+/* Starts zeroed. */
+typedef struct {
+    rec_features features; /* the context, in a SequenceExample */
+    rec_features lists;
+    bool is_sequence;
+    rec_quirk quirk; /* the first on which the parsers disagree, if any */
+    rec_view quirk_key;
+    /* After a failure: why, as a literal, and in which feature if that is known. */
+    const char *problem;
+    rec_view problem_key;
+    bool past_limit;
+    rec_buf joined, step_joined; /* private: values that were stored in pieces */
+} rec_example;
+
+/* False if it is no Example, or is past REC_MAX_EXAMPLE_BYTES or REC_MAX_KEYS. */
+bool rec_example_parse(rec_example *example, rec_view payload);
+void rec_example_free(rec_example *example);
+/* Or NULL. */
+const rec_feature *rec_features_find(const rec_features *features, rec_view key);
+/* Takes the first step off a copy of a list's values. It is valid until the next step is taken. */
+rec_feature rec_next_step(rec_example *example, rec_view *steps);
+const char *rec_quirk_text(rec_quirk quirk);
+
+/* The next three take the first value off a copy of a feature's values, which must have one. */
+static inline int64_t rec_next_int64(rec_view *values)
+{
+    /* Lengths vary at random, so the common ones are decoded without a branch. */
+    uint32_t word = values->size >= 4 ? rec_load32(values->data) : UINT32_MAX;
+    uint32_t ends = ~word & 0x80808080U;
+    uint64_t value = 0;
+    size_t size = 0;
+    if (ends) {
+        word &= ends ^ (ends - 1);
+        value =
+            (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+        size = (size_t)__builtin_ctz(ends) / 8 + 1;
+    } else {
+        do
+            value |= (uint64_t)(values->data[size] & 0x7f) << 7 * size;
+        while (values->data[size++] & 0x80);
+    }
+    *values = rec_view_of(values->data + size, values->size - size);
+    return (int64_t)value;
+}
+
+static inline float rec_next_float(rec_view *values)
+{
+    uint32_t bits = rec_load32(values->data);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    *values = rec_view_of(values->data + 4, values->size - 4);
+    return value;
+}
+
+static inline rec_view rec_next_bytes(rec_view *values)
+{
+    (void)rec_next_int64(values); /* the tag */
+    size_t size = (size_t)rec_next_int64(values);
+    rec_view value = rec_view_of(values->data, size);
+    *values = rec_view_of(values->data + size, values->size - size);
+    return value;
+}
+
+/* Fills a `not-example` finding, but for its place, after rec_example_parse failed. */
+void rec_example_explain(const rec_example *example, const char *file, rec_finding *finding);
+void rec_finding_set_key(rec_finding *finding, rec_view key);
+
+/*
+ * Parses `payload` and appends the text of one key's value, for --split-key: bytes as they are, an
+ * integer in decimal, a float as rec-cat prints it, several joined by commas. REC_BAD_DATA, with
+ * a message that names no place, if it is no Example or has no value for the key.
+ */
+REC_MUST rec_status rec_example_key_text(rec_example *example, rec_view payload, const char *key,
+                                         rec_buf *text, rec_error *err);
+
+#endif

@@ -1,0 +1,37 @@
+/* Proves that an image decodes as tf.io.decode_image would. Any thread may call. */
+#ifndef REC_EXAMPLE_IMAGE_H
+#define REC_EXAMPLE_IMAGE_H
+
+#include "base/bytes.h"
+
+/* A larger image is refused on its header. All frames of a GIF count towards the pixels. */
+#define REC_MAX_IMAGE_SIDE 65535
+#define REC_MAX_IMAGE_PIXELS ((uint64_t)1 << 27)
+
+typedef enum {
+    REC_IMAGE_UNKNOWN,
+    REC_IMAGE_JPEG,
+    REC_IMAGE_PNG,
+    REC_IMAGE_GIF,
+    REC_IMAGE_BMP,
+} rec_image_format;
+
+typedef struct {
+    rec_image_format format;
+    uint32_t height, width;
+    uint32_t channels; /* that TensorFlow gives unless asked for others */
+    uint32_t frames;   /* above 1 only for a GIF that was decoded */
+    /* Why it failed. After a success: empty, or damage that TensorFlow would decode in silence. */
+    char problem[240];
+} rec_image;
+
+/* By the signature alone. */
+rec_image_format rec_image_sniff(rec_view bytes);
+/* "jpeg", "png", "gif", "bmp". */
+const char *rec_image_format_name(rec_image_format format);
+/* Reads only the header. */
+bool rec_image_measure(rec_view bytes, rec_image *image);
+/* Decodes every pixel, a row at a time; only a progressive JPEG needs memory for all of them. */
+bool rec_image_decode(rec_view bytes, rec_image *image);
+
+#endif

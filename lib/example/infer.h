@@ -1,0 +1,31 @@
+/*
+ * Infers the schema that some Examples obey. Each thread or process fills a rec_inference of its
+ * own; merging them in any order gives the same schema.
+ */
+#ifndef REC_EXAMPLE_INFER_H
+#define REC_EXAMPLE_INFER_H
+
+#include "example/example.h"
+
+typedef struct rec_inference rec_inference;
+
+rec_inference *rec_inference_new(void);
+/* `example` was just parsed. REC_LIMIT past REC_MAX_KEYS distinct keys, here and in merging. */
+REC_MUST rec_status rec_inference_add(rec_inference *inference, rec_example *example,
+                                      rec_error *err);
+REC_MUST rec_status rec_inference_merge(rec_inference *into, const rec_inference *from,
+                                        rec_error *err);
+json_object *rec_inference_to_json(const rec_inference *inference);
+/* Merges in what rec_inference_to_json gave. The JSON is untrusted. */
+REC_MUST rec_status rec_inference_merge_json(rec_inference *into, json_object *json,
+                                             rec_error *err);
+/*
+ * Fills a zeroed schema, keys in byte order. Every feature has a shape: [] if it always has one
+ * value, [N] if always N, else [-1]. Bytes are `image` if all start like one (with `channels` if
+ * all agree), else `text` if all are UTF-8. A key with no kind, or with several, has type `any`;
+ * so test for that before writing TFDS features. A feature with no kind counts as absent.
+ */
+void rec_inference_schema(const rec_inference *inference, rec_schema *schema);
+void rec_inference_free(rec_inference *inference);
+
+#endif

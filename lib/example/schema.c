@@ -1,0 +1,201 @@
+#include "example/schema.h"
+
+#include "base/alloc.h"
+
+#include <stdlib.h>
+
+static const struct {
+    const char *name;
+    rec_kind kind;
+} types[] = {
+    [REC_TYPE_ANY] = {"any", REC_KIND_NONE},      [REC_TYPE_INT64] = {"int64", REC_KIND_INT64},
+    [REC_TYPE_FLOAT] = {"float", REC_KIND_FLOAT}, [REC_TYPE_BYTES] = {"bytes", REC_KIND_BYTES},
+    [REC_TYPE_TEXT] = {"text", REC_KIND_BYTES},   [REC_TYPE_BOOL] = {"bool", REC_KIND_INT64},
+    [REC_TYPE_LABEL] = {"label", REC_KIND_INT64}, [REC_TYPE_IMAGE] = {"image", REC_KIND_BYTES},
+    [REC_TYPE_FILE] = {"file", REC_KIND_BYTES},
+};
+
+/* What people who come from NumPy or TensorFlow type. */
+static const struct {
+    const char *name;
+    rec_type type;
+} synonyms[] = {
+    {"int", REC_TYPE_INT64},
+    {"float32", REC_TYPE_FLOAT},
+    {"string", REC_TYPE_TEXT},
+    {"str", REC_TYPE_TEXT},
+};
+
+rec_kind rec_type_kind(rec_type type)
+{
+    return types[type].kind;
+}
+
+const char *rec_type_name(rec_type type)
+{
+    return types[type].name;
+}
+
+const char *rec_kind_name(rec_kind kind)
+{
+    static const char *const names[] = {"none", "bytes", "float", "int64"};
+    return names[kind];
+}
+
+const char *rec_relation_name(rec_relation relation)
+{
+    static const char *const names[] = {"same_length_as", "not_above", "row_lengths_of"};
+    return names[relation];
+}
+
+static bool find_type(rec_view name, rec_type *type)
+{
+    for (size_t i = 0; i < REC_COUNT(types); i++) {
+        *type = (rec_type)i;
+        if (rec_view_equal(name, rec_view_text(types[i].name)))
+            return true;
+    }
+    for (size_t i = 0; i < REC_COUNT(synonyms); i++) {
+        *type = synonyms[i].type;
+        if (rec_view_equal(name, rec_view_text(synonyms[i].name)))
+            return true;
+    }
+    return false;
+}
+
+bool rec_feature_spec_set_shape(rec_feature_spec *spec, const int64_t *shape, size_t rank)
+{
+    if (rank > REC_MAX_RANK)
+        return false;
+    int64_t values = 1;
+    unsigned variable = 0;
+    for (size_t i = 0; i < rank; i++) {
+        if (shape[i] == REC_ANY_LENGTH)
+            variable++;
+        else if (shape[i] < 0 || shape[i] > INT32_MAX || (values *= shape[i]) > INT32_MAX)
+            return false;
+    }
+    if (variable > 1 || (variable == 1 && values == 0))
+        return false;
+    spec->has_shape = true;
+    spec->rank = (unsigned)rank;
+    for (size_t i = 0; i < rank; i++)
+        spec->shape[i] = shape[i];
+    return true;
+}
+
+uint64_t rec_feature_spec_row_values(const rec_feature_spec *spec, bool *variable)
+{
+    uint64_t values = 1;
+    *variable = !spec->has_shape;
+    for (unsigned i = 0; i < spec->rank; i++) {
+        if (spec->shape[i] == REC_ANY_LENGTH)
+            *variable = true;
+        else
+            values *= (uint64_t)spec->shape[i];
+    }
+    return values;
+}
+
+uint64_t rec_feature_spec_classes(const rec_feature_spec *spec)
+{
+    return spec->labels.count > 0 ? spec->labels.count : spec->classes;
+}
+
+/* Reads `[3,-1]` or `[]`, and moves past it. */
+static bool parse_shape(const char **text, rec_feature_spec *spec)
+{
+    int64_t shape[REC_MAX_RANK] = {REC_ANY_LENGTH};
+    size_t rank = 0;
+    const char *at = *text;
+    if (at[1] == ']') {
+        *text = at + 2;
+        return rec_feature_spec_set_shape(spec, shape, 1);
+    }
+    do {
+        char *end;
+        if (rank == REC_MAX_RANK)
+            return false;
+        shape[rank++] = strtoll(at + 1, &end, 10);
+        if (end == at + 1)
+            return false;
+        at = end + strspn(end, " ");
+    } while (*at == ',');
+    if (*at != ']')
+        return false;
+    *text = at + 1;
+    return rec_feature_spec_set_shape(spec, shape, rank);
+}
+
+static bool parse_labels(const char *text, rec_strings *labels)
+{
+    rec_names seen = {0};
+    bool good;
+    do {
+        text += 1 + strspn(text + 1, " ");
+        size_t whole = strcspn(text, ","), size = whole;
+        while (size > 0 && text[size - 1] == ' ')
+            size--;
+        good = size > 0 && rec_names_add(&seen, rec_view_of(text, size)) == labels->count;
+        rec_strings_take(labels, rec_strndup(text, size));
+        text += whole;
+    } while (good && *text == ',');
+    rec_names_free(&seen);
+    return good;
+}
+
+rec_status rec_feature_spec_parse(const char *text, rec_feature_spec *spec, rec_error *err)
+{
+    const char *rest = text + strcspn(text, "[:");
+    if (!find_type(rec_view_of(text, (size_t)(rest - text)), &spec->type)) {
+        rec_error_set(err, REC_USAGE, "unknown type \"%s\"", text);
+        return rec_hint(err, "the types are int64, float, bytes, text, bool, label, image, file "
+                             "and any");
+    }
+    if (*rest == '[' && (!parse_shape(&rest, spec) || (*rest != '\0' && *rest != ':'))) {
+        rec_error_set(err, REC_USAGE, "bad shape in type \"%s\"", text);
+        return rec_hint(err,
+                        "write [3], [-1,4] or [] for a list: up to %d dimensions, of which "
+                        "one may be -1",
+                        REC_MAX_RANK);
+    }
+    if (*rest == '\0')
+        return REC_OK;
+    rec_strings_free(&spec->labels);
+    spec->labels = (rec_strings){0};
+    if (spec->type == REC_TYPE_LABEL && parse_labels(rest, &spec->labels))
+        return REC_OK;
+    rec_error_set(err, REC_USAGE, "bad class names in type \"%s\"", text);
+    return rec_hint(err, "only a label takes names, each of them once: label:cat,dog");
+}
+
+void rec_feature_spec_free(rec_feature_spec *spec)
+{
+    rec_strings_free(&spec->labels);
+    rec_names_free(&spec->allowed);
+    for (size_t i = 0; i < REC_RELATION_COUNT; i++)
+        free(spec->related[i]);
+    *spec = (rec_feature_spec){0};
+}
+
+rec_feature_spec *rec_schema_feature(rec_schema *schema, rec_view key)
+{
+    size_t count = schema->keys.count;
+    size_t index = rec_names_add(&schema->keys, key);
+    return index == count ? REC_APPEND(schema->features, count) : &schema->features[index];
+}
+
+const rec_feature_spec *rec_schema_find(const rec_schema *schema, rec_view key)
+{
+    size_t index = rec_names_find(&schema->keys, key);
+    return index == REC_NAME_ABSENT ? NULL : &schema->features[index];
+}
+
+void rec_schema_free(rec_schema *schema)
+{
+    for (size_t i = 0; i < schema->keys.count; i++)
+        rec_feature_spec_free(&schema->features[i]);
+    free(schema->features);
+    rec_names_free(&schema->keys);
+    *schema = (rec_schema){0};
+}

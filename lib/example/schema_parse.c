@@ -1,0 +1,375 @@
+/* Reads a schema file. People edit these, so whatever would have no effect is an error. */
+#include "base/alloc.h"
+#include "base/json.h"
+#include "example/near_miss.h"
+#include "example/schema.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <yajl/yajl_parse.h>
+
+#define TYPE_BIT(name) (1U << REC_TYPE_##name)
+#define EVERY_TYPE (~0U)
+#define NUMBERS (TYPE_BIT(INT64) | TYPE_BIT(FLOAT))
+
+/* A table ends with a zeroed row. */
+typedef struct {
+    const char *name;
+    unsigned types; /* to which it applies */
+} field;
+
+static const field schema_fields[] = {
+    {"version", EVERY_TYPE},
+    {"description", EVERY_TYPE},
+    {"features", EVERY_TYPE},
+    {"min_records", EVERY_TYPE},
+    {"max_records", EVERY_TYPE},
+    {"allow_other_keys", EVERY_TYPE},
+    {0},
+};
+
+static const field feature_fields[] = {
+    {"type", EVERY_TYPE},
+    {"description", EVERY_TYPE},
+    {"optional", EVERY_TYPE},
+    {"feature_list", EVERY_TYPE},
+    {"shape", EVERY_TYPE},
+    {"min_length", EVERY_TYPE},
+    {"max_length", EVERY_TYPE},
+    {"min_steps", EVERY_TYPE},
+    {"max_steps", EVERY_TYPE},
+    {"same_length_as", EVERY_TYPE},
+    {"not_above", NUMBERS},
+    {"row_lengths_of", TYPE_BIT(INT64)},
+    {"min", NUMBERS},
+    {"max", NUMBERS},
+    {"finite", TYPE_BIT(FLOAT)},
+    {"allowed", TYPE_BIT(INT64) | TYPE_BIT(TEXT) | TYPE_BIT(BYTES)},
+    {"labels", TYPE_BIT(LABEL)},
+    {"classes", TYPE_BIT(LABEL)},
+    {"allow_unlabeled", TYPE_BIT(LABEL)},
+    {"height", TYPE_BIT(IMAGE)},
+    {"width", TYPE_BIT(IMAGE)},
+    {"channels", TYPE_BIT(IMAGE)},
+    {0},
+};
+
+static rec_status check_field(const char *name, const field *fields, rec_type type, rec_error *err)
+{
+    rec_near_miss search = {.wanted = rec_view_text(name)};
+    const field *known = fields;
+    while (known->name && strcmp(known->name, name) != 0)
+        known++;
+    if (known->types & 1U << type)
+        return REC_OK;
+    if (known->name)
+        return rec_fail(err, REC_USAGE, "\"%s\" does not apply to type %s", name,
+                        rec_type_name(type));
+    for (known = fields; known->name; known++)
+        rec_near_miss_offer(&search, rec_view_text(known->name));
+    rec_error_set(err, REC_USAGE, "unknown field \"%s\"", name);
+    return search.found ? rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data)
+                        : REC_USAGE;
+}
+
+static rec_status check_fields(json_object *object, const field *fields, rec_type type,
+                               rec_error *err)
+{
+    json_object_iter member;
+    json_object_object_foreachC(object, member)
+    {
+        REC_TRY(check_field(member.key, fields, type, err));
+    }
+    return REC_OK;
+}
+
+static bool has(json_object *object, const char *name)
+{
+    return json_object_object_get_ex(object, name, NULL);
+}
+
+static rec_status must_be(const char *name, const char *what, rec_error *err)
+{
+    return rec_fail(err, REC_USAGE, "\"%s\" must be %s", name, what);
+}
+
+/* The read_ functions leave their result alone if the field is absent. */
+static rec_status read_flag(json_object *object, const char *name, bool *flag, rec_error *err)
+{
+    if (!has(object, name))
+        return REC_OK;
+    *flag = rec_json_bool(object, name);
+    return rec_json_get(object, name, json_type_boolean) ? REC_OK
+                                                         : must_be(name, "true or false", err);
+}
+
+static rec_status read_count(json_object *object, const char *name, uint64_t least, uint64_t *count,
+                             rec_error *err)
+{
+    if (has(object, name) && (!rec_json_count(object, name, count) || *count < least))
+        return must_be(name, least ? "a whole number above 0" : "a whole number, 0 or more", err);
+    return REC_OK;
+}
+
+static rec_status read_range(json_object *object, const char *min, const char *max,
+                             rec_count_range *range, rec_error *err)
+{
+    REC_TRY(read_count(object, min, 0, &range->min, err));
+    REC_TRY(read_count(object, max, 0, &range->max, err));
+    range->has_max = has(object, max);
+    if (range->has_max && range->min > range->max)
+        return rec_fail(err, REC_USAGE, "\"%s\" is above \"%s\"", min, max);
+    return REC_OK;
+}
+
+/* json-c holds larger integers as unsigned, and would clamp them. */
+static bool is_int64(json_object *value)
+{
+    return json_object_is_type(value, json_type_int) && json_object_get_uint64(value) <= INT64_MAX;
+}
+
+static rec_status read_bound(json_object *object, const char *name, rec_type type, rec_bound *bound,
+                             rec_error *err)
+{
+    json_object *value;
+    if (!json_object_object_get_ex(object, name, &value))
+        return REC_OK;
+    double real = json_object_get_double(value);
+    if (type == REC_TYPE_INT64 && !is_int64(value))
+        return must_be(name, "an integer of 64 bits", err);
+    if (!is_int64(value) && (!json_object_is_type(value, json_type_double) || isnan(real)))
+        return must_be(name, "a number", err);
+    *bound = (rec_bound){true, is_int64(value) ? json_object_get_int64(value) : 0, (float)real};
+    return REC_OK;
+}
+
+static rec_status read_bounds(json_object *object, rec_feature_spec *spec, rec_error *err)
+{
+    REC_TRY(read_bound(object, "min", spec->type, &spec->min, err));
+    REC_TRY(read_bound(object, "max", spec->type, &spec->max, err));
+    bool crossed = spec->type == REC_TYPE_INT64 ? spec->min.integer > spec->max.integer
+                                                : spec->min.real > spec->max.real;
+    if (spec->min.set && spec->max.set && crossed)
+        return rec_fail(err, REC_USAGE, "\"min\" is above \"max\"");
+    return REC_OK;
+}
+
+static rec_status read_shape(json_object *object, rec_feature_spec *spec, rec_error *err)
+{
+    if (!has(object, "shape"))
+        return REC_OK;
+    if (spec->has_shape)
+        return rec_fail(err, REC_USAGE, "both \"type\" and \"shape\" give a shape");
+    json_object *list = rec_json_get(object, "shape", json_type_array);
+    int64_t shape[REC_MAX_RANK];
+    size_t rank = 0;
+    for (; rank < REC_MIN(rec_json_length(list), REC_MAX_RANK); rank++) {
+        json_object *size = json_object_array_get_idx(list, rank);
+        if (size && !is_int64(size))
+            break;
+        shape[rank] = size ? json_object_get_int64(size) : REC_ANY_LENGTH;
+    }
+    if (list && rank == rec_json_length(list) && rec_feature_spec_set_shape(spec, shape, rank))
+        return REC_OK;
+    return must_be("shape", "a list such as [], [3] or [-1, 4], with at most one -1", err);
+}
+
+/* Reads a list of distinct strings, or of distinct integers as their decimal text. */
+static rec_status read_set(json_object *object, const char *name, bool integers, rec_names *set,
+                           rec_error *err)
+{
+    json_object *list = rec_json_get(object, name, json_type_array);
+    const char *what = integers ? "a list of integers" : "a list of strings";
+    if (has(object, name) && rec_json_length(list) == 0)
+        return must_be(name, what, err);
+    for (size_t i = 0; i < rec_json_length(list); i++) {
+        json_object *item = json_object_array_get_idx(list, i);
+        if (integers ? !is_int64(item) : !rec_json_as_text(item))
+            return must_be(name, what, err);
+        const char *text = json_object_get_string(item);
+        if (rec_names_add(set, rec_view_text(text)) != i)
+            return rec_fail(err, REC_USAGE, "\"%s\" lists \"%s\" twice", name, text);
+    }
+    return REC_OK;
+}
+
+static rec_status read_classes(json_object *object, rec_feature_spec *spec, rec_error *err)
+{
+    if (spec->labels.count > 0 && has(object, "labels"))
+        return rec_fail(err, REC_USAGE, "both \"type\" and \"labels\" give class names");
+    rec_names names = {0};
+    rec_status status = read_set(object, "labels", false, &names, err);
+    for (size_t i = 0; i < names.count; i++)
+        rec_strings_add(&spec->labels, (const char *)names.items[i].data);
+    rec_names_free(&names);
+    REC_TRY(status);
+    REC_TRY(read_count(object, "classes", 1, &spec->classes, err));
+    if (spec->classes > 0 && spec->classes != rec_feature_spec_classes(spec))
+        return must_be("classes", "the number of labels", err);
+    return read_flag(object, "allow_unlabeled", &spec->allow_unlabeled, err);
+}
+
+static rec_status read_relations(json_object *object, rec_feature_spec *spec, rec_error *err)
+{
+    for (rec_relation relation = 0; relation < REC_RELATION_COUNT; relation++) {
+        const char *name = rec_relation_name(relation), *other = rec_json_text(object, name);
+        if (other)
+            spec->related[relation] = rec_strdup(other);
+        else if (has(object, name))
+            return must_be(name, "the key of another feature", err);
+    }
+    return REC_OK;
+}
+
+static rec_status read_feature(json_object *value, rec_feature_spec *spec, rec_error *err)
+{
+    if (rec_json_as_text(value))
+        return rec_feature_spec_parse(rec_json_as_text(value), spec, err);
+    if (!json_object_is_type(value, json_type_object))
+        return rec_fail(err, REC_USAGE,
+                        "expected a type, or an object such as {\"type\": \"int64\"}");
+    if (rec_json_text(value, "type"))
+        REC_TRY(rec_feature_spec_parse(rec_json_text(value, "type"), spec, err));
+    else if (has(value, "type"))
+        return must_be("type", "a string", err);
+    REC_TRY(check_fields(value, feature_fields, spec->type, err));
+    REC_TRY(read_flag(value, "optional", &spec->optional, err));
+    REC_TRY(read_flag(value, "feature_list", &spec->feature_list, err));
+    REC_TRY(read_flag(value, "finite", &spec->finite, err));
+    REC_TRY(read_shape(value, spec, err));
+    REC_TRY(read_range(value, "min_length", "max_length", &spec->length, err));
+    REC_TRY(read_range(value, "min_steps", "max_steps", &spec->steps, err));
+    if (!spec->feature_list && (spec->steps.min > 0 || spec->steps.has_max))
+        return rec_fail(err, REC_USAGE, "only a feature with \"feature_list\": true has steps");
+    REC_TRY(read_bounds(value, spec, err));
+    REC_TRY(read_set(value, "allowed", spec->type == REC_TYPE_INT64, &spec->allowed, err));
+    REC_TRY(read_classes(value, spec, err));
+    REC_TRY(read_count(value, "height", 1, &spec->height, err));
+    REC_TRY(read_count(value, "width", 1, &spec->width, err));
+    REC_TRY(read_count(value, "channels", 1, &spec->channels, err));
+    return read_relations(value, spec, err);
+}
+
+static rec_status check_relation(const rec_schema *schema, const rec_feature_spec *spec,
+                                 rec_relation relation, rec_error *err)
+{
+    const char *name = rec_relation_name(relation), *key = spec->related[relation];
+    const rec_feature_spec *other = rec_schema_find(schema, rec_view_text(key));
+    if (!other) {
+        rec_near_miss search = {.wanted = rec_view_text(key)};
+        for (size_t i = 0; i < schema->keys.count; i++)
+            rec_near_miss_offer(&search, schema->keys.items[i]);
+        rec_error_set(err, REC_USAGE, "\"%s\" names \"%s\", which is not in the schema", name, key);
+        return search.found ? rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data)
+                            : REC_USAGE;
+    }
+    if (other == spec)
+        return must_be(name, "the key of another feature", err);
+    if (relation == REC_NOT_ABOVE && other->type != spec->type)
+        return must_be(name, "the key of a feature of the same type", err);
+    if (relation != REC_SAME_LENGTH_AS && (spec->feature_list || other->feature_list))
+        return rec_fail(err, REC_USAGE, "\"%s\" does not apply to feature lists", name);
+    return REC_OK;
+}
+
+static rec_status read_features(json_object *features, rec_schema *schema, rec_error *err)
+{
+    if (json_object_object_length(features) > REC_MAX_KEYS)
+        return rec_fail(err, REC_LIMIT, "more than %d features", REC_MAX_KEYS);
+    json_object_iter member;
+    json_object_object_foreachC(features, member)
+    {
+        if (read_feature(member.val, rec_schema_feature(schema, rec_view_text(member.key)), err))
+            return rec_error_prefix(err, "feature \"%s\"", member.key);
+    }
+    for (size_t i = 0; i < schema->keys.count; i++) {
+        const rec_feature_spec *spec = &schema->features[i];
+        for (rec_relation relation = 0; relation < REC_RELATION_COUNT; relation++) {
+            if (spec->related[relation] && check_relation(schema, spec, relation, err))
+                return rec_error_prefix(err, "feature \"%s\"",
+                                        (const char *)schema->keys.items[i].data);
+        }
+    }
+    return REC_OK;
+}
+
+static rec_status read_schema(json_object *json, rec_schema *schema, rec_error *err)
+{
+    uint64_t version = REC_SCHEMA_VERSION;
+    bool allow_other_keys = true;
+    REC_TRY(read_count(json, "version", 1, &version, err));
+    if (version > REC_SCHEMA_VERSION) {
+        rec_error_set(err, REC_UNSUPPORTED, "the schema has version %s, and this release reads %d",
+                      rec_json_line(json_object_object_get(json, "version")), REC_SCHEMA_VERSION);
+        return rec_hint(err, "upgrade reckit");
+    }
+    REC_TRY(check_fields(json, schema_fields, REC_TYPE_ANY, err));
+    REC_TRY(read_range(json, "min_records", "max_records", &schema->records, err));
+    REC_TRY(read_flag(json, "allow_other_keys", &allow_other_keys, err));
+    schema->closed = !allow_other_keys;
+    json_object *features = rec_json_get(json, "features", json_type_object);
+    return features ? read_features(features, schema, err)
+                    : must_be("features", "an object with a member for each key", err);
+}
+
+/* json-c keeps the last of two equal names, which would drop a rule in silence. */
+typedef struct {
+    rec_names open[JSON_TOKENER_DEFAULT_DEPTH];
+    size_t depth;
+    rec_error *err;
+} name_scan;
+
+static int enter_object(void *context)
+{
+    name_scan *scan = context;
+    return ++scan->depth < REC_COUNT(scan->open);
+}
+
+static int leave_object(void *context)
+{
+    name_scan *scan = context;
+    rec_names_free(&scan->open[scan->depth]);
+    scan->open[scan->depth--] = (rec_names){0};
+    return true;
+}
+
+static int note_name(void *context, const unsigned char *name, size_t size)
+{
+    name_scan *scan = context;
+    rec_names *names = &scan->open[scan->depth];
+    size_t count = names->count;
+    if (memchr(name, 0, size))
+        rec_error_set(scan->err, REC_USAGE, "a key in a schema cannot hold a NUL");
+    else if (rec_names_add(names, rec_view_of(name, size)) != count)
+        rec_error_set(scan->err, REC_USAGE, "\"%.*s\" is given twice", (int)size, name);
+    return scan->err->status == REC_OK;
+}
+
+static rec_status refuse_repeated_names(rec_view text, rec_error *err)
+{
+    static const yajl_callbacks callbacks = {
+        .yajl_start_map = enter_object, .yajl_map_key = note_name, .yajl_end_map = leave_object};
+    name_scan scan = {.err = err};
+    const uint8_t *start = memchr(text.data, '{', text.size);
+    yajl_handle parser = rec_allocated(yajl_alloc(&callbacks, NULL, &scan));
+    yajl_config(parser, yajl_allow_comments, 1);
+    yajl_parse(parser, start, text.size - (size_t)(start - text.data));
+    yajl_free(parser);
+    for (size_t i = 0; i < REC_COUNT(scan.open); i++)
+        rec_names_free(&scan.open[i]);
+    return err->status;
+}
+
+rec_status rec_schema_parse(rec_view text, const char *path, rec_schema *schema, rec_error *err)
+{
+    json_object *json = NULL;
+    if (rec_json_parse(text, path, &json, err) != REC_OK)
+        err->status = REC_USAGE;
+    else if (refuse_repeated_names(text, err) || read_schema(json, schema, err))
+        rec_error_prefix(err, "%s", path);
+    json_object_put(json);
+    if (err->status == REC_OK)
+        return REC_OK;
+    return rec_hint(err, "reckit-schema(5) describes the format; rec-stat --emit-schema writes a "
+                         "schema to start from");
+}

@@ -1,0 +1,22 @@
+/* The text of single values. These run for each value that is printed, so they avoid printf. */
+#ifndef REC_EXAMPLE_VALUE_TEXT_H
+#define REC_EXAMPLE_VALUE_TEXT_H
+
+#include "base/text.h"
+
+void rec_buf_add_int64(rec_buf *buf, int64_t value);
+/*
+ * The fewest digits that read back as `value`, whether directly or by way of a double. The text
+ * has a point or an exponent, or is NaN, Infinity or -Infinity.
+ */
+void rec_buf_add_float(rec_buf *buf, float value);
+rec_label rec_int64_text(int64_t value);
+rec_label rec_float_text(float value);
+/* `text` must be UTF-8. Controls are escaped, C1 and DEL too, so that a terminal can show it. */
+void rec_buf_add_json_string(rec_buf *buf, rec_view text);
+/* Whether it is ASCII that a JSON string holds as it is. */
+bool rec_is_plain_ascii(rec_view text);
+/* rec_is_utf8 with a quick way through ASCII. */
+bool rec_is_text(rec_view bytes);
+
+#endif
