@@ -17,7 +17,9 @@ typedef struct {
 } rec_codec;
 
 const char *rec_compression_name(rec_compression compression); /* "none", "gzip", ... */
-/* By magic bytes alone. A plain TFRecord can look compressed: test its first header before. */
+/*
+ * By the first 16 bytes alone. A plain TFRecord can look compressed: test its first header before.
+ */
 rec_compression rec_compression_of_content(rec_view head);
 /* By the last extension; `extension`, unless NULL, gets its start or the end of `name`. */
 rec_compression rec_compression_of_name(const char *name, const char **extension);
@@ -43,7 +45,8 @@ typedef struct {
 
 /*
  * Consumes `*stored`. Reads every member. All that can be decoded is yielded before a fault gives
- * REC_BAD_DATA, whose message names no file. Errors of the stored source pass through.
+ * REC_BAD_DATA, whose message names no file. Errors of the stored source pass through. A zstd
+ * window past 16 MiB gives REC_LIMIT. `tf_stops_at` is known once the end has been yielded.
  */
 rec_source *rec_decoder_new(rec_compression compression, rec_source **stored);
 const rec_decoder_state *rec_decoder_get_state(const rec_source *decoder);

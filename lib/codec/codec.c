@@ -1,0 +1,99 @@
+/* Names of the compressions, and how each is recognised. */
+#include "codec/codec.h"
+
+#include "base/alloc.h"
+
+#include <stdlib.h>
+#include <zstd.h>
+
+static const struct {
+    const char *name;
+    const char *extensions[2];
+    int max_level;
+} compressions[] = {
+    [REC_PLAIN] = {"none", {NULL, NULL}, 0},
+    [REC_GZIP] = {"gzip", {".gz", ".gzip"}, 9},
+    [REC_ZLIB] = {"zlib", {".zlib", ".zz"}, 9},
+    [REC_ZSTD] = {"zstd", {".zst", ".zstd"}, 19},
+};
+
+const char *rec_compression_name(rec_compression compression)
+{
+    return compressions[compression].name;
+}
+
+static bool is_zstd_magic(uint32_t magic)
+{
+    return magic == ZSTD_MAGICNUMBER ||
+           (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+static bool is_text(uint8_t byte)
+{
+    return (byte >= ' ' && byte <= '~') || (byte >= '\t' && byte <= '\r');
+}
+
+/* zlib has no magic number, only two bytes with a check, which text such as "x^" or "HK" passes. */
+static bool is_zlib(rec_view head)
+{
+    unsigned method = head.data[0];
+    unsigned flags = head.data[1];
+    if ((method & 0x8f) != 0x08 || (flags & 0x20) != 0 || (method << 8 | flags) % 31 != 0)
+        return false;
+    for (size_t i = 0; i < REC_MIN(head.size, 16); i++)
+        if (!is_text(head.data[i]))
+            return true;
+    return false;
+}
+
+rec_compression rec_compression_of_content(rec_view head)
+{
+    if (head.size >= 2 && head.data[0] == 0x1f && head.data[1] == 0x8b)
+        return REC_GZIP;
+    if (head.size >= 4 && is_zstd_magic(rec_load32(head.data)))
+        return REC_ZSTD;
+    if (head.size >= 2 && is_zlib(head))
+        return REC_ZLIB;
+    return REC_PLAIN;
+}
+
+rec_compression rec_compression_of_name(const char *name, const char **extension)
+{
+    const char *dot = strrchr(name, '.');
+    rec_compression found = REC_PLAIN;
+    for (size_t i = REC_GZIP; dot && i < REC_COUNT(compressions); i++)
+        for (size_t j = 0; j < REC_COUNT(compressions[i].extensions); j++)
+            if (strcasecmp(dot, compressions[i].extensions[j]) == 0)
+                found = (rec_compression)i;
+    if (extension)
+        *extension = found == REC_PLAIN ? name + strlen(name) : dot;
+    return found;
+}
+
+static rec_status parse_level(const char *text, rec_codec *codec, rec_error *err)
+{
+    int max_level = compressions[codec->compression].max_level;
+    if (max_level == 0)
+        return rec_fail(err, REC_USAGE, "the compression \"none\" takes no level");
+    char *end = NULL;
+    long level = strtol(text, &end, 10);
+    if (*end != '\0' || level < 1 || level > max_level)
+        return rec_fail(err, REC_USAGE, "%s has the levels 1 to %d, not \"%s\"",
+                        rec_compression_name(codec->compression), max_level, text);
+    codec->level = (int)level;
+    return REC_OK;
+}
+
+rec_status rec_codec_parse(const char *text, rec_codec *codec, rec_error *err)
+{
+    size_t length = strcspn(text, ":");
+    for (size_t i = 0; i < REC_COUNT(compressions); i++) {
+        const char *name = compressions[i].name;
+        if (length == strlen(name) && strncasecmp(text, name, length) == 0) {
+            *codec = (rec_codec){(rec_compression)i, 0};
+            return text[length] == ':' ? parse_level(text + length + 1, codec, err) : REC_OK;
+        }
+    }
+    rec_error_set(err, REC_USAGE, "unknown compression \"%s\"", text);
+    return rec_hint(err, "choose none, gzip, zlib or zstd; a level may follow, as in gzip:6");
+}

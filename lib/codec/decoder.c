@@ -1,0 +1,159 @@
+/* The decoding source: goes from member to member, counts offsets, and words the faults. */
+#include "codec/decoder.h"
+
+#include "base/cancel.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+rec_status rec_decoder_peek(rec_decoder *decoder, rec_view *bytes, rec_error *err)
+{
+    if (decoder->held_bytes > 0) {
+        *bytes = rec_view_of(decoder->held, decoder->held_bytes);
+        return REC_OK;
+    }
+    if (decoder->input.size == 0) {
+        REC_TRY(rec_cancel_check(err));
+        REC_TRY(rec_source_next(decoder->stored, &decoder->input, err));
+    }
+    *bytes = decoder->input;
+    return REC_OK;
+}
+
+void rec_decoder_consume(rec_decoder *decoder, size_t size)
+{
+    decoder->state.stored_offset += size;
+    if (decoder->held_bytes > 0) {
+        decoder->held_bytes -= size;
+        memmove(decoder->held, decoder->held + size, decoder->held_bytes);
+    } else if (size > 0) {
+        decoder->input.data += size;
+        decoder->input.size -= size;
+    }
+}
+
+rec_status rec_decoder_take(rec_decoder *decoder, uint8_t *into, size_t size, size_t *got,
+                            rec_error *err)
+{
+    for (*got = 0; *got < size;) {
+        rec_view bytes;
+        REC_TRY(rec_decoder_peek(decoder, &bytes, err));
+        if (bytes.size == 0)
+            break;
+        size_t part = REC_MIN(bytes.size, size - *got);
+        memcpy(into + *got, bytes.data, part);
+        rec_decoder_consume(decoder, part);
+        *got += part;
+    }
+    return REC_OK;
+}
+
+void rec_decoder_give_back(rec_decoder *decoder, const uint8_t *bytes, size_t size)
+{
+    assert(decoder->held_bytes + size <= sizeof decoder->held);
+    memmove(decoder->held + size, decoder->held, decoder->held_bytes);
+    memcpy(decoder->held, bytes, size);
+    decoder->held_bytes += size;
+    decoder->state.stored_offset -= size;
+}
+
+rec_status rec_decoder_fault(rec_decoder *decoder, rec_decode_fault fault, const char *cause)
+{
+    decoder->state.fault = fault;
+    decoder->cause = cause;
+    return REC_OK;
+}
+
+static rec_status report_fault(const rec_decoder *decoder, rec_error *err)
+{
+    static const char *const verdicts[] = {
+        [REC_DECODE_TRUNCATED] = "is cut short",
+        [REC_DECODE_DAMAGED] = "is damaged",
+        [REC_DECODE_BAD_CHECKSUM] = "fails its check",
+        [REC_DECODE_TRAILING_BYTES] = "ends",
+    };
+    return rec_fail(err, REC_BAD_DATA, "the %s stream %s at stored byte %" PRIu64 ": %s",
+                    rec_compression_name(decoder->compression), verdicts[decoder->state.fault],
+                    decoder->state.stored_offset, decoder->cause);
+}
+
+/* A start that was cut inside its magic number counts too. */
+static bool starts_member(rec_compression compression, const uint8_t *head, size_t size)
+{
+    uint8_t whole[][4] = {
+        [REC_GZIP] = {0x1f, 0x8b},
+        [REC_ZLIB] = {0x78, 0x9c},
+        [REC_ZSTD] = {0x28, 0xb5, 0x2f, 0xfd},
+    };
+    memcpy(whole[compression], head, REC_MIN(size, compression == REC_ZSTD ? 4U : 2U));
+    return rec_compression_of_content(rec_view_of(whole[compression], 4)) == compression;
+}
+
+static rec_status begin_member(rec_decoder *decoder, bool *end, rec_error *err)
+{
+    uint8_t head[4];
+    size_t got = 0;
+    REC_TRY(rec_decoder_take(decoder, head, sizeof head, &got, err));
+    rec_decoder_give_back(decoder, head, got);
+
+    bool first = decoder->state.members == 0;
+    if (got == 0 && !first) {
+        decoder->state.tf_stops_at = decoder->format->tf_stops_at(decoder);
+        *end = true;
+        return REC_OK;
+    }
+    if (!starts_member(decoder->compression, head, got))
+        return first ? rec_decoder_fault(decoder, REC_DECODE_DAMAGED, "it has no header")
+                     : rec_decoder_fault(decoder, REC_DECODE_TRAILING_BYTES, "other bytes follow");
+    decoder->state.members++;
+    decoder->in_member = true;
+    return REC_OK;
+}
+
+static rec_status decoder_next(rec_source *source, rec_view *bytes, rec_error *err)
+{
+    rec_decoder *decoder = (rec_decoder *)source;
+    bool end = false;
+    decoder->output_bytes = 0;
+    REC_TRY(rec_cancel_check(err));
+    while (decoder->output_bytes == 0 && !end) {
+        if (decoder->state.fault != REC_DECODE_SOUND)
+            return report_fault(decoder, err);
+        REC_TRY(decoder->in_member ? decoder->format->step(decoder, err)
+                                   : begin_member(decoder, &end, err));
+    }
+    decoder->state.decoded_offset += decoder->output_bytes;
+    *bytes = rec_view_of(decoder->output, decoder->output_bytes);
+    return REC_OK;
+}
+
+static void decoder_free(rec_source *source)
+{
+    rec_decoder *decoder = (rec_decoder *)source;
+    decoder->format->free(decoder->reader);
+    rec_source_free(decoder->stored);
+    free(decoder->output);
+    free(decoder);
+}
+
+rec_source *rec_decoder_new(rec_compression compression, rec_source **stored)
+{
+    static const rec_source_ops ops = {decoder_next, decoder_free};
+    assert(compression != REC_PLAIN);
+    rec_decoder *decoder = rec_alloc(1, sizeof *decoder);
+    decoder->source.ops = &ops;
+    decoder->compression = compression;
+    decoder->format = compression == REC_ZSTD ? &rec_unzstd_format : &rec_inflate_format;
+    decoder->reader = decoder->format->create(compression);
+    decoder->state.tf_stops_at = REC_UNKNOWN;
+    decoder->output = rec_alloc_pages(REC_DECODER_OUTPUT_BYTES);
+    decoder->stored = *stored;
+    *stored = NULL;
+    return &decoder->source;
+}
+
+const rec_decoder_state *rec_decoder_get_state(const rec_source *decoder)
+{
+    return &((const rec_decoder *)decoder)->state;
+}
