@@ -11,6 +11,8 @@ void cli_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_print_error(const rec_error *err);
 void cli_set_tool_name(const char *name);
+/* Draws the progress bar, which other output wipes; NULL only wipes it. */
+void cli_show_bar(const char *text);
 
 /* A new object for a line of --json, with its "type". */
 json_object *cli_json_line(const char *type);

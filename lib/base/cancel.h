@@ -4,11 +4,22 @@
 
 #include "base/error.h"
 
+#include <stdatomic.h>
+
 /* Safe in a signal handler. */
 void rec_cancel_request(void);
 /* False on a thread that is cleaning up, until that cleanup's deadline passes. */
 bool rec_cancelled(void);
 REC_MUST rec_status rec_cancel_check(rec_error *err);
+
+/* Cancels only the threads that entered it: work whose result is no longer wanted. */
+typedef struct rec_cancel_scope {
+    atomic_bool abandoned;
+    const struct rec_cancel_scope *outer;
+} rec_cancel_scope;
+
+const rec_cancel_scope *rec_cancel_scope_current(void);
+void rec_cancel_scope_enter(const rec_cancel_scope *scope);
 
 /* Between these, the calling thread may undo its work despite a cancellation. They nest. */
 void rec_cleanup_begin(void);

@@ -17,7 +17,7 @@ REC_MUST rec_status rec_thread_start(pthread_t *thread, void *(*run)(void *), vo
 /* `worker` is below the thread count, for state that a thread keeps from one item to the next. */
 typedef rec_status rec_item_fn(void *context, size_t item, unsigned worker, rec_error *err);
 
-/* Starts items in order, and no more after a failure. The lowest item's error is returned. */
+/* Starts items in order. A failure cancels the items after it; the lowest one's is returned. */
 REC_MUST rec_status rec_parallel_for(size_t count, unsigned threads, rec_item_fn *run,
                                      void *context, rec_error *err);
 

@@ -12,6 +12,9 @@ typedef enum {
     REC_JOB_COMMIT, /* only gather the units and finish */
 } rec_job_mode;
 
+/* How rec-job has a tool do one step of its plan: the value is `commit` or `TASK:PHASE`. */
+#define REC_JOB_STEP_OPTION "step-of-job"
+
 typedef struct {
     rec_job_mode mode;
     const char *plan;
@@ -27,12 +30,16 @@ typedef struct {
     rec_observer *observer;
     unsigned jobs;
     size_t memory_bytes; /* for buffers: --memory less what the process itself needs */
+    size_t memory_limit; /* --memory itself, for messages */
     bool overwrite, dry_run, read_back;
     rec_job_options job;
 } rec_context;
 
 /* How many files to work on at once: by CPUs, by a store's latency, and by what memory allows. */
 unsigned rec_context_lanes(const rec_context *context, unsigned streams, size_t lane_bytes);
+
+/* How many files may be open at once, leaving some for the process itself. */
+uint64_t rec_descriptor_budget(void);
 
 /* What --dry-run prints. Figures are REC_UNKNOWN where the input does not tell. */
 typedef struct {

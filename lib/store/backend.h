@@ -15,6 +15,8 @@ typedef struct {
     rec_status (*publish)(rec_staged *staged, const char *path, bool replace, rec_error *err);
     rec_status (*is_published)(rec_staged *staged, const char *path, bool *published,
                                rec_error *err);
+    /* Optional: where the finished file can be read before it is published. */
+    const char *(*location)(const rec_staged *staged);
     /* Optional; by default the published file is removed. */
     rec_status (*withdraw)(rec_staged *staged, const char *path, rec_error *err);
     /* Adds the back end's own fields; "size" and "crc32c" are taken. */
@@ -23,7 +25,10 @@ typedef struct {
     void (*free)(rec_staged *staged, bool discard);
 } rec_staged_ops;
 
-/* The first member of a back end's staged file. The back end sets only `ops` and `held`. */
+/*
+ * The first member of a back end's staged file. The back end sets only `ops` and `held`;
+ * `size` and `crc32c` include a write once it returns.
+ */
 struct rec_staged {
     rec_sink sink;
     const rec_staged_ops *ops;
@@ -73,5 +78,7 @@ rec_backend_new_fn rec_posix_backend_new;
 rec_backend_new_fn *rec_remote_backend_for(const char *url);
 REC_MUST rec_status rec_store_backend(rec_store *store, const char *path, rec_backend **backend,
                                       rec_error *err);
+REC_MUST rec_status rec_store_writable_backend(rec_store *store, const char *path,
+                                               rec_backend **backend, rec_error *err);
 
 #endif

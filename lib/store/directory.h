@@ -14,6 +14,9 @@ REC_MUST rec_status rec_directory_remove_tree(const char *path, rec_error *err);
 /* Of the file system that holds, or will hold, `path`; REC_UNKNOWN if it does not say. */
 uint64_t rec_directory_free_bytes(const char *path);
 
+/* Whether a directory on the way from `root` to `name` is a symbolic link, and may lead outside. */
+bool rec_path_crosses_link(const char *root, const char *name);
+
 /* Fails with REC_EXISTS unless `replace`. Makes the parents of `to`. */
 REC_MUST rec_status rec_file_rename(const char *from, const char *to, bool replace, rec_error *err);
 /* Drops one file's pages from the cache. */
@@ -25,7 +28,7 @@ typedef struct rec_lock rec_lock;
 /* Makes the directory if need be. Fails at once with REC_EXISTS if the lock is taken. */
 REC_MUST rec_status rec_lock_directory(const char *path, bool shared, rec_lock **lock,
                                        rec_error *err);
-/* Also removes the directory, if this is the last holder and nothing else is in it. */
+/* Also removes the directory, if the lock was exclusive and nothing else is in it. */
 void rec_lock_free(rec_lock *lock);
 
 #endif

@@ -61,7 +61,9 @@ REC_MUST rec_status rec_staged_is_published(rec_staged *staged, const char *path
                                             rec_error *err);
 /* Takes it away from `path` if it is there. Only a local file can then be published again. */
 REC_MUST rec_status rec_staged_withdraw(rec_staged *staged, const char *path, rec_error *err);
-/* Reads it from the medium and compares checksums. An upload can be read only once published. */
+/* Whether it can be read before it is published; an upload cannot. */
+bool rec_staged_is_readable(const rec_staged *staged);
+/* Reads it from the medium and compares checksums. The path is NULL before it is published. */
 REC_MUST rec_status rec_staged_read_back(rec_staged *staged, const char *published_path,
                                          rec_error *err);
 
@@ -76,5 +78,7 @@ void rec_staged_free(rec_staged *staged);
 /* Writes one small file atomically and durably. `staging` may be NULL. */
 REC_MUST rec_status rec_store_put(rec_store *store, const char *path, const char *staging,
                                   rec_view content, bool replace, rec_error *err);
+REC_MUST rec_status rec_store_put_json(rec_store *store, const char *path, json_object *json,
+                                       bool replace, rec_error *err);
 
 #endif

@@ -56,6 +56,8 @@ typedef struct {
 /* An object store has no directories: a prefix gives REC_NOT_FOUND, so list it. */
 REC_MUST rec_status rec_store_stat(rec_store *store, const char *path, rec_file_info *info,
                                    rec_error *err);
+REC_MUST rec_status rec_store_exists(rec_store *store, const char *path, bool *exists,
+                                     rec_error *err);
 
 typedef struct {
     char *name; /* relative to the directory listed, with no slash at its end */

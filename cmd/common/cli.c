@@ -1,0 +1,270 @@
+#include "common/cli.h"
+
+#include "base/alloc.h"
+#include "base/json.h"
+#include "base/parallel.h"
+#include "common/options.h"
+#include "common/output.h"
+#include "common/progress.h"
+#include "common/signals.h"
+#include "store/stdout.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MAX_JOBS 1024
+#define MAX_TASKS 1000000
+#define DEFAULT_PROGRESS_SECONDS 10
+/* Code, libraries and stacks; a sixteenth of --memory is also left for bookkeeping. */
+#define PROCESS_BYTES (16 * REC_MIB)
+#define LEAST_BUFFER_BYTES (4 * REC_MIB)
+
+static cli_run cli;
+static rec_store_options store = {.retries = REC_UNKNOWN}, source;
+static uint64_t jobs, memory_limit = 512 * REC_MIB;
+static const char *progress, *job_step;
+static bool help, version, resume;
+
+static const cli_option general_options[] = {
+    {"jobs", 'j', CLI_POSITIVE, &jobs, "N", NULL},
+    {"memory", 0, CLI_SIZE, &memory_limit, "SIZE", NULL},
+    {"progress", 0, CLI_OPTIONAL, &progress, "SECONDS", NULL},
+    {"json", 0, CLI_FLAG, &cli.json, NULL, NULL},
+    {"quiet", 'q', CLI_FLAG, &cli.quiet, NULL, NULL},
+    {"verbose", 'v', CLI_FLAG, &cli.verbose, NULL, NULL},
+    {"help", 'h', CLI_FLAG, &help, NULL, NULL},
+    {"version", 0, CLI_FLAG, &version, NULL, NULL},
+    {"endpoint-url", 0, CLI_TEXT, &store.endpoint_url, "URL", NULL},
+    {"region", 0, CLI_TEXT, &store.region, "NAME", NULL},
+    {"profile", 0, CLI_TEXT, &store.profile, "NAME", NULL},
+    {"no-sign-request", 0, CLI_FLAG, &store.no_sign_request, NULL, NULL},
+    {"retries", 0, CLI_COUNT, &store.retries, "N", NULL},
+    {"part-size", 0, CLI_SIZE, &store.part_bytes, "SIZE", NULL},
+    {"stall-timeout", 0, CLI_POSITIVE, &store.stall_seconds, "SECONDS", NULL},
+    {0},
+};
+
+static const cli_option write_options[] = {
+    {"source-endpoint-url", 0, CLI_TEXT, &source.endpoint_url, "URL", NULL},
+    {"source-region", 0, CLI_TEXT, &source.region, "NAME", NULL},
+    {"source-profile", 0, CLI_TEXT, &source.profile, "NAME", NULL},
+    {"source-no-sign-request", 0, CLI_FLAG, &source.no_sign_request, NULL, NULL},
+    {"overwrite", 0, CLI_FLAG, &cli.context.overwrite, NULL, NULL},
+    {"dry-run", 0, CLI_FLAG, &cli.context.dry_run, NULL, NULL},
+    {"read-back", 0, CLI_FLAG, &cli.context.read_back, NULL, NULL},
+    {0},
+};
+
+static const cli_option resume_options[] = {
+    {"resume", 0, CLI_FLAG, &resume, NULL, NULL},
+    {0},
+};
+
+static const cli_option plan_options[] = {
+    {"plan", 0, CLI_TEXT, &cli.context.job.plan, "PLAN", NULL},
+    {"tasks", 0, CLI_POSITIVE, &cli.context.job.tasks, "N", NULL},
+    {REC_JOB_STEP_OPTION, 0, CLI_TEXT, &job_step, "STEP", NULL},
+    {0},
+};
+
+static cli_tables tables_of(const cli_tool *tool)
+{
+    cli_tables tables = {0};
+    for (size_t i = 0; i < REC_COUNT(tool->options) && tool->options[i]; i++)
+        tables.tables[tables.count++] = tool->options[i];
+    tables.own_count = tables.count;
+    tables.tables[tables.count++] = general_options;
+    if (tool->traits & CLI_WRITES)
+        tables.tables[tables.count++] = write_options;
+    if (tool->traits & CLI_RESUMES)
+        tables.tables[tables.count++] = resume_options;
+    if (tool->traits & CLI_PLANS)
+        tables.tables[tables.count++] = plan_options;
+    return tables;
+}
+
+static void note_option(void *context, const cli_option *option, bool own, const char *word)
+{
+    rec_job_options *job = context;
+    bool planning =
+        option->target == &job->plan || option->target == &job->tasks || option->target == &resume;
+    bool only_a_place = strcmp(option->name, "output") == 0 || strcmp(option->name, "temp") == 0;
+    if (!planning)
+        rec_strings_add(&job->arguments, word);
+    if (own && !only_a_place)
+        rec_strings_add(&job->recipe, word);
+    if (!own)
+        rec_strings_add(&cli.common_options, word);
+}
+
+static rec_status choose_job_mode(rec_job_options *job, rec_error *err)
+{
+    if (job_step && job->plan) {
+        char *phase = NULL;
+        job->mode = strcmp(job_step, "commit") == 0 ? REC_JOB_COMMIT : REC_JOB_TASK;
+        job->task = strtoull(job_step, &phase, 10);
+        job->phase = *phase == ':' ? phase + 1 : "";
+        return REC_OK;
+    }
+    if (!job->plan != (job->tasks == 0))
+        return rec_fail(err, REC_USAGE, "--plan and --tasks go together");
+    if (job->tasks > MAX_TASKS)
+        return rec_fail(err, REC_USAGE, "--tasks takes at most %d", MAX_TASKS);
+    job->mode = job->plan ? REC_JOB_PLAN : resume ? REC_JOB_RESUME : REC_JOB_ONCE;
+    return REC_OK;
+}
+
+static rec_status start_observer(const cli_tool *tool, rec_error *err)
+{
+    char *end = NULL;
+    double seconds = progress && *progress ? strtod(progress, &end) : DEFAULT_PROGRESS_SECONDS;
+    if ((end && *end) || !(seconds >= 0.001 && seconds <= 1e6))
+        return rec_fail(err, REC_USAGE, "--progress takes a number of seconds, not \"%s\"",
+                        progress);
+    /* Records on their way to a terminal or a pager would tear the bar. */
+    bool streams_records = tool->traits & CLI_OWN_JSON;
+    cli.context.observer = cli_progress_start(&(cli_progress_options){
+        .most = cli.verbose ? REC_LOG_DETAIL
+                : cli.quiet ? REC_LOG_WARNING
+                            : REC_LOG_NOTE,
+        .bar = !progress && !cli.quiet && isatty(STDERR_FILENO) &&
+               !(streams_records && lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0),
+        .line_every_ms = progress ? (uint64_t)(seconds * 1000) : 0,
+    });
+    return REC_OK;
+}
+
+static void open_stores(rec_context *context)
+{
+    store.observer = context->observer;
+    context->input = context->output = rec_store_new(&store);
+    if (!source.endpoint_url && !source.region && !source.profile && !source.no_sign_request)
+        return;
+    rec_store_options input = store;
+    input.endpoint_url = source.endpoint_url ? source.endpoint_url : store.endpoint_url;
+    input.region = source.region ? source.region : store.region;
+    input.profile = source.profile ? source.profile : store.profile;
+    input.no_sign_request = source.no_sign_request || (store.no_sign_request && !source.profile);
+    context->input = rec_store_new(&input);
+}
+
+static rec_status run_tool(const cli_tool *tool, rec_error *err)
+{
+    rec_context *context = &cli.context;
+    rec_strings_add(&context->job.arguments, "--");
+    for (size_t i = 0; i < cli.operand_count; i++)
+        rec_strings_add(&context->job.arguments, cli.operands[i]);
+    context->job.tool = tool->name;
+    REC_TRY(choose_job_mode(&context->job, err));
+
+    context->jobs = jobs ? (unsigned)REC_MIN(jobs, MAX_JOBS) : rec_cpu_count();
+    uint64_t reserved = PROCESS_BYTES + memory_limit / 16;
+    context->memory_limit = memory_limit;
+    context->memory_bytes = REC_MAX(memory_limit, reserved + LEAST_BUFFER_BYTES) - reserved;
+    REC_TRY(start_observer(tool, err));
+    open_stores(context);
+
+    cli_catch_signals();
+    rec_status status = tool->run(&cli, err);
+    cli_progress_stop();
+    if (context->input != context->output)
+        rec_store_free(context->input);
+    rec_store_free(context->output);
+    return status;
+}
+
+int cli_exit_status(rec_status status)
+{
+    switch (status) {
+    case REC_OK:
+        return 0;
+    case REC_BAD_DATA:
+        return 1;
+    case REC_USAGE:
+        return 2;
+    case REC_UNSTABLE:
+        return 4;
+    default:
+        return 3;
+    }
+}
+
+/* With --json the last line is always a summary. */
+static void print_last_json(const rec_error *err)
+{
+    bool failed = err->status != REC_OK;
+    if (failed && err->has_finding)
+        cli_print_finding(&cli, &err->finding);
+    json_object *summary = cli_summary(&cli, 0, NULL, failed, 0, !failed);
+    if (failed)
+        rec_json_set_text(summary, "message", err->message);
+    if (failed && err->hint[0])
+        rec_json_set_text(summary, "hint", err->hint);
+    cli_print_json(summary);
+}
+
+static int conclude(const cli_tool *tool, rec_status status, rec_error *err)
+{
+    if (status != REC_OK)
+        rec_error_set(err, status, "failed");
+    else
+        rec_error_clear(err);
+    if (cli.json && !cli.summary_printed && !help && !version && !(tool->traits & CLI_OWN_JSON))
+        print_last_json(err);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == REC_OK)
+        status = rec_fail_errno(err, errno ? errno : EIO, "could not write to standard output");
+    if (status == REC_OK)
+        return cli.status;
+
+    if (status == REC_CLOSED)
+        cli_die_by(SIGPIPE);
+    cli_print_error(err);
+    rec_stdout_tear();
+    if (cli_caught_signal() != 0)
+        cli_die_by(cli_caught_signal());
+    /* Confirmed damage outranks a later failure to finish. */
+    return cli.status == 1 ? 1 : cli_exit_status(status);
+}
+
+static void out_of_memory(void)
+{
+    static const char message[] = "reckit: out of memory; lower --memory or -j\n";
+    ssize_t done = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)done;
+    rec_stdout_tear();
+    _exit(cli_exit_status(REC_LIMIT));
+}
+
+int cli_main(int argc, char **argv, const cli_tool *tool)
+{
+    /* Large buffers go back to the system when freed, so that --memory bounds what it sees. */
+    mallopt(M_MMAP_THRESHOLD, 2 * REC_MIB);
+    mallopt(M_TRIM_THRESHOLD, 4 * REC_MIB);
+    mallopt(M_ARENA_MAX, 4);
+    rec_alloc_set_handler(out_of_memory);
+    cli_set_tool_name(tool->name);
+
+    rec_error err = {0};
+    cli_tables tables = tables_of(tool);
+    int first_operand = argc;
+    rec_status status =
+        cli_parse(argc, argv, &tables, note_option, &cli.context.job, &first_operand, &err);
+    cli.operands = (const char *const *)argv + first_operand;
+    cli.operand_count = (size_t)(argc - first_operand);
+    if (status == REC_OK && help)
+        cli_print_help(tool, &tables);
+    else if (status == REC_OK && version)
+        cli_print("%s (reckit) %s", tool->name, REC_VERSION);
+    else if (status == REC_OK)
+        status = run_tool(tool, &err);
+
+    cli_free_values(&tables);
+    rec_strings_free(&cli.context.job.arguments);
+    rec_strings_free(&cli.context.job.recipe);
+    rec_strings_free(&cli.common_options);
+    return conclude(tool, status, &err);
+}

@@ -1,0 +1,173 @@
+#include "common/output.h"
+
+#include "base/alloc.h"
+#include "base/json.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static const char *tool_name = "reckit";
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static bool bar_shown;
+
+void cli_set_tool_name(const char *name)
+{
+    tool_name = name;
+}
+
+static void wipe_bar(void)
+{
+    if (bar_shown)
+        fputs("\r\033[K", stderr);
+    bar_shown = false;
+}
+
+void cli_show_bar(const char *text)
+{
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    pthread_mutex_lock(&mutex);
+    if (text) {
+        fprintf(stderr, "\r%.*s\033[K", window.ws_col > 0 ? window.ws_col - 1 : 79, text);
+        bar_shown = true;
+    } else {
+        wipe_bar();
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+static void put_line(FILE *stream, const char *line)
+{
+    pthread_mutex_lock(&mutex);
+    wipe_bar();
+    /* Where both streams go to one log, lines keep their order. */
+    if (stream == stderr)
+        fflush(stdout);
+    fprintf(stream, "%s\n", line);
+    pthread_mutex_unlock(&mutex);
+}
+
+__attribute__((format(printf, 2, 0))) static void put_escaped(FILE *stream, const char *format,
+                                                              va_list arguments)
+{
+    char *raw = NULL;
+    if (vasprintf(&raw, format, arguments) < 0)
+        rec_out_of_memory();
+    rec_buf line = {0};
+    if (stream == stderr)
+        rec_buf_printf(&line, "%s: ", tool_name);
+    rec_buf_add_printable(&line, rec_view_text(raw));
+    put_line(stream, rec_buf_text(&line));
+    rec_buf_free(&line);
+    free(raw);
+}
+
+void cli_print(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    put_escaped(stdout, format, arguments);
+    va_end(arguments);
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    put_escaped(stderr, format, arguments);
+    va_end(arguments);
+}
+
+void cli_print_error(const rec_error *err)
+{
+    cli_say("%s", err->message);
+    if (err->hint[0])
+        cli_say("hint: %s", err->hint);
+    else if (err->status == REC_USAGE)
+        cli_say("hint: see %s --help", tool_name);
+}
+
+json_object *cli_json_line(const char *type)
+{
+    json_object *line = rec_json_object();
+    rec_json_set_text(line, "type", type);
+    return line;
+}
+
+void cli_print_json(json_object *line)
+{
+    put_line(stdout, rec_json_line(line));
+    json_object_put(line);
+}
+
+void cli_print_finding(const cli_run *cli, const rec_finding *finding)
+{
+    if (cli->json) {
+        cli_print_json(rec_finding_to_json(finding));
+        return;
+    }
+    rec_buf text = {0};
+    rec_finding_describe(finding, &text);
+    cli_print("%s", rec_buf_text(&text));
+    if (finding->hint[0])
+        cli_print("  hint: %s", finding->hint);
+    rec_buf_free(&text);
+}
+
+json_object *cli_summary(cli_run *cli, uint64_t files, const rec_tally *total, uint64_t errors,
+                         uint64_t warnings, bool complete)
+{
+    json_object *line = cli_json_line("summary");
+    rec_json_set_count(line, "files", files);
+    rec_tally_to_json(total ? total : &(rec_tally){0}, line);
+    rec_json_set_count(line, "errors", errors);
+    rec_json_set_count(line, "warnings", warnings);
+    rec_json_set_bool(line, "complete", complete);
+    cli->summary_printed = true;
+    return line;
+}
+
+void cli_print_estimate(cli_run *cli, const rec_estimate *estimate)
+{
+    const struct {
+        const char *key, *label;
+        uint64_t value;
+        bool is_size;
+    } rows[] = {
+        {"shards", "shards", estimate->shards, false},
+        {"records", "records", estimate->records, false},
+        {"bytes", "bytes", estimate->bytes, true},
+        {"memory_bytes", "memory", estimate->memory_bytes, true},
+        {"scratch_bytes", "scratch space", estimate->scratch_bytes, true},
+        {"requests", "requests", estimate->requests, false},
+    };
+    json_object *line = cli_json_line("estimate");
+    if (!cli->json)
+        cli_print("dry run: nothing was written%s",
+                  estimate->approximate ? "; these are estimates" : "");
+    for (size_t i = 0; i < REC_COUNT(rows); i++) {
+        bool known = rows[i].value != REC_UNKNOWN;
+        if (cli->json)
+            rec_json_set(line, rows[i].key, known ? rec_json_new_count(rows[i].value) : NULL);
+        else if (!known)
+            cli_print("  %-14s not known before the input is read", rows[i].label);
+        else if (rows[i].is_size)
+            cli_print("  %-14s %s", rows[i].label, rec_size_text(rows[i].value).text);
+        else
+            cli_print("  %-14s %" PRIu64, rows[i].label, rows[i].value);
+    }
+    rec_json_set_bool(line, "approximate", estimate->approximate);
+    if (!cli->json) {
+        json_object_put(line);
+        return;
+    }
+    cli_print_json(line);
+    json_object *summary = cli_summary(cli, 0, NULL, 0, 0, true);
+    rec_json_set_bool(summary, "dry_run", true);
+    cli_print_json(summary);
+}

@@ -1,0 +1,156 @@
+#include "base/json.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+#define MAX_DEPTH 256
+
+rec_status rec_json_parse(rec_view text, const char *name, json_object **json, rec_error *err)
+{
+    *json = NULL;
+    if (text.size >= INT_MAX)
+        return rec_fail(err, REC_LIMIT, "\"%s\" is too large to read as JSON", name);
+    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
+        text = rec_view_of(text.data + 3, text.size - 3);
+
+    json_tokener *tokener = rec_allocated(json_tokener_new_ex(MAX_DEPTH));
+    json_object *parsed =
+        json_tokener_parse_ex(tokener, text.size ? (const char *)text.data : "", (int)text.size);
+    enum json_tokener_error fault = json_tokener_get_error(tokener);
+    size_t end = REC_MIN(json_tokener_get_parse_end(tokener), text.size);
+    json_tokener_free(tokener);
+    while (parsed && end < text.size && isspace(text.data[end]))
+        end++;
+    if (end == text.size && json_object_is_type(parsed, json_type_object)) {
+        *json = parsed;
+        return REC_OK;
+    }
+
+    json_object_put(parsed);
+    size_t line = 1;
+    for (size_t i = 0; i < end; i++)
+        line += text.data[i] == '\n';
+    const char *why = fault == json_tokener_continue  ? "it ends too early"
+                      : fault != json_tokener_success ? json_tokener_error_desc(fault)
+                                                      : "expected exactly one object";
+    return rec_fail(err, REC_BAD_DATA, "\"%s\", line %zu: invalid JSON: %s", name, line, why);
+}
+
+static const char *render(json_object *json, int flags)
+{
+    return rec_allocated(
+        (void *)json_object_to_json_string_ext(json, flags | JSON_C_TO_STRING_NOSLASHESCAPE));
+}
+
+const char *rec_json_line(json_object *json)
+{
+    return render(json, JSON_C_TO_STRING_PLAIN);
+}
+
+const char *rec_json_pretty(json_object *json)
+{
+    return render(json, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+}
+
+json_object *rec_json_object(void)
+{
+    return rec_allocated(json_object_new_object());
+}
+
+json_object *rec_json_array(void)
+{
+    return rec_allocated(json_object_new_array());
+}
+
+json_object *rec_json_new_count(uint64_t value)
+{
+    return rec_allocated(json_object_new_uint64(value));
+}
+
+json_object *rec_json_new_text(const char *text)
+{
+    if (rec_is_utf8(rec_view_text(text)))
+        return rec_allocated(json_object_new_string(text));
+    rec_buf escaped = {0};
+    rec_buf_add_printable(&escaped, rec_view_text(text));
+    json_object *json = rec_allocated(json_object_new_string(rec_buf_text(&escaped)));
+    rec_buf_free(&escaped);
+    return json;
+}
+
+json_object *rec_json_set(json_object *object, const char *key, json_object *value)
+{
+    if (json_object_object_add(object, key, value) != 0)
+        rec_out_of_memory();
+    return value;
+}
+
+json_object *rec_json_push(json_object *array, json_object *value)
+{
+    if (json_object_array_add(array, value) != 0)
+        rec_out_of_memory();
+    return value;
+}
+
+void rec_json_set_text(json_object *object, const char *key, const char *text)
+{
+    rec_json_set(object, key, rec_json_new_text(text));
+}
+
+void rec_json_set_count(json_object *object, const char *key, uint64_t value)
+{
+    rec_json_set(object, key, rec_json_new_count(value));
+}
+
+void rec_json_set_bool(json_object *object, const char *key, bool value)
+{
+    rec_json_set(object, key, rec_allocated(json_object_new_boolean(value)));
+}
+
+json_object *rec_json_get(json_object *object, const char *key, json_type type)
+{
+    json_object *value = json_object_object_get(object, key);
+    return json_object_is_type(value, type) ? value : NULL;
+}
+
+const char *rec_json_as_text(json_object *value)
+{
+    if (!json_object_is_type(value, json_type_string))
+        return NULL;
+    const char *text = json_object_get_string(value);
+    return strlen(text) == (size_t)json_object_get_string_len(value) ? text : NULL;
+}
+
+const char *rec_json_text(json_object *object, const char *key)
+{
+    return rec_json_as_text(json_object_object_get(object, key));
+}
+
+bool rec_json_as_count(json_object *value, uint64_t *count)
+{
+    const char *text = rec_json_as_text(value);
+    if (text)
+        return rec_parse_count(text, count);
+    if (!json_object_is_type(value, json_type_int) || json_object_get_int64(value) < 0)
+        return false;
+    *count = json_object_get_uint64(value);
+    return true;
+}
+
+bool rec_json_count(json_object *object, const char *key, uint64_t *value)
+{
+    return rec_json_as_count(json_object_object_get(object, key), value);
+}
+
+bool rec_json_bool(json_object *object, const char *key)
+{
+    return json_object_get_boolean(rec_json_get(object, key, json_type_boolean));
+}
+
+size_t rec_json_length(json_object *array)
+{
+    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}

@@ -1,0 +1,88 @@
+#include "ops/shard_writer.h"
+
+#include "base/alloc.h"
+
+#include <stdlib.h>
+
+/* Small writes are joined, because checksums run best over long stretches. */
+#define GATHER_BYTES (32 * REC_KIB)
+
+struct rec_shard_writer {
+    rec_sink meter; /* sums the stored bytes on their way */
+    rec_sink *stored;
+    rec_sink *encoder;
+    rec_shard_entry entry;
+    size_t gathered;
+    uint8_t gather[GATHER_BYTES];
+};
+
+static rec_status meter_write(rec_sink *sink, rec_view bytes, rec_error *err)
+{
+    rec_shard_writer *self = (rec_shard_writer *)sink;
+    self->entry.size += bytes.size;
+    self->entry.crc32c = rec_crc32c(self->entry.crc32c, bytes.data, bytes.size);
+    self->entry.crc64 = rec_crc64(self->entry.crc64, bytes.data, bytes.size);
+    return rec_sink_write(self->stored, bytes, err);
+}
+
+rec_status rec_shard_writer_new(rec_sink *stored, rec_codec codec, unsigned threads,
+                                rec_shard_writer **writer, rec_error *err)
+{
+    static const rec_sink_ops meter_ops = {.write = meter_write};
+    rec_shard_writer *self = rec_alloc(1, sizeof *self);
+    self->meter.ops = &meter_ops;
+    self->stored = stored;
+    self->entry.compression = codec.compression;
+    rec_status status = REC_OK;
+    if (codec.compression != REC_PLAIN)
+        status = rec_encoder_new(codec, threads, &self->meter, &self->encoder, err);
+    *writer = status == REC_OK ? self : NULL;
+    if (status != REC_OK)
+        free(self);
+    return status;
+}
+
+static rec_status pass_on(rec_shard_writer *self, rec_view bytes, rec_error *err)
+{
+    return rec_sink_write(self->encoder ? self->encoder : &self->meter, bytes, err);
+}
+
+static rec_status flush(rec_shard_writer *self, rec_error *err)
+{
+    size_t size = self->gathered;
+    self->gathered = 0;
+    return pass_on(self, rec_view_of(self->gather, size), err);
+}
+
+rec_status rec_shard_writer_add(rec_shard_writer *self, const rec_batch *batch, rec_error *err)
+{
+    rec_view bytes = batch->bytes;
+    rec_tally_add_batch(&self->entry.tally, batch);
+    if (bytes.size > GATHER_BYTES - self->gathered)
+        REC_TRY(flush(self, err));
+    if (bytes.size >= GATHER_BYTES)
+        return pass_on(self, bytes, err);
+    if (bytes.size > 0)
+        memcpy(self->gather + self->gathered, bytes.data, bytes.size);
+    self->gathered += bytes.size;
+    return REC_OK;
+}
+
+rec_status rec_shard_writer_finish(rec_shard_writer *self, rec_shard_entry *entry, rec_error *err)
+{
+    REC_TRY(flush(self, err));
+    if (self->encoder)
+        REC_TRY(rec_sink_finish(self->encoder, err));
+    REC_TRY(rec_sink_finish(self->stored, err));
+    self->entry.name = entry->name;
+    *entry = self->entry;
+    return REC_OK;
+}
+
+void rec_shard_writer_free(rec_shard_writer *self)
+{
+    if (!self)
+        return;
+    rec_sink_free(self->encoder);
+    free(self);
+}

@@ -1,0 +1,204 @@
+#include "store/directory.h"
+
+#include "base/alloc.h"
+#include "store/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define LOCK_NAME "lock"
+/* Another writer that is leaving may remove an empty directory just as we enter it. */
+#define RACE_ATTEMPTS 20
+
+rec_status rec_directory_sync(const char *path, rec_error *err)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Some network and FUSE file systems cannot sync a directory, and say EINVAL. */
+    bool failed = fd < 0 || (fsync(fd) != 0 && errno != EINVAL);
+    rec_status status =
+        failed ? rec_fail_errno(err, errno, "could not sync the directory \"%s\"", path) : REC_OK;
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+rec_status rec_directory_make(const char *path, rec_error *err)
+{
+    struct stat found;
+    if (stat(path, &found) == 0 && S_ISDIR(found.st_mode))
+        return REC_OK;
+    char *parent = rec_path_directory(path);
+    rec_status status = strcmp(parent, path) != 0 ? rec_directory_make(parent, err) : REC_OK;
+    if (status == REC_OK && mkdir(path, 0777) != 0) {
+        int errnum = errno;
+        if (stat(path, &found) != 0 || !S_ISDIR(found.st_mode))
+            status = rec_fail_errno(err, errnum == EEXIST ? ENOTDIR : errnum,
+                                    "could not make the directory \"%s\"", path);
+    }
+    if (status == REC_OK)
+        status = rec_directory_sync(parent, err);
+    free(parent);
+    return status;
+}
+
+void rec_directory_remove_if_empty(const char *path)
+{
+    rmdir(path);
+}
+
+static int remove_visited(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status;
+    (void)type;
+    (void)place;
+    return remove(path) == 0 || errno == ENOENT ? 0 : -1;
+}
+
+rec_status rec_directory_remove_tree(const char *path, rec_error *err)
+{
+    if (nftw(path, remove_visited, 16, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
+        return rec_fail_errno(err, errno, "could not remove \"%s\"", path);
+    return REC_OK;
+}
+
+uint64_t rec_directory_free_bytes(const char *path)
+{
+    struct statvfs space;
+    if (statvfs(path, &space) == 0) {
+        fsblkcnt_t blocks = geteuid() == 0 ? space.f_bfree : space.f_bavail;
+        return space.f_blocks > 0 ? (uint64_t)blocks * space.f_frsize : REC_UNKNOWN;
+    }
+    char *parent = rec_path_directory(path);
+    uint64_t bytes = strcmp(parent, path) != 0 ? rec_directory_free_bytes(parent) : REC_UNKNOWN;
+    free(parent);
+    return bytes;
+}
+
+bool rec_path_crosses_link(const char *root, const char *name)
+{
+    char *path = rec_path_join(root, name);
+    bool found = false;
+    for (char *slash = path + strlen(path) - strlen(name); !found && (slash = strchr(slash, '/'));
+         slash++) {
+        struct stat status;
+        *slash = 0;
+        found = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+        *slash = '/';
+    }
+    free(path);
+    return found;
+}
+
+static int rename_once(const char *from, const char *to, bool replace)
+{
+    if (replace)
+        return rename(from, to);
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL && errno != ENOSYS)
+        return -1;
+    /* NFS lacks that flag, but a link never replaces either. */
+    if (link(from, to) == 0)
+        return unlink(from);
+    if (errno != EPERM && errno != ENOTSUP && errno != ENOSYS)
+        return -1;
+    /* Directories, and file systems with no links, leave only a look beforehand. */
+    if (access(to, F_OK) != 0)
+        return rename(from, to);
+    errno = EEXIST;
+    return -1;
+}
+
+rec_status rec_file_rename(const char *from, const char *to, bool replace, rec_error *err)
+{
+    if (rename_once(from, to, replace) == 0)
+        return REC_OK;
+    if (errno == ENOENT) {
+        char *parent = rec_path_directory(to);
+        rec_status status = rec_directory_make(parent, err);
+        free(parent);
+        if (status != REC_OK || rename_once(from, to, replace) == 0)
+            return status;
+    }
+    return rec_fail_errno(err, errno, "could not rename \"%s\" to \"%s\"", from, to);
+}
+
+rec_status rec_file_evict(const char *path, rec_error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int errnum = fd < 0 ? errno : posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    if (fd >= 0)
+        close(fd);
+    return errnum ? rec_fail_errno(err, errnum, "could not drop \"%s\" from the cache", path)
+                  : REC_OK;
+}
+
+struct rec_lock {
+    char *directory, *path;
+    int fd;
+    bool shared;
+};
+
+/* Gives REC_NOT_FOUND if the last holder removed the file or its directory meanwhile. */
+static rec_status try_lock(rec_lock *lock, rec_error *err)
+{
+    REC_TRY(rec_directory_make(lock->directory, err));
+    int fd = open(lock->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (fd < 0)
+        return rec_fail_errno(err, errno, "could not open \"%s\"", lock->path);
+
+    rec_status status = REC_OK;
+    struct stat opened, named;
+    /* Lustre may be mounted without locks. The guard still keeps two commits apart there. */
+    if (flock(fd, (lock->shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0 && errno != ENOSYS &&
+        errno != ENOTSUP)
+        status = rec_fail_errno(err, errno == EWOULDBLOCK ? EEXIST : errno, "could not lock \"%s\"",
+                                lock->path);
+    else if (fstat(fd, &opened) != 0 || stat(lock->path, &named) != 0)
+        status = rec_fail_errno(err, errno, "could not lock \"%s\"", lock->path);
+    else if (opened.st_ino != named.st_ino)
+        status = rec_fail_errno(err, ENOENT, "could not lock \"%s\"", lock->path);
+    if (status == REC_OK)
+        lock->fd = fd;
+    else
+        close(fd);
+    return status;
+}
+
+rec_status rec_lock_directory(const char *path, bool shared, rec_lock **lock, rec_error *err)
+{
+    rec_lock *self = rec_alloc(1, sizeof *self);
+    *self = (rec_lock){rec_strdup(path), rec_path_join(path, LOCK_NAME), -1, shared};
+    rec_error failure = {0};
+    rec_status status = REC_NOT_FOUND;
+    for (int attempt = 0; status == REC_NOT_FOUND && attempt < RACE_ATTEMPTS; attempt++) {
+        rec_error_clear(&failure);
+        status = try_lock(self, &failure);
+    }
+    *lock = status == REC_OK ? self : NULL;
+    if (status != REC_OK)
+        rec_lock_free(self);
+    return rec_error_copy(err, &failure);
+}
+
+void rec_lock_free(rec_lock *lock)
+{
+    if (!lock)
+        return;
+    if (lock->fd >= 0) {
+        if (!lock->shared)
+            unlink(lock->path);
+        close(lock->fd);
+        rmdir(lock->directory);
+    }
+    free(lock->directory);
+    free(lock->path);
+    free(lock);
+}

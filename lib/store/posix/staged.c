@@ -1,0 +1,236 @@
+#include "base/alloc.h"
+#include "base/cancel.h"
+#include "base/json.h"
+#include "store/directory.h"
+#include "store/path.h"
+#include "store/posix/posix.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define TEMP_PREFIX ".rec-"
+#define MAX_BUFFER_BYTES (256 * REC_KIB)
+/* The device starts on each stretch while we fill the next, so the final sync has little to do. */
+#define WRITE_BEHIND_BYTES (4 * REC_MIB)
+
+typedef struct {
+    rec_staged staged;
+    char *path; /* for messages */
+    char *temp;
+    rec_file_info info; /* once finished; a rename keeps it */
+    bool scratch;
+    int fd;
+    uint8_t *buffer;
+    size_t buffered, buffer_bytes;
+    uint64_t written, submitted;
+} staged_file;
+
+static rec_status write_all(staged_file *self, const uint8_t *data, size_t size, rec_error *err)
+{
+    while (size > 0) {
+        REC_TRY(rec_cancel_check(err));
+        ssize_t done = write(self->fd, data, REC_MIN(size, WRITE_BEHIND_BYTES));
+        if (done < 0 && errno == EINTR)
+            continue;
+        if (done < 0)
+            return rec_fail_errno(err, errno, "could not write \"%s\"", self->path);
+        data += done;
+        size -= (size_t)done;
+        self->written += (size_t)done;
+
+        uint64_t whole = self->written / WRITE_BEHIND_BYTES * WRITE_BEHIND_BYTES;
+        if (!self->scratch && whole > self->submitted) {
+            /* Only a hint: fsync reports any failure. */
+            sync_file_range(self->fd, (off_t)self->submitted, (off_t)(whole - self->submitted),
+                            SYNC_FILE_RANGE_WRITE);
+            self->submitted = whole;
+        }
+    }
+    return REC_OK;
+}
+
+static rec_status file_write(rec_staged *staged, rec_view bytes, rec_error *err)
+{
+    staged_file *self = (staged_file *)staged;
+    /* Whole, aligned buffers let the kernel use large pages, and never rewrite one. */
+    while (bytes.size > 0) {
+        size_t taken;
+        if (self->buffered == 0 && bytes.size >= self->buffer_bytes) {
+            taken = bytes.size / self->buffer_bytes * self->buffer_bytes;
+            REC_TRY(write_all(self, bytes.data, taken, err));
+        } else {
+            if (!self->buffer)
+                self->buffer = rec_alloc_pages(self->buffer_bytes);
+            taken = REC_MIN(bytes.size, self->buffer_bytes - self->buffered);
+            memcpy(self->buffer + self->buffered, bytes.data, taken);
+            self->buffered = (self->buffered + taken) % self->buffer_bytes;
+            if (self->buffered == 0)
+                REC_TRY(write_all(self, self->buffer, self->buffer_bytes, err));
+        }
+        bytes = rec_view_of(bytes.data + taken, bytes.size - taken);
+    }
+    return REC_OK;
+}
+
+static rec_status file_finish(rec_staged *staged, rec_error *err)
+{
+    staged_file *self = (staged_file *)staged;
+    REC_TRY(write_all(self, self->buffer, self->buffered, err));
+    free(self->buffer);
+    self->buffer = NULL;
+    if (!self->scratch && fsync(self->fd) != 0)
+        return rec_fail_errno(err, errno, "could not sync \"%s\"", self->path);
+
+    int fd = self->fd;
+    self->fd = -1;
+    struct stat status;
+    /* NFS settles the time of modification only at the close. */
+    if (close(fd) != 0 || stat(self->temp, &status) != 0)
+        return rec_fail_errno(err, errno, "could not close \"%s\"", self->path);
+    rec_posix_describe(&status, &self->info);
+    return REC_OK;
+}
+
+static rec_status look_at(const char *path, struct stat *status, bool *exists, rec_error *err)
+{
+    *exists = lstat(path, status) == 0;
+    if (!*exists && errno != ENOENT && errno != ENOTDIR)
+        return rec_fail_errno(err, errno, "could not look at \"%s\"", path);
+    return REC_OK;
+}
+
+static rec_status file_is_published(rec_staged *staged, const char *path, bool *published,
+                                    rec_error *err)
+{
+    staged_file *self = (staged_file *)staged;
+    struct stat final, temp;
+    bool has_temp;
+    REC_TRY(look_at(path, &final, published, err));
+    if (!*published)
+        return REC_OK;
+    REC_TRY(look_at(self->temp, &temp, &has_temp, err));
+    rec_file_info info;
+    rec_posix_describe(&final, &info);
+    /* Both names exist where a rename had to be a link and an unlink. */
+    *published =
+        has_temp ? temp.st_ino == final.st_ino : strcmp(info.version, self->info.version) == 0;
+    return REC_OK;
+}
+
+static rec_status file_publish(rec_staged *staged, const char *path, bool replace, rec_error *err)
+{
+    staged_file *self = (staged_file *)staged;
+    bool published;
+    REC_TRY(file_is_published(staged, path, &published, err));
+    if (published)
+        return REC_OK;
+
+    struct stat status;
+    if (lstat(self->temp, &status) != 0)
+        return rec_fail_errno(err, errno, "could not find the staged copy of \"%s\"", path);
+    if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size != staged->size)
+        return rec_fail(err, REC_CHANGED,
+                        "the staged copy of \"%s\" has changed since it was written", path);
+    return rec_file_rename(self->temp, path, replace, err);
+}
+
+static const char *file_location(const rec_staged *staged)
+{
+    return ((const staged_file *)staged)->temp;
+}
+
+static rec_status file_withdraw(rec_staged *staged, const char *path, rec_error *err)
+{
+    const char *temp = file_location(staged);
+    unlink(temp);
+    return rec_file_rename(path, temp, true, err);
+}
+
+static void file_save(const rec_staged *staged, json_object *token)
+{
+    const staged_file *self = (const staged_file *)staged;
+    rec_json_set_text(token, "temp", rec_path_base(self->temp));
+    rec_json_set_text(token, "version", self->info.version);
+}
+
+static void file_free(rec_staged *staged, bool discard)
+{
+    staged_file *self = (staged_file *)staged;
+    if (self->fd >= 0)
+        close(self->fd);
+    if (discard)
+        unlink(self->temp);
+    free(self->buffer);
+    free(self->temp);
+    free(self->path);
+    free(self);
+}
+
+static staged_file *file_new(const rec_write_options *options, const char *temp_name)
+{
+    static const rec_staged_ops ops = {
+        .write = file_write,
+        .finish = file_finish,
+        .publish = file_publish,
+        .is_published = file_is_published,
+        .location = file_location,
+        .withdraw = file_withdraw,
+        .save = file_save,
+        .free = file_free,
+    };
+    staged_file *self = rec_alloc(1, sizeof *self);
+    char *beside = rec_path_directory(options->path);
+    self->staged.ops = &ops;
+    self->path = rec_strdup(options->path);
+    self->temp = rec_path_join(options->staging ? options->staging : beside, temp_name);
+    self->fd = -1;
+    free(beside);
+    return self;
+}
+
+rec_status rec_posix_create(rec_backend *backend, const rec_write_options *options,
+                            rec_staged **staged, rec_error *err)
+{
+    char name[64];
+    snprintf(name, sizeof name, TEMP_PREFIX "%s", rec_random_id().text);
+    staged_file *self = file_new(options, name);
+    self->scratch = options->scratch;
+    self->buffer_bytes = MAX_BUFFER_BYTES;
+    while (self->buffer_bytes > REC_MAX(options->memory_bytes, backend->traits.min_sink_bytes))
+        self->buffer_bytes /= 2;
+
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    rec_status status = REC_OK;
+    self->fd = open(self->temp, flags, 0666);
+    if (self->fd < 0 && errno == ENOENT) {
+        char *directory = rec_path_directory(self->temp);
+        status = rec_directory_make(directory, err);
+        free(directory);
+        self->fd = open(self->temp, flags, 0666);
+    }
+    if (status == REC_OK && self->fd < 0)
+        status = rec_fail_errno(err, errno, "could not start writing \"%s\"", self->path);
+    if (status != REC_OK)
+        file_free(&self->staged, self->fd >= 0);
+    else
+        *staged = &self->staged;
+    return status;
+}
+
+rec_status rec_posix_load(rec_backend *backend, const rec_write_options *options,
+                          json_object *token, rec_staged **staged, rec_error *err)
+{
+    (void)backend;
+    const char *name = rec_json_text(token, "temp");
+    const char *version = rec_json_text(token, "version");
+    if (!name || !version || !*version || !rec_starts_with(name, TEMP_PREFIX) || strchr(name, '/'))
+        return rec_fail(err, REC_BAD_DATA, "the note of the staged \"%s\" is damaged",
+                        options->path);
+    staged_file *self = file_new(options, name);
+    snprintf(self->info.version, sizeof self->info.version, "%s", version);
+    *staged = &self->staged;
+    return REC_OK;
+}

@@ -1,0 +1,229 @@
+#include "base/alloc.h"
+#include "base/cancel.h"
+#include "base/checksum.h"
+#include "base/json.h"
+#include "store/backend.h"
+#include "store/directory.h"
+#include "store/path.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+static rec_status staged_write(rec_sink *sink, rec_view bytes, rec_error *err)
+{
+    rec_staged *staged = (rec_staged *)sink;
+    assert(!staged->finished);
+    uint32_t crc32c = rec_crc32c(staged->crc32c, bytes.data, bytes.size);
+    REC_TRY(staged->ops->write(staged, bytes, err));
+    staged->crc32c = crc32c;
+    staged->size += bytes.size;
+    return REC_OK;
+}
+
+static rec_status staged_finish(rec_sink *sink, rec_error *err)
+{
+    rec_staged *staged = (rec_staged *)sink;
+    if (!staged->finished)
+        REC_TRY(staged->ops->finish(staged, err));
+    staged->finished = true;
+    return REC_OK;
+}
+
+static void adopt(rec_staged *staged, rec_store *store)
+{
+    static const rec_sink_ops ops = {.write = staged_write, .finish = staged_finish};
+    staged->sink.ops = &ops;
+    staged->store = store;
+}
+
+static void adopt_finished(rec_staged *staged, rec_store *store, uint64_t size, uint32_t crc32c)
+{
+    adopt(staged, store);
+    staged->size = size;
+    staged->crc32c = crc32c;
+    staged->finished = true;
+}
+
+rec_status rec_staged_create(rec_store *store, const rec_write_options *options,
+                             rec_staged **staged, rec_error *err)
+{
+    rec_backend *backend;
+    *staged = NULL;
+    REC_TRY(rec_store_writable_backend(store, options->path, &backend, err));
+    REC_TRY(backend->ops->create(backend, options, staged, err));
+    adopt(*staged, store);
+    return REC_OK;
+}
+
+rec_status rec_staged_copy(rec_store *store, const rec_write_options *options,
+                           rec_store *from_store, const char *from, const rec_file_info *from_info,
+                           uint32_t crc32c, rec_staged **staged, rec_error *err)
+{
+    rec_backend *backend, *from_backend;
+    *staged = NULL;
+    REC_TRY(rec_store_writable_backend(store, options->path, &backend, err));
+    REC_TRY(rec_store_backend(from_store, from, &from_backend, err));
+    if (!backend->ops->copy || backend->ops != from_backend->ops)
+        return REC_UNSUPPORTED;
+    REC_TRY(
+        backend->ops->copy(backend, options, from_backend, from, from_info, crc32c, staged, err));
+    adopt_finished(*staged, store, from_info->size, crc32c);
+    return REC_OK;
+}
+
+rec_sink *rec_staged_sink(rec_staged *staged)
+{
+    return &staged->sink;
+}
+
+uint64_t rec_staged_size(const rec_staged *staged)
+{
+    return staged->size;
+}
+
+uint32_t rec_staged_crc32c(const rec_staged *staged)
+{
+    return staged->crc32c;
+}
+
+bool rec_staged_is_held(const rec_staged *staged)
+{
+    return staged->held;
+}
+
+rec_status rec_staged_publish(rec_staged *staged, const char *path, bool replace, rec_error *err)
+{
+    assert(staged->finished);
+    if (!staged->published)
+        REC_TRY(staged->ops->publish(staged, path, replace, err));
+    staged->published = true;
+    return REC_OK;
+}
+
+rec_status rec_staged_is_published(rec_staged *staged, const char *path, bool *published,
+                                   rec_error *err)
+{
+    *published = staged->published;
+    return *published ? REC_OK : staged->ops->is_published(staged, path, published, err);
+}
+
+rec_status rec_staged_withdraw(rec_staged *staged, const char *path, rec_error *err)
+{
+    bool published;
+    REC_TRY(rec_staged_is_published(staged, path, &published, err));
+    if (!published)
+        return REC_OK;
+    if (staged->ops->withdraw)
+        REC_TRY(staged->ops->withdraw(staged, path, err));
+    else
+        REC_TRY(rec_store_remove(staged->store, path, err));
+    staged->published = false;
+    return REC_OK;
+}
+
+bool rec_staged_is_readable(const rec_staged *staged)
+{
+    return staged->ops->location != NULL;
+}
+
+rec_status rec_staged_read_back(rec_staged *staged, const char *published_path, rec_error *err)
+{
+    const char *path = published_path ? published_path : staged->ops->location(staged);
+    rec_source *source;
+    rec_status status =
+        rec_store_open(staged->store, path, &(rec_read_options){.direct = true}, &source, err);
+    if (status == REC_UNSUPPORTED)
+        return rec_hint(err, "--read-back needs a file system whose cache can be bypassed");
+
+    uint64_t size = 0;
+    uint32_t crc32c = 0;
+    rec_view bytes;
+    while (status == REC_OK && (status = rec_source_next(source, &bytes, err)) == REC_OK &&
+           bytes.size > 0) {
+        crc32c = rec_crc32c(crc32c, bytes.data, bytes.size);
+        size += bytes.size;
+    }
+    rec_source_free(source);
+    if (status != REC_OK || (size == staged->size && crc32c == staged->crc32c))
+        return status;
+    rec_error_set(err, REC_IO,
+                  "the medium returns other bytes than were written: %" PRIu64
+                  " with CRC-32C %08x, not %" PRIu64 " with %08x",
+                  size, crc32c, staged->size, staged->crc32c);
+    return rec_hint(err, "suspect this machine's disk, controller or memory; write somewhere else");
+}
+
+json_object *rec_staged_save(const rec_staged *staged)
+{
+    assert(staged->finished);
+    json_object *token = rec_json_object();
+    rec_json_set_count(token, "size", staged->size);
+    rec_json_set_count(token, "crc32c", staged->crc32c);
+    staged->ops->save(staged, token);
+    return token;
+}
+
+rec_status rec_staged_load(rec_store *store, const rec_write_options *options, json_object *token,
+                           rec_staged **staged, rec_error *err)
+{
+    rec_backend *backend;
+    uint64_t size, crc32c;
+    *staged = NULL;
+    if (!rec_json_count(token, "size", &size) || !rec_json_count(token, "crc32c", &crc32c))
+        return rec_fail(err, REC_BAD_DATA, "the note of the staged \"%s\" is damaged",
+                        options->path);
+    REC_TRY(rec_store_writable_backend(store, options->path, &backend, err));
+    REC_TRY(backend->ops->load(backend, options, token, staged, err));
+    adopt_finished(*staged, store, size, (uint32_t)crc32c);
+    (*staged)->kept = true;
+    return REC_OK;
+}
+
+void rec_staged_keep(rec_staged *staged, bool keep)
+{
+    staged->kept = keep;
+}
+
+void rec_staged_free(rec_staged *staged)
+{
+    if (!staged)
+        return;
+    rec_cleanup_begin();
+    staged->ops->free(staged, !staged->published && !staged->kept);
+    rec_cleanup_end();
+}
+
+rec_status rec_store_put(rec_store *store, const char *path, const char *staging, rec_view content,
+                         bool replace, rec_error *err)
+{
+    rec_write_options options = {.path = path,
+                                 .staging = staging,
+                                 .expected_bytes = content.size,
+                                 .hold_bytes = content.size + 1};
+    rec_store_traits traits;
+    rec_staged *staged;
+    REC_TRY(rec_store_get_traits(store, path, &traits, err));
+    REC_TRY(rec_staged_create(store, &options, &staged, err));
+    rec_status status = rec_sink_write(&staged->sink, content, err);
+    if (status == REC_OK)
+        status = rec_sink_finish(&staged->sink, err);
+    if (status == REC_OK)
+        status = rec_staged_publish(staged, path, replace, err);
+    rec_staged_free(staged);
+    if (status == REC_OK && traits.has_directories) {
+        char *directory = rec_path_directory(path);
+        status = rec_directory_sync(directory, err);
+        free(directory);
+    }
+    return status;
+}
+
+rec_status rec_store_put_json(rec_store *store, const char *path, json_object *json, bool replace,
+                              rec_error *err)
+{
+    char *text = rec_format("%s\n", rec_json_line(json));
+    rec_status status = rec_store_put(store, path, NULL, rec_view_text(text), replace, err);
+    free(text);
+    return status;
+}
