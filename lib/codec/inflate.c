@@ -84,12 +84,14 @@ static rec_status read_data(rec_decoder *decoder, inflater *self, rec_error *err
     size_t offered = (size_t)REC_MIN(input.size, self->tf.loaded_end - state->stored_offset);
 
     struct inflate_state *data = &self->data;
-    data->next_in = input.size > 0 ? (uint8_t *)input.data : decoder->held;
+    uint8_t *start = input.size > 0 ? (uint8_t *)input.data : decoder->held;
+    data->next_in = start;
     data->avail_in = (uint32_t)offered;
     data->next_out = decoder->output;
     data->avail_out = REC_DECODER_OUTPUT_BYTES;
     int result = isal_inflate(data);
-    rec_decoder_consume(decoder, offered - data->avail_in);
+    /* After damage ISA-L leaves nonsense in avail_in, and next_in may lie outside this input. */
+    rec_decoder_consume(decoder, REC_MIN(offered, (uintptr_t)data->next_in - (uintptr_t)start));
     decoder->output_bytes = REC_DECODER_OUTPUT_BYTES - data->avail_out;
     self->output_pending = data->avail_out == 0;
     rec_wrapper_add(&self->wrapper, rec_view_of(decoder->output, decoder->output_bytes));

@@ -4,11 +4,10 @@
 #include "codec/encoder.h"
 
 #include <stdlib.h>
-#define ZSTD_STATIC_LINKING_ONLY /* for the estimate of memory */
+#define ZSTD_STATIC_LINKING_ONLY /* for the sizes of its tables */
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#define WINDOW_LOG 20
 #define JOB_BYTES REC_MIB
 #define OUTPUT_BYTES (256 * REC_KIB)
 
@@ -54,6 +53,12 @@ static void zstd_free(rec_sink *sink)
     free(sink);
 }
 
+/* Left alone, a high level sizes its tables for an endless input. */
+static ZSTD_compressionParameters tables_for_one_job(int level)
+{
+    return ZSTD_getCParams(level, JOB_BYTES, 0);
+}
+
 rec_sink *rec_zstd_sink_new(int level, unsigned threads, rec_sink *stored)
 {
     static const rec_sink_ops ops = {zstd_write, zstd_finish, zstd_free};
@@ -63,7 +68,10 @@ rec_sink *rec_zstd_sink_new(int level, unsigned threads, rec_sink *stored)
     self->context = rec_allocated(ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(self->context, ZSTD_c_compressionLevel, level);
     ZSTD_CCtx_setParameter(self->context, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setParameter(self->context, ZSTD_c_windowLog, WINDOW_LOG);
+    ZSTD_compressionParameters tables = tables_for_one_job(level);
+    ZSTD_CCtx_setParameter(self->context, ZSTD_c_windowLog, (int)tables.windowLog);
+    ZSTD_CCtx_setParameter(self->context, ZSTD_c_hashLog, (int)tables.hashLog);
+    ZSTD_CCtx_setParameter(self->context, ZSTD_c_chainLog, (int)tables.chainLog);
     /* Any number of workers gives the same bytes, but none gives others: so even one is started. */
     ZSTD_CCtx_setParameter(self->context, ZSTD_c_nbWorkers, (int)threads);
     ZSTD_CCtx_setParameter(self->context, ZSTD_c_jobSize, (int)JOB_BYTES);
@@ -72,7 +80,7 @@ rec_sink *rec_zstd_sink_new(int level, unsigned threads, rec_sink *stored)
 
 size_t rec_zstd_sink_memory(int level, unsigned threads)
 {
-    size_t context_bytes = ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, JOB_BYTES, 0));
+    size_t context_bytes = ZSTD_estimateCCtxSize_usingCParams(tables_for_one_job(level));
     /* libzstd keeps threads + 3 jobs of input, and at most twice as many of output. */
     return sizeof(zstd_sink) + threads * context_bytes + 3 * (threads + 3) * JOB_BYTES;
 }
