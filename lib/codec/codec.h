@@ -39,6 +39,7 @@ typedef struct {
     rec_decode_fault fault;
     uint64_t stored_offset, decoded_offset; /* how far it got */
     uint64_t members;                       /* gzip members, zlib streams or zstd frames begun */
+    uint64_t member_offset;                 /* where the last of them starts, stored */
     /* Where TensorFlow silently stops in this valid stream, decoded; else REC_UNKNOWN. */
     uint64_t tf_stops_at;
 } rec_decoder_state;

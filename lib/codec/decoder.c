@@ -107,6 +107,7 @@ static rec_status begin_member(rec_decoder *decoder, bool *end, rec_error *err)
         return first ? rec_decoder_fault(decoder, REC_DECODE_DAMAGED, "it has no header")
                      : rec_decoder_fault(decoder, REC_DECODE_TRAILING_BYTES, "other bytes follow");
     decoder->state.members++;
+    decoder->state.member_offset = decoder->state.stored_offset;
     decoder->in_member = true;
     return REC_OK;
 }
