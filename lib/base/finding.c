@@ -19,10 +19,12 @@ typedef struct {
     {                                                                                              \
 #name, offsetof(rec_finding, name), sizeof(((rec_finding *)0)->name)                       \
     }
-static const field numbers[] = {
-    FIELD(record),    FIELD(offset), FIELD(length), FIELD(stored_offset),
-    FIELD(tf_offset), FIELD(byte),   FIELD(bit)};
-static const field texts[] = {FIELD(key), FIELD(message), FIELD(hint)};
+static const field numbers[] = {FIELD(record),        FIELD(offset),        FIELD(length),
+                                FIELD(stored_offset), FIELD(tf_offset),     FIELD(byte),
+                                FIELD(bit),           FIELD(missing_bytes), FIELD(differing_bytes),
+                                FIELD(differing_bits)};
+static const field texts[] = {FIELD(cause), FIELD(verdict), FIELD(key), FIELD(message),
+                              FIELD(hint)};
 
 static uint64_t *number_in(const rec_finding *finding, const field *number)
 {
@@ -49,6 +51,14 @@ void rec_finding_hint(rec_finding *finding, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(finding->hint, sizeof finding->hint, format, arguments);
     va_end(arguments);
+}
+
+void rec_finding_set_cause(rec_finding *finding, const char *cause, const char *verdict)
+{
+    if (cause)
+        snprintf(finding->cause, sizeof finding->cause, "%s", cause);
+    if (verdict)
+        snprintf(finding->verdict, sizeof finding->verdict, "%s", verdict);
 }
 
 const char *rec_finding_name(rec_finding_id id)
@@ -78,6 +88,12 @@ json_object *rec_finding_to_json(const rec_finding *finding)
     for (size_t i = 0; i < REC_COUNT(numbers); i++)
         if (*number_in(finding, &numbers[i]) != REC_UNKNOWN)
             rec_json_set_count(json, numbers[i].name, *number_in(finding, &numbers[i]));
+    if (finding->coincidence > 0) {
+        char digits[16];
+        snprintf(digits, sizeof digits, "%.2e", finding->coincidence);
+        rec_json_set(json, "coincidence",
+                     rec_allocated(json_object_new_double_s(finding->coincidence, digits)));
+    }
     for (size_t i = 0; i < REC_COUNT(texts); i++) {
         const char *text = (const char *)finding + texts[i].at;
         if (*text)
@@ -100,6 +116,8 @@ bool rec_finding_from_json(json_object *json, rec_finding *finding)
     finding->warning = strcmp(severity, "warning") == 0;
     for (size_t i = 0; i < REC_COUNT(numbers); i++)
         rec_json_count(json, numbers[i].name, number_in(finding, &numbers[i]));
+    finding->coincidence =
+        json_object_get_double(rec_json_get(json, "coincidence", json_type_double));
     for (size_t i = 0; i < REC_COUNT(texts); i++) {
         const char *text = rec_json_text(json, texts[i].name);
         snprintf((char *)finding + texts[i].at, texts[i].size, "%s", text ? text : "");

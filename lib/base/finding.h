@@ -41,6 +41,10 @@ typedef struct {
     rec_finding_id id;
     bool warning;
     uint64_t record, offset, length, stored_offset, tf_offset, byte, bit;
+    uint64_t missing_bytes, differing_bytes, differing_bits;
+    double coincidence; /* the chance that `byte` and `bit` mislead; 0 where they cannot */
+    char cause[24];
+    char verdict[16]; /* who is at fault: "stored", "machine" or "open" */
     char file[2048];
     char key[256];
     char message[1024];
@@ -52,6 +56,8 @@ void rec_finding_init(rec_finding *finding, rec_finding_id id, const char *file,
                       ...) __attribute__((format(printf, 4, 5)));
 void rec_finding_hint(rec_finding *finding, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* NULL leaves either as it is. */
+void rec_finding_set_cause(rec_finding *finding, const char *cause, const char *verdict);
 const char *rec_finding_name(rec_finding_id id);
 /* Appends `FILE: ID: record R at byte B: MESSAGE`, not yet escaped for a terminal. */
 void rec_finding_describe(const rec_finding *finding, rec_buf *text);

@@ -1,0 +1,269 @@
+#include "record/resync.h"
+
+#define FREE_BYTES (64 * REC_MIB)
+#define BYTES_PER_OFFSET 16
+/* What a jump costs, as the bytes that could be checked meanwhile. */
+#define JUMP_BYTES (256 * REC_KIB)
+#define STEP_BYTES (256 * REC_KIB)
+
+void rec_zero_runs_feed(rec_zero_runs *runs, uint64_t offset, rec_view bytes)
+{
+    for (size_t at = 0; at < bytes.size;) {
+        if (bytes.data[at] != 0) {
+            const uint8_t *zero = memchr(bytes.data + at, 0, bytes.size - at);
+            runs->current = 0;
+            if (!zero)
+                return;
+            at = (size_t)(zero - bytes.data);
+        }
+        size_t start = at;
+        while (bytes.size - at >= 8 && rec_load64(bytes.data + at) == 0)
+            at += 8;
+        while (at < bytes.size && bytes.data[at] == 0)
+            at++;
+        bool was_long = runs->current >= REC_LONG_ZERO_RUN;
+        runs->current += at - start;
+        runs->long_runs += !was_long && runs->current >= REC_LONG_ZERO_RUN;
+        if (runs->current > runs->longest) {
+            runs->longest = runs->current;
+            runs->longest_at = offset + at - runs->current;
+        }
+    }
+}
+
+static bool can_afford(uint64_t wasted, uint64_t offset, uint64_t bytes)
+{
+    return wasted + bytes <= FREE_BYTES + BYTES_PER_OFFSET * offset;
+}
+
+bool rec_resync_afford(uint64_t *wasted, uint64_t offset, uint64_t bytes)
+{
+    if (!can_afford(*wasted, offset, bytes))
+        return false;
+    *wasted += bytes;
+    return true;
+}
+
+/* The first of `count` places that holds a valid header, or `count`. Reads 11 bytes further. */
+static size_t first_header(const uint8_t *data, size_t count)
+{
+    for (size_t at = 0; at < count; at++) {
+        /* The top three bytes of a length are zero, and no valid header is all zeros. */
+        if (data[at + 7] != 0) {
+            const uint8_t *zero = memchr(data + at + 7, 0, count - at);
+            if (!zero)
+                break;
+            at = (size_t)(zero - data) - 7;
+        }
+        while (count - at > 8 && rec_load64(data + at + 8) == 0 && rec_load64(data + at) == 0 &&
+               rec_load32(data + at + 16) == 0)
+            at += 8;
+        if (rec_load64(data + at) < REC_MAX_PAYLOAD_BYTES && rec_header_is_valid(data + at))
+            return at;
+    }
+    return count;
+}
+
+/* Shows the bytes from `offset` to the next header, or a part of them; none at a header. */
+static rec_status view_to_header(rec_tape *tape, uint64_t offset, uint64_t limit, rec_view *passed,
+                                 rec_error *err)
+{
+    REC_TRY(rec_tape_view(tape, offset, REC_HEADER_BYTES, passed, err));
+    size_t most = (size_t)REC_MIN(limit - offset, STEP_BYTES);
+    if (passed->size < REC_HEADER_BYTES)
+        passed->size = REC_MIN(passed->size, most);
+    else
+        passed->size = first_header(passed->data, REC_MIN(passed->size - 11, most));
+    return REC_OK;
+}
+
+rec_status rec_find_header(rec_tape *tape, uint64_t *offset, uint64_t limit, rec_error *err)
+{
+    rec_view passed;
+    do {
+        REC_TRY(view_to_header(tape, *offset, limit, &passed, err));
+        *offset += passed.size;
+    } while (passed.size > 0);
+    return REC_OK;
+}
+
+rec_status rec_is_boundary(rec_tape *tape, uint64_t offset, bool *is, rec_error *err)
+{
+    rec_view bytes;
+    rec_flip flip;
+    uint64_t length;
+    REC_TRY(rec_tape_view(tape, offset, REC_HEADER_BYTES, &bytes, err));
+    *is = bytes.size < REC_HEADER_BYTES ? offset == tape->size
+                                        : rec_header_is_valid(bytes.data) ||
+                                              rec_locate_header_flip(bytes.data, &flip, &length);
+    return REC_OK;
+}
+
+/* Whether the bytes from `start` to `end` are a frame with an intact payload, whatever its header.
+ */
+static rec_status check_payload(rec_tape *tape, uint64_t start, uint64_t end, bool *intact,
+                                rec_error *err)
+{
+    uint32_t crc = 0;
+    rec_view footer;
+    REC_TRY(rec_tape_crc(tape, start + REC_HEADER_BYTES, end - REC_FOOTER_BYTES, &crc, err));
+    REC_TRY(rec_tape_view(tape, end - REC_FOOTER_BYTES, REC_FOOTER_BYTES, &footer, err));
+    *intact = footer.size >= REC_FOOTER_BYTES && rec_load32(footer.data) == rec_crc_mask(crc);
+    return REC_OK;
+}
+
+/* A row of valid headers, each where the one before it points. */
+typedef struct {
+    uint64_t last, end; /* the last header, and where it points */
+    uint64_t frames;
+    uint64_t furthest; /* byte examined */
+} header_run;
+
+/* Whether a run stops at damage of its own, as opposed to the rest of a payload that holds it. */
+static rec_status stops_at_damage(rec_tape *tape, header_run *run, bool *damage, rec_error *err)
+{
+    static const uint8_t zeros[32];
+    rec_view bytes;
+    REC_TRY(rec_tape_view(tape, run->end, sizeof zeros, &bytes, err));
+    bool only_footer_follows =
+        bytes.size == REC_FOOTER_BYTES ||
+        (bytes.size >= REC_FRAMING_BYTES && rec_header_is_valid(bytes.data + REC_FOOTER_BYTES));
+    *damage =
+        !only_footer_follows && (bytes.size < REC_HEADER_BYTES ||
+                                 memcmp(bytes.data, zeros, REC_MIN(bytes.size, sizeof zeros)) == 0);
+    if (only_footer_follows || *damage)
+        return REC_OK;
+    uint64_t claimed = rec_load64(bytes.data);
+
+    bool intact;
+    REC_TRY(check_payload(tape, run->last, run->end, &intact, err));
+    REC_TRY(rec_is_boundary(tape, run->end, damage, err));
+    *damage = *damage || !intact;
+    if (*damage)
+        return REC_OK;
+
+    /* Is it a record whose length, or whose payload's CRC, leads to the next header? */
+    uint64_t next = run->end + REC_FRAMING_BYTES;
+    uint64_t limit = REC_MAX(next, REC_MIN(next + STEP_BYTES, tape->keep_from + REC_TAPE_REACH));
+    REC_TRY(rec_find_header(tape, &next, limit, err));
+    run->furthest = next;
+    *damage = claimed == next - run->end - REC_FRAMING_BYTES;
+    return *damage ? REC_OK : check_payload(tape, run->end, next, damage, err);
+}
+
+/* Follows the headers after the intact record that `run` starts with. */
+static rec_status follow_run(rec_tape *tape, header_run *run, bool *real, rec_error *err)
+{
+    uint64_t horizon = run->last + REC_RESYNC_HORIZON;
+    *real = true;
+    while (run->end < horizon) {
+        rec_view header;
+        REC_TRY(rec_tape_view(tape, run->end, REC_HEADER_BYTES, &header, err));
+        if (header.size == 0)
+            return REC_OK;
+        if (header.size < REC_HEADER_BYTES || !rec_header_is_valid(header.data))
+            return stops_at_damage(tape, run, real, err);
+        run->last = run->end;
+        run->end += REC_MIN(rec_load64(header.data), REC_MAX_PAYLOAD_BYTES) + REC_FRAMING_BYTES;
+        run->frames++;
+    }
+    return REC_OK;
+}
+
+/* The search as it slides. The CRC trails by a footer's length, to be compared with those bytes. */
+typedef struct {
+    rec_tape *tape;
+    rec_search *search;
+    uint64_t at;
+    uint64_t doubtful_until;
+    uint64_t crc_at; /* the CRC covers the damaged record's payload up to here; or REC_UNKNOWN */
+    uint32_t crc;
+} slider;
+
+static rec_status catch_up(slider *slide, rec_error *err)
+{
+    if (slide->crc_at == REC_UNKNOWN || slide->at < slide->crc_at + REC_FOOTER_BYTES)
+        return REC_OK;
+    uint64_t from = slide->crc_at;
+    slide->crc_at = slide->at - REC_FOOTER_BYTES;
+    return rec_tape_crc(slide->tape, from, slide->crc_at, &slide->crc, err);
+}
+
+static rec_status try_proof(slider *slide, rec_error *err)
+{
+    rec_view footer;
+    if (slide->crc_at == REC_UNKNOWN || slide->crc_at + REC_FOOTER_BYTES != slide->at)
+        return REC_OK;
+    REC_TRY(rec_tape_view(slide->tape, slide->crc_at, REC_FOOTER_BYTES, &footer, err));
+    slide->search->proven =
+        footer.size >= REC_FOOTER_BYTES && rec_load32(footer.data) == rec_crc_mask(slide->crc);
+    return REC_OK;
+}
+
+/* Whether the records go on at the valid header under the slider. */
+static rec_status try_header(slider *slide, uint64_t length, bool *real, rec_error *err)
+{
+    rec_tape *tape = slide->tape;
+    rec_search *search = slide->search;
+    header_run run = {
+        .last = slide->at, .end = slide->at + length + REC_FRAMING_BYTES, .frames = 1};
+    uint64_t cost = length + (length > STEP_BYTES ? JUMP_BYTES : 0);
+    *real = false;
+    if (slide->at < slide->doubtful_until || (tape->reopen && run.end > tape->size))
+        return REC_OK;
+    if (!rec_tape_reaches(tape, run.end + REC_FRAMING_BYTES)) {
+        /* A stream has no way back from there, so the framer's own check must settle it. */
+        *real = length < 2 * REC_GIB;
+        return REC_OK;
+    }
+    /* The first record to follow may be far larger than the damage before it. */
+    if (!can_afford(*search->wasted, slide->at, REC_MIN(cost, FREE_BYTES)))
+        return REC_OK;
+    REC_TRY(check_payload(tape, slide->at, run.end, real, err));
+    if (!*real) {
+        *search->wasted += cost;
+        return REC_OK;
+    }
+    REC_TRY(follow_run(tape, &run, real, err));
+    if (!*real) {
+        slide->doubtful_until = run.end;
+        search->doubtful_frames += run.frames;
+        *search->wasted += REC_MAX(run.furthest, run.end) - slide->at;
+    }
+    return REC_OK;
+}
+
+static rec_status slide_to_header(slider *slide, rec_error *err)
+{
+    rec_view passed;
+    do {
+        REC_TRY(catch_up(slide, err));
+        slide->tape->keep_from = REC_MIN(slide->at, slide->crc_at);
+        REC_TRY(view_to_header(slide->tape, slide->at, slide->search->give_up, &passed, err));
+        rec_zero_runs_feed(&slide->search->zeros, slide->at, passed);
+        slide->at += passed.size;
+    } while (passed.size > 0);
+    return REC_OK;
+}
+
+rec_status rec_resync(rec_tape *tape, rec_search *search, rec_error *err)
+{
+    slider slide = {.tape = tape, .search = search, .at = search->from, .crc_at = REC_UNKNOWN};
+    if (search->from <= search->start + REC_HEADER_BYTES)
+        slide.crc_at = search->start + REC_HEADER_BYTES;
+    for (;; slide.at++) {
+        rec_view header;
+        bool real;
+        REC_TRY(slide_to_header(&slide, err));
+        search->found = slide.at;
+        REC_TRY(try_proof(&slide, err));
+        REC_TRY(rec_tape_view(tape, slide.at, REC_HEADER_BYTES, &header, err));
+        if (search->proven || header.size < REC_HEADER_BYTES || slide.at >= search->give_up)
+            return REC_OK;
+        uint8_t first = header.data[0];
+        REC_TRY(try_header(&slide, rec_load64(header.data), &real, err));
+        if (real)
+            return REC_OK;
+        rec_zero_runs_feed(&search->zeros, slide.at, rec_view_of(&first, 1));
+    }
+}
