@@ -1,0 +1,55 @@
+/*
+ * The hook through which content checks see the intact records of a verification:
+ *
+ *   begin -> inspect... (many threads, in any order, even within one file) -> finish
+ *
+ * Findings join the report in the order of files and records, whatever the number of threads.
+ */
+#ifndef REC_OPS_VERIFY_INSPECTOR_H
+#define REC_OPS_VERIFY_INSPECTOR_H
+
+#include "dataset/dataset.h"
+
+/* A file reports this many findings of each id; one more then says how many were left out. */
+#define REC_FINDINGS_PER_ID 100
+
+/* The findings on one batch. Starts zeroed. */
+typedef struct {
+    rec_finding *items;
+    size_t count;
+    uint64_t errors[REC_FINDING_ID_COUNT], warnings[REC_FINDING_ID_COUNT]; /* kept or not */
+} rec_findings;
+
+/* Counts a finding, and returns it to be filled with rec_finding_init; NULL if enough are kept. */
+rec_finding *rec_findings_add(rec_findings *findings, rec_finding_id id, bool warning);
+
+typedef struct {
+    const rec_dataset *dataset;
+    const rec_input *file;
+    size_t dataset_index;
+    size_t file_index; /* over the files of all datasets, in order */
+} rec_place;
+
+/* Takes findings one at a time, without limit. */
+typedef void rec_emit_fn(void *context, const rec_finding *finding);
+
+/* An implementation embeds this as its first member. */
+typedef struct rec_inspector rec_inspector;
+struct rec_inspector {
+    /* Sees the datasets before any is read, and may set the fields below. They outlive finish. */
+    rec_status (*begin)(rec_inspector *self, const rec_datasets *datasets, unsigned workers,
+                        rec_error *err);
+    /*
+     * Gets each intact record once, in batches of whole frames; see rec_frame_size. No two calls
+     * at once share a `worker`, which is below `workers`. A failure ends the whole verification.
+     */
+    rec_status (*inspect)(rec_inspector *self, const rec_place *place, const rec_batch *batch,
+                          unsigned worker, rec_findings *findings, rec_error *err);
+    /* After the last file, for findings that span files. */
+    rec_status (*finish)(rec_inspector *self, rec_emit_fn *emit, void *context, rec_error *err);
+
+    bool idle;            /* it wants no records, so they are verified at full speed */
+    bool needs_all_files; /* in one process, so the work cannot be planned as tasks */
+};
+
+#endif

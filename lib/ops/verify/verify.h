@@ -1,0 +1,66 @@
+/* Checks datasets: names and sizes, every checksum, the metadata and, through a hook, content. */
+#ifndef REC_OPS_VERIFY_VERIFY_H
+#define REC_OPS_VERIFY_VERIFY_H
+
+#include "ops/context.h"
+#include "ops/verify/inspector.h"
+
+/* What became of one file. */
+typedef struct {
+    rec_compression compression;
+    rec_tally tally;
+    uint64_t stream_bytes; /* uncompressed, damage included */
+    uint64_t errors, warnings;
+    bool scanned;                 /* false with `quick`, or after a failure */
+    char *failure, *failure_hint; /* why it could not be checked to its end, or NULL */
+    bool has_sums;
+    uint32_t crc32c;
+    uint64_t crc64;
+    /* With `repeat`: how many passes found fault, and whether they all found the same. */
+    uint64_t faulty_passes;
+    bool passes_agree;
+    /* With `evict`, for a file that had a bad cached page. */
+    bool evicted, cured;
+} rec_file_outcome;
+
+typedef struct {
+    uint64_t files;
+    rec_tally tally;
+    uint64_t errors, warnings;
+    bool damaged;  /* some finding says that stored data is bad */
+    bool unstable; /* this machine returned wrong bytes */
+    bool complete; /* everything asked for was checked */
+    bool reported; /* false if this run only planned, or did a task: nothing else is then set */
+} rec_verify_summary;
+
+/*
+ * Gets the report, one call at a time and in a fixed order: for each dataset, its own findings,
+ * then each file's findings and that file; at last the findings that span files. `place` is NULL
+ * for those, and has no file for a dataset's own. An implementation embeds this first.
+ */
+typedef struct rec_reporter rec_reporter;
+struct rec_reporter {
+    void (*finding)(rec_reporter *self, const rec_place *place, const rec_finding *finding);
+    void (*file)(rec_reporter *self, const rec_place *place, const rec_file_outcome *outcome);
+    /* The last call, while places are still valid. */
+    rec_status (*end)(rec_reporter *self, const rec_verify_summary *summary, rec_error *err);
+};
+
+typedef struct {
+    bool quick;       /* names and sizes only */
+    bool direct;      /* read only from the medium */
+    bool evict;       /* drop a file's cached pages once one is proven bad, and read it again */
+    bool allow_empty; /* a dataset without records is no fault */
+    uint64_t repeat;  /* passes over each file; 0 means 1 */
+    const char *against;
+    const char *save_manifest;
+    rec_inspector *inspector;   /* or NULL */
+    rec_reporter *reporters[2]; /* NULL where unused */
+} rec_verify_options;
+
+/* Bad data is no failure: the summary tells of it, and of files that could not be read. */
+REC_MUST rec_status rec_verify(const rec_context *context, const char *const *arguments,
+                               size_t count, const rec_verify_options *options,
+                               rec_verify_summary *summary, rec_error *err);
+
+#endif
