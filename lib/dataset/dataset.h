@@ -51,7 +51,7 @@ typedef struct {
  * nothing gives REC_NOT_FOUND. A directory with no dataset in it gives one without files, and an
  * `empty` finding. `options` may be NULL.
  */
-REC_MUST rec_status rec_datasets_find(rec_store *store, const char *const *arguments, size_t count,
+REC_MUST rec_status rec_datasets_find(rec_store *store, const char *const *texts, size_t count,
                                       const rec_find_options *options, rec_datasets *datasets,
                                       rec_error *err);
 /* Fails with the first error among the findings: for tools that read only whole datasets. */

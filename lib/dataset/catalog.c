@@ -1,0 +1,191 @@
+#include "dataset/catalog.h"
+
+#include "base/alloc.h"
+#include "base/json.h"
+#include "base/parallel.h"
+#include "dataset/shard_name.h"
+#include "dataset/tfds_info.h"
+#include "store/path.h"
+
+#include <stdlib.h>
+
+struct rec_catalog {
+    rec_names paths;
+    rec_metadata **files; /* in the order of the paths */
+    size_t count;
+};
+
+rec_catalog *rec_catalog_new(void)
+{
+    return rec_alloc(1, sizeof(rec_catalog));
+}
+
+static rec_roster *add_roster(rec_metadata *file, char *directory)
+{
+    rec_roster *roster = REC_APPEND(file->rosters, file->count);
+    roster->path = file->path;
+    roster->directory = directory;
+    return roster;
+}
+
+static rec_status read_manifest(rec_store *store, rec_metadata *file, rec_error *err)
+{
+    rec_buf text = {0};
+    rec_manifest manifest = {0};
+    rec_status st = rec_store_read_all(store, file->path, REC_MANIFEST_MAX_BYTES, &text, err);
+    if (st == REC_OK)
+        st = rec_manifest_parse(rec_buf_view(&text), file->path, &manifest, err);
+    rec_buf_free(&text);
+    if (st != REC_OK)
+        return st;
+    char *bookkeeping = rec_path_directory(file->path);
+    rec_roster *roster = add_roster(file, rec_path_directory(bookkeeping));
+    free(bookkeeping);
+    roster->manifest = manifest;
+    for (size_t i = 0; i < manifest.count; i++)
+        rec_names_add(&roster->names, rec_view_text(manifest.shards[i].name));
+    return REC_OK;
+}
+
+static rec_status read_info(rec_store *store, rec_metadata *file, rec_error *err)
+{
+    json_object *info = NULL;
+    rec_tfds_splits splits = {0};
+    REC_TRY(rec_store_read_json(store, file->path, &info, err));
+    rec_status st = rec_tfds_splits_read(info, file->path, &splits, err);
+    json_object_put(info);
+    for (size_t i = 0; i < splits.count; i++) {
+        rec_tfds_split *split = &splits.items[i];
+        rec_roster *roster = add_roster(file, rec_path_directory(file->path));
+        for (size_t j = 0; j < split->files.count; j++)
+            rec_names_add(&roster->names, rec_view_text(split->files.items[j]));
+        roster->split = rec_strdup(split->name);
+        roster->lengths = split->lengths;
+        split->lengths = NULL;
+    }
+    rec_tfds_splits_free(&splits);
+    return st;
+}
+
+typedef struct {
+    rec_store *store;
+    rec_metadata **files;
+    bool known_to_exist;
+} loader;
+
+static rec_status load_one(void *context, size_t item, unsigned worker, rec_error *err)
+{
+    const loader *load = context;
+    rec_metadata *file = load->files[item];
+    char *directory = rec_path_directory(file->path);
+    bool is_manifest = strcmp(rec_path_base(directory), REC_BOOKKEEPING) == 0;
+    free(directory);
+    (void)worker;
+
+    rec_error why = {0};
+    rec_status st = (is_manifest ? read_manifest : read_info)(load->store, file, &why);
+    if (st == REC_OK || st == REC_NOT_FOUND ||
+        (st == REC_DENIED && !load->known_to_exist && rec_path_is_url(file->path)))
+        return REC_OK;
+    if (st != REC_DENIED && st != REC_BAD_DATA)
+        return rec_error_copy(err, &why);
+    file->fault = rec_alloc(1, sizeof *file->fault);
+    rec_finding_init(file->fault,
+                     st == REC_DENIED ? REC_FINDING_UNREADABLE : REC_FINDING_MANIFEST_MISMATCH,
+                     file->path, "%s", why.message);
+    file->fault->warning = st == REC_DENIED;
+    rec_finding_hint(file->fault, "%s",
+                     st == REC_DENIED
+                         ? "without it, a shard that was swapped or cut between records passes"
+                         : "fetch this file again, or remove it to use the shards without it");
+    return REC_OK;
+}
+
+static rec_metadata *find_or_add(rec_catalog *catalog, const char *path)
+{
+    size_t place = rec_names_add(&catalog->paths, rec_view_text(path));
+    if (place == catalog->count) {
+        rec_metadata *file = rec_alloc(1, sizeof *file);
+        file->path = rec_strdup(path);
+        catalog->files = rec_grow(catalog->files, catalog->count, sizeof(rec_metadata *));
+        catalog->files[catalog->count++] = file;
+    }
+    return catalog->files[place];
+}
+
+rec_status rec_catalog_load(rec_catalog *catalog, rec_store *store, const rec_strings *paths,
+                            bool known_to_exist, unsigned threads, rec_error *err)
+{
+    size_t known = catalog->count;
+    for (size_t i = 0; i < paths->count; i++)
+        find_or_add(catalog, paths->items[i]);
+    size_t count = catalog->count - known;
+    if (count == 0)
+        return REC_OK;
+    loader load = {store, catalog->files + known, known_to_exist};
+    return rec_parallel_for(count, (unsigned)REC_MIN(threads, count), load_one, &load, err);
+}
+
+rec_status rec_catalog_load_named(rec_catalog *catalog, rec_store *store, const char *path,
+                                  rec_roster **roster, rec_error *err)
+{
+    rec_metadata *file = find_or_add(catalog, path);
+    REC_TRY(read_manifest(store, file, err));
+    *roster = file->rosters;
+    return REC_OK;
+}
+
+const rec_metadata *rec_catalog_get(const rec_catalog *catalog, const char *path)
+{
+    size_t place = rec_names_find(&catalog->paths, rec_view_text(path));
+    return place == REC_NAME_ABSENT ? NULL : catalog->files[place];
+}
+
+static void free_metadata(rec_metadata *file)
+{
+    for (size_t i = 0; i < file->count; i++) {
+        rec_roster *roster = &file->rosters[i];
+        free(roster->directory);
+        rec_names_free(&roster->names);
+        rec_manifest_free(&roster->manifest);
+        free(roster->split);
+        free(roster->lengths);
+    }
+    free(file->rosters);
+    free(file->fault);
+    free(file->path);
+    free(file);
+}
+
+void rec_catalog_free(rec_catalog *catalog)
+{
+    if (!catalog)
+        return;
+    for (size_t i = 0; i < catalog->count; i++)
+        free_metadata(catalog->files[i]);
+    free(catalog->files);
+    rec_names_free(&catalog->paths);
+    free(catalog);
+}
+
+size_t rec_roster_find(const rec_roster *roster, const char *path)
+{
+    if (strcmp(roster->directory, ".") != 0) {
+        if (!rec_starts_with(path, roster->directory))
+            return REC_NAME_ABSENT;
+        path += strlen(roster->directory);
+    }
+    while (path[0] == '/' || rec_starts_with(path, "./"))
+        path++;
+    return rec_names_find(&roster->names, rec_view_text(path));
+}
+
+char *rec_roster_path(const rec_roster *roster, size_t place)
+{
+    return rec_path_join(roster->directory, (const char *)roster->names.items[place].data);
+}
+
+bool rec_roster_needs(const rec_roster *roster, size_t place)
+{
+    return !roster->lengths || roster->lengths[place] > 0;
+}

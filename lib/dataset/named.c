@@ -1,0 +1,350 @@
+/* Drafts for what users name outright: files, `name@8` and globs. */
+#include "base/alloc.h"
+#include "base/parallel.h"
+#include "dataset/glob.h"
+#include "dataset/search.h"
+#include "dataset/tfds_info.h"
+#include "store/path.h"
+
+#include <stdlib.h>
+
+/* Keeps the directory exactly as the user spelled it. */
+static char *path_beside(const char *path, const char *name)
+{
+    return rec_format("%.*s%s", (int)(rec_path_base(path) - path), path, name);
+}
+
+/* The shards and guards of any generation, named by whole paths, that start with stem + `more`. */
+static rec_status list_members(rec_search *search, const rec_set_name *set, const char *more,
+                               rec_listing *members, rec_error *err)
+{
+    char *start = rec_format("%s%s", set->stem, more);
+    char *wanted = rec_set_key(set);
+    rec_listing entries = {0};
+    rec_status st = rec_lister_list(search->lister, start, &entries, err);
+    for (size_t i = 0; st == REC_OK && i < entries.count; i++) {
+        char *path = path_beside(set->stem, entries.entries[i].name);
+        char *key = rec_draft_key(path);
+        if (entries.entries[i].info.kind != REC_DIRECTORY && strcmp(key, wanted) == 0)
+            *REC_APPEND(members->entries, members->count) =
+                (rec_entry){path, entries.entries[i].info};
+        else
+            free(path);
+        free(key);
+    }
+    free(wanted);
+    free(start);
+    return st;
+}
+
+static bool is_guard(const char *path)
+{
+    return strstr(rec_path_base(path), REC_GUARD_INFIX) != NULL;
+}
+
+/* For a user who may read but not list. */
+static void stat_guard(rec_search *search, rec_draft *draft)
+{
+    char *path = rec_guard_path(&draft->dataset.set);
+    rec_file_info info;
+    rec_error absent = {0};
+    if (rec_store_stat(search->store, path, &info, &absent) == REC_OK)
+        rec_draft_add_file(draft, path, &info);
+    else
+        free(path);
+}
+
+/* Finds the guard of a set whose files were picked, and counts the shards that start so. */
+static rec_status survey(rec_search *search, rec_draft *draft, const char *more, uint64_t *shards,
+                         rec_error *err)
+{
+    rec_listing members = {0};
+    rec_error why = {0};
+    rec_status st = list_members(search, &draft->dataset.set, more, &members, &why);
+    *shards = st == REC_OK ? 0 : draft->dataset.set.count;
+    for (size_t i = 0; i < members.count; i++) {
+        if (is_guard(members.entries[i].name))
+            rec_draft_add_file(draft, rec_strdup(members.entries[i].name),
+                               &members.entries[i].info);
+        else
+            ++*shards;
+    }
+    rec_listing_free(&members);
+    if (st == REC_DENIED)
+        stat_guard(search, draft);
+    return st == REC_OK || st == REC_DENIED ? REC_OK : rec_error_copy(err, &why);
+}
+
+rec_status rec_search_files(rec_search *search, const char *const *paths,
+                            const rec_file_info *infos, size_t count, rec_error *err)
+{
+    rec_store_traits traits = {0};
+    if (strcmp(paths[0], "-") != 0)
+        REC_TRY(rec_store_get_traits(search->store, paths[0], &traits, err));
+    bool lone = !traits.can_list || infos[0].kind == REC_STREAM;
+    rec_draft *draft =
+        lone ? rec_search_add_draft(search, (rec_set_name){.stem = rec_path_printable(paths[0]),
+                                                           .extension = rec_strdup("")})
+             : rec_search_add_draft_for(search, paths[0]);
+    rec_dataset *dataset = &draft->dataset;
+    rec_names distinct = {0};
+    draft->has_bookkeeping = !lone;
+    for (size_t i = 0; i < count; i++) {
+        rec_draft_add_file(draft, rec_strdup(paths[i]), &infos[i]);
+        rec_names_add(&distinct, rec_view_text(paths[i]));
+    }
+    size_t named = distinct.count;
+    rec_names_free(&distinct);
+    if (!dataset->set.is_set)
+        return REC_OK;
+
+    /* All the shards that exist are what a shell makes of `name-*`, and that means the set. */
+    uint64_t existing = 0;
+    REC_TRY(survey(search, draft, named > 1 ? "-" : REC_GUARD_INFIX, &existing, err));
+    dataset->partial = named < count || (named > 1 ? named < existing : dataset->set.count > 1);
+    return REC_OK;
+}
+
+typedef struct {
+    rec_store *store;
+    rec_listing *members;
+} computed_names;
+
+static rec_status stat_member(void *context, size_t item, unsigned worker, rec_error *err)
+{
+    const computed_names *names = context;
+    rec_entry *entry = &names->members->entries[item];
+    (void)worker;
+    return rec_store_stat(names->store, entry->name, &entry->info, err);
+}
+
+static rec_status stat_members(rec_search *search, const rec_set_name *set, rec_listing *members,
+                               rec_error *err)
+{
+    for (uint64_t i = 0; i < set->count; i++)
+        REC_APPEND(members->entries, members->count)->name = rec_shard_path(set, i, set->count);
+    computed_names names = {search->store, members};
+    return rec_parallel_for(members->count, search->threads, stat_member, &names, err);
+}
+
+static bool is_generation(const rec_set_name *wanted, const char *path, bool any_extension)
+{
+    rec_set_name set;
+    uint64_t index;
+    if (!rec_shard_name_parse(path, &set, &index))
+        return false;
+    bool same = (wanted->count == 0 || wanted->count == set.count) &&
+                (any_extension || strcmp(wanted->extension, set.extension) == 0);
+    rec_set_name_free(&set);
+    return same;
+}
+
+static void pick_generation(rec_draft *draft, const rec_listing *members)
+{
+    const rec_set_name *set = &draft->dataset.set;
+    /* A bare `name@` finds compressed shards too, if there are no others. */
+    bool any_extension = set->count == 0 && set->extension[0] == '\0';
+    for (size_t i = 0; any_extension && i < members->count; i++)
+        any_extension = !is_generation(set, members->entries[i].name, false);
+    for (size_t i = 0; i < members->count; i++) {
+        const rec_entry *entry = &members->entries[i];
+        if (is_guard(entry->name) || is_generation(set, entry->name, any_extension))
+            rec_draft_add_file(draft, rec_strdup(entry->name), &entry->info);
+        else if (!draft->other_generation)
+            draft->other_generation = rec_strdup(entry->name);
+    }
+}
+
+/* Whether a manifest still lists the set that has no shard left. */
+static rec_status is_remembered(rec_search *search, const rec_set_name *set, bool *remembered,
+                                rec_error *err)
+{
+    rec_strings paths = {0};
+    rec_strings_take(&paths, rec_manifest_path(set->stem));
+    rec_status st = rec_catalog_load(search->catalog, search->store, &paths, false, 1, err);
+    const rec_metadata *file = rec_catalog_get(search->catalog, paths.items[0]);
+    rec_strings_free(&paths);
+    *remembered = false;
+    if (st == REC_OK && !search->against && file->count > 0 && file->rosters->manifest.count > 0) {
+        char *first = path_beside(set->stem, file->rosters->manifest.shards[0].name);
+        *remembered = rec_set_owns(set, first) && is_generation(set, first, set->count == 0);
+        free(first);
+    }
+    return st;
+}
+
+static rec_status add_set(rec_search *search, const rec_set_name *set, const rec_listing *members,
+                          bool listed, rec_error *err)
+{
+    bool remembered = false;
+    if (members->count == 0)
+        REC_TRY(is_remembered(search, set, &remembered, err));
+    if (members->count == 0 && !remembered)
+        return REC_OK;
+    rec_draft *draft = rec_search_add_draft(search, rec_set_name_copy(set));
+    draft->has_bookkeeping = true;
+    pick_generation(draft, members);
+    if (!listed)
+        stat_guard(search, draft);
+    if (remembered || draft->dataset.count > 0 || draft->guard)
+        return REC_OK;
+    char *name = rec_set_name_text(set);
+    rec_error_set(err, REC_NOT_FOUND, "there is no set \"%s\"", name);
+    free(name);
+    return rec_hint(err, "there is \"%s\"; NAME@ takes a set whatever its count",
+                    draft->other_generation);
+}
+
+rec_status rec_search_set(rec_search *search, const rec_set_name *set, rec_error *err)
+{
+    rec_listing members = {0};
+    rec_error why = {0};
+    rec_status st = list_members(search, set, "-", &members, &why);
+    bool listed = st == REC_OK;
+    if (st == REC_DENIED && set->count > 0) {
+        st = stat_members(search, set, &members, err);
+    } else if (st != REC_OK) {
+        rec_error_copy(err, &why);
+        if (st == REC_DENIED)
+            rec_hint(err, "NAME@COUNT needs no permission to list");
+    }
+    if (st == REC_OK)
+        st = add_set(search, set, &members, listed, err);
+    rec_listing_free(&members);
+    return st;
+}
+
+rec_status rec_search_glob(rec_search *search, const char *pattern, rec_error *err)
+{
+    rec_listing matches = {0};
+    rec_names keys = {0};
+    rec_status st = rec_glob_list(search->store, pattern, &matches, err);
+    rec_draft **drafts = rec_alloc(matches.count + 1, sizeof(rec_draft *));
+    for (size_t i = 0; st == REC_OK && i < matches.count; i++) {
+        const rec_entry *match = &matches.entries[i];
+        bool found;
+        uint64_t shards;
+        if (match->info.kind == REC_DIRECTORY) {
+            st = rec_search_tree(search, match->name, &found, err);
+            continue;
+        }
+        char *key = rec_draft_key(match->name);
+        rec_draft **draft = &drafts[rec_names_add(&keys, rec_view_text(key))];
+        free(key);
+        if (!*draft) {
+            *draft = rec_search_add_draft_for(search, match->name);
+            (*draft)->pattern = pattern;
+            (*draft)->has_bookkeeping = true;
+            if ((*draft)->dataset.set.is_set)
+                st = survey(search, *draft, REC_GUARD_INFIX, &shards, err);
+        }
+        rec_draft_add_file(*draft, rec_strdup(match->name), &match->info);
+    }
+    free(drafts);
+    rec_names_free(&keys);
+    rec_listing_free(&matches);
+    return st;
+}
+
+/* A set and a single file can share a stem, and so the name of a manifest. */
+static bool describes(const rec_roster *roster, const rec_dataset *dataset)
+{
+    if (!dataset->set.is_set)
+        return rec_roster_find(roster, dataset->set.stem) != REC_NAME_ABSENT;
+    if (roster->names.count == 0)
+        return false;
+    char *first = path_beside(dataset->set.stem, (const char *)roster->names.items[0].data);
+    bool owned = rec_set_owns(&dataset->set, first);
+    free(first);
+    return owned;
+}
+
+static void find_absent(rec_draft *draft, const rec_roster *roster)
+{
+    rec_dataset *dataset = &draft->dataset;
+    bool *present = rec_alloc(roster->names.count + 1, sizeof *present);
+    size_t listed = 0;
+    for (size_t i = 0; i < dataset->count; i++) {
+        size_t place = rec_roster_find(roster, dataset->files[i].path);
+        if (place != REC_NAME_ABSENT) {
+            present[place] = true;
+            listed++;
+        }
+    }
+    /* A roster that shares no file with the set is of another generation: that is the finding. */
+    for (size_t i = 0; (listed > 0 || dataset->count == 0) && i < roster->names.count; i++) {
+        if (present[i] || !rec_roster_needs(roster, i))
+            continue;
+        char *path = path_beside(dataset->set.stem, (const char *)roster->names.items[i].data);
+        if (!draft->pattern || rec_glob_matches(draft->pattern, path)) {
+            rec_draft_add_absent(draft, roster, path);
+        } else {
+            dataset->partial = true;
+            free(path);
+        }
+    }
+    free(present);
+}
+
+static rec_roster *pick_roster(rec_draft *draft, const rec_metadata *file, bool report_fault)
+{
+    if (file && file->fault && report_fault)
+        *rec_draft_add_finding(draft) = *file->fault;
+    for (size_t i = 0; file && i < file->count; i++)
+        if (describes(&file->rosters[i], &draft->dataset))
+            return &file->rosters[i];
+    return NULL;
+}
+
+static char *manifest_path_of(const rec_search *search, const rec_draft *draft)
+{
+    if (!draft->has_bookkeeping || search->against)
+        return NULL;
+    return rec_manifest_path(draft->dataset.set.stem);
+}
+
+static char *info_path_of(const rec_draft *draft)
+{
+    const rec_set_name *set = &draft->dataset.set;
+    if (!draft->has_bookkeeping || !set->is_set || !strchr(rec_path_base(set->stem), '-') ||
+        !rec_ends_with(set->stem, ".tfrecord"))
+        return NULL;
+    return path_beside(set->stem, REC_TFDS_INFO);
+}
+
+static void attach(rec_search *search, rec_draft *draft)
+{
+    char *manifest = manifest_path_of(search, draft);
+    char *info = info_path_of(draft);
+    if (manifest)
+        draft->manifest = pick_roster(draft, rec_catalog_get(search->catalog, manifest), true);
+    if (info)
+        draft->split = pick_roster(draft, rec_catalog_get(search->catalog, info), false);
+    free(info);
+    free(manifest);
+    rec_roster *rosters[] = {draft->manifest, draft->split};
+    bool whole = draft->has_bookkeeping && draft->dataset.set.is_set && !draft->dataset.partial;
+    for (size_t i = 0; whole && i < REC_COUNT(rosters); i++)
+        if (rosters[i])
+            find_absent(draft, rosters[i]);
+}
+
+rec_status rec_search_attach_metadata(rec_search *search, rec_error *err)
+{
+    rec_strings paths = {0};
+    for (size_t i = 0; i < search->count; i++) {
+        char *manifest = manifest_path_of(search, search->drafts[i]);
+        char *info = info_path_of(search->drafts[i]);
+        if (manifest && !rec_lister_rules_out(search->lister, manifest))
+            rec_strings_add(&paths, manifest);
+        if (info)
+            rec_strings_take(&paths, info);
+        free(manifest);
+    }
+    rec_status st =
+        rec_catalog_load(search->catalog, search->store, &paths, false, search->threads, err);
+    rec_strings_free(&paths);
+    for (size_t i = 0; st == REC_OK && i < search->count; i++)
+        attach(search, search->drafts[i]);
+    return st;
+}

@@ -1,0 +1,351 @@
+/* Finds every dataset below a directory, from one listing of it. */
+#include "base/alloc.h"
+#include "base/parallel.h"
+#include "dataset/likeness.h"
+#include "dataset/search.h"
+#include "dataset/tfds_info.h"
+#include "store/path.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+typedef struct {
+    rec_search *search;
+    char *root;
+    rec_listing files;    /* named relative to the root, with nothing from _rec/ */
+    rec_strings metadata; /* paths of TFDS infos and manifests */
+    rec_names keys;
+    rec_draft **drafts; /* in the order of the keys */
+    rec_finding *loose; /* findings that belong to no one dataset */
+    size_t loose_count;
+    rec_names unfinished;
+} tree;
+
+/* What Spark, Beam and TFDS write into before they publish. */
+static const char *const UNFINISHED[] = {"_temporary", "beam-temp-*", "*.incomplete??????",
+                                         "incomplete.??????_*"};
+
+static bool is_hidden(const char *name)
+{
+    return name[0] == '.' || strstr(name, "/.") != NULL;
+}
+
+/* The length of the part of `name` that is an unfinished directory, or 0. */
+static size_t unfinished_part(const char *name)
+{
+    for (const char *at = name, *slash; (slash = strchr(at, '/')) != NULL; at = slash + 1) {
+        char *directory = rec_strndup(at, (size_t)(slash - at));
+        bool unfinished = false;
+        for (size_t i = 0; i < REC_COUNT(UNFINISHED); i++)
+            unfinished |= fnmatch(UNFINISHED[i], directory, 0) == 0;
+        free(directory);
+        if (unfinished)
+            return (size_t)(slash - name);
+    }
+    return 0;
+}
+
+static bool is_passed_over(tree *t, const char *name)
+{
+    if (is_hidden(name))
+        return true;
+    size_t size = unfinished_part(name), known = t->unfinished.count;
+    if (size > 0 && rec_names_add(&t->unfinished, rec_view_of(name, size)) == known) {
+        char *path = rec_path_join(t->root, (const char *)t->unfinished.items[known].data);
+        rec_finding *finding = REC_APPEND(t->loose, t->loose_count);
+        rec_finding_init(finding, REC_FINDING_UNCOMMITTED, path,
+                         "another program has not finished writing here, so it was left out");
+        finding->warning = true;
+        free(path);
+    }
+    return size > 0;
+}
+
+static void add_entry(tree *t, const char *below, const rec_entry *entry)
+{
+    char *name = rec_path_join(below, entry->name);
+    const char *bookkeeping = rec_find_bookkeeping(name);
+    const char *base = rec_path_base(name);
+    bool is_metadata = strcmp(base, REC_TFDS_INFO) == 0;
+    if (bookkeeping)
+        is_metadata = base == bookkeeping + sizeof REC_BOOKKEEPING &&
+                      rec_ends_with(base, ".json") && !t->search->against;
+    if (entry->info.kind == REC_FILE && is_metadata && !is_passed_over(t, name))
+        rec_strings_take(&t->metadata, rec_path_join(t->root, name));
+    if (bookkeeping)
+        free(name);
+    else
+        *REC_APPEND(t->files.entries, t->files.count) = (rec_entry){name, entry->info};
+}
+
+/* Lists all below a directory. If part of it is closed to us, leaves its subdirectories to do. */
+static rec_status list_directory(tree *t, const char *below, rec_strings *pending, rec_error *err)
+{
+    rec_store *store = t->search->store;
+    char *path = below[0] != '\0' ? rec_path_join(t->root, below) : rec_strdup(t->root);
+    rec_listing listing = {0};
+    rec_error why = {0};
+    rec_status st = rec_store_list(store, path, "", true, &listing, &why);
+    if (st == REC_DENIED && !rec_path_is_url(path)) {
+        rec_error_clear(&why);
+        st = rec_store_list(store, path, "", false, &listing, &why);
+    }
+    for (size_t i = 0; st == REC_OK && i < listing.count; i++) {
+        if (listing.entries[i].info.kind == REC_DIRECTORY)
+            rec_strings_take(pending, rec_path_join(below, listing.entries[i].name));
+        else
+            add_entry(t, below, &listing.entries[i]);
+    }
+    const char *base = rec_path_base(below);
+    if (st == REC_DENIED && strcmp(base, REC_BOOKKEEPING) == 0) {
+        rec_finding *finding = REC_APPEND(t->loose, t->loose_count);
+        rec_finding_init(finding, REC_FINDING_UNREADABLE, path, "%s", why.message);
+        rec_finding_hint(finding, "without the manifests, a shard that was swapped or cut between "
+                                  "records passes");
+        finding->warning = true;
+    }
+    if (st == REC_DENIED && (rec_find_bookkeeping(below) || strcmp(base, "lost+found") == 0))
+        st = REC_OK;
+    rec_listing_free(&listing);
+    free(path);
+    return st == REC_OK ? st : rec_error_copy(err, &why);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return strcmp(((const rec_entry *)a)->name, ((const rec_entry *)b)->name);
+}
+
+static rec_status list_tree(tree *t, rec_error *err)
+{
+    rec_strings pending = {0};
+    rec_status st = REC_OK;
+    rec_strings_add(&pending, "");
+    for (size_t i = 0; st == REC_OK && i < pending.count; i++)
+        st = list_directory(t, pending.items[i], &pending, err);
+    if (pending.count > 1 && t->files.count > 1)
+        qsort(t->files.entries, t->files.count, sizeof *t->files.entries, compare_entries);
+    rec_strings_free(&pending);
+    return st;
+}
+
+static const char *below_root(const tree *t, const char *path)
+{
+    if (strcmp(t->root, ".") == 0)
+        return path;
+    path += strlen(t->root);
+    return path + strspn(path, "/");
+}
+
+static rec_draft *find_draft(const tree *t, const char *path)
+{
+    char *key = rec_draft_key(path);
+    size_t place = rec_names_find(&t->keys, rec_view_text(key));
+    free(key);
+    return place == REC_NAME_ABSENT ? NULL : t->drafts[place];
+}
+
+/* The draft that a file belongs to. If it has none yet, that is `draft`, or else a new one. */
+static rec_draft *assign(tree *t, const char *path, rec_draft *draft)
+{
+    char *key = rec_draft_key(path);
+    size_t known = t->keys.count;
+    size_t place = rec_names_add(&t->keys, rec_view_text(key));
+    free(key);
+    if (place == known) {
+        t->drafts = rec_grow(t->drafts, known, sizeof(rec_draft *));
+        t->drafts[place] = draft ? draft : rec_search_add_draft_for(t->search, path);
+    }
+    return t->drafts[place];
+}
+
+/* A split whose filepathTemplate is not of the -of- kind has no name that a user could type. */
+static void name_after_split(rec_draft *draft, const rec_roster *split)
+{
+    draft->dataset.set.is_set = false;
+    draft->dataset.name = rec_format("%s (split %s)", split->directory, split->split);
+}
+
+static void apply_roster(tree *t, rec_roster *roster)
+{
+    rec_draft *split_draft = NULL;
+    for (size_t i = 0; i < roster->names.count; i++) {
+        char *path = rec_roster_path(roster, i);
+        size_t known = t->keys.count;
+        rec_draft *draft = assign(t, path, split_draft);
+        if (split_draft && t->keys.count > known && !draft->dataset.name)
+            name_after_split(draft, roster);
+        split_draft = roster->split ? draft : NULL;
+        rec_roster **slot = roster->split ? &draft->split : &draft->manifest;
+        if (!*slot)
+            *slot = roster;
+        if (*slot == roster && rec_roster_needs(roster, i) &&
+            !rec_listing_find(&t->files, below_root(t, path)))
+            rec_draft_add_absent(draft, roster, path);
+        else
+            free(path);
+    }
+}
+
+/* Other programs write a dataset_info.json too, so a broken one counts only where TFDS looks. */
+static bool is_ours_to_judge(const tree *t, const char *path)
+{
+    char *directory = rec_path_directory(path);
+    char *features = rec_path_join(directory, REC_TFDS_FEATURES);
+    bool ours = rec_find_bookkeeping(below_root(t, path)) ||
+                rec_tfds_is_version(rec_path_base(directory)) ||
+                rec_listing_find(&t->files, below_root(t, features));
+    free(features);
+    free(directory);
+    return ours;
+}
+
+static void apply_metadata(tree *t, bool manifests)
+{
+    for (size_t i = 0; i < t->metadata.count; i++) {
+        const rec_metadata *file = rec_catalog_get(t->search->catalog, t->metadata.items[i]);
+        if ((rec_find_bookkeeping(below_root(t, file->path)) != NULL) != manifests)
+            continue;
+        if (file->fault && is_ours_to_judge(t, file->path))
+            *REC_APPEND(t->loose, t->loose_count) = *file->fault;
+        for (size_t j = 0; j < file->count; j++)
+            apply_roster(t, &file->rosters[j]);
+    }
+}
+
+typedef struct {
+    char *path;
+    const rec_file_info *info;
+    bool is_shard;
+} doubt;
+
+typedef struct {
+    rec_store *store;
+    doubt *items;
+    size_t count;
+} doubts;
+
+static rec_status look_inside(void *context, size_t item, unsigned worker, rec_error *err)
+{
+    const doubts *all = context;
+    doubt *file = &all->items[item];
+    rec_error why = {0};
+    (void)worker;
+    rec_status st =
+        rec_file_starts_like_records(all->store, file->path, file->info, &file->is_shard, &why);
+    /* It may be a shard, and whoever reads it will say why that cannot be done. */
+    if (st == REC_DENIED || st == REC_UNREADABLE)
+        file->is_shard = true;
+    else if (st != REC_OK && st != REC_NOT_FOUND && st != REC_CHANGED)
+        return rec_error_copy(err, &why);
+    return REC_OK;
+}
+
+static rec_status assign_unlisted(tree *t, rec_error *err)
+{
+    rec_search *search = t->search;
+    doubts unsure = {.store = search->store};
+    for (size_t i = 0; i < t->files.count; i++) {
+        const rec_entry *entry = &t->files.entries[i];
+        if (entry->info.kind != REC_FILE || is_passed_over(t, entry->name))
+            continue;
+        char *path = rec_path_join(t->root, entry->name);
+        rec_likeness likeness = rec_name_likeness(path);
+        if (likeness == REC_LIKE_SHARD || strstr(rec_path_base(path), REC_GUARD_INFIX) ||
+            (search->against && rec_search_find_against(search, path) != REC_NAME_ABSENT))
+            assign(t, path, NULL);
+        if (likeness == REC_LIKE_ANYTHING && !find_draft(t, path))
+            *REC_APPEND(unsure.items, unsure.count) = (doubt){path, &entry->info, false};
+        else
+            free(path);
+    }
+    rec_status st = REC_OK;
+    if (unsure.count > 0)
+        st = rec_parallel_for(unsure.count, (unsigned)REC_MIN(search->threads, unsure.count),
+                              look_inside, &unsure, err);
+    for (size_t i = 0; i < unsure.count; i++) {
+        if (unsure.items[i].is_shard)
+            assign(t, unsure.items[i].path, NULL);
+        free(unsure.items[i].path);
+    }
+    free(unsure.items);
+    return st;
+}
+
+static void deal_files(const tree *t)
+{
+    for (size_t i = 0; i < t->files.count; i++) {
+        const rec_entry *entry = &t->files.entries[i];
+        char *path = rec_path_join(t->root, entry->name);
+        rec_draft *draft = entry->info.kind == REC_FILE ? find_draft(t, path) : NULL;
+        if (draft)
+            rec_draft_add_file(draft, path, &entry->info);
+        else
+            free(path);
+    }
+}
+
+static int compare_drafts(const void *a, const void *b)
+{
+    const rec_set_name *left = &(*(rec_draft *const *)a)->dataset.set;
+    const rec_set_name *right = &(*(rec_draft *const *)b)->dataset.set;
+    int order = strcmp(left->stem, right->stem);
+    if (order == 0)
+        order = strcmp(left->extension, right->extension);
+    return order != 0 ? order : left->is_set - right->is_set;
+}
+
+static void conclude(tree *t, size_t first)
+{
+    rec_search *search = t->search;
+    if (search->count == first) {
+        rec_set_name name = {.stem = rec_strdup(t->root), .extension = rec_strdup("")};
+        rec_finding *finding = rec_draft_add_finding(rec_search_add_draft(search, name));
+        rec_finding_init(finding, REC_FINDING_EMPTY, t->root, "there are no TFRecord files here");
+    }
+    qsort(search->drafts + first, search->count - first, sizeof(rec_draft *), compare_drafts);
+    for (size_t i = 0; i < t->loose_count; i++)
+        *rec_draft_add_finding(search->drafts[first]) = t->loose[i];
+    for (size_t i = first; i < search->count; i++) {
+        rec_dataset *dataset = &search->drafts[i]->dataset;
+        dataset->root = rec_strdup(t->root);
+        for (size_t j = 0; j < dataset->count; j++)
+            dataset->files[j].name = below_root(t, dataset->files[j].path);
+    }
+    if (search->options->searched)
+        search->options->searched(search->options->context, search->argument, t->root, &t->files);
+}
+
+static rec_status search_listed(tree *t, rec_error *err)
+{
+    rec_search *search = t->search;
+    size_t first = search->count;
+    REC_TRY(
+        rec_catalog_load(search->catalog, search->store, &t->metadata, true, search->threads, err));
+    /* Splits come first, since they may join files whose names do not. */
+    apply_metadata(t, false);
+    apply_metadata(t, true);
+    REC_TRY(assign_unlisted(t, err));
+    deal_files(t);
+    conclude(t, first);
+    return REC_OK;
+}
+
+rec_status rec_search_tree(rec_search *search, const char *directory, bool *found, rec_error *err)
+{
+    while (rec_starts_with(directory, "./") && directory[1 + strspn(directory + 1, "/")] != '\0')
+        directory += 1 + strspn(directory + 1, "/");
+    tree t = {.search = search, .root = rec_path_trim_slashes(directory)};
+    rec_status st = list_tree(&t, err);
+    *found = !rec_path_is_url(directory) || t.files.count > 0 || t.metadata.count > 0;
+    if (st == REC_OK && *found)
+        st = search_listed(&t, err);
+    rec_names_free(&t.unfinished);
+    free(t.loose);
+    free(t.drafts);
+    rec_names_free(&t.keys);
+    rec_strings_free(&t.metadata);
+    rec_listing_free(&t.files);
+    free(t.root);
+    return st;
+}
