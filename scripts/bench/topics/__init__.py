@@ -1,0 +1,1 @@
+"""One module a topic. Each has `run(bench: Bench) -> None`, and is found by its file name."""
