@@ -70,6 +70,11 @@ json_object *rec_json_new_count(uint64_t value)
     return rec_allocated(json_object_new_uint64(value));
 }
 
+json_object *rec_json_new_path(const char *path)
+{
+    return rec_allocated(json_object_new_string(path));
+}
+
 json_object *rec_json_new_text(const char *text)
 {
     if (rec_is_utf8(rec_view_text(text)))
@@ -148,6 +153,26 @@ bool rec_json_count(json_object *object, const char *key, uint64_t *value)
 bool rec_json_bool(json_object *object, const char *key)
 {
     return json_object_get_boolean(rec_json_get(object, key, json_type_boolean));
+}
+
+json_object *rec_json_new_paths(const rec_strings *paths)
+{
+    json_object *array = rec_json_array();
+    for (size_t i = 0; i < paths->count; i++)
+        rec_json_push(array, rec_json_new_path(paths->items[i]));
+    return array;
+}
+
+bool rec_json_texts(json_object *object, const char *key, rec_strings *texts)
+{
+    json_object *array = rec_json_get(object, key, json_type_array);
+    for (size_t i = 0; i < rec_json_length(array); i++) {
+        const char *text = rec_json_as_text(json_object_array_get_idx(array, i));
+        if (!text)
+            return false;
+        rec_strings_add(texts, text);
+    }
+    return array != NULL;
 }
 
 size_t rec_json_length(json_object *array)

@@ -3,6 +3,7 @@
 #define REC_BASE_JSON_H
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include <json.h>
 
@@ -18,6 +19,9 @@ json_object *rec_json_array(void);
 json_object *rec_json_new_count(uint64_t value);
 /* Bytes that are not UTF-8 become \xNN, so that the document stays valid. */
 json_object *rec_json_new_text(const char *text);
+/* Keeps every byte, for our own notes, which must give a file name back as it was. */
+json_object *rec_json_new_path(const char *path);
+json_object *rec_json_new_paths(const rec_strings *paths);
 /* These take over `value` and return it. */
 json_object *rec_json_set(json_object *object, const char *key, json_object *value);
 json_object *rec_json_push(json_object *array, json_object *value);
@@ -30,6 +34,8 @@ json_object *rec_json_get(json_object *object, const char *key, json_type type);
 const char *rec_json_text(json_object *object, const char *key);
 bool rec_json_count(json_object *object, const char *key, uint64_t *value);
 bool rec_json_bool(json_object *object, const char *key);
+/* Appends an array of strings. */
+bool rec_json_texts(json_object *object, const char *key, rec_strings *texts);
 /* A string with no NUL inside, or NULL. */
 const char *rec_json_as_text(json_object *value);
 /* A non-negative integer, as a number or, as Google writes them, a string. */

@@ -10,7 +10,7 @@
 #define REC_DATASET_TXN_H
 
 #include "dataset/shard_name.h"
-#include "store/staged.h"
+#include "dataset/txn/area.h"
 
 typedef struct rec_txn rec_txn;
 
@@ -24,10 +24,14 @@ typedef struct {
     bool read_back;
     bool dry_run;      /* checks claims, and changes nothing */
     bool durable;      /* staging outlives the process, for a job that is resumed or shared */
+    bool wait;         /* for the lock, in place of failing */
     bool shared;       /* one task among many: it never commits */
     size_t hold_bytes; /* memory in which small objects may wait for the commit */
     rec_observer *observer;
 } rec_txn_options;
+
+/* The root and key for a destination that may hold `{split}`. The caller frees both. */
+void rec_txn_place(const char *stem, char **root, char **key);
 
 /* Locks, and undoes what a dead local writer left. Call it before looking for the inputs. */
 REC_MUST rec_status rec_txn_begin(rec_store *store, const rec_txn_options *options, rec_txn **txn,
@@ -45,6 +49,9 @@ void rec_txn_spare(rec_txn *txn, const char *name);
 /* This file goes with the old generation, if it exists. */
 void rec_txn_retire(rec_txn *txn, const char *name);
 
+/* After the claims: proves the permissions that a set on a store needs, and leaves a note there. */
+REC_MUST rec_status rec_txn_announce(rec_txn *txn, rec_error *err);
+
 /* `name` is NULL if it will be known only at rec_txn_add. The sizes are rec_write_options's. */
 REC_MUST rec_status rec_txn_create(rec_txn *txn, const char *name, uint64_t expected_bytes,
                                    size_t memory_bytes, rec_staged **staged, rec_error *err);
@@ -52,22 +59,29 @@ REC_MUST rec_status rec_txn_create(rec_txn *txn, const char *name, uint64_t expe
 REC_MUST rec_status rec_txn_copy(rec_txn *txn, const char *name, rec_store *from_store,
                                  const char *from, const rec_file_info *from_info, uint32_t crc32c,
                                  rec_staged **staged, rec_error *err);
-/* Takes up a file that another process created under `name`. */
-REC_MUST rec_status rec_txn_load(rec_txn *txn, const char *name, json_object *token,
-                                 rec_staged **staged, rec_error *err);
+/* Adds a file that another process staged, from what rec_journal_save_file made of it. */
+REC_MUST rec_status rec_txn_load(rec_txn *txn, json_object *saved, rec_error *err);
 /* Consumes a finished file. Data is published first, then manifests and info, features.json last.
  */
 REC_MUST rec_status rec_txn_add(rec_txn *txn, const char *name, rec_staged **staged,
                                 rec_error *err);
+/* With read_back, checks a finished file. rec_txn_add does so itself, unless durable. */
+REC_MUST rec_status rec_txn_read_back(rec_txn *txn, rec_staged *staged, rec_error *err);
 /* Stages and adds a small file. */
 REC_MUST rec_status rec_txn_put(rec_txn *txn, const char *name, rec_view content, rec_error *err);
 /* Discards all that was added, so that the writing can start again. */
 void rec_txn_reset(rec_txn *txn);
 
 REC_MUST rec_status rec_txn_commit(rec_txn *txn, rec_error *err);
+/* Lets freeing clear even a durable transaction's staging. */
+void rec_txn_release(rec_txn *txn);
 void rec_txn_free(rec_txn *txn);
 
+const rec_area *rec_txn_area(const rec_txn *txn);
 /* This writer's own directory, for scratch files; it is removed with the transaction. */
 const char *rec_txn_staging(rec_txn *txn);
+/* The same, but below `temp` unless that is NULL. The first answer holds for the whole job. */
+REC_MUST rec_status rec_txn_scratch(rec_txn *txn, const char *temp, const char **directory,
+                                    rec_error *err);
 
 #endif

@@ -4,6 +4,8 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 /* The length of `scheme://`, or 0. */
 static size_t scheme_length(const char *path)
@@ -45,6 +47,14 @@ char *rec_path_directory(const char *path)
 char *rec_path_trim_slashes(const char *path)
 {
     return trimmed(path, strlen(path));
+}
+
+char *rec_path_absolute(const char *path)
+{
+    char *here = *path == '/' || rec_path_is_url(path) ? NULL : getcwd(NULL, 0);
+    char *absolute = rec_path_join(here ? here : "", path);
+    free(here);
+    return absolute;
 }
 
 char *rec_path_printable(const char *path)

@@ -11,6 +11,8 @@ char *rec_path_join(const char *directory, const char *name);
 /* "." for a bare name; never ends in a slash, but for "/". */
 char *rec_path_directory(const char *path);
 char *rec_path_trim_slashes(const char *path);
+/* A URL stays as it is. */
+char *rec_path_absolute(const char *path);
 /* Without the user information and query of an http(s) URL, which may be credentials. */
 char *rec_path_printable(const char *path);
 /* Points into `path`. */

@@ -46,6 +46,10 @@ rec_txn *rec_job_txn(rec_job *job);
 bool rec_job_is_durable(const rec_job *job);
 /* A job refuses to go on once any of its inputs differs. `info` may be NULL for a mere fact. */
 void rec_job_add_input(rec_job *job, const char *path, const rec_file_info *info);
+/* Of the inputs and options; equal for two runs that would write the same. */
+rec_label rec_job_fingerprint(const rec_job *job);
+/* Whether an earlier process left this job unfinished. */
+bool rec_job_was_begun(const rec_job *job);
 
 /* `ready` says that every result was absorbed, so that the caller should finish the job. */
 REC_MUST rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void *self,
@@ -54,7 +58,7 @@ REC_MUST rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t co
  */
 REC_MUST rec_status rec_job_finish_unit(rec_job *job, size_t unit, json_object *result,
                                         const char *name, rec_staged **staged, rec_error *err);
-/* Publishes, and clears the job's state. */
+/* Publishes, and clears the job's state. One that writes no files keeps it, to report again. */
 REC_MUST rec_status rec_job_commit(rec_job *job, rec_error *err);
 void rec_job_free(rec_job *job);
 

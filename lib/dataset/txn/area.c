@@ -1,0 +1,233 @@
+#include "dataset/txn/area.h"
+
+#include "base/alloc.h"
+#include "base/json.h"
+#include "base/names.h"
+#include "base/parallel.h"
+#include "dataset/shard_name.h"
+#include "store/path.h"
+
+#include <stdlib.h>
+
+#define SCRATCH_PREFIX "reckit-scratch-"
+/* A journal takes some 300 bytes for each of up to a million shards, and more for their parts. */
+#define MAX_NOTE_BYTES REC_GIB
+
+rec_status rec_area_open(rec_store *store, const char *root, const char *key, rec_area *area,
+                         rec_error *err)
+{
+    char *inside = rec_format(REC_BOOKKEEPING "/%s" REC_AREA_SUFFIX "/", key);
+    char *with_slash = rec_path_join(root, inside);
+    *area = (rec_area){.store = store,
+                       .root = rec_strdup(root),
+                       .key = rec_strdup(key),
+                       .path = rec_path_trim_slashes(with_slash)};
+    rec_status status = rec_store_get_traits(store, root, &area->traits, err);
+    if (status == REC_OK && !area->traits.can_list)
+        status = rec_fail(err, REC_USAGE, "cannot write to %.*s://", (int)strcspn(root, ":"), root);
+    if (status == REC_OK && (strchr(key, '/') || (area->traits.has_directories &&
+                                                  rec_path_crosses_link(root, inside)))) {
+        status =
+            rec_fail(err, REC_DENIED,
+                     "will not stage in \"%s\": a link leads it out of the dataset", area->path);
+        rec_hint(err, "remove the link");
+    }
+    free(with_slash);
+    free(inside);
+    return status;
+}
+
+static rec_status note_missing_directories(rec_area *area, rec_error *err)
+{
+    char *path = rec_strdup(area->root);
+    bool exists = false;
+    rec_status status;
+    while ((status = rec_store_exists(area->store, path, &exists, err)) == REC_OK && !exists &&
+           strcmp(path, ".") != 0) {
+        free(area->first_made);
+        area->first_made = path;
+        path = rec_path_directory(path);
+    }
+    free(path);
+    return status;
+}
+
+rec_status rec_area_lock(rec_area *area, bool shared, rec_error *err)
+{
+    if (!area->traits.has_directories)
+        return REC_OK;
+    REC_TRY(note_missing_directories(area, err));
+    rec_error failure = {0};
+    if (rec_lock_directory(area->path, shared, &area->lock, &failure) != REC_EXISTS)
+        return rec_error_copy(err, &failure);
+    char *name = rec_path_join(area->root, area->key);
+    rec_error_set(err, REC_EXISTS, "another process is writing \"%s\" right now", name);
+    free(name);
+    return rec_hint(err, "wait for it to end, or write to another name");
+}
+
+rec_status rec_area_list(const rec_area *area, rec_strings *writers, rec_error *err)
+{
+    rec_listing listing;
+    REC_TRY(rec_store_list(area->store, area->path, "", false, &listing, err));
+    for (size_t i = 0; i < listing.count; i++) {
+        char *below = rec_format("%s/", listing.entries[i].name);
+        bool link = area->traits.has_directories && rec_path_crosses_link(area->path, below);
+        if (listing.entries[i].info.kind == REC_DIRECTORY && !link)
+            rec_strings_add(writers, listing.entries[i].name);
+        free(below);
+    }
+    rec_listing_free(&listing);
+    return REC_OK;
+}
+
+rec_status rec_area_read_note(const rec_area *area, const char *staging, const char *name,
+                              json_object **json, rec_error *err)
+{
+    char *path = rec_path_join(staging, name);
+    rec_buf text = {0};
+    rec_error failure = {0};
+    *json = NULL;
+    rec_status status = rec_store_read_all(area->store, path, MAX_NOTE_BYTES, &text, &failure);
+    if (status == REC_OK)
+        status = rec_json_parse(rec_buf_view(&text), path, json, &failure);
+    rec_buf_free(&text);
+    free(path);
+    return status == REC_NOT_FOUND ? REC_OK : rec_error_copy(err, &failure);
+}
+
+rec_status rec_area_write_note(const rec_area *area, const char *staging, const char *name,
+                               json_object *json, bool replace, rec_error *err)
+{
+    char *path = rec_path_join(staging, name);
+    rec_status status = rec_store_put_json(area->store, path, json, replace, err);
+    free(path);
+    return status;
+}
+
+char *rec_scratch_directory(const char *temp)
+{
+    char *name = rec_format(SCRATCH_PREFIX "%s", rec_random_id().text);
+    char *absolute = rec_path_absolute(temp);
+    char *directory = rec_path_join(absolute, name);
+    free(absolute);
+    free(name);
+    return directory;
+}
+
+bool rec_is_scratch_directory(const char *path)
+{
+    return rec_starts_with(rec_path_base(path), SCRATCH_PREFIX);
+}
+
+typedef struct {
+    const rec_area *area;
+    const char *staging;
+    rec_names claimed; /* paths of files, and keys of sets */
+    rec_uploads uploads;
+} upload_sweep;
+
+static rec_status abort_if_claimed(void *context, size_t item, unsigned worker, rec_error *err)
+{
+    (void)worker;
+    const upload_sweep *sweep = context;
+    const rec_upload *upload = &sweep->uploads.items[item];
+    bool claimed = rec_starts_with(upload->path, sweep->staging) ||
+                   rec_names_find(&sweep->claimed, rec_view_text(upload->path)) != REC_NAME_ABSENT;
+    rec_set_name set;
+    uint64_t index;
+    if (!claimed && rec_shard_name_parse(upload->path, &set, &index)) {
+        char *key = rec_set_key(&set);
+        claimed = rec_names_find(&sweep->claimed, rec_view_text(key)) != REC_NAME_ABSENT;
+        free(key);
+        rec_set_name_free(&set);
+    }
+    return claimed ? rec_store_abort_upload(sweep->area->store, upload, err) : REC_OK;
+}
+
+/* Aborts the uploads below `under` that go to `staging`, or to a name in `claims`. */
+static rec_status abort_uploads(const rec_area *area, const char *under, const char *staging,
+                                json_object *claims, rec_error *err)
+{
+    upload_sweep sweep = {.area = area, .staging = staging};
+    for (size_t i = 0; i < rec_json_length(claims); i++) {
+        const char *name = rec_json_as_text(json_object_array_get_idx(claims, i));
+        char *path = rec_path_join(area->root, name ? name : "");
+        rec_names_add(&sweep.claimed, rec_view_text(path));
+        free(path);
+    }
+    char *prefix = rec_path_join(under, "");
+    rec_status status = rec_store_list_uploads(area->store, prefix, &sweep.uploads, err);
+    if (status == REC_OK)
+        status = rec_parallel_for(sweep.uploads.count, area->traits.streams, abort_if_claimed,
+                                  &sweep, err);
+    free(prefix);
+    rec_uploads_free(&sweep.uploads);
+    rec_names_free(&sweep.claimed);
+    return status;
+}
+
+static rec_status sweep_uploads(const rec_area *area, const char *staging, rec_error *err)
+{
+    json_object *writer;
+    REC_TRY(rec_area_read_note(area, staging, REC_WRITER_FILE, &writer, err));
+    rec_status status = abort_uploads(area, area->root, staging,
+                                      rec_json_get(writer, "claims", json_type_array), err);
+    json_object_put(writer);
+    return status;
+}
+
+static rec_status sweep_scratch(const rec_area *area, const char *staging, bool uploads,
+                                rec_error *err)
+{
+    json_object *note;
+    REC_TRY(rec_area_read_note(area, staging, REC_SCRATCH_FILE, &note, err));
+    const char *directory = rec_json_text(note, "directory");
+    rec_status status = REC_OK;
+    if (directory && rec_is_scratch_directory(directory)) {
+        status = rec_store_remove_tree(area->store, directory, err);
+        if (status == REC_OK && uploads)
+            status = abort_uploads(area, directory, directory, NULL, err);
+    }
+    json_object_put(note);
+    return status;
+}
+
+static rec_status remove_note(const rec_area *area, const char *staging, const char *name,
+                              rec_error *err)
+{
+    char *path = rec_path_join(staging, name);
+    rec_status status = rec_store_remove(area->store, path, err);
+    free(path);
+    return status;
+}
+
+rec_status rec_area_sweep(const rec_area *area, const char *staging, bool uploads, rec_error *err)
+{
+    /* These two go first: neither may outlive the files it speaks of. */
+    REC_TRY(remove_note(area, staging, REC_PLAN_FILE, err));
+    REC_TRY(remove_note(area, staging, REC_JOURNAL_FILE, err));
+    REC_TRY(sweep_scratch(area, staging, uploads, err));
+    if (uploads && !area->traits.has_directories)
+        REC_TRY(sweep_uploads(area, staging, err));
+    return rec_store_remove_tree(area->store, staging, err);
+}
+
+void rec_area_close(rec_area *area)
+{
+    bool was_locked = area->lock != NULL;
+    rec_lock_free(area->lock);
+    char *path = was_locked ? rec_path_directory(area->path) : NULL;
+    while (path) {
+        rec_directory_remove_if_empty(path);
+        bool more = area->first_made && strlen(path) > strlen(area->first_made);
+        char *parent = more ? rec_path_directory(path) : NULL;
+        free(path);
+        path = parent;
+    }
+    free(area->first_made);
+    free(area->path);
+    free(area->key);
+    free(area->root);
+    *area = (rec_area){0};
+}

@@ -1,0 +1,46 @@
+/*
+ * Where unfinished writes lie. ROOT/_rec/KEY.staging is an area: it holds the lock, and one staging
+ * directory for each writer. Whatever is found there is untrusted.
+ */
+#ifndef REC_DATASET_TXN_AREA_H
+#define REC_DATASET_TXN_AREA_H
+
+#include "store/directory.h"
+#include "store/staged.h"
+
+#define REC_AREA_SUFFIX ".staging"
+#define REC_JOB_STAGING "job"           /* a durable writer's directory; others have random names */
+#define REC_PLAN_FILE "plan.json"       /* while it exists, only rec-job clears the directory */
+#define REC_JOURNAL_FILE "commit.json"  /* what the commit will do */
+#define REC_WRITER_FILE "writer.json"   /* on a store: who is writing, and to which names */
+#define REC_SCRATCH_FILE "scratch.json" /* where scratch files lie, if elsewhere */
+
+typedef struct {
+    rec_store *store;
+    rec_store_traits traits;
+    char *root, *key, *path;
+    rec_lock *lock;
+    char *first_made; /* the highest directory that locking had to make */
+} rec_area;
+
+REC_MUST rec_status rec_area_open(rec_store *store, const char *root, const char *key,
+                                  rec_area *area, rec_error *err);
+/* REC_EXISTS if a live writer holds it. A store has no locks, so there it always succeeds. */
+REC_MUST rec_status rec_area_lock(rec_area *area, bool shared, rec_error *err);
+/* The names of its staging directories. */
+REC_MUST rec_status rec_area_list(const rec_area *area, rec_strings *writers, rec_error *err);
+/* Reads one of a staging directory's notes; *json is NULL if there is none. */
+REC_MUST rec_status rec_area_read_note(const rec_area *area, const char *staging, const char *name,
+                                       json_object **json, rec_error *err);
+REC_MUST rec_status rec_area_write_note(const rec_area *area, const char *staging, const char *name,
+                                        json_object *json, bool replace, rec_error *err);
+/* A new directory name for scratch files below `temp`, of a form that sweeping accepts. */
+char *rec_scratch_directory(const char *temp);
+bool rec_is_scratch_directory(const char *path);
+/* Removes a staging directory and its scratch files; with `uploads`, its writer's uploads too. */
+REC_MUST rec_status rec_area_sweep(const rec_area *area, const char *staging, bool uploads,
+                                   rec_error *err);
+/* Unlocks, and removes the directories that are left empty. */
+void rec_area_close(rec_area *area);
+
+#endif

@@ -1,0 +1,283 @@
+#include "dataset/txn/claims.h"
+
+#include "base/alloc.h"
+#include "base/json.h"
+#include "dataset/txn/guard.h"
+#include "dataset/txn/recover.h"
+#include "store/path.h"
+
+#include <stdlib.h>
+
+/* After this many looks at single names, listing whole directories is the cheaper way. */
+#define LOOKS_BEFORE_LISTING 16
+
+static bool has(const rec_names *names, const char *name)
+{
+    return rec_names_find(names, rec_view_text(name)) != REC_NAME_ABSENT;
+}
+
+static bool prefers_listing(rec_claims *claims)
+{
+    return ++claims->looks > LOOKS_BEFORE_LISTING;
+}
+
+static rec_status list_directory(rec_claims *claims, const char *directory,
+                                 const rec_listing **listing, rec_error *err)
+{
+    size_t at = rec_names_find(&claims->directories, rec_view_text(directory));
+    if (at == REC_NAME_ABSENT) {
+        rec_listing found;
+        REC_TRY(rec_store_list(claims->area->store, directory, "", false, &found, err));
+        at = claims->directories.count;
+        claims->listings = rec_grow(claims->listings, at, sizeof found);
+        claims->listings[at] = found;
+        rec_names_add(&claims->directories, rec_view_text(directory));
+    }
+    *listing = &claims->listings[at];
+    return REC_OK;
+}
+
+/* Someone who may only write sees nothing; the conditional write then has the last word. */
+static rec_status look_up(rec_claims *claims, const char *name, bool *exists, rec_file_kind *kind,
+                          rec_error *err)
+{
+    char *path = rec_path_join(claims->area->root, name);
+    char *directory = rec_path_directory(path);
+    rec_error failure = {0};
+    rec_file_info info = {0};
+    rec_status status;
+    if (!claims->area->traits.has_directories && prefers_listing(claims)) {
+        const rec_listing *listing = NULL;
+        status = list_directory(claims, directory, &listing, &failure);
+        const rec_entry *entry = listing ? rec_listing_find(listing, rec_path_base(path)) : NULL;
+        *exists = entry && entry->info.kind == REC_FILE;
+    } else {
+        status = rec_store_stat(claims->area->store, path, &info, &failure);
+        *exists = status == REC_OK;
+    }
+    *kind = info.kind;
+    free(directory);
+    free(path);
+    return status == REC_NOT_FOUND || status == REC_DENIED ? REC_OK : rec_error_copy(err, &failure);
+}
+
+static rec_status refuse_existing(const rec_claims *claims, const char *name, rec_error *err)
+{
+    char *path = rec_path_join(claims->area->root, name);
+    rec_error_set(err, REC_EXISTS, "\"%s\" already exists", path);
+    free(path);
+    return rec_hint(err, "pass --overwrite to replace the dataset, or write to another name");
+}
+
+/* A set and a single file of one name, or two sets that differ in extension, share a manifest name.
+ */
+static rec_status manifest_is_foreign(rec_claims *claims, const rec_set_name *set,
+                                      const char *manifest, bool *foreign, rec_error *err)
+{
+    json_object *json = NULL;
+    rec_error failure = {0};
+    rec_status status =
+        rec_area_read_note(claims->area, claims->area->root, manifest, &json, &failure);
+    json_object *shards = rec_json_get(json, "shards", json_type_array);
+    const char *first = rec_json_length(shards) > 0
+                            ? rec_json_text(json_object_array_get_idx(shards, 0), "name")
+                            : NULL;
+    *foreign = false;
+    status = status == REC_BAD_DATA ? REC_OK : rec_error_copy(err, &failure);
+    if (first && rec_path_is_inside(first)) {
+        char *name =
+            rec_format("%.*s%s", (int)(rec_path_base(set->stem) - set->stem), set->stem, first);
+        rec_file_kind kind;
+        if (set->is_set ? !rec_set_owns(set, name) : strcmp(set->stem, name) != 0)
+            status = look_up(claims, name, foreign, &kind, err);
+        free(name);
+    }
+    json_object_put(json);
+    return status;
+}
+
+/* An old manifest would contradict the new data, whether or not a new one is written. */
+static rec_status look_at_manifest(rec_claims *claims, const rec_set_name *set, rec_error *err)
+{
+    char *manifest = rec_manifest_path(set->stem);
+    bool exists = false, foreign = false;
+    rec_file_kind kind;
+    rec_status status =
+        has(&claims->spared, manifest) ? REC_OK : look_up(claims, manifest, &exists, &kind, err);
+    if (status == REC_OK && exists)
+        status = manifest_is_foreign(claims, set, manifest, &foreign, err);
+    if (status == REC_OK && exists && !foreign)
+        rec_names_add(&claims->old, rec_view_text(manifest));
+    free(manifest);
+    return status;
+}
+
+static rec_status look_at_file(rec_claims *claims, const char *name, rec_error *err)
+{
+    if (has(&claims->spared, name) || has(&claims->old, name))
+        return REC_OK;
+    bool exists;
+    rec_file_kind kind;
+    REC_TRY(look_up(claims, name, &exists, &kind, err));
+    if (exists && kind != REC_FILE) {
+        char *path = rec_path_join(claims->area->root, name);
+        rec_error_set(err, REC_EXISTS, "cannot write \"%s\": it is %s", path,
+                      kind == REC_DIRECTORY ? "a directory" : "a device or a pipe");
+        free(path);
+        return rec_hint(err, "%s",
+                        kind == REC_DIRECTORY ? "name a file inside it"
+                                              : "write to - and redirect that");
+    }
+    if (exists && !claims->overwrite)
+        return refuse_existing(claims, name, err);
+    if (exists)
+        rec_names_add(&claims->replaced, rec_view_text(name));
+    if (rec_find_bookkeeping(name))
+        return REC_OK;
+    return look_at_manifest(claims, &(rec_set_name){.stem = (char *)name}, err);
+}
+
+/* A local guard may be that of a dead writer with another key, whose lock is then free. */
+static rec_status clear_dead_guard(rec_claims *claims, const char *path, rec_error *err)
+{
+    rec_store *store = claims->area->store;
+    rec_guard guard;
+    REC_TRY(rec_guard_read(store, path, &guard, err));
+    rec_status status = REC_OK;
+    if (guard.key && claims->area->lock) {
+        rec_area theirs;
+        rec_error ignored = {0};
+        if (rec_area_open(store, guard.root, guard.key, &theirs, &ignored) == REC_OK &&
+            rec_area_lock(&theirs, false, &ignored) == REC_OK)
+            status = rec_recover_area(&theirs, claims->observer, err);
+        rec_area_close(&theirs);
+    }
+    rec_guard_free(&guard);
+    bool still_there = false;
+    if (status == REC_OK)
+        status = rec_store_exists(store, path, &still_there, err);
+    if (status == REC_OK && still_there)
+        return rec_guard_refuse(path, err);
+    return status == REC_OK ? REC_AGAIN : status;
+}
+
+static rec_status look_at_entry(rec_claims *claims, const rec_set_name *set, const char *name,
+                                bool guarded, rec_error *err)
+{
+    rec_set_name of_guard;
+    if (rec_guard_name_parse(name, &of_guard)) {
+        bool ours = guarded && strcmp(of_guard.extension, set->extension) == 0;
+        bool in_the_way = !ours && rec_set_same(set, &of_guard);
+        char *path = rec_path_join(claims->area->root, name);
+        rec_status status = in_the_way ? clear_dead_guard(claims, path, err) : REC_OK;
+        free(path);
+        rec_set_name_free(&of_guard);
+        return status;
+    }
+    if (!rec_set_owns(set, name) || has(&claims->spared, name))
+        return REC_OK;
+    if (!claims->overwrite)
+        return refuse_existing(claims, name, err);
+    rec_names_add(&claims->old, rec_view_text(name));
+    return REC_OK;
+}
+
+static void forget_listings(rec_claims *claims)
+{
+    for (size_t i = 0; i < claims->directories.count; i++)
+        rec_listing_free(&claims->listings[i]);
+    free(claims->listings);
+    claims->listings = NULL;
+    rec_names_free(&claims->directories);
+}
+
+static rec_status look_at_shards(rec_claims *claims, const rec_set_name *set, bool guarded,
+                                 rec_error *err)
+{
+    const char *base = rec_path_base(set->stem);
+    char *stem = rec_path_join(claims->area->root, set->stem);
+    char *directory = rec_path_directory(stem);
+    rec_listing own = {0};
+    const rec_listing *listing = &own;
+    rec_status status = prefers_listing(claims) ? list_directory(claims, directory, &listing, err)
+                                                : rec_store_list(claims->area->store, directory,
+                                                                 base, false, &own, err);
+    if (status == REC_DENIED)
+        rec_hint(err, "a set of shards needs permission to list, read, write and delete");
+    /* In byte order, a guard comes before the shards that it speaks for. */
+    for (size_t i = 0; status == REC_OK && i < listing->count; i++) {
+        if (!rec_starts_with(listing->entries[i].name, base))
+            continue;
+        char *name =
+            rec_format("%.*s%s", (int)(base - set->stem), set->stem, listing->entries[i].name);
+        status = look_at_entry(claims, set, name, guarded, err);
+        free(name);
+    }
+    rec_listing_free(&own);
+    free(directory);
+    free(stem);
+    return status;
+}
+
+static rec_status look_at_set(rec_claims *claims, const rec_set_name *set, bool guarded,
+                              rec_error *err)
+{
+    rec_status status;
+    while ((status = look_at_shards(claims, set, guarded, err)) == REC_AGAIN)
+        forget_listings(claims);
+    return status == REC_OK ? look_at_manifest(claims, set, err) : status;
+}
+
+rec_status rec_claims_add_set(rec_claims *claims, const rec_set_name *set, rec_error *err)
+{
+    *REC_APPEND(claims->sets, claims->set_count) = rec_set_name_copy(set);
+    return look_at_set(claims, set, false, err);
+}
+
+rec_status rec_claims_add_file(rec_claims *claims, const char *name, rec_error *err)
+{
+    rec_strings_add(&claims->files, name);
+    return look_at_file(claims, name, err);
+}
+
+rec_status rec_claims_look_again(rec_claims *claims, bool guarded, rec_error *err)
+{
+    forget_listings(claims);
+    claims->looks = 0;
+    rec_names_free(&claims->old);
+    rec_names_free(&claims->replaced);
+    for (size_t i = 0; i < claims->set_count; i++)
+        REC_TRY(look_at_set(claims, &claims->sets[i], guarded, err));
+    for (size_t i = 0; i < claims->to_retire.count; i++) {
+        bool exists;
+        rec_file_kind kind;
+        REC_TRY(look_up(claims, claims->to_retire.items[i], &exists, &kind, err));
+        if (exists && kind == REC_FILE)
+            rec_names_add(&claims->old, rec_view_text(claims->to_retire.items[i]));
+    }
+    for (size_t i = 0; i < claims->files.count; i++)
+        REC_TRY(look_at_file(claims, claims->files.items[i], err));
+    return REC_OK;
+}
+
+void rec_claims_list_retired(const rec_claims *claims, bool all, rec_strings *retired)
+{
+    for (size_t i = 0; i < claims->old.count; i++)
+        rec_strings_add(retired, (const char *)claims->old.items[i].data);
+    for (size_t i = 0; all && i < claims->replaced.count; i++)
+        rec_strings_add(retired, (const char *)claims->replaced.items[i].data);
+    rec_strings_sort_unique(retired);
+}
+
+void rec_claims_free(rec_claims *claims)
+{
+    forget_listings(claims);
+    for (size_t i = 0; i < claims->set_count; i++)
+        rec_set_name_free(&claims->sets[i]);
+    free(claims->sets);
+    rec_strings_free(&claims->files);
+    rec_strings_free(&claims->to_retire);
+    rec_names_free(&claims->spared);
+    rec_names_free(&claims->old);
+    rec_names_free(&claims->replaced);
+}

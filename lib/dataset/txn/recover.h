@@ -1,0 +1,16 @@
+/* Deals with what a dead writer left in one staging directory. The caller holds the area's lock. */
+#ifndef REC_DATASET_TXN_RECOVER_H
+#define REC_DATASET_TXN_RECOVER_H
+
+#include "dataset/txn/area.h"
+
+/* Undoes its commit if that is open, and clears the directory. */
+REC_MUST rec_status rec_recover_abort(const rec_area *area, const char *staging, rec_error *err);
+/* Finishes its commit, if it got as far as a journal. The directory is left to sweep. */
+REC_MUST rec_status rec_recover_commit(const rec_area *area, const char *staging, bool *had_journal,
+                                       rec_error *err);
+/* Aborts the work of every writer in a locked local area, but for a job that has a plan. */
+REC_MUST rec_status rec_recover_area(const rec_area *area, rec_observer *observer, rec_error *err);
+REC_MUST rec_status rec_area_has_job(const rec_area *area, bool *has_job, rec_error *err);
+
+#endif

@@ -1,0 +1,34 @@
+/* What job.c, which opens and closes a job, shares with phase.c, which runs it. */
+#ifndef REC_OPS_JOB_STATE_H
+#define REC_OPS_JOB_STATE_H
+
+#include "ops/job/job.h"
+#include "ops/job/plan.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct rec_job {
+    const rec_context *context;
+    rec_txn *txn; /* NULL if it writes no files and keeps no results */
+    bool writes, durable;
+    rec_plan plan; /* its id is NULL until the job has one in staging */
+    bool plan_is_new;
+    uint64_t recipe;      /* a hash of the options */
+    uint64_t fingerprint; /* and of the inputs too */
+    bool reads_stream;
+    atomic_bool made_progress;
+
+    const rec_phase *phase;
+    void *self;
+    pthread_mutex_t mutex;
+    char **waiting; /* results that came before their turn, as text, which is smaller */
+    size_t units, absorbed;
+    rec_error absorb_error;
+};
+
+/* Runs what is missing of a phase, or of one task's share, if `execute`. Then absorbs, if asked. */
+REC_MUST rec_status rec_phase_run(rec_job *job, const rec_phase *phase, bool execute, bool absorb,
+                                  rec_error *err);
+
+#endif
