@@ -2,6 +2,7 @@ import importlib
 
 import pytest
 from support import proxy, servers, tools
+from support.gcs import Scripted
 
 tools.isolate_environment()
 
@@ -48,3 +49,9 @@ def s3_proxy(s3):
     with proxy.Proxy(s3.endpoint) as front:
         front.env = s3.env_through(front.endpoint)
         yield front
+
+
+@pytest.fixture
+def gcs():
+    with Scripted() as server:
+        yield server

@@ -1,0 +1,40 @@
+/* Options, environment and profile, settled into what S3 and STS requests need. */
+#ifndef REC_NET_AWS_CONFIG_H
+#define REC_NET_AWS_CONFIG_H
+
+#include "net/aws/profile.h"
+#include "net/call.h"
+#include "net/endpoint.h"
+
+/* What the command line says. Strings are borrowed, and NULL if not given. */
+typedef struct {
+    const char *endpoint_url, *region, *profile;
+    bool anonymous;
+    rec_patience patience;
+} rec_aws_options;
+
+typedef struct {
+    rec_aws_profiles profiles; /* as at the start; the strings below may point into them */
+    const char *profile;
+    bool profile_is_option; /* and so beats keys in the environment */
+    const char *region;
+    const char *ca_file;
+    rec_endpoint s3_endpoint; /* none for AWS itself */
+    const char *sts_endpoint; /* NULL for AWS itself */
+    bool virtual_host;        /* the bucket goes into the host name, where it can */
+    bool sends_crc32c;
+    bool requester_pays;
+    rec_patience patience;
+} rec_aws_config;
+
+/* `config` starts zeroed, and must be freed after a failure too. */
+REC_MUST rec_status rec_aws_config_load(const rec_aws_options *options, rec_aws_config *config,
+                                        rec_error *err);
+void rec_aws_config_free(rec_aws_config *config);
+
+/* Whether it is safe to put into a host name and a signature. */
+bool rec_aws_is_region(const char *text);
+/* SERVICE.REGION.amazonaws.com; the caller frees it. */
+char *rec_aws_host(const char *service, const char *region);
+
+#endif

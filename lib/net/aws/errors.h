@@ -1,0 +1,17 @@
+/* The retry table of S3 and STS: by error code, and then by status. */
+#ifndef REC_NET_AWS_ERRORS_H
+#define REC_NET_AWS_ERRORS_H
+
+#include "net/call.h"
+
+/* What the service might mend, so that an attempt which the table gives up on can succeed. */
+typedef enum {
+    REC_MEND_NOTHING,
+    REC_MEND_CREDENTIALS,
+    REC_MEND_REGION,
+} rec_aws_mend;
+
+/* Parses the body into call->xml, and sets the verdict. */
+rec_aws_mend rec_aws_judge(rec_call *call);
+
+#endif

@@ -1,0 +1,229 @@
+/*
+ * An object as a source. Its head streams through one small buffer, which is all there is to it
+ * when memory is short. Otherwise the rest is fetched ahead in chunks, on several connections.
+ */
+#include "base/alloc.h"
+#include "base/checksum.h"
+#include "base/parallel.h"
+#include "store/http/range.h"
+#include "store/path.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Smaller chunks lose more to each request's latency than a single stream would. */
+#define MIN_CHUNK_BYTES (4 * REC_MIB)
+#define MAX_CHUNK_BYTES (8 * REC_MIB)
+#define MIN_CHUNKS 4
+#define MAX_CHUNKS 12
+
+typedef struct {
+    uint64_t offset;
+    size_t size;
+    uint8_t *bytes;
+    uint32_t crc32c;
+} chunk;
+
+typedef struct {
+    rec_source source;
+    char *path, *name;
+    rec_range head;
+    uint8_t *step;
+    size_t step_bytes;
+
+    rec_file_info info;
+    uint64_t next_offset, end; /* what is left to the chunks */
+    chunk chunks[MAX_CHUNKS];
+    size_t chunk_bytes;
+    unsigned chunk_count; /* each has borrowed a connection */
+    rec_pipeline *pipeline;
+
+    bool from_start;
+    uint64_t delivered;
+    uint32_t crc32c;
+} download;
+
+static rec_status assign_chunk(void *context, size_t slot, bool *end, rec_error *err)
+{
+    (void)err;
+    download *self = context;
+    chunk *next = &self->chunks[slot];
+    next->offset = self->next_offset;
+    next->size = REC_MIN(self->chunk_bytes, self->end - self->next_offset);
+    self->next_offset += next->size;
+    *end = next->size == 0;
+    return REC_OK;
+}
+
+static rec_status fetch_chunk(void *context, size_t slot, unsigned worker, rec_error *err)
+{
+    (void)worker;
+    download *self = context;
+    chunk *mine = &self->chunks[slot];
+    if (!mine->bytes)
+        mine->bytes = rec_alloc_pages(self->chunk_bytes);
+    rec_range range = {.remote = self->head.remote,
+                       .path = self->path,
+                       .name = self->name,
+                       .offset = mine->offset,
+                       .end = mine->offset + mine->size,
+                       .info = self->info,
+                       .is_pinned = true};
+    mine->crc32c = 0;
+    rec_status status = rec_range_open(&range, err);
+    for (size_t done = 0, got; status == REC_OK && done < mine->size; done += got) {
+        status = rec_range_read(&range, mine->bytes + done, REC_RANGE_STEP_BYTES, &got, err);
+        if (self->info.has_crc32c)
+            mine->crc32c = rec_crc32c(mine->crc32c, mine->bytes + done, got);
+    }
+    rec_range_close(&range);
+    return status;
+}
+
+static rec_status start_chunks(download *self, rec_error *err)
+{
+    rec_pipeline_steps steps = {.fill = assign_chunk,
+                                .work = fetch_chunk,
+                                .context = self,
+                                .slot_count = self->chunk_count,
+                                .threads = self->chunk_count + 1};
+    return rec_pipeline_start(&steps, &self->pipeline, err);
+}
+
+static rec_status check_whole(const download *self, rec_error *err)
+{
+    const rec_file_info *info = &self->head.info;
+    rec_observer *observer = self->head.remote->options->observer;
+    if (!self->from_start || (self->delivered != info->size && info->size != REC_UNKNOWN))
+        return REC_OK;
+    if (!info->has_crc32c) {
+        rec_log(observer, REC_LOG_DETAIL,
+                "read \"%s\": the server has no CRC-32C of it, so only the length was compared",
+                self->name);
+        return REC_OK;
+    }
+    if (info->crc32c == self->crc32c) {
+        rec_log(observer, REC_LOG_DETAIL, "read \"%s\": CRC-32C %08x matches the server's",
+                self->name, self->crc32c);
+        return REC_OK;
+    }
+    rec_error_set(err, REC_IO,
+                  "could not read \"%s\" intact: what arrived has CRC-32C %08x, but the server "
+                  "stored %08x",
+                  self->name, self->crc32c, info->crc32c);
+    return rec_hint(err, "read it again: a result that changes points to the network or this "
+                         "machine, and one that stays to the server");
+}
+
+static rec_status next_bytes(rec_source *source, rec_view *bytes, rec_error *err)
+{
+    download *self = (download *)source;
+    /* Not before the second step, so that a look at the first bytes stays cheap. */
+    if (self->chunk_count > 0 && !self->pipeline && self->delivered > 0)
+        REC_TRY(start_chunks(self, err));
+    size_t got, slot = REC_PIPELINE_END;
+    REC_TRY(rec_range_read(&self->head, self->step, self->step_bytes, &got, err));
+    *bytes = rec_view_of(self->step, got);
+    if (got > 0 && self->from_start && self->head.info.has_crc32c)
+        self->crc32c = rec_crc32c(self->crc32c, self->step, got);
+    if (got == 0) {
+        rec_range_close(&self->head);
+        if (self->pipeline)
+            REC_TRY(rec_pipeline_next(self->pipeline, &slot, err));
+        if (slot == REC_PIPELINE_END)
+            return check_whole(self, err);
+        const chunk *ready = &self->chunks[slot];
+        *bytes = rec_view_of(ready->bytes, ready->size);
+        self->crc32c = rec_crc32c_combine(self->crc32c, ready->crc32c, ready->size);
+    }
+    self->delivered += bytes->size;
+    return REC_OK;
+}
+
+static void free_download(rec_source *source)
+{
+    download *self = (download *)source;
+    rec_pipeline_free(self->pipeline);
+    for (unsigned i = 0; i < self->chunk_count; i++)
+        free(self->chunks[i].bytes);
+    rec_remote_give_back(self->head.remote, self->chunk_count);
+    rec_range_close(&self->head);
+    free(self->step);
+    free(self->name);
+    free(self->path);
+    free(self);
+}
+
+static bool is_long(const download *self)
+{
+    uint64_t end = REC_MIN(self->head.end, self->head.info.size);
+    return end > self->head.offset && end - self->head.offset > MIN_CHUNKS * self->chunk_bytes;
+}
+
+/* Leaves all but the first chunk to the pipeline, if memory and the object's length allow. */
+static rec_status plan_chunks(download *self, size_t memory_bytes, rec_error *err)
+{
+    rec_range *head = &self->head;
+    rec_backend *backend = &head->remote->backend;
+    size_t room = memory_bytes - REC_MIN(memory_bytes, backend->traits.min_source_bytes);
+    self->chunk_bytes = room > MAX_CHUNKS * MAX_CHUNK_BYTES ? MAX_CHUNK_BYTES : MIN_CHUNK_BYTES;
+    size_t count = REC_MIN(room / (self->chunk_bytes + REC_HTTP_OVERHEAD_BYTES), MAX_CHUNKS);
+    if (count < MIN_CHUNKS || head->info.kind != REC_FILE || !is_long(self))
+        return REC_OK;
+
+    /* Replies to ranges carry no checksum, and neither do S3's listings. */
+    bool lacks_checksum = self->from_start && head->end >= head->info.size &&
+                          backend->traits.can_list && !head->info.has_crc32c;
+    if (!head->is_pinned || lacks_checksum) {
+        rec_file_info found;
+        REC_TRY(rec_remote_stat(backend, self->path, &found, err));
+        if (!head->is_pinned || strcmp(found.version, head->info.version) == 0)
+            head->info = found;
+        head->is_pinned = true;
+    }
+    if (head->info.kind != REC_FILE || !is_long(self))
+        return REC_OK;
+    self->chunk_count = rec_remote_borrow(head->remote, (unsigned)count);
+    if (self->chunk_count < MIN_CHUNKS) {
+        rec_remote_give_back(head->remote, self->chunk_count);
+        self->chunk_count = 0;
+        return REC_OK;
+    }
+    self->info = head->info;
+    self->end = REC_MIN(head->end, head->info.size);
+    self->next_offset = head->end = head->offset + self->chunk_bytes;
+    return REC_OK;
+}
+
+rec_status rec_remote_open(rec_backend *backend, const char *path, const rec_read_options *options,
+                           rec_source **source, rec_error *err)
+{
+    static const rec_source_ops ops = {next_bytes, free_download};
+    download *self = rec_alloc(1, sizeof *self);
+    self->source.ops = &ops;
+    self->path = rec_strdup(path);
+    self->name = rec_path_printable(path);
+    self->from_start = options->offset == 0;
+    bool is_bounded = options->length > 0 && options->length < REC_UNKNOWN - options->offset;
+    rec_range *head = &self->head;
+    *head = (rec_range){.remote = (rec_remote *)backend,
+                        .path = self->path,
+                        .name = self->name,
+                        .offset = options->offset,
+                        .end = is_bounded ? options->offset + options->length : REC_UNKNOWN,
+                        .info = options->pinned ? *options->pinned
+                                                : (rec_file_info){.size = REC_UNKNOWN},
+                        .is_pinned = options->pinned != NULL};
+    rec_status status = plan_chunks(self, options->memory_bytes, err);
+    if (status == REC_OK)
+        status = rec_range_open(head, err);
+    if (status != REC_OK) {
+        free_download(&self->source);
+        return status;
+    }
+    uint64_t length = head->end - REC_MIN(head->end, head->offset);
+    self->step_bytes = REC_MIN(REC_MAX(length, 1), REC_RANGE_STEP_BYTES);
+    self->step = rec_alloc_pages(self->step_bytes);
+    *source = &self->source;
+    return REC_OK;
+}

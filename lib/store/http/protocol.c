@@ -1,0 +1,140 @@
+#include "store/http/protocol.h"
+
+#include "base/alloc.h"
+#include "base/checksum.h"
+#include "net/bucket.h"
+#include "store/http/range.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* At 30 ms a request, this many small files at once keep a server busy. */
+#define STREAMS 64
+#define SPARE_CONNECTIONS 48
+
+rec_patience rec_remote_patience(const rec_store_options *options)
+{
+    return (rec_patience){options->retries, options->stall_seconds, options->observer};
+}
+
+void rec_remote_init(rec_remote *remote, const rec_backend_ops *ops, const rec_protocol *protocol,
+                     const rec_store_options *options, rec_service *service)
+{
+    size_t part_bytes = REC_MAX(protocol->min_part_bytes, options->part_bytes);
+    remote->backend.ops = ops;
+    remote->backend.traits =
+        (rec_store_traits){.can_list = ops->list != NULL,
+                           .streams = STREAMS,
+                           .min_source_bytes = REC_RANGE_STEP_BYTES + REC_HTTP_OVERHEAD_BYTES,
+                           .min_sink_bytes = part_bytes + REC_HTTP_OVERHEAD_BYTES};
+    remote->protocol = protocol;
+    remote->options = options;
+    remote->service = service;
+    remote->spare_connections = SPARE_CONNECTIONS;
+}
+
+unsigned rec_remote_borrow(rec_remote *remote, unsigned wanted)
+{
+    int spare = remote->spare_connections, taken;
+    do
+        taken = REC_MIN(spare, (int)wanted);
+    while (!atomic_compare_exchange_weak(&remote->spare_connections, &spare, spare - taken));
+    return (unsigned)taken;
+}
+
+void rec_remote_give_back(rec_remote *remote, unsigned count)
+{
+    remote->spare_connections += (int)count;
+}
+
+rec_status rec_remote_stat(rec_backend *backend, const char *path, rec_file_info *info,
+                           rec_error *err)
+{
+    rec_remote *remote = (rec_remote *)backend;
+    rec_object object = {0};
+    REC_TRY(remote->protocol->stat(remote, path, &object, err));
+    *info = object.info;
+    return REC_OK;
+}
+
+rec_status rec_remote_remove(rec_backend *backend, const char *path, rec_error *err)
+{
+    rec_remote *remote = (rec_remote *)backend;
+    /* With no key, this would be the request that deletes the bucket. */
+    REC_TRY(rec_remote_need_key(path, REC_USAGE, err));
+    return remote->protocol->remove(remote, path, false, err);
+}
+
+void rec_file_info_set_version(rec_file_info *info, const char *text)
+{
+    text = rec_either(text, "");
+    rec_label hash = rec_hex64_text(rec_hash64(rec_view_text(text), 0));
+    snprintf(info->version, sizeof info->version, "%s",
+             strlen(text) < sizeof info->version ? text : hash.text);
+}
+
+rec_status rec_call_run_removal(rec_call *call, rec_error *err)
+{
+    rec_error failure = {0};
+    rec_status status = rec_call_run(call, &failure);
+    rec_call_free(call);
+    return status == REC_NOT_FOUND ? REC_OK : rec_error_copy(err, &failure);
+}
+
+rec_status rec_remote_need_key(const char *path, rec_status otherwise, rec_error *err)
+{
+    rec_bucket bucket;
+    REC_TRY(rec_bucket_parse(path, &bucket, err));
+    if (*bucket.key && !rec_ends_with(bucket.key, "/"))
+        return REC_OK;
+    return rec_fail(err, otherwise, "\"%s\" names a bucket or a prefix, not an object", path);
+}
+
+void rec_object_write_reset(rec_object_write *write)
+{
+    for (size_t i = 0; i < write->part_count; i++)
+        free(write->receipts[i].etag);
+    free(write->receipts);
+    free(write->handle);
+    write->receipts = NULL;
+    write->handle = NULL;
+    write->part_count = 0;
+}
+
+void rec_lister_init(rec_lister *lister, const char *directory_key, const char *prefix,
+                     rec_listing *listing)
+{
+    bool needs_slash = *directory_key && !rec_ends_with(directory_key, "/");
+    *lister =
+        (rec_lister){.prefix = rec_format("%s%s%s", directory_key, needs_slash ? "/" : "", prefix),
+                     .directory_size = strlen(directory_key) + needs_slash,
+                     .listing = listing};
+}
+
+void rec_lister_add(rec_lister *lister, const char *key, const rec_file_info *info)
+{
+    if (!rec_starts_with(key, lister->prefix))
+        return;
+    const char *name = key + lister->directory_size;
+    bool has_slash = rec_ends_with(name, "/");
+    size_t size = strlen(name) - has_slash;
+    if (size == 0 || (has_slash && info->kind == REC_FILE))
+        return;
+    *REC_APPEND(lister->listing->entries, lister->listing->count) =
+        (rec_entry){rec_strndup(name, size), *info};
+}
+
+bool rec_lister_turn_page(rec_lister *lister, const char *token)
+{
+    if (token && lister->token && strcmp(token, lister->token) == 0)
+        return false;
+    free(lister->token);
+    lister->token = token ? rec_strdup(token) : NULL;
+    return true;
+}
+
+void rec_lister_free(rec_lister *lister)
+{
+    free(lister->prefix);
+    free(lister->token);
+}

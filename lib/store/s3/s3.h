@@ -1,0 +1,41 @@
+/* Amazon S3 and the servers that imitate it. s3.c reads, list.c lists, and write.c writes. */
+#ifndef REC_STORE_S3_S3_H
+#define REC_STORE_S3_S3_H
+
+#include "store/http/protocol.h"
+
+rec_backend_new_fn rec_s3_backend_new;
+
+/* The rest is private to this folder and its tests. */
+
+#define REC_S3_MAX_PARTS 10000
+#define REC_S3_MAX_SINGLE_COPY_BYTES 5000000000U
+
+typedef struct {
+    rec_remote remote;
+    bool sends_crc32c;
+    /* What the server has shown of itself. */
+    atomic_bool checks_crc32c, refuses_conditions;
+} rec_s3;
+
+rec_call rec_s3_call(const rec_remote *remote, const char *operation, const char *method,
+                     const char *path);
+/* An ETag is quoted in headers, but not in every server's listings. `etag` may be NULL. */
+void rec_s3_set_version(rec_file_info *info, const char *etag);
+
+rec_status rec_s3_list(rec_backend *backend, const char *directory, const char *prefix,
+                       bool recursive, rec_listing *listing, rec_error *err);
+rec_status rec_s3_list_uploads(rec_backend *backend, const char *prefix, rec_uploads *uploads,
+                               rec_error *err);
+/* Adds one page of a listing, and turns to the next; false if it is malformed. */
+bool rec_s3_take_page(const rec_xml *page, rec_lister *lister);
+
+rec_status rec_s3_put(rec_object_write *write, rec_view bytes, rec_error *err);
+rec_status rec_s3_begin(rec_object_write *write, rec_error *err);
+rec_status rec_s3_send_part(const rec_object_write *write, rec_part *part, rec_error *err);
+rec_status rec_s3_complete(rec_object_write *write, rec_view tail, rec_error *err);
+rec_status rec_s3_abort(const rec_object_write *write, rec_error *err);
+rec_status rec_s3_copy(rec_object_write *write, const char *from, const char *version,
+                       rec_error *err);
+
+#endif

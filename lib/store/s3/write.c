@@ -1,0 +1,299 @@
+#include "store/s3/s3.h"
+
+#include "base/alloc.h"
+#include "base/cancel.h"
+#include "base/checksum.h"
+#include "base/parallel.h"
+#include "net/aws/sigv4.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define COPY_PART_BYTES (512 * REC_MIB)
+#define COPIES_AT_ONCE 8
+
+static rec_call call_for(const rec_object_write *write, const char *operation, const char *method)
+{
+    rec_call call = rec_s3_call(write->remote, operation, method, write->name);
+    call.target = write->path;
+    if (write->handle)
+        rec_query_add(&call.query, "uploadId", write->handle);
+    return call;
+}
+
+static void add_metadata(rec_call *call, const rec_object_write *write)
+{
+    const char *type = rec_ends_with(write->path, ".json") ? "json" : "octet-stream";
+    rec_header_add(&call->headers, "content-type", "application/%s", type);
+    rec_header_add(&call->headers, "x-amz-meta-write-id", "%s", write->write_id.text);
+}
+
+/* MD5 costs more than all the rest of an upload, so it is dropped once CRC-32C proves to work. */
+static void attach_data(rec_call *call, const rec_s3 *s3, rec_view bytes, uint32_t crc32c)
+{
+    rec_buf md5 = {0};
+    call->body = bytes;
+    if (s3->sends_crc32c)
+        rec_header_add(&call->headers, "x-amz-checksum-crc32c", "%s", rec_crc32c_text(crc32c).text);
+    if (!s3->checks_crc32c && rec_buf_add_md5(&md5, bytes))
+        rec_header_add(&call->headers, "content-md5", "%s", rec_buf_text(&md5));
+    rec_buf_free(&md5);
+}
+
+/* Repeats a PUT of data until its reply is a receipt for these very bytes. */
+static rec_status send_data(rec_call *call, rec_s3 *s3, uint32_t crc32c, bool *is_confirmed,
+                            rec_error *err)
+{
+    for (;;) {
+        REC_TRY(rec_call_run(call, err));
+        uint32_t echo;
+        *is_confirmed =
+            rec_parse_crc32c(rec_reply_header(&call->reply, "x-amz-checksum-crc32c"), &echo);
+        if (!rec_reply_header(&call->reply, "etag"))
+            rec_call_reject(call, "the reply has no ETag, so it is not the service's");
+        else if (*is_confirmed && echo != crc32c)
+            rec_call_reject(call, "the server received bytes with another CRC-32C");
+        else
+            break;
+        REC_TRY(rec_call_recover(call, err));
+    }
+    if (*is_confirmed && s3->sends_crc32c)
+        s3->checks_crc32c = true;
+    return REC_OK;
+}
+
+static rec_status send_commit(rec_call *call, rec_object_write *write, rec_error *err)
+{
+    if (call->expects)
+        return rec_call_run(call, err);
+    write->stored_crc32c = write->crc32c;
+    return send_data(call, (rec_s3 *)write->remote, write->crc32c, &write->has_stored_crc32c, err);
+}
+
+/* Runs the request that makes the object appear, on condition that none is there if need be. */
+static rec_status commit(rec_call *call, rec_object_write *write, rec_error *err)
+{
+    rec_s3 *s3 = (rec_s3 *)write->remote;
+    call->lingers = true;
+    if (write->replace || s3->refuses_conditions)
+        return send_commit(call, write, err);
+    rec_header_add(&call->headers, "if-none-match", "*");
+    rec_error failure = {0};
+    if (send_commit(call, write, &failure) == REC_OK || call->reply.status != 501 ||
+        s3->remote.is_original)
+        return rec_error_copy(err, &failure);
+    free(call->headers.items[--call->headers.count]);
+    REC_TRY(send_commit(call, write, err));
+    if (!atomic_exchange(&s3->refuses_conditions, true))
+        rec_log(s3->remote.options->observer, REC_LOG_WARNING,
+                "the server has no conditional writes, so two writers can overwrite each other");
+    return REC_OK;
+}
+
+rec_status rec_s3_put(rec_object_write *write, rec_view bytes, rec_error *err)
+{
+    rec_call call = call_for(write, "upload", "PUT");
+    add_metadata(&call, write);
+    attach_data(&call, (rec_s3 *)write->remote, bytes, write->crc32c);
+    rec_status status = commit(&call, write, err);
+    rec_call_free(&call);
+    return status;
+}
+
+static rec_status begin(rec_object_write *write, bool declares_crc32c, rec_error *err)
+{
+    rec_call call = call_for(write, "start the upload of", "POST");
+    call.expects = "InitiateMultipartUploadResult";
+    call.lingers = true;
+    rec_query_add(&call.query, "uploads", "");
+    add_metadata(&call, write);
+    write->declares_crc32c = declares_crc32c;
+    if (declares_crc32c) {
+        rec_header_add(&call.headers, "x-amz-checksum-algorithm", "CRC32C");
+        rec_header_add(&call.headers, "x-amz-checksum-type", "FULL_OBJECT");
+    }
+    rec_status status = rec_call_run(&call, err);
+    const char *id = rec_xml_text(call.xml, "UploadId");
+    if (status == REC_OK && id)
+        write->handle = rec_strdup(id);
+    else if (status == REC_OK)
+        status =
+            rec_fail(err, REC_IO, "the server gave no id to the upload of \"%s\"", write->name);
+    rec_call_free(&call);
+    return status;
+}
+
+rec_status rec_s3_begin(rec_object_write *write, rec_error *err)
+{
+    return begin(write, ((rec_s3 *)write->remote)->sends_crc32c, err);
+}
+
+static rec_call call_for_part(const rec_object_write *write, const char *verb, size_t number,
+                              rec_label *operation)
+{
+    rec_label digits;
+    snprintf(digits.text, sizeof digits.text, "%zu", number);
+    snprintf(operation->text, sizeof operation->text, "%s part %zu of", verb, number);
+    rec_call call = call_for(write, operation->text, "PUT");
+    rec_query_add(&call.query, "partNumber", digits.text);
+    return call;
+}
+
+rec_status rec_s3_send_part(const rec_object_write *write, rec_part *part, rec_error *err)
+{
+    rec_s3 *s3 = (rec_s3 *)write->remote;
+    rec_label operation;
+    rec_call call = call_for_part(write, "upload", part->number, &operation);
+    part->receipt.crc32c = rec_crc32c(0, part->bytes.data, part->bytes.size);
+    attach_data(&call, s3, part->bytes, part->receipt.crc32c);
+    bool is_confirmed;
+    rec_status status = send_data(&call, s3, part->receipt.crc32c, &is_confirmed, err);
+    if (status == REC_OK)
+        part->receipt.etag = rec_strdup(rec_reply_header(&call.reply, "etag"));
+    rec_call_free(&call);
+    return status;
+}
+
+static void list_parts(const rec_object_write *write, rec_buf *xml)
+{
+    rec_buf_add_text(xml,
+                     "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
+    for (size_t i = 0; i < write->part_count; i++) {
+        const rec_receipt *receipt = &write->receipts[i];
+        rec_buf_printf(xml, "<Part><PartNumber>%zu</PartNumber>", i + 1);
+        rec_buf_add_xml_element(xml, "ETag", receipt->etag);
+        if (write->declares_crc32c)
+            rec_buf_add_xml_element(xml, "ChecksumCRC32C", rec_crc32c_text(receipt->crc32c).text);
+        rec_buf_add_text(xml, "</Part>");
+    }
+    rec_buf_add_text(xml, "</CompleteMultipartUpload>");
+}
+
+static void note_stored_crc32c(rec_object_write *write, const rec_call *call)
+{
+    const char *text = rec_either(rec_xml_text(call->xml, "ChecksumCRC32C"),
+                                  rec_reply_header(&call->reply, "x-amz-checksum-crc32c"));
+    write->has_stored_crc32c = rec_parse_crc32c(text, &write->stored_crc32c);
+}
+
+rec_status rec_s3_complete(rec_object_write *write, rec_view tail, rec_error *err)
+{
+    (void)tail;
+    rec_buf xml = {0};
+    list_parts(write, &xml);
+    rec_call call = call_for(write, "complete the upload of", "POST");
+    call.expects = "CompleteMultipartUploadResult";
+    call.body = rec_buf_view(&xml);
+    call.server_bytes = write->size;
+    rec_header_add(&call.headers, "content-type", "application/xml");
+    if (write->declares_crc32c) {
+        rec_header_add(&call.headers, "x-amz-checksum-crc32c", "%s",
+                       rec_crc32c_text(write->crc32c).text);
+        rec_header_add(&call.headers, "x-amz-checksum-type", "FULL_OBJECT");
+        rec_header_add(&call.headers, "x-amz-mp-object-size", "%" PRIu64, write->size);
+    }
+    rec_status status = commit(&call, write, err);
+    if (status == REC_OK)
+        note_stored_crc32c(write, &call);
+    rec_call_free(&call);
+    rec_buf_free(&xml);
+    return status;
+}
+
+rec_status rec_s3_abort(const rec_object_write *write, rec_error *err)
+{
+    rec_call call = call_for(write, "abort the upload of", "DELETE");
+    call.name = write->path;
+    call.tidies = true;
+    return rec_call_run_removal(&call, err);
+}
+
+typedef struct {
+    rec_object_write write;
+    const char *from, *version;
+    uint64_t part_bytes;
+} copy_job;
+
+static void add_source(rec_call *call, const copy_job *job)
+{
+    rec_buf source = {0};
+    rec_buf_add_url_encoded(&source, job->from + strlen("s3:/"), true);
+    rec_header_add(&call->headers, "x-amz-copy-source", "%s", rec_buf_text(&source));
+    if (*job->version == '"')
+        rec_header_add(&call->headers, "x-amz-copy-source-if-match", "%s", job->version);
+    rec_buf_free(&source);
+}
+
+static rec_status copy_part(void *context, size_t item, unsigned worker, rec_error *err)
+{
+    (void)worker;
+    const copy_job *job = context;
+    const rec_object_write *write = &job->write;
+    uint64_t first = item * job->part_bytes, end = REC_MIN(first + job->part_bytes, write->size);
+    rec_label operation;
+    rec_call call = call_for_part(write, "copy", item + 1, &operation);
+    call.expects = "CopyPartResult";
+    call.server_bytes = job->part_bytes;
+    add_source(&call, job);
+    rec_header_add(&call.headers, "x-amz-copy-source-range", "bytes=%" PRIu64 "-%" PRIu64, first,
+                   end - 1);
+    rec_status status = rec_call_run(&call, err);
+    rec_receipt *receipt = &write->receipts[item];
+    receipt->etag = rec_strdup(rec_either(rec_xml_text(call.xml, "ETag"), ""));
+    /* If it is missing though it was declared, the server refuses to complete. */
+    rec_parse_crc32c(rec_xml_text(call.xml, "ChecksumCRC32C"), &receipt->crc32c);
+    rec_call_free(&call);
+    return status;
+}
+
+static rec_status copy_in_parts(copy_job *job, rec_error *err)
+{
+    rec_object_write *write = &job->write;
+    const rec_s3 *s3 = (const rec_s3 *)write->remote;
+    /* MinIO refuses to copy parts into an upload that declares a checksum. */
+    REC_TRY(begin(write, s3->remote.is_original && s3->sends_crc32c, err));
+    job->part_bytes = REC_MAX(COPY_PART_BYTES, write->size / REC_S3_MAX_PARTS + 1);
+    write->part_count = (write->size - 1) / job->part_bytes + 1;
+    write->receipts = rec_alloc(write->part_count, sizeof *write->receipts);
+    unsigned extra = rec_remote_borrow(write->remote, COPIES_AT_ONCE - 1);
+    rec_status status = rec_parallel_for(write->part_count, 1 + extra, copy_part, job, err);
+    rec_remote_give_back(write->remote, extra);
+    if (status == REC_OK)
+        status = rec_s3_complete(write, (rec_view){0}, err);
+    if (status != REC_OK) {
+        rec_cleanup_begin();
+        rec_s3_abort(write, err);
+        rec_cleanup_end();
+    }
+    rec_object_write_reset(write);
+    return status;
+}
+
+static rec_status copy_whole(copy_job *job, rec_error *err)
+{
+    rec_object_write *write = &job->write;
+    rec_call call = call_for(write, "copy on the server to", "PUT");
+    call.expects = "CopyObjectResult";
+    call.server_bytes = write->size;
+    add_source(&call, job);
+    if (((const rec_s3 *)write->remote)->sends_crc32c)
+        rec_header_add(&call.headers, "x-amz-checksum-algorithm", "CRC32C");
+    rec_status status = commit(&call, write, err);
+    /* A lookalike may only repeat its source's checksum, which can be one of checksums. */
+    if (status == REC_OK && write->remote->is_original)
+        note_stored_crc32c(write, &call);
+    rec_call_free(&call);
+    return status;
+}
+
+rec_status rec_s3_copy(rec_object_write *write, const char *from, const char *version,
+                       rec_error *err)
+{
+    copy_job job = {.write = *write, .from = from, .version = version};
+    REC_TRY(write->size > REC_S3_MAX_SINGLE_COPY_BYTES ? copy_in_parts(&job, err)
+                                                       : copy_whole(&job, err));
+    write->has_stored_crc32c = job.write.has_stored_crc32c;
+    write->stored_crc32c = job.write.stored_crc32c;
+    return REC_OK;
+}
