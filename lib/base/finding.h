@@ -6,6 +6,7 @@
 
 #include <json.h>
 
+/* Those about content come last, from NOT_EXAMPLE on. */
 #define REC_FINDING_IDS(X)                                                                         \
     X(LENGTH_CRC, "length-crc")                                                                    \
     X(PAYLOAD_CRC, "payload-crc")                                                                  \

@@ -260,7 +260,7 @@ rec_status rec_framer_next(rec_framer *framer, rec_batch *batch, const rec_damag
     framer->tape.keep_from = REC_UNKNOWN;
     REC_TRY(rec_tape_view(&framer->tape, framer->offset, REC_HEADER_BYTES, &bytes, err));
     if (bytes.size == 0)
-        return REC_OK;
+        return rec_tape_meet_end(&framer->tape, err);
     /* However much a read brings, a batch should fit a core's cache. */
     uint64_t most = REC_MIN(framer->stop_at - framer->offset, REC_WHOLE_BYTES);
     rec_view front = rec_view_of(bytes.data, (size_t)REC_MIN(bytes.size, most));

@@ -116,6 +116,11 @@ rec_status rec_tape_crc(rec_tape *tape, uint64_t from, uint64_t to, uint32_t *cr
     return REC_OK;
 }
 
+rec_status rec_tape_meet_end(rec_tape *tape, rec_error *err)
+{
+    return tape->source && slice_end(tape) == tape->size ? advance(tape, tape->size, err) : REC_OK;
+}
+
 void rec_tape_drop(rec_tape *tape)
 {
     rec_source_free(tape->source);

@@ -39,6 +39,8 @@ bool rec_tape_has(const rec_tape *tape, uint64_t offset);
 /* Continues `*crc` over a range, or as much of it as there is. */
 REC_MUST rec_status rec_tape_crc(rec_tape *tape, uint64_t from, uint64_t to, uint32_t *crc,
                                  rec_error *err);
+/* Lets a source that was read to its last byte report its end, and so any last complaint. */
+REC_MUST rec_status rec_tape_meet_end(rec_tape *tape, rec_error *err);
 /* Drops the source and all that was read; a tape that can reopen stays usable. */
 void rec_tape_drop(rec_tape *tape);
 

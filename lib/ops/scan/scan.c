@@ -166,6 +166,7 @@ void rec_scan_move(rec_scan *scan, uint64_t offset, uint64_t record, uint64_t ra
     if (offset != rec_framer_offset(scan->framer) || record != rec_framer_record(scan->framer))
         rec_framer_seek(scan->framer, offset, record);
     scan->options.range_end = range_end;
+    scan->medium.window_end = 0;
     rec_framer_stop_at(scan->framer, range_end);
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t errors, warnings;
     bool scanned;                 /* false with `quick`, or after a failure */
     char *failure, *failure_hint; /* why it could not be checked to its end, or NULL */
-    bool has_sums;
+    uint64_t stored_bytes;        /* this and the sums only with `save_manifest` */
     uint32_t crc32c;
     uint64_t crc64;
     /* With `repeat`: how many passes found fault, and whether they all found the same. */
@@ -27,10 +27,10 @@ typedef struct {
     uint64_t files;
     rec_tally tally;
     uint64_t errors, warnings;
-    bool damaged;  /* some finding says that stored data is bad */
-    bool unstable; /* this machine returned wrong bytes */
-    bool complete; /* everything asked for was checked */
-    bool reported; /* false if this run only planned, or did a task: nothing else is then set */
+    bool damaged;    /* some finding says that stored data is bad */
+    bool unstable;   /* this machine returned wrong bytes */
+    bool unfinished; /* a file could not be read, in part or at all */
+    bool complete;   /* every byte of every file was checked */
 } rec_verify_summary;
 
 /*
@@ -44,6 +44,7 @@ struct rec_reporter {
     void (*file)(rec_reporter *self, const rec_place *place, const rec_file_outcome *outcome);
     /* The last call, while places are still valid. */
     rec_status (*end)(rec_reporter *self, const rec_verify_summary *summary, rec_error *err);
+    void (*free)(rec_reporter *self); /* for its owner; a verification never calls it */
 };
 
 typedef struct {
@@ -58,7 +59,10 @@ typedef struct {
     rec_reporter *reporters[2]; /* NULL where unused */
 } rec_verify_options;
 
-/* Bad data is no failure: the summary tells of it, and of files that could not be read. */
+/*
+ * Bad data is no failure: the summary tells of it, and of files that could not be read. A run that
+ * only plans, or does a task, reports nothing.
+ */
 REC_MUST rec_status rec_verify(const rec_context *context, const char *const *arguments,
                                size_t count, const rec_verify_options *options,
                                rec_verify_summary *summary, rec_error *err);

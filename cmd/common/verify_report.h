@@ -1,0 +1,16 @@
+/* rec-verify's report: JSON Lines for scripts, or text for people. */
+#ifndef REC_COMMON_VERIFY_REPORT_H
+#define REC_COMMON_VERIFY_REPORT_H
+
+#include "common/cli.h"
+#include "ops/verify/locate.h"
+#include "ops/verify/verify.h"
+
+/* Both arguments must outlive it. Release it through its `free`. */
+rec_reporter *cli_json_report_new(cli_run *cli, const rec_verify_options *options);
+rec_reporter *cli_text_report_new(cli_run *cli, const rec_verify_options *options);
+
+/* The answer to --at. Sets the exit status. */
+void cli_print_located(cli_run *cli, uint64_t tf_offset, const rec_located_list *found);
+
+#endif

@@ -1,0 +1,238 @@
+#include "ops/verify/ledger.h"
+
+#include "base/alloc.h"
+#include "base/names.h"
+#include "ops/verify/check.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define MAX_HELD_FINDINGS 1024
+
+typedef struct {
+    rec_place place;
+    rec_finding *held;
+    size_t held_count;
+    bool finished;
+    bool in_doubt; /* it has damage that may be the machine's */
+    uint64_t errors, warnings;
+    rec_file_outcome outcome;
+} entry;
+
+struct rec_ledger {
+    const rec_datasets *datasets;
+    const rec_verify_options *options;
+    entry *files;
+    size_t count;
+
+    /* Reporters are called under the mutex, which is what keeps their calls in order. */
+    pthread_mutex_t mutex;
+    pthread_cond_t advanced;
+    size_t head;            /* the first file that is not yet reported */
+    size_t datasets_opened; /* whose own findings are reported */
+    size_t held_count;
+    bool abandoned;
+    bool dataset_may_hold_records; /* the one that `head` is in */
+    rec_verify_summary summary;
+};
+
+rec_ledger *rec_ledger_new(const rec_datasets *datasets, const rec_verify_options *options)
+{
+    rec_ledger *ledger = rec_alloc(1, sizeof *ledger);
+    ledger->datasets = datasets;
+    ledger->options = options;
+    ledger->summary = (rec_verify_summary){.complete = !options->quick};
+    pthread_mutex_init(&ledger->mutex, NULL);
+    pthread_cond_init(&ledger->advanced, NULL);
+    for (size_t d = 0; d < datasets->count; d++) {
+        const rec_dataset *dataset = &datasets->items[d];
+        for (size_t f = 0; f < dataset->count; f++) {
+            rec_place place = {dataset, &dataset->files[f], d, ledger->count};
+            REC_APPEND(ledger->files, ledger->count)->place = place;
+        }
+    }
+    return ledger;
+}
+
+void rec_ledger_free(rec_ledger *ledger)
+{
+    if (!ledger)
+        return;
+    for (size_t i = 0; i < ledger->count; i++) {
+        free(ledger->files[i].held);
+        rec_file_outcome_free(&ledger->files[i].outcome);
+    }
+    pthread_mutex_destroy(&ledger->mutex);
+    pthread_cond_destroy(&ledger->advanced);
+    free(ledger->files);
+    free(ledger);
+}
+
+size_t rec_ledger_file_count(const rec_ledger *ledger)
+{
+    return ledger->count;
+}
+
+const rec_place *rec_ledger_place(const rec_ledger *ledger, size_t file)
+{
+    return &ledger->files[file].place;
+}
+
+const rec_file_outcome *rec_ledger_outcome(const rec_ledger *ledger, size_t file)
+{
+    return &ledger->files[file].outcome;
+}
+
+const rec_verify_summary *rec_ledger_summary(const rec_ledger *ledger)
+{
+    return &ledger->summary;
+}
+
+/* `file` is the one that the finding counts against, or NULL. */
+static void report(rec_ledger *ledger, const rec_place *place, entry *file,
+                   const rec_finding *finding)
+{
+    rec_verify_summary *summary = &ledger->summary;
+    ++*(finding->warning ? &summary->warnings : &summary->errors);
+    if (file)
+        ++*(finding->warning ? &file->warnings : &file->errors);
+    if (finding->id == REC_FINDING_UNSTABLE_READ)
+        summary->unstable = true;
+    else if (finding->id == REC_FINDING_UNREADABLE || finding->id == REC_FINDING_FILE_CHANGED)
+        summary->unfinished = true;
+    else if (file && strcmp(finding->verdict, "open") == 0)
+        file->in_doubt = true;
+    else if (!finding->warning)
+        summary->damaged = true;
+    summary->complete = summary->complete && !summary->unfinished;
+
+    for (size_t i = 0; i < REC_COUNT(ledger->options->reporters); i++) {
+        rec_reporter *reporter = ledger->options->reporters[i];
+        if (reporter)
+            reporter->finding(reporter, place, finding);
+    }
+}
+
+/* A dataset's files start at `head`. A finding about one of them counts against that file. */
+static void open_dataset(rec_ledger *ledger, size_t index)
+{
+    const rec_dataset *dataset = &ledger->datasets->items[index];
+    rec_place place = {.dataset = dataset, .dataset_index = index};
+    rec_names paths = {0};
+    for (size_t i = 0; i < dataset->count && dataset->finding_count > 0; i++)
+        rec_names_add(&paths, rec_view_text(dataset->files[i].path));
+    for (size_t i = 0; i < dataset->finding_count; i++) {
+        const rec_finding *finding = &dataset->findings[i];
+        size_t file = rec_names_find(&paths, rec_view_text(finding->file));
+        if (finding->id != REC_FINDING_EMPTY || !ledger->options->allow_empty)
+            report(ledger, &place,
+                   file == REC_NAME_ABSENT ? NULL : &ledger->files[ledger->head + file], finding);
+    }
+    rec_names_free(&paths);
+    ledger->dataset_may_hold_records = dataset->partial || dataset->finding_count > 0;
+}
+
+/* Reports all that precedes what the first unfinished file is still to find. */
+static void open_head(rec_ledger *ledger)
+{
+    entry *file = ledger->head < ledger->count ? &ledger->files[ledger->head] : NULL;
+    size_t datasets = file ? file->place.dataset_index + 1 : ledger->datasets->count;
+    while (ledger->datasets_opened < datasets)
+        open_dataset(ledger, ledger->datasets_opened++);
+    if (!file)
+        return;
+    for (size_t i = 0; i < file->held_count; i++)
+        report(ledger, &file->place, file, &file->held[i]);
+    ledger->held_count -= file->held_count;
+    free(file->held);
+    file->held = NULL;
+    file->held_count = 0;
+}
+
+/* A dataset of one file has been told so through that file. */
+static void check_dataset_emptiness(rec_ledger *ledger, const entry *file)
+{
+    const rec_dataset *dataset = file->place.dataset;
+    const rec_file_outcome *outcome = &file->outcome;
+    bool empty = ledger->options->quick
+                     ? file->place.file->info.size == 0
+                     : outcome->scanned && outcome->stream_bytes == 0 && outcome->errors == 0;
+    ledger->dataset_may_hold_records = ledger->dataset_may_hold_records || !empty;
+    if (file->place.file != &dataset->files[dataset->count - 1] || dataset->count == 1 ||
+        ledger->dataset_may_hold_records || ledger->options->allow_empty)
+        return;
+    rec_finding finding;
+    rec_finding_init(&finding, REC_FINDING_EMPTY, dataset->name,
+                     "none of its shards holds a record");
+    rec_finding_hint(&finding, "if this is meant, pass --allow-empty");
+    rec_place place = {.dataset = dataset, .dataset_index = file->place.dataset_index};
+    report(ledger, &place, NULL, &finding);
+}
+
+static void close_file(rec_ledger *ledger, entry *file)
+{
+    rec_verify_summary *summary = &ledger->summary;
+    rec_file_outcome *outcome = &file->outcome;
+    outcome->errors = file->errors;
+    outcome->warnings = file->warnings;
+    summary->files++;
+    rec_tally_merge(&summary->tally, &outcome->tally);
+    if (outcome->failure) {
+        summary->unfinished = true;
+        summary->complete = false;
+    }
+    /* Where the cache could not be bypassed, only eviction can clear the file. */
+    if (file->in_doubt)
+        *(outcome->cured ? &summary->unstable : &summary->damaged) = true;
+    for (size_t i = 0; i < REC_COUNT(ledger->options->reporters); i++) {
+        rec_reporter *reporter = ledger->options->reporters[i];
+        if (reporter)
+            reporter->file(reporter, &file->place, outcome);
+    }
+    check_dataset_emptiness(ledger, file);
+}
+
+void rec_ledger_add(rec_ledger *ledger, size_t file, const rec_finding *finding)
+{
+    entry *own = &ledger->files[file];
+    pthread_mutex_lock(&ledger->mutex);
+    while (file != ledger->head && ledger->held_count >= MAX_HELD_FINDINGS && !ledger->abandoned)
+        pthread_cond_wait(&ledger->advanced, &ledger->mutex);
+    if (file == ledger->head) {
+        open_head(ledger);
+        report(ledger, &own->place, own, finding);
+    } else if (!ledger->abandoned) {
+        own->held = rec_realloc(own->held, own->held_count + 1, sizeof *finding);
+        own->held[own->held_count++] = *finding;
+        ledger->held_count++;
+    }
+    pthread_mutex_unlock(&ledger->mutex);
+}
+
+void rec_ledger_finish(rec_ledger *ledger, size_t file, const rec_file_outcome *outcome)
+{
+    pthread_mutex_lock(&ledger->mutex);
+    if (outcome) {
+        ledger->files[file].outcome = *outcome;
+        ledger->files[file].finished = true;
+    } else {
+        ledger->abandoned = true;
+    }
+    while (ledger->head < ledger->count && ledger->files[ledger->head].finished) {
+        open_head(ledger);
+        close_file(ledger, &ledger->files[ledger->head++]);
+        open_head(ledger);
+    }
+    pthread_cond_broadcast(&ledger->advanced);
+    pthread_mutex_unlock(&ledger->mutex);
+}
+
+void rec_ledger_close(rec_ledger *ledger)
+{
+    open_head(ledger);
+}
+
+void rec_ledger_add_last(void *ledger, const rec_finding *finding)
+{
+    report(ledger, NULL, NULL, finding);
+}

@@ -1,0 +1,166 @@
+#include "ops/verify/tasks.h"
+
+#include "base/alloc.h"
+#include "base/json.h"
+#include "ops/job/job.h"
+#include "ops/verify/check.h"
+
+#include <inttypes.h>
+
+/* A unit's result is held in memory whole. */
+#define MAX_KEPT_FINDINGS 5000
+
+typedef struct {
+    const rec_verify_work *work;
+    rec_ledger *ledger;
+    rec_job *job;
+} verify_job;
+
+typedef struct {
+    json_object *findings;
+    uint64_t left_out;
+    rec_finding worst_left_out;
+} unit_report;
+
+static bool proves_damage(const rec_finding *finding)
+{
+    return !finding->warning && finding->id != REC_FINDING_UNSTABLE_READ &&
+           finding->id != REC_FINDING_UNREADABLE && finding->id != REC_FINDING_FILE_CHANGED;
+}
+
+static void keep_finding(void *context, const rec_finding *finding)
+{
+    unit_report *report = context;
+    if (rec_json_length(report->findings) < MAX_KEPT_FINDINGS)
+        rec_json_push(report->findings, rec_finding_to_json(finding));
+    else if (report->left_out++ == 0 ||
+             (proves_damage(finding) && !proves_damage(&report->worst_left_out)))
+        report->worst_left_out = *finding;
+}
+
+static void note_left_out(unit_report *report)
+{
+    const rec_finding *worst = &report->worst_left_out;
+    rec_finding finding;
+    rec_finding_init(&finding, worst->id, worst->file,
+                     "%" PRIu64 " more findings in the file are not listed", report->left_out);
+    finding.warning = worst->warning;
+    rec_finding_hint(&finding, "check this file without --plan to see them all");
+    rec_json_push(report->findings, rec_finding_to_json(&finding));
+}
+
+static void outcome_to_json(const rec_file_outcome *outcome, json_object *json)
+{
+    rec_json_set_text(json, "compression", rec_compression_name(outcome->compression));
+    rec_tally_to_json(&outcome->tally, json);
+    rec_json_set_count(json, "stream_bytes", outcome->stream_bytes);
+    rec_json_set_count(json, "stored_bytes", outcome->stored_bytes);
+    rec_json_set_count(json, "crc32c", outcome->crc32c);
+    rec_json_set_text(json, "crc64", rec_hex64_text(outcome->crc64).text);
+    rec_json_set_count(json, "faulty_passes", outcome->faulty_passes);
+    rec_json_set_bool(json, "scanned", outcome->scanned);
+    rec_json_set_bool(json, "passes_agree", outcome->passes_agree);
+    rec_json_set_bool(json, "evicted", outcome->evicted);
+    rec_json_set_bool(json, "cured", outcome->cured);
+}
+
+static bool outcome_from_json(json_object *json, rec_file_outcome *outcome)
+{
+    const char *compression = rec_json_text(json, "compression");
+    const char *crc64 = rec_json_text(json, "crc64");
+    rec_error ignored = {0};
+    rec_codec codec = {0};
+    uint64_t crc32c = 0;
+    *outcome = (rec_file_outcome){.scanned = rec_json_bool(json, "scanned"),
+                                  .passes_agree = rec_json_bool(json, "passes_agree"),
+                                  .evicted = rec_json_bool(json, "evicted"),
+                                  .cured = rec_json_bool(json, "cured")};
+    bool valid = compression && rec_codec_parse(compression, &codec, &ignored) == REC_OK && crc64 &&
+                 rec_parse_hex(crc64, &outcome->crc64) && rec_json_count(json, "crc32c", &crc32c) &&
+                 rec_tally_from_json(json, &outcome->tally) &&
+                 rec_json_count(json, "stream_bytes", &outcome->stream_bytes) &&
+                 rec_json_count(json, "stored_bytes", &outcome->stored_bytes) &&
+                 rec_json_count(json, "faulty_passes", &outcome->faulty_passes);
+    outcome->compression = codec.compression;
+    outcome->crc32c = (uint32_t)crc32c;
+    return valid;
+}
+
+static rec_status prepare(void *context, rec_phase_size *size, rec_error *err)
+{
+    (void)err;
+    const verify_job *self = context;
+    *size = (rec_phase_size){.units = rec_ledger_file_count(self->ledger),
+                             .lanes = self->work->lanes,
+                             .total_bytes = self->work->total_bytes};
+    return REC_OK;
+}
+
+static rec_status run_unit(const verify_job *self, size_t unit, rec_error *err)
+{
+    unit_report report = {.findings = rec_json_array()};
+    json_object *result = rec_json_object();
+    rec_file_outcome outcome;
+    rec_json_set(result, "findings", report.findings);
+    rec_status status =
+        self->work->check(self->work->context, unit, keep_finding, &report, &outcome, err);
+    /* A file that could not be read fails its task, so that the engine tries it again. */
+    if (status == REC_OK && outcome.failure) {
+        status = rec_fail(err, REC_IO, "%s", outcome.failure);
+        rec_hint(err, "%s", outcome.failure_hint ? outcome.failure_hint : "run the task again");
+    }
+    if (report.left_out > 0)
+        note_left_out(&report);
+    outcome_to_json(&outcome, result);
+    rec_file_outcome_free(&outcome);
+    if (status == REC_OK)
+        return rec_job_finish_unit(self->job, unit, result, NULL, NULL, err);
+    json_object_put(result);
+    return status;
+}
+
+static rec_status run(void *context, const size_t *units, size_t count, rec_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        REC_TRY(run_unit(context, units[i], err));
+    return REC_OK;
+}
+
+static rec_status absorb(void *context, size_t unit, json_object *result, rec_error *err)
+{
+    const verify_job *self = context;
+    json_object *findings = rec_json_get(result, "findings", json_type_array);
+    rec_file_outcome outcome;
+    bool valid = findings && outcome_from_json(result, &outcome);
+    for (size_t i = 0; valid && i < rec_json_length(findings); i++) {
+        rec_finding finding;
+        valid = rec_finding_from_json(json_object_array_get_idx(findings, i), &finding);
+        if (valid)
+            rec_ledger_add(self->ledger, unit, &finding);
+    }
+    if (!valid) {
+        rec_error_set(err, REC_IO, "the task's report on \"%s\" is malformed",
+                      rec_ledger_place(self->ledger, unit)->file->path);
+        return rec_hint(err, "abort the job with rec-job abort, and plan it again");
+    }
+    rec_ledger_finish(self->ledger, unit, &outcome);
+    return REC_OK;
+}
+
+rec_status rec_verify_as_job(const rec_context *context, const rec_verify_work *work,
+                             rec_ledger *ledger, bool *merged, rec_error *err)
+{
+    static const rec_phase phase = {"verify", prepare, run, absorb};
+    verify_job self = {.work = work, .ledger = ledger};
+    *merged = false;
+    REC_TRY(rec_job_open(context, NULL, &self.job, err));
+    for (size_t i = 0; i < rec_ledger_file_count(ledger); i++) {
+        const rec_input *file = rec_ledger_place(ledger, i)->file;
+        rec_job_add_input(self.job, file->path, &file->info);
+    }
+    rec_status status = rec_job_run(self.job, &phase, 1, &self, merged, err);
+    if (status == REC_OK && *merged)
+        status = rec_job_commit(self.job, err);
+    rec_job_free(self.job);
+    return status;
+}
