@@ -1,0 +1,158 @@
+#include "example/encode.h"
+
+static uint64_t varint_bytes(uint64_t value)
+{
+    return (uint64_t)(70 - __builtin_clzll(value | 1)) / 7;
+}
+
+/* Of a length-delimited field, with its tag and length. */
+static uint64_t field_bytes(uint64_t content)
+{
+    return 1 + varint_bytes(content) + content;
+}
+
+static uint64_t values_bytes(rec_kind kind, const rec_datum *values, size_t count)
+{
+    uint64_t bytes = 0;
+    if (kind == REC_KIND_FLOAT)
+        return 4 * (uint64_t)count;
+    if (kind == REC_KIND_INT64)
+        for (size_t i = 0; i < count; i++)
+            bytes += varint_bytes((uint64_t)values[i].integer);
+    if (kind == REC_KIND_BYTES)
+        for (size_t i = 0; i < count; i++)
+            bytes += field_bytes(values[i].size);
+    return bytes;
+}
+
+static bool is_packed(rec_kind kind, uint64_t values)
+{
+    return kind != REC_KIND_BYTES && values > 0;
+}
+
+static uint64_t list_bytes(rec_kind kind, uint64_t values)
+{
+    return is_packed(kind, values) ? field_bytes(values) : values;
+}
+
+static uint64_t feature_bytes(rec_kind kind, uint64_t values)
+{
+    return kind == REC_KIND_NONE ? 0 : field_bytes(list_bytes(kind, values));
+}
+
+static rec_kind step_kind(const rec_draft_entry *entry, size_t step)
+{
+    return entry->steps[step].no_kind ? REC_KIND_NONE : entry->kind;
+}
+
+static uint64_t steps_bytes(const rec_draft_entry *entry)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0, at = 0; i < entry->step_count; at += entry->steps[i++].count) {
+        rec_kind kind = step_kind(entry, i);
+        size_t count = entry->steps[i].count;
+        uint64_t values = count ? values_bytes(kind, &entry->values[at], count) : 0;
+        bytes += field_bytes(feature_bytes(kind, values));
+    }
+    return bytes;
+}
+
+static uint64_t entry_bytes(const rec_draft_entry *entry)
+{
+    uint64_t content = entry->content_bytes;
+    return field_bytes(entry->key.size) +
+           field_bytes(entry->feature_list ? content : feature_bytes(entry->kind, content));
+}
+
+uint64_t rec_draft_measure(rec_draft *draft)
+{
+    draft->feature_bytes = draft->list_bytes = 0;
+    for (size_t i = 0; i < draft->count; i++) {
+        rec_draft_entry *entry = &draft->entries[i];
+        if (entry->feature_list) {
+            entry->content_bytes = steps_bytes(entry);
+            draft->list_bytes += field_bytes(entry_bytes(entry));
+        } else {
+            entry->content_bytes = values_bytes(entry->kind, entry->values, entry->count);
+            draft->feature_bytes += field_bytes(entry_bytes(entry));
+        }
+    }
+    return field_bytes(draft->feature_bytes) +
+           (draft->sequence ? field_bytes(draft->list_bytes) : 0);
+}
+
+static uint8_t *put_varint(uint8_t *to, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *to++ = (uint8_t)(value | 0x80);
+    *to = (uint8_t)value;
+    return to + 1;
+}
+
+static uint8_t *put_header(uint8_t *to, unsigned field, uint64_t content)
+{
+    *to = (uint8_t)(field << 3 | 2);
+    return put_varint(to + 1, content);
+}
+
+static uint8_t *put_bytes(uint8_t *to, const uint8_t *data, size_t size)
+{
+    to = put_header(to, 1, size);
+    return size ? mempcpy(to, data, size) : to;
+}
+
+static uint8_t *put_float(uint8_t *to, float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    rec_store32(to, bits);
+    return to + sizeof bits;
+}
+
+static uint8_t *put_feature(uint8_t *to, unsigned field, rec_kind kind, const rec_datum *values,
+                            size_t count, uint64_t bytes)
+{
+    to = put_header(to, field, feature_bytes(kind, bytes));
+    if (kind == REC_KIND_NONE)
+        return to;
+    to = put_header(to, kind, list_bytes(kind, bytes));
+    if (is_packed(kind, bytes))
+        to = put_header(to, 1, bytes);
+    for (size_t i = 0; i < count; i++) {
+        if (kind == REC_KIND_INT64)
+            to = put_varint(to, (uint64_t)values[i].integer);
+        else if (kind == REC_KIND_FLOAT)
+            to = put_float(to, values[i].real);
+        else
+            to = put_bytes(to, values[i].data, values[i].size);
+    }
+    return to;
+}
+
+static uint8_t *put_entry(uint8_t *to, const rec_draft_entry *entry)
+{
+    to = put_header(to, 1, entry_bytes(entry));
+    to = put_bytes(to, entry->key.data, entry->key.size);
+    if (!entry->feature_list)
+        return put_feature(to, 2, entry->kind, entry->values, entry->count, entry->content_bytes);
+    to = put_header(to, 2, entry->content_bytes);
+    for (size_t i = 0, at = 0; i < entry->step_count; at += entry->steps[i++].count) {
+        rec_kind kind = step_kind(entry, i);
+        size_t count = entry->steps[i].count;
+        const rec_datum *values = count ? &entry->values[at] : NULL;
+        to = put_feature(to, 1, kind, values, count, values_bytes(kind, values, count));
+    }
+    return to;
+}
+
+void rec_draft_write(const rec_draft *draft, uint8_t *to)
+{
+    size_t i = 0;
+    to = put_header(to, 1, draft->feature_bytes);
+    for (; i < draft->count && !draft->entries[i].feature_list; i++)
+        to = put_entry(to, &draft->entries[i]);
+    if (draft->sequence)
+        to = put_header(to, 2, draft->list_bytes);
+    for (; i < draft->count; i++)
+        to = put_entry(to, &draft->entries[i]);
+}

@@ -1,0 +1,292 @@
+#include "ingest/coerce.h"
+
+#include "example/image.h"
+#include "example/near_miss.h"
+#include "example/value_text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* One field on its way. */
+typedef struct {
+    rec_coercion *coercion;
+    rec_field *field;
+    rec_type type;
+    bool declared;
+    const rec_names *labels;
+} target;
+
+#define fail(to, err, ...) rec_row_fail((to)->coercion->row, (to)->field->name, (err), __VA_ARGS__)
+
+static rec_label quote(const rec_datum *value)
+{
+    return rec_excerpt(value->forms & REC_FORM_BINARY ? rec_view_text("binary data")
+                                                      : rec_value_text(value));
+}
+
+static rec_status fail_type(const target *to, const char *what, rec_error *err)
+{
+    if (to->declared)
+        return fail(to, err, "%s is not of its type, %s", what, rec_type_name(to->type));
+    rec_status status =
+        fail(to, err, "it holds %s in other rows, but here %s",
+             rec_type_kind(to->type) == REC_KIND_BYTES ? "strings" : "numbers", what);
+    rec_typing_explain(to->coercion->typing, to->field->name, err);
+    return status;
+}
+
+static rec_status fail_value(const target *to, const rec_datum *value, rec_error *err)
+{
+    const char *mark = value->forms & REC_FORM_TEXT ? "\"" : "";
+    char *what = rec_format("%s%s%s", mark, quote(value).text, mark);
+    rec_status status = fail_type(to, what, err);
+    free(what);
+    if (value->forms & REC_FORM_DOUBTFUL)
+        return rec_hint(err, "say how numbers are written with --decimal point or --decimal comma");
+    if (value->forms & REC_FORM_NULLISH)
+        return rec_hint(err, "if it means that the value is missing, pass it to --null");
+    return status;
+}
+
+/* Once the user has named a numeric type, a string that spells a number is one. */
+static rec_status as_number(const target *to, rec_datum *value, rec_error *err)
+{
+    rec_view text = rec_view_trim(rec_value_text(value));
+    if (value->forms & REC_FORMS_NUMBER)
+        return REC_OK;
+    if (to->declared && (value->forms & REC_FORM_TEXT) && !(value->forms & REC_FORM_DOUBTFUL) &&
+        (rec_value_read_number(text, value) || rec_value_read_bool(text, value)))
+        return REC_OK;
+    return fail_value(to, value, err);
+}
+
+static rec_status fail_lossy(const target *to, const rec_datum *value, const char *why,
+                             rec_error *err)
+{
+    to->coercion->doubts_guess = !to->declared && (value->forms & REC_FORM_CELL);
+    rec_error_set(err, REC_BAD_DATA, "%s %s", quote(value).text, why);
+    to->coercion->row->culprit = rec_name_key(to->field->name);
+    return rec_hint_type(err, "to keep its digits pass ", to->field->name, "text",
+                         "; the type float would round it");
+}
+
+static rec_status to_int64(const target *to, rec_datum *value, rec_error *err)
+{
+    REC_TRY(as_number(to, value, err));
+    if (value->forms & REC_FORM_BIG)
+        return fail_lossy(to, value, "does not fit in 64 bits", err);
+    if ((value->forms & REC_FORM_FLOAT) && !rec_value_is_whole(value, &value->integer))
+        return fail_value(to, value, err);
+    if (to->type == REC_TYPE_BOOL && to->declared && value->integer != 0 && value->integer != 1)
+        return fail_value(to, value, err);
+    return REC_OK;
+}
+
+static rec_status to_float(const target *to, rec_datum *value, rec_error *err)
+{
+    REC_TRY(as_number(to, value, err));
+    if (!to->declared && (value->forms & REC_FORM_BIG))
+        return fail_lossy(to, value, "does not fit in 64 bits", err);
+    if (!to->declared && (value->forms & REC_FORM_HUGE))
+        return fail_lossy(to, value, "is past the range of a float32", err);
+    if (!to->declared && (value->forms & REC_FORM_INEXACT))
+        return fail_lossy(to, value,
+                          "is an integer that float32 cannot hold exactly, and other "
+                          "values of this key are floats",
+                          err);
+    if (!(value->forms & REC_FORM_FLOAT))
+        value->real = (float)(double)value->integer;
+    return REC_OK;
+}
+
+static rec_status fail_label(const target *to, const rec_datum *value, rec_error *err)
+{
+    rec_near_miss search = {.wanted = rec_value_text(value)};
+    if (to->field->spec->labels.count == 0)
+        return fail(to, err, "\"%s\" cannot be a class", quote(value).text);
+    for (size_t i = 0; i < to->labels->count; i++)
+        rec_near_miss_offer(&search, to->labels->items[i]);
+    rec_status status =
+        fail(to, err, "\"%s\" is not one of its %zu classes", quote(value).text, to->labels->count);
+    return search.found ? rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data)
+                        : status;
+}
+
+/* An integer is a class's index, as rec-cat prints it, unless the names are themselves numbers. */
+static rec_status to_label(const target *to, rec_datum *value, rec_error *err)
+{
+    const rec_feature_spec *spec = to->field->spec;
+    size_t index = rec_names_find(to->labels, rec_view_trim(rec_value_text(value)));
+    rec_datum first = {0};
+    if (index != REC_NAME_ABSENT) {
+        value->integer = (int64_t)index;
+        return REC_OK;
+    }
+    bool numeric_names =
+        to->labels->count > 0 && rec_value_read_number(to->labels->items[0], &first);
+    if ((value->forms & REC_FORM_INT) && !numeric_names &&
+        ((uint64_t)value->integer < rec_feature_spec_classes(spec) ||
+         (value->integer == -1 && spec->allow_unlabeled)))
+        return REC_OK;
+    return fail_label(to, value, err);
+}
+
+static rec_status load(const target *to, rec_datum *value, rec_error *err)
+{
+    rec_coercion *coercion = to->coercion;
+    rec_buf content = {0};
+    rec_view name = rec_value_text(value);
+    if (name.size == 0 || memchr(name.data, 0, name.size))
+        return fail(to, err, "\"%s\" is not the name of a file", quote(value).text);
+    char *path = rec_strndup((const char *)name.data, name.size);
+    rec_status status = coercion->loader.load(coercion->loader.context, path, &content, err);
+    free(path);
+    *value = rec_value_of(rec_row_adopt(coercion->row, &content),
+                          REC_FORM_BINARY | (value->forms & REC_FORM_IMAGE));
+    if (status != REC_OK)
+        coercion->row->culprit = rec_name_key(to->field->name);
+    return status;
+}
+
+static rec_status check_image(const target *to, const rec_datum *value, rec_view file,
+                              rec_error *err)
+{
+    rec_image image;
+    bool decoded = rec_image_decode(rec_value_text(value), &image);
+    if (decoded && !image.problem[0])
+        return REC_OK;
+    char *name = file.size ? rec_format("\"%.*s\"", (int)file.size, (const char *)file.data)
+                           : rec_strdup("the image");
+    rec_status status = REC_OK;
+    if (decoded) {
+        rec_strings_take(&to->coercion->warnings,
+                         rec_format("%s decodes, but is damaged: %s", name, image.problem));
+    } else {
+        status = fail(to, err, "%s does not decode: %s", name, image.problem);
+        rec_hint(err, "replace or remove it, or set such rows aside with --rejects");
+    }
+    free(name);
+    return status;
+}
+
+static rec_status to_bytes(const target *to, rec_datum *value, rec_error *err)
+{
+    bool embeds = to->declared && (to->type == REC_TYPE_IMAGE || to->type == REC_TYPE_FILE);
+    rec_view file = {0};
+    if (!to->declared && !(value->forms & (REC_FORMS_BYTES | REC_FORM_CELL)))
+        return fail_value(to, value, err);
+    if (embeds && !(value->forms & REC_FORM_BINARY))
+        file = rec_value_text(value);
+    if (file.data || (value->forms & REC_FORM_UNLOADED))
+        REC_TRY(load(to, value, err));
+    if (to->declared && to->type == REC_TYPE_TEXT && (value->forms & REC_FORM_BINARY) &&
+        !rec_is_text(rec_value_text(value)))
+        return fail(to, err, "it is not UTF-8, so its type must be bytes rather than text");
+    bool image = to->declared ? to->type == REC_TYPE_IMAGE : (value->forms & REC_FORM_IMAGE) != 0;
+    return image && to->coercion->decode_images ? check_image(to, value, file, err) : REC_OK;
+}
+
+static rec_status coerce_value(const target *to, rec_datum *value, rec_error *err)
+{
+    if (to->type == REC_TYPE_LABEL)
+        return to_label(to, value, err);
+    switch (rec_type_kind(to->type)) {
+    case REC_KIND_INT64:
+        return to_int64(to, value, err);
+    case REC_KIND_FLOAT:
+        return to_float(to, value, err);
+    case REC_KIND_BYTES:
+        return to_bytes(to, value, err);
+    default:
+        return rec_fail(err, REC_CHANGED, "the input has changed since it was surveyed");
+    }
+}
+
+/* Forms that rule out writing the values just as they were parsed. */
+static uint32_t forms_needing_work(const target *to)
+{
+    switch (to->type) {
+    case REC_TYPE_INT64:
+        return REC_FORM_FLOAT | REC_FORMS_BYTES;
+    case REC_TYPE_FLOAT:
+        return REC_FORM_INT | REC_FORM_BOOL | REC_FORM_BIG | REC_FORM_HUGE | REC_FORMS_BYTES;
+    case REC_TYPE_TEXT:
+        return REC_FORMS_NUMBER | REC_FORM_BINARY;
+    default:
+        return REC_FORMS_ALL;
+    }
+}
+
+static void describe_shape(const int64_t *lengths, unsigned rank, rec_buf *text)
+{
+    for (unsigned i = 0; i < rank; i++)
+        rec_buf_printf(text, "%s%" PRId64, i ? "," : "", lengths[i]);
+}
+
+static bool fills_shape(const rec_feature_spec *spec, uint64_t count)
+{
+    bool variable;
+    uint64_t values = rec_feature_spec_row_values(spec, &variable);
+    return variable ? count % values == 0 : count == values;
+}
+
+/* A flat list may fill any shape, since that is how an Example holds it. */
+static rec_status check_declared_shape(const target *to, rec_error *err)
+{
+    const rec_field *field = to->field;
+    const rec_feature_spec *spec = field->spec;
+    rec_shape shape = {1, {(int64_t)field->values.count}};
+    bool fits = rec_name_is_list(field->name) || (field->forms & REC_FORM_NO_KIND) ||
+                fills_shape(spec, field->values.count);
+    for (size_t i = 0; i < field->steps.count && fits; i++) {
+        shape.lengths[0] = (int64_t)field->steps.items[i].count;
+        fits = field->steps.items[i].no_kind || fills_shape(spec, field->steps.items[i].count);
+    }
+    if (field->rank > 1) {
+        shape = rec_field_shape(field);
+        fits = shape.rank == spec->rank;
+        for (unsigned i = 0; i < shape.rank && fits; i++)
+            fits = shape.lengths[i] != REC_ANY_LENGTH &&
+                   (spec->shape[i] == REC_ANY_LENGTH || spec->shape[i] == shape.lengths[i]);
+    }
+    if (fits)
+        return REC_OK;
+    rec_buf has = {0}, wants = {0};
+    describe_shape(shape.lengths, shape.rank, &has);
+    describe_shape(spec->shape, spec->rank, &wants);
+    rec_status status =
+        fail(to, err, "it has the shape [%s], but must have %s[%s]", rec_buf_text(&has),
+             spec->rank ? "" : "one value, the shape ", rec_buf_text(&wants));
+    rec_buf_free(&has);
+    rec_buf_free(&wants);
+    return status;
+}
+
+static rec_status check_shape(const target *to, const rec_plan *plan, rec_error *err)
+{
+    const rec_field *field = to->field;
+    if (field->spec && field->spec->has_shape && plan->shape.rank == 0)
+        return check_declared_shape(to, err);
+    unsigned rank = REC_MAX(field->rank, 1), wanted = REC_MAX(plan->shape.rank, 1);
+    if (field->values.count > 0 ? rank == wanted : rank <= wanted)
+        return REC_OK;
+    return fail(to, err, "its lists are nested %u deep here, but %u deep in other rows",
+                field->rank, wanted);
+}
+
+rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_plan *plan,
+                      const rec_names *labels, rec_error *err)
+{
+    target to = {coercion, field, plan->type, field->spec && field->spec->type != REC_TYPE_ANY,
+                 labels};
+    REC_TRY(check_shape(&to, plan, err));
+    if (!(field->forms & forms_needing_work(&to)))
+        return REC_OK;
+    bool bytes = rec_type_kind(plan->type) == REC_KIND_BYTES;
+    if (!to.declared &&
+        (field->forms & (bytes ? REC_FORM_EMPTY_INT | REC_FORM_EMPTY_FLOAT : REC_FORM_EMPTY_BYTES)))
+        return fail_type(&to, bytes ? "an empty list of numbers" : "an empty list of bytes", err);
+    for (size_t i = 0; i < field->values.count; i++)
+        REC_TRY(coerce_value(&to, &field->values.items[i], err));
+    return REC_OK;
+}

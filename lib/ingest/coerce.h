@@ -1,0 +1,26 @@
+/* Turns the values of one field into its key's type, in place, or says why that would lose data. */
+#ifndef REC_INGEST_COERCE_H
+#define REC_INGEST_COERCE_H
+
+#include "ingest/typing.h"
+
+/* Appends the content of a file that a row names. REC_BAD_DATA blames the row. */
+typedef struct {
+    rec_status (*load)(const void *context, const char *name, rec_buf *content, rec_error *err);
+    const void *context;
+} rec_loader;
+
+typedef struct {
+    rec_row *row;
+    rec_typing *typing;
+    rec_loader loader;
+    bool decode_images;
+    bool doubts_guess;    /* set by a failure that a later row of a table could undo */
+    rec_strings warnings; /* about this row; the caller takes them */
+} rec_coercion;
+
+/* `labels` has the names of the key's classes. */
+REC_MUST rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_plan *plan,
+                               const rec_names *labels, rec_error *err);
+
+#endif

@@ -1,0 +1,27 @@
+/* Parses one JSON text into a flat list of nodes, with yajl, and adds Python's NaN and Infinity. */
+#ifndef REC_INGEST_JSON_TAPE_H
+#define REC_INGEST_JSON_TAPE_H
+
+#include "ingest/row.h"
+
+#define REC_MAX_NESTING 64
+
+/*
+ * A node is a value, or has one of these forms. The content of an array or object follows it (a
+ * key, then its value); `size` is the number of elements and `integer` the index past them.
+ */
+enum {
+    REC_NODE_NULL = 1 << 28,
+    REC_NODE_ARRAY = 1 << 29,
+    REC_NODE_OBJECT = 1 << 30,
+};
+
+/*
+ * `text` is UTF-8, starts with a bracket and ends in no space. The nodes last until the next parse,
+ * and the text in them until the next row.
+ */
+REC_MUST rec_status rec_json_tape_parse(rec_row *row, rec_view text, const rec_datum **nodes,
+                                        rec_error *err);
+void rec_json_tape_free(rec_json_tape *tape);
+
+#endif

@@ -1,0 +1,30 @@
+/* --from lines: each line, an empty one too, is a payload. */
+#include "ingest/text_rows.h"
+
+static rec_status cut_line(rec_text_rows *text_rows, rec_view text, bool last, rec_cut *cut,
+                           rec_error *err)
+{
+    (void)err;
+    rec_cut_line(text, text_rows->newline, last, cut);
+    return REC_OK;
+}
+
+static rec_status parse_line(const rec_rows *rows, rec_view bytes, rec_row *row, rec_error *err)
+{
+    (void)rows;
+    (void)err;
+    row->opaque = true;
+    row->source = row->identity = bytes;
+    return REC_OK;
+}
+
+rec_status rec_line_rows_open(rec_source **source, const rec_rows_options *options, rec_rows **rows,
+                              rec_error *err)
+{
+    static const rec_rows_ops ops = {rec_text_rows_fill, parse_line, rec_text_rows_seek,
+                                     rec_text_rows_free};
+    rec_text_rows *lines = rec_alloc(1, sizeof *lines);
+    *lines = (rec_text_rows){.rows = {&ops, *options}, .cut = cut_line};
+    *rows = &lines->rows;
+    return rec_text_rows_start(lines, source, err);
+}

@@ -1,0 +1,71 @@
+/* What some rows have shown about their keys. Profiles of neighbouring rows add up. */
+#ifndef REC_INGEST_PROFILE_H
+#define REC_INGEST_PROFILE_H
+
+#include "ingest/row.h"
+
+#define REC_MAX_LABELS 1000000
+
+typedef struct {
+    uint64_t piece, line;
+} rec_origin;
+
+/* The first value that had some forms. */
+typedef struct {
+    uint32_t forms;
+    rec_origin place;
+    rec_label text;
+} rec_sighting;
+
+/* Lengths of the lists at each level: REC_ANY_LENGTH where they differ. */
+typedef struct {
+    unsigned rank;
+    int64_t lengths[REC_MAX_RANK];
+} rec_shape;
+
+typedef struct {
+    uint32_t forms;
+    rec_sighting *sightings;
+    size_t sighting_count;
+    /* Rows with the key; those where it held numbers, or bytes; and flat, or nested, values. */
+    uint64_t rows, number_rows, bytes_rows, flat_rows, nested_rows;
+    uint64_t min_length, max_length; /* of the outermost list; a bare value counts as 1 */
+    bool listed;                     /* some row had a list */
+    unsigned hollow_rank;            /* the deepest nesting of lists with no values, like [[]] */
+    rec_shape nested;                /* of the rows that are nested like the first such row */
+    rec_names labels;                /* where they are to be discovered */
+} rec_evidence;
+
+/* Starts zeroed. evidence[i] belongs to names.items[i]. */
+typedef struct {
+    rec_names names;
+    rec_evidence *evidence;
+    uint64_t rows;
+} rec_profile;
+
+bool rec_spec_discovers_labels(const rec_feature_spec *spec);
+rec_shape rec_field_shape(const rec_field *field);
+
+void rec_evidence_observe(rec_evidence *evidence, const rec_field *field, rec_origin place);
+/* Adds later rows. Labels that are new go to the end, in the order of rec_labels_sort. */
+void rec_evidence_merge(rec_evidence *evidence, const rec_evidence *later);
+/* The first value with any of `forms`, or NULL. */
+const rec_sighting *rec_evidence_find(const rec_evidence *evidence, uint32_t forms);
+/* Leaves it zeroed. */
+void rec_evidence_free(rec_evidence *evidence);
+/* By value if all are integers, else in byte order. */
+void rec_labels_sort(rec_names *labels);
+
+/* The evidence for a name, added if it is new. Valid until the next name is added. */
+rec_evidence *rec_profile_entry(rec_profile *profile, rec_view name);
+/* Fails once there are too many keys or labels. */
+REC_MUST rec_status rec_profile_merge(rec_profile *profile, rec_view name,
+                                      const rec_evidence *later, rec_error *err);
+void rec_profile_free(rec_profile *profile);
+
+json_object *rec_profile_to_json(const rec_profile *profile);
+/* Merges the untrusted profile of one piece. */
+REC_MUST rec_status rec_profile_merge_json(rec_profile *profile, json_object *json, size_t piece,
+                                           rec_error *err);
+
+#endif

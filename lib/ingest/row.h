@@ -1,0 +1,115 @@
+/*
+ * One source row, parsed and flattened but not yet typed. A rec_row is filled again and again, and
+ * keeps a field for every key that it has met, so that a row costs no allocation.
+ */
+#ifndef REC_INGEST_ROW_H
+#define REC_INGEST_ROW_H
+
+#include "base/alloc.h"
+#include "ingest/value.h"
+
+#define REC_MAX_KEY_BYTES 4096
+/*
+ * A field's name is its key, but a feature list's has this byte in front. No key holds it, so a
+ * context feature may share the key, and feature lists sort last.
+ */
+#define REC_LIST_MARK 0xff
+
+/* A typed array that keeps its memory: set count to 0 to reuse it. */
+#define REC_VECTOR(type)                                                                           \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+/* Yields a pointer to a new last item, which is not initialised. */
+#define REC_PUSH(vector)                                                                           \
+    ((vector).count == (vector).capacity                                                           \
+         ? (void)((vector).capacity = 2 * (vector).capacity + 1,                                   \
+                  (vector).items =                                                                 \
+                      rec_realloc((vector).items, (vector).capacity, sizeof *(vector).items))      \
+         : (void)0,                                                                                \
+     &(vector).items[(vector).count++])
+
+/* One of the lists that hold a field's values; level 0 is the outermost. */
+typedef struct {
+    uint32_t level, length;
+} rec_list;
+
+typedef struct {
+    rec_view name;
+    size_t index;                 /* in the row's fields */
+    const rec_feature_spec *spec; /* what the user declared, or NULL */
+    uint64_t serial;              /* the rest is of the row with this serial */
+    uint32_t forms;
+    unsigned rank; /* how many lists lie round each value */
+    REC_VECTOR(rec_datum) values;
+    REC_VECTOR(rec_list) lists; /* in the order in which they open */
+    REC_VECTOR(rec_step) steps;
+    /* For the JSON reader: at each level, the element last entered and the list it held. */
+    uint32_t last_element[REC_MAX_RANK + 1], last_list[REC_MAX_RANK];
+} rec_field;
+
+typedef struct rec_json_tape rec_json_tape;
+
+/* Starts zeroed, but for `schema` and `max_values`. */
+typedef struct {
+    const rec_schema *schema;
+    size_t max_values;
+    rec_names names;
+    rec_field **fields; /* one for each name */
+    uint64_t serial;
+
+    REC_VECTOR(rec_field *) present;
+    bool sequence;
+    bool opaque;       /* the row has no fields: `source` is the payload */
+    rec_view source;   /* the row as it was written, or nothing for a file */
+    rec_view member;   /* the name of the file or sample that it is, or nothing */
+    rec_view identity; /* what --split hashes */
+    rec_view culprit;  /* after a failure, the key at fault; its data is NULL if none is */
+
+    REC_VECTOR(uint8_t *) kept;
+    size_t kept_used, kept_size; /* of the last block */
+    rec_buf key, scratch;
+    rec_json_tape *tape;
+} rec_row;
+
+static inline bool rec_name_is_list(rec_view name)
+{
+    return name.size > 0 && name.data[0] == REC_LIST_MARK;
+}
+
+static inline rec_view rec_name_key(rec_view name)
+{
+    return rec_name_is_list(name) ? rec_view_of(name.data + 1, name.size - 1) : name;
+}
+
+static inline void rec_field_add(rec_field *field, rec_datum value)
+{
+    *REC_PUSH(field->values) = value;
+    field->forms |= value.forms;
+}
+
+/* The declaration that applies to a field's name, or NULL. */
+const rec_feature_spec *rec_schema_lookup(const rec_schema *schema, rec_view name);
+
+void rec_row_begin(rec_row *row);
+/* The field of this name, which joins the row with no values unless it is in it already. */
+REC_MUST rec_status rec_row_field(rec_row *row, rec_view name, rec_field **field, rec_error *err);
+/* Adds a field with one value; a key that the row has already is an error. */
+REC_MUST rec_status rec_row_add(rec_row *row, rec_view key, rec_datum value, rec_error *err);
+/* NULL if this row lacks it. */
+rec_field *rec_row_find(const rec_row *row, rec_view name);
+/* Room that lasts until the next row begins. */
+uint8_t *rec_row_reserve(rec_row *row, size_t size);
+rec_view rec_row_keep(rec_row *row, rec_view bytes);
+/* Takes the memory of `buf` for as long, and leaves that empty. */
+rec_view rec_row_adopt(rec_row *row, rec_buf *buf);
+void rec_row_free(rec_row *row);
+
+rec_status rec_fail_too_many_keys(rec_error *err);
+rec_status rec_row_fail_too_many_values(const rec_row *row, rec_error *err);
+/* Fails with REC_BAD_DATA, and blames the field of this name. */
+#define rec_row_fail(row, name, err, ...)                                                          \
+    ((row)->culprit = rec_name_key(name), rec_fail((err), REC_BAD_DATA, __VA_ARGS__))
+
+#endif

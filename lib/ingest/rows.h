@@ -1,0 +1,82 @@
+/*
+ * A reader of one input's rows. `fill` only finds where rows start and end, which is quick and
+ * sequential; `parse` does the real work on any thread. Where a chunk ends depends on the input
+ * alone. An implementation embeds the struct as its first member.
+ */
+#ifndef REC_INGEST_ROWS_H
+#define REC_INGEST_ROWS_H
+
+#include "base/observer.h"
+#include "base/stream.h"
+#include "ingest/row.h"
+
+#define REC_CHUNK_BYTES (256 * REC_KIB)
+#define REC_CHUNK_ROWS 8192
+
+typedef struct {
+    size_t at, size; /* in the chunk's bytes */
+    uint64_t line;   /* from 1; for files, their number */
+} rec_span;
+
+/* Where reading can start again. */
+typedef struct {
+    uint64_t offset, line;
+} rec_position;
+
+typedef struct {
+    rec_buf bytes;
+    REC_VECTOR(rec_span) spans; /* none at the end of the input */
+    rec_position start;
+} rec_chunk;
+
+/* What the user said about the input; borrowed. */
+typedef struct {
+    const rec_schema *schema;
+    size_t max_row_bytes;
+    size_t max_chunk_rows;
+    bool needs_identity;
+    bool needs_content; /* false lets an archive skip the bytes of its files */
+    const char *name;   /* of the input, for notes */
+    rec_observer *observer;
+    /* Tables. */
+    char delimiter; /* 0 to find it */
+    char decimal;   /* '.', ',' or 0 */
+    bool no_header, no_quotes;
+    uint64_t skip_lines; /* REC_UNKNOWN to find the header */
+    const char *columns;
+    const rec_strings *nulls;
+    /* Folders and archives. */
+    const rec_strings *patterns;
+} rec_rows_options;
+
+typedef struct rec_rows rec_rows;
+typedef struct {
+    /* The chunk comes empty. Messages do not name the input. */
+    rec_status (*fill)(rec_rows *rows, rec_chunk *chunk, rec_error *err);
+    /* The row has just begun. REC_BAD_DATA is a fault of this row alone. */
+    rec_status (*parse)(const rec_rows *rows, rec_view bytes, rec_row *row, rec_error *err);
+    /* Goes on from a chunk's start. Text consumes `*source`, which begins at that offset. */
+    void (*seek)(rec_rows *rows, rec_position position, rec_source **source);
+    void (*free)(rec_rows *rows);
+} rec_rows_ops;
+
+struct rec_rows {
+    const rec_rows_ops *ops;
+    rec_rows_options options;
+};
+
+/* Each consumes `*source`, which is UTF-8 or, for lines, any bytes. Free *rows on failure too. */
+REC_MUST rec_status rec_json_rows_open(rec_source **source, const rec_rows_options *options,
+                                       rec_rows **rows, rec_error *err);
+REC_MUST rec_status rec_csv_rows_open(rec_source **source, const rec_rows_options *options,
+                                      rec_rows **rows, rec_error *err);
+REC_MUST rec_status rec_line_rows_open(rec_source **source, const rec_rows_options *options,
+                                       rec_rows **rows, rec_error *err);
+
+static inline void rec_rows_free(rec_rows *rows)
+{
+    if (rows)
+        rows->ops->free(rows);
+}
+
+#endif

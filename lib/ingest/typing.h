@@ -1,0 +1,69 @@
+/*
+ * Decides the one type that each key has in the whole dataset. Until a survey settles it, it
+ * guesses from the rows so far, and gives up once a later row would change records already made.
+ * A guess that survives all rows equals what the survey would have decided. Threads may share it.
+ */
+#ifndef REC_INGEST_TYPING_H
+#define REC_INGEST_TYPING_H
+
+#include "base/observer.h"
+#include "ingest/profile.h"
+
+#include <pthread.h>
+
+/* How one key is written. */
+typedef struct {
+    bool known;
+    rec_type type;   /* ANY while the key has held no value */
+    rec_shape shape; /* rank 0 unless its lists are nested */
+    bool ragged;     /* inner lists differ in length, so their lengths are written too */
+    size_t label_count;
+} rec_plan;
+
+typedef struct {
+    const rec_schema *schema;
+    char *const *paths; /* of the pieces, for messages */
+    bool one_pass;
+
+    pthread_mutex_t lock; /* guards the rest */
+    rec_profile profile;
+    rec_plan *plans; /* one for each name in the profile */
+    size_t plan_count;
+    bool settled;
+    bool disproved;
+} rec_typing;
+
+/* Borrows `schema`. Set `paths` and `one_pass` before the first row. */
+void rec_typing_init(rec_typing *typing, const rec_schema *schema);
+void rec_typing_free(rec_typing *typing);
+
+bool rec_typing_is_settled(rec_typing *typing);
+/* The key's plan as it stands. Adds to `labels` the names that it lacks. */
+rec_plan rec_typing_plan(rec_typing *typing, rec_view name, rec_names *labels);
+/*
+ * Takes in more rows' evidence for one key. If records already made are now wrong, it fails with
+ * REC_AGAIN or, for input that cannot be read again, with the --type to pass.
+ */
+REC_MUST rec_status rec_typing_learn(rec_typing *typing, rec_view name,
+                                     const rec_evidence *evidence, rec_error *err);
+void rec_typing_count_rows(rec_typing *typing, uint64_t rows);
+/* Takes each piece's profile in order, the first in place of all guesses. The last settles. */
+REC_MUST rec_status rec_typing_absorb(rec_typing *typing, size_t piece, size_t piece_count,
+                                      json_object *profile, rec_error *err);
+/* Adds to an error about a value of the wrong type where the key's type came from. */
+void rec_typing_explain(rec_typing *typing, rec_view name, rec_error *err);
+
+/* The rest is for when all rows were seen, and one thread is left. */
+
+/* Refuses columns that could be read in two ways. */
+REC_MUST rec_status rec_typing_check(const rec_typing *typing, rec_error *err);
+void rec_typing_warn(const rec_typing *typing, rec_observer *observer);
+/* What was written, with labels and shapes. A ragged key has several variable lengths. */
+void rec_typing_describe(const rec_typing *typing, rec_schema *schema);
+
+bool rec_plan_writes_alike(const rec_plan *a, const rec_plan *b);
+/* Hints at `--type KEY=TYPE`, quoted for a shell, between two texts. */
+rec_status rec_hint_type(rec_error *err, const char *before, rec_view name, const char *type,
+                         const char *after);
+
+#endif

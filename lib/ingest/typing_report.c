@@ -1,0 +1,157 @@
+/* What the typing has to say once it has seen every row. */
+#include "ingest/typing.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static char *describe_place(const rec_typing *typing, size_t index, const rec_sighting *at)
+{
+    rec_view key = rec_name_key(typing->profile.names.items[index]);
+    return rec_format("%s: line %" PRIu64 ": key \"%s\"", typing->paths[at->place.piece],
+                      at->place.line, (const char *)key.data);
+}
+
+static rec_status fail_ambiguous(const rec_typing *typing, size_t index, uint32_t form,
+                                 const char *why, const char *remedy, rec_error *err)
+{
+    const rec_sighting *at = rec_evidence_find(&typing->profile.evidence[index], form);
+    char *place = describe_place(typing, index, at);
+    rec_error_set(err, REC_BAD_DATA, "%s: \"%s\" %s", place, at->text.text, why);
+    free(place);
+    return rec_hint_type(err, remedy, typing->profile.names.items[index], "text", "");
+}
+
+static bool is_declared(const rec_typing *typing, size_t index)
+{
+    const rec_feature_spec *spec =
+        rec_schema_lookup(typing->schema, typing->profile.names.items[index]);
+    return spec && spec->type != REC_TYPE_ANY;
+}
+
+static rec_status check_key(const rec_typing *typing, size_t index, rec_error *err)
+{
+    static const char mark[] = "pass --decimal point or --decimal comma, or keep it as it is with ";
+    uint32_t forms = typing->profile.evidence[index].forms;
+    rec_type type = typing->plans[index].type;
+    if (type == REC_TYPE_FLOAT || type == REC_TYPE_INT64) {
+        uint32_t points = forms & (REC_FORM_POINT | REC_FORM_POINT_OR_GROUP);
+        if (points && (forms & REC_FORM_COMMA))
+            return fail_ambiguous(typing, index, points,
+                                  "has a point, but other rows have a decimal comma", mark, err);
+        if (points == REC_FORM_POINT_OR_GROUP)
+            return fail_ambiguous(typing, index, points,
+                                  "is ambiguous: its point may mark decimals or thousands", mark,
+                                  err);
+    }
+    if (is_declared(typing, index) || (forms & (REC_FORM_WORDS | REC_FORM_CODE)))
+        return REC_OK;
+    if (forms & REC_FORM_DOUBTFUL)
+        return fail_ambiguous(
+            typing, index, REC_FORM_DOUBTFUL,
+            "is ambiguous: it may be text, or a number with decimals or thousands", mark, err);
+    if ((forms & REC_FORM_NULLISH) && (forms & REC_FORMS_NUMBER))
+        return fail_ambiguous(
+            typing, index, REC_FORM_NULLISH,
+            "is ambiguous in a column of numbers: it may mean that the value is missing",
+            "if so, pass that word to --null; or keep the column as it is with ", err);
+    return REC_OK;
+}
+
+rec_status rec_typing_check(const rec_typing *typing, rec_error *err)
+{
+    for (size_t i = 0; i < typing->plan_count; i++)
+        REC_TRY(check_key(typing, i, err));
+    return REC_OK;
+}
+
+static void warn_at(const rec_typing *typing, size_t index, uint32_t forms, const char *what,
+                    rec_observer *observer)
+{
+    const rec_sighting *at = rec_evidence_find(&typing->profile.evidence[index], forms);
+    if (!at)
+        return;
+    char *place = describe_place(typing, index, at);
+    rec_log(observer, REC_LOG_WARNING, "%s: \"%s\" %s", place, at->text.text, what);
+    free(place);
+}
+
+void rec_typing_warn(const rec_typing *typing, rec_observer *observer)
+{
+    for (size_t i = 0; i < typing->plan_count; i++) {
+        const rec_evidence *evidence = &typing->profile.evidence[i];
+        const rec_plan *plan = &typing->plans[i];
+        const char *key = (const char *)rec_name_key(typing->profile.names.items[i]).data;
+        if (plan->ragged)
+            rec_log(observer, REC_LOG_NOTE,
+                    "the inner lists of \"%s\" differ in length, so it is stored as "
+                    "\"%s/ragged_flat_values\" and \"%s/ragged_row_lengths_N\"",
+                    key, key, key);
+        if (is_declared(typing, i))
+            continue;
+        if (plan->type == REC_TYPE_FLOAT)
+            warn_at(typing, i, REC_FORM_LOSSY,
+                    "loses digits as a float32, the only float that an Example has; to keep them, "
+                    "give the key the type text, or to accept this, the type float",
+                    observer);
+        if (plan->type == REC_TYPE_TEXT && evidence->number_rows >= evidence->bytes_rows)
+            warn_at(typing, i, REC_FORM_WORDS,
+                    "is no number, so the whole column is text; see --type and --null", observer);
+    }
+}
+
+static void describe_shape(const rec_evidence *evidence, const rec_plan *plan,
+                           rec_feature_spec *out)
+{
+    bool varies = out->optional || evidence->min_length != evidence->max_length ||
+                  evidence->max_length == 0 || plan->ragged;
+    out->has_shape = true;
+    out->rank = REC_MAX(plan->shape.rank, (unsigned)(evidence->listed || varies));
+    memcpy(out->shape, plan->shape.lengths, sizeof out->shape);
+    for (unsigned i = 1; i < out->rank && plan->ragged; i++)
+        out->shape[i] = REC_ANY_LENGTH;
+    out->shape[0] = varies ? REC_ANY_LENGTH : (int64_t)evidence->max_length;
+}
+
+/* A key that may be absent can only be read as a list of variable length. */
+static void describe_declared_shape(const rec_feature_spec *spec, rec_feature_spec *out)
+{
+    bool varies = false;
+    for (unsigned i = 0; i < spec->rank; i++)
+        varies |= spec->shape[i] == REC_ANY_LENGTH;
+    out->has_shape = true;
+    if (out->optional && !varies && spec->rank < REC_MAX_RANK)
+        out->shape[out->rank++] = REC_ANY_LENGTH;
+    for (unsigned i = 0; i < spec->rank; i++)
+        out->shape[out->rank++] = spec->shape[i];
+}
+
+void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
+{
+    for (size_t i = 0; i < typing->plan_count; i++) {
+        rec_view name = typing->profile.names.items[i];
+        const rec_evidence *evidence = &typing->profile.evidence[i];
+        const rec_plan *plan = &typing->plans[i];
+        const rec_feature_spec *spec = rec_schema_lookup(typing->schema, name);
+        rec_feature_spec *out = rec_schema_feature(schema, rec_name_key(name));
+        out->feature_list |= rec_name_is_list(name);
+        if (out->has_shape)
+            continue;
+        out->type = plan->type;
+        if (spec) {
+            out->classes = spec->classes;
+            out->height = spec->height;
+            out->width = spec->width;
+            out->channels = spec->channels;
+        }
+        out->optional =
+            evidence->rows < typing->profile.rows || (evidence->forms & REC_FORM_NO_KIND);
+        if (spec && spec->has_shape && plan->shape.rank == 0)
+            describe_declared_shape(spec, out);
+        else
+            describe_shape(evidence, plan, out);
+        for (size_t j = 0; spec && j < spec->labels.count; j++)
+            rec_strings_add(&out->labels, spec->labels.items[j]);
+        for (size_t j = 0; j < evidence->labels.count; j++)
+            rec_strings_add(&out->labels, (const char *)evidence->labels.items[j].data);
+    }
+}

@@ -1,0 +1,28 @@
+/* libarchive over a rec_source: the members of a tar or zip, and xz, bzip2 and lz4 streams. */
+#ifndef REC_INGEST_UNPACK_H
+#define REC_INGEST_UNPACK_H
+
+#include "ingest/members.h"
+
+typedef struct rec_archive rec_archive;
+
+typedef struct {
+    const char *name; /* NULL after the last; valid until the next member */
+    bool is_link;
+    uint64_t size; /* that the header claims, or 0 */
+} rec_archive_member;
+
+/* Consumes `*source`. `reopener` may be NULL. Free *archive on failure too. */
+REC_MUST rec_status rec_archive_open(rec_source **source, const rec_reopener *reopener,
+                                     rec_archive **archive, rec_error *err);
+/* Yields files and links. An archive that is cut short fails, even between two members. */
+REC_MUST rec_status rec_archive_next(rec_archive *archive, rec_archive_member *member,
+                                     rec_error *err);
+/* Appends the member's content. */
+REC_MUST rec_status rec_archive_read(rec_archive *archive, rec_buf *content, rec_error *err);
+void rec_archive_free(rec_archive *archive);
+
+/* Puts a decoder in the place of `*source` if it is compressed, and says whether it did. */
+REC_MUST rec_status rec_source_decompress(rec_source **source, bool *compressed, rec_error *err);
+
+#endif

@@ -1,0 +1,353 @@
+#include "ingest/value.h"
+
+#include "base/alloc.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define EXACT_IN_FLOAT 16777216
+#define MAX_GROUPED_BYTES 48
+
+/* sign * digits * 10^exponent */
+typedef struct {
+    uint64_t digits;
+    int64_t exponent;
+    size_t whole_digits, decimals;
+    bool negative, has_mark, has_exponent;
+    bool dropped; /* digits other than 0 did not fit */
+} spelling;
+
+static bool is_digit(uint8_t byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+static size_t scan_digits(const uint8_t **at, const uint8_t *end, bool fraction, spelling *number)
+{
+    const uint8_t *start = *at, *next = start;
+    uint64_t digits = number->digits;
+    for (; next < end && is_digit(*next) && digits < UINT64_MAX / 10; next++)
+        digits = digits * 10 + (uint64_t)(*next - '0');
+    number->digits = digits;
+    if (fraction)
+        number->exponent -= next - start;
+    for (; next < end && is_digit(*next); next++) {
+        number->dropped |= *next != '0';
+        number->exponent += !fraction;
+    }
+    *at = next;
+    return (size_t)(next - start);
+}
+
+static bool scan_sign(const uint8_t **at, const uint8_t *end)
+{
+    return *at < end && (**at == '-' || **at == '+') && *(*at)++ == '-';
+}
+
+static bool scan_number(rec_view text, uint8_t mark, spelling *number)
+{
+    const uint8_t *at = text.data, *end = at + text.size;
+    *number = (spelling){.negative = scan_sign(&at, end)};
+    number->whole_digits = scan_digits(&at, end, false, number);
+    if (at < end && *at == mark) {
+        at++;
+        number->has_mark = true;
+        number->decimals = scan_digits(&at, end, true, number);
+    }
+    if (number->whole_digits + number->decimals == 0)
+        return false;
+    if (at < end && (*at == 'e' || *at == 'E')) {
+        at++;
+        spelling power = {.negative = scan_sign(&at, end)};
+        if (scan_digits(&at, end, false, &power) == 0)
+            return false;
+        int64_t size = (int64_t)REC_MIN(power.digits, UINT32_MAX);
+        number->exponent += power.negative ? -size : size;
+        number->has_exponent = true;
+    }
+    return at == end;
+}
+
+static bool to_int64(spelling number, int64_t *integer)
+{
+    for (; number.exponent < 0 && number.digits != 0; number.exponent++, number.digits /= 10)
+        if (number.digits % 10 != 0)
+            return false;
+    for (; number.exponent > 0 && number.digits != 0; number.exponent--)
+        if (__builtin_mul_overflow(number.digits, 10, &number.digits))
+            return false;
+    if (number.dropped || number.digits > (uint64_t)INT64_MAX + number.negative)
+        return false;
+    *integer = (int64_t)(number.negative ? 0 - number.digits : number.digits);
+    return true;
+}
+
+static bool fits_float(int64_t integer)
+{
+    uint64_t size = integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer;
+    return size <= EXACT_IN_FLOAT || size >> __builtin_ctzll(size) < EXACT_IN_FLOAT;
+}
+
+static const double powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                       1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                       1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
+/* Whether an error of a few units in the last place could change how this rounds to float32. */
+static bool is_near_tie(double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (bits & 0x1fffffff) - (0x10000000 - 8) <= 16;
+}
+
+/*
+ * Rounds by way of a double, as Python does. Nine digits or fewer may be a printed float32, which
+ * must come back as it was, so those are rounded once.
+ */
+static float to_float(rec_view text, const spelling *number, double *precise)
+{
+    if (llabs(number->exponent) < (int64_t)REC_COUNT(powers_of_ten)) {
+        double digits = (double)number->digits, scale = powers_of_ten[llabs(number->exponent)];
+        double size = number->exponent < 0 ? digits / scale : digits * scale;
+        *precise = number->negative ? -size : size;
+        if (!is_near_tie(size) && size < FLT_MAX)
+            return (float)*precise;
+    }
+    char *copy = rec_strndup((const char *)text.data, text.size);
+    *precise = strtod(copy, NULL);
+    float real = number->digits < 1000000000 ? strtof(copy, NULL) : (float)*precise;
+    free(copy);
+    return real;
+}
+
+/* Digits matter where they count whole units or cents, and where nothing at all is left. */
+static bool is_lossy(const spelling *number, double precise, float real)
+{
+    if (real == 0)
+        return number->digits != 0;
+    if (number->has_exponent && number->digits < 1000000000)
+        return false;
+    double error = fabs(precise - real);
+    if (fabs(precise) >= EXACT_IN_FLOAT)
+        return error >= 0.5 && fabs(precise) < 1e19;
+    return !number->has_exponent && number->decimals <= 3 &&
+           error > 0.5 / powers_of_ten[number->decimals];
+}
+
+static void set_number(rec_view text, const spelling *number, rec_datum *value)
+{
+    bool integer = !number->has_mark && !number->has_exponent;
+    if (integer && to_int64(*number, &value->integer)) {
+        value->forms = REC_FORM_INT | (fits_float(value->integer) ? 0 : REC_FORM_INEXACT);
+        return;
+    }
+    double precise;
+    value->real = to_float(text, number, &precise);
+    value->forms = REC_FORM_FLOAT | (integer ? REC_FORM_BIG : 0);
+    if (isinf(value->real))
+        value->forms |= REC_FORM_HUGE;
+    else if (is_lossy(number, precise, value->real))
+        value->forms |= REC_FORM_LOSSY;
+}
+
+static bool is_one_of(rec_view text, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count && text.size > 0; i++)
+        if (text.data[0] == (uint8_t)words[i][0] && rec_view_equal(text, rec_view_text(words[i])))
+            return true;
+    return false;
+}
+
+static bool read_nonfinite(rec_view text, rec_datum *value)
+{
+    static const char *const nans[] = {"NaN", "nan", "NAN"};
+    static const char *const infinities[] = {"Infinity", "inf", "Inf", "INF"};
+    const uint8_t *at = text.data, *end = at + text.size;
+    bool negative = scan_sign(&at, end);
+    if (is_one_of(text, nans, REC_COUNT(nans)))
+        value->real = NAN;
+    else if (is_one_of(rec_view_of(at, (size_t)(end - at)), infinities, REC_COUNT(infinities)))
+        value->real = negative ? -INFINITY : INFINITY;
+    else
+        return false;
+    value->forms = REC_FORM_FLOAT;
+    return true;
+}
+
+bool rec_value_read_number(rec_view text, rec_datum *value)
+{
+    spelling number;
+    if (text.size == 0)
+        return false;
+    if (!scan_number(text, '.', &number))
+        return read_nonfinite(text, value);
+    set_number(text, &number, value);
+    return true;
+}
+
+bool rec_value_read_bool(rec_view text, rec_datum *value)
+{
+    static const char *const yes[] = {"true", "True", "TRUE"};
+    static const char *const no[] = {"false", "False", "FALSE"};
+    bool truth = is_one_of(text, yes, REC_COUNT(yes));
+    if (!truth && !is_one_of(text, no, REC_COUNT(no)))
+        return false;
+    value->integer = truth;
+    value->forms = REC_FORM_BOOL;
+    return true;
+}
+
+bool rec_value_is_whole(const rec_datum *value, int64_t *whole)
+{
+    spelling number;
+    rec_view text = rec_view_trim(rec_value_text(value));
+    return (scan_number(text, '.', &number) || scan_number(text, ',', &number)) &&
+           to_int64(number, whole);
+}
+
+/* The length of the thousands separator that `rest` starts with, or 0. */
+static size_t separator_bytes(rec_view rest, uint8_t mark)
+{
+    /* Also the no-break space, its narrow form, and the Swiss apostrophe. */
+    static const char *const separators[] = {",", ".", " ", "'", "\u00a0", "\u202f", "\u2019"};
+    for (size_t i = 0; i < REC_COUNT(separators) && rest.data[0] != mark; i++) {
+        size_t size = strlen(separators[i]);
+        if (size <= rest.size && memcmp(rest.data, separators[i], size) == 0)
+            return size;
+    }
+    return 0;
+}
+
+/* Respells a number with this decimal mark, and perhaps groups of three, in the plain way. */
+static bool respell(rec_view text, uint8_t mark, uint8_t *plain, size_t *size)
+{
+    size_t at = 0, run = 0;
+    bool grouped = false;
+    *size = 0;
+    if (text.size > MAX_GROUPED_BYTES)
+        return false;
+    if (text.data[0] == '-')
+        plain[(*size)++] = text.data[at++];
+    while (at < text.size) {
+        if (is_digit(text.data[at])) {
+            plain[(*size)++] = text.data[at++];
+            run++;
+            continue;
+        }
+        size_t skip = run ? separator_bytes(rec_view_of(text.data + at, text.size - at), mark) : 0;
+        if (skip == 0)
+            break;
+        if (grouped ? run != 3 : run > 3)
+            return false;
+        grouped = true;
+        run = 0;
+        at += skip;
+    }
+    if (run == 0 || (grouped && run != 3))
+        return false;
+    for (; at < text.size; at++) {
+        if (text.data[at] == '.' && mark != '.')
+            return false;
+        plain[(*size)++] = text.data[at] == mark ? '.' : text.data[at];
+    }
+    return true;
+}
+
+static bool read_cell_number(rec_view text, spelling *number, rec_datum *value)
+{
+    if (!scan_number(text, '.', number))
+        return false;
+    set_number(text, number, value);
+    bool padded = number->whole_digits > 1 && text.data[!is_digit(text.data[0])] == '0';
+    bool dialled = text.data[0] == '+' && (value->forms & REC_FORM_INT);
+    if (padded || dialled || (value->forms & REC_FORM_BIG))
+        value->forms = REC_FORM_TEXT | REC_FORM_CODE;
+    return true;
+}
+
+static bool read_local_number(rec_view text, uint8_t mark, rec_datum *value)
+{
+    uint8_t plain[MAX_GROUPED_BYTES];
+    size_t size;
+    spelling number;
+    return respell(text, mark, plain, &size) &&
+           read_cell_number(rec_view_of(plain, size), &number, value);
+}
+
+static uint32_t point_form(const spelling *number)
+{
+    bool may_group = number->decimals == 3 && number->digits >= 1000 && number->whole_digits <= 3 &&
+                     !number->has_exponent;
+    return may_group ? REC_FORM_POINT_OR_GROUP : REC_FORM_POINT;
+}
+
+static bool read_cell_as_number(rec_view text, rec_decimal decimal, rec_datum *value)
+{
+    spelling number;
+    if (decimal != REC_DECIMAL_COMMA && read_cell_number(text, &number, value)) {
+        if (decimal == REC_DECIMAL_EITHER && number.has_mark)
+            value->forms |= point_form(&number);
+        return true;
+    }
+    if (decimal == REC_DECIMAL_POINT && read_local_number(text, '.', value))
+        return true;
+    if (decimal == REC_DECIMAL_COMMA && read_local_number(text, ',', value))
+        return true;
+    if (decimal == REC_DECIMAL_EITHER && memchr(text.data, ',', text.size) &&
+        read_local_number(text, ',', value)) {
+        value->forms |= REC_FORM_COMMA;
+        return true;
+    }
+    /* Digits in groups with only spaces between are as likely a telephone number. */
+    if (!memchr(text.data, ',', text.size) && !memchr(text.data, '.', text.size))
+        return false;
+    if (!read_local_number(text, ',', value) && !read_local_number(text, '.', value))
+        return false;
+    value->forms = REC_FORM_TEXT | REC_FORM_DOUBTFUL;
+    return true;
+}
+
+rec_datum rec_value_of_cell(rec_view text, rec_decimal decimal)
+{
+    static const char *const nullish[] = {"NA",   "N/A",  "n/a", "na", "#N/A", "<NA>", "null",
+                                          "NULL", "None", "-",   "--", "?",    "\\N",  "."};
+    rec_datum value = rec_value_of(text, 0);
+    rec_view bare = rec_view_trim(text);
+    bool known =
+        bare.size > 0 && (read_cell_as_number(bare, decimal, &value) ||
+                          read_nonfinite(bare, &value) || rec_value_read_bool(bare, &value));
+    if (!known)
+        value.forms =
+            REC_FORM_TEXT |
+            (is_one_of(bare, nullish, REC_COUNT(nullish)) ? REC_FORM_NULLISH : REC_FORM_WORDS);
+    value.forms |= REC_FORM_CELL;
+    return value;
+}
+
+static bool is_blank(uint8_t byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
+
+rec_view rec_view_trim(rec_view text)
+{
+    while (text.size > 0 && is_blank(text.data[text.size - 1]))
+        text.size--;
+    while (text.size > 0 && is_blank(text.data[0]))
+        text = rec_view_of(text.data + 1, text.size - 1);
+    return text;
+}
+
+rec_label rec_excerpt(rec_view text)
+{
+    rec_label label;
+    size_t size = REC_MIN(text.size, sizeof label.text - sizeof "...");
+    while (size > 0 && size < text.size && (text.data[size] & 0xc0) == 0x80)
+        size--;
+    snprintf(label.text, sizeof label.text, "%.*s%s", (int)size,
+             size ? (const char *)text.data : "", size < text.size ? "..." : "");
+    return label;
+}

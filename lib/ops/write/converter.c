@@ -1,0 +1,303 @@
+#include "ops/write/converter.h"
+
+#include "base/cancel.h"
+#include "example/value_text.h"
+#include "ingest/row_example.h"
+#include "ingest/row_fault.h"
+#include "record/frame.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    uint64_t run; /* the last that met this key */
+    rec_plan plan;
+    rec_names labels;
+    rec_evidence evidence; /* from that run */
+} key_state;
+
+struct rec_converter {
+    const rec_convert_options *options;
+    rec_row row;
+    rec_row_example example;
+    rec_coercion coercion;
+    key_state *keys; /* one for each of the row's names */
+    size_t key_count;
+    rec_buf identity;
+    bool guessing;
+
+    /* Of the last run. */
+    uint64_t run;
+    const rec_chunk *chunk;
+    size_t first_row;
+    bool observing;
+    bool unplanned; /* it met a key with no plan yet, and so made no more records */
+    uint64_t observed_rows;
+    REC_VECTOR(size_t) met;
+    rec_converted result;
+    rec_error failure;
+};
+
+rec_converter *rec_converter_new(const rec_convert_options *options)
+{
+    rec_converter *self = rec_alloc(1, sizeof *self);
+    self->options = options;
+    self->row.schema = options->typing->schema;
+    self->row.max_values = options->max_values;
+    self->coercion = (rec_coercion){
+        .row = &self->row,
+        .typing = options->typing,
+        .loader = options->loader,
+        .decode_images = options->depth == REC_CONVERT_WRITE,
+    };
+    self->guessing =
+        options->depth >= REC_CONVERT_MEASURE && !rec_typing_is_settled(options->typing);
+    return self;
+}
+
+static key_state *meet_key(rec_converter *self, const rec_field *field)
+{
+    while (self->key_count <= field->index)
+        (void)REC_APPEND(self->keys, self->key_count);
+    key_state *key = &self->keys[field->index];
+    if (key->run == self->run)
+        return key;
+    for (size_t i = 0; key->run == 0 && field->spec && i < field->spec->labels.count; i++)
+        rec_names_add(&key->labels, rec_view_text(field->spec->labels.items[i]));
+    key->run = self->run;
+    *REC_PUSH(self->met) = field->index;
+    if (self->options->depth != REC_CONVERT_SURVEY && (self->guessing || !key->plan.known))
+        key->plan = rec_typing_plan(self->options->typing, field->name, &key->labels);
+    self->unplanned |= !key->plan.known;
+    return key;
+}
+
+static void meet_keys(rec_converter *self, uint64_t line)
+{
+    for (size_t i = 0; i < self->row.present.count; i++) {
+        const rec_field *field = self->row.present.items[i];
+        key_state *key = meet_key(self, field);
+        if (self->observing)
+            rec_evidence_observe(&key->evidence, field, (rec_origin){self->options->piece, line});
+    }
+    self->observed_rows += self->observing;
+}
+
+/* The key's text as the source has it, so that no later change of type can move the row. */
+static rec_status identify_by_key(rec_converter *self, rec_view *identity, rec_error *err)
+{
+    rec_view key = rec_view_text(self->options->split_key);
+    const rec_field *field = rec_row_find(&self->row, key);
+    if (!field || field->values.count == 0)
+        return rec_row_fail(&self->row, key, err,
+                            "--split-key needs it, but the row has no such value");
+    self->identity.size = 0;
+    for (size_t i = 0; i < field->values.count; i++) {
+        const rec_datum *value = &field->values.items[i];
+        if (i > 0)
+            rec_buf_add_byte(&self->identity, ',');
+        if (value->forms & REC_FORM_INT)
+            rec_buf_add_int64(&self->identity, value->integer);
+        else
+            rec_buf_add(&self->identity, value->data, value->size);
+    }
+    *identity = rec_buf_view(&self->identity);
+    return REC_OK;
+}
+
+static uint8_t *begin_frame(rec_converter *self, size_t payload_bytes)
+{
+    return rec_buf_reserve(&self->result.frames, payload_bytes + REC_FRAMING_BYTES) +
+           REC_HEADER_BYTES;
+}
+
+static void end_frame(rec_converter *self, size_t payload_bytes)
+{
+    rec_buf *frames = &self->result.frames;
+    rec_frame_seal(frames->data + frames->size, payload_bytes);
+    frames->size += payload_bytes + REC_FRAMING_BYTES;
+}
+
+static rec_status write_example(rec_converter *self, rec_error *err)
+{
+    rec_row *row = &self->row;
+    rec_draft draft;
+    rec_row_example_begin(&self->example);
+    for (size_t i = 0; i < row->present.count; i++) {
+        rec_field *field = row->present.items[i];
+        const key_state *key = &self->keys[field->index];
+        REC_TRY(rec_coerce(&self->coercion, field, &key->plan, &key->labels, err));
+        rec_row_example_add(&self->example, row, field, &key->plan);
+    }
+    REC_TRY(rec_row_example_finish(&self->example, row, &draft, err));
+    uint64_t size = rec_draft_measure(&draft);
+    if (size > REC_MAX_EXAMPLE_BYTES)
+        return rec_fail(err, REC_LIMIT, "its Example would have %s, past the limit of 2 GiB",
+                        rec_size_text(size).text);
+    uint8_t *payload = begin_frame(self, size);
+    rec_draft_write(&draft, payload);
+    end_frame(self, size);
+    return REC_OK;
+}
+
+static rec_status make_record(rec_converter *self, rec_error *err)
+{
+    const rec_convert_options *options = self->options;
+    rec_view identity = self->row.identity, payload = self->row.source;
+    if (options->split_key)
+        REC_TRY(identify_by_key(self, &identity, err));
+    if (options->depth != REC_CONVERT_COUNT && self->row.opaque) {
+        memcpy(begin_frame(self, payload.size), payload.data, payload.size);
+        end_frame(self, payload.size);
+    } else if (options->depth != REC_CONVERT_COUNT) {
+        REC_TRY(write_example(self, err));
+    }
+    if (options->splits)
+        rec_buf_add_byte(&self->result.splits, rec_splits_pick(options->splits, identity));
+    self->result.count++;
+    return REC_OK;
+}
+
+static rec_status convert_row(rec_converter *self, const rec_span *span, rec_error *err)
+{
+    const rec_convert_options *options = self->options;
+    rec_row_begin(&self->row);
+    self->coercion.doubts_guess = false;
+    REC_TRY(options->rows->ops->parse(options->rows,
+                                      rec_view_of(self->chunk->bytes.data + span->at, span->size),
+                                      &self->row, err));
+    if (options->depth != REC_CONVERT_COUNT)
+        meet_keys(self, span->line);
+    if (options->depth == REC_CONVERT_SURVEY)
+        return REC_OK;
+    if (self->unplanned && !self->observing)
+        return rec_fail(err, REC_CHANGED, "the input has changed since it was surveyed");
+    /* After a failure the rest is only observed: it may yet show that the plan was at fault. */
+    if (self->unplanned || self->failure.status != REC_OK)
+        return REC_OK;
+    return make_record(self, err);
+}
+
+static void pass_on_warnings(rec_converter *self, uint64_t line)
+{
+    rec_strings *warnings = &self->coercion.warnings;
+    char *place = rec_row_place(&self->row, self->options->rows->options.name, line);
+    for (size_t i = 0; i < warnings->count; i++)
+        rec_strings_take(&self->result.warnings, rec_format("%s: %s", place, warnings->items[i]));
+    free(place);
+    rec_strings_free(warnings);
+    *warnings = (rec_strings){0};
+}
+
+static void handle_fault(rec_converter *self, uint64_t line, rec_error *fault)
+{
+    const rec_convert_options *options = self->options;
+    const char *name = options->rows->options.name;
+    if (options->rejects && fault->status == REC_BAD_DATA) {
+        rec_row_add_reject(&self->row, name, line, fault, &self->result.rejects);
+        self->result.reject_count++;
+    } else if (self->coercion.doubts_guess && self->guessing && !options->typing->one_pass) {
+        rec_error_set(&self->failure, REC_AGAIN, "a later row may widen the type of a key");
+    } else if (self->failure.status == REC_OK) {
+        rec_row_blame(&self->row, name, line, fault);
+        rec_error_copy(&self->failure, fault);
+    }
+    rec_error_clear(fault);
+}
+
+static void clear_result(rec_converted *result)
+{
+    result->frames.size = result->splits.size = result->rejects.size = 0;
+    result->count = result->reject_count = 0;
+    rec_strings_free(&result->warnings);
+    result->warnings = (rec_strings){0};
+}
+
+static void convert_rows(rec_converter *self, bool observing)
+{
+    const rec_convert_options *options = self->options;
+    rec_converted *result = &self->result;
+    size_t count = self->chunk->spans.count;
+    rec_error fault = {0};
+    self->run++;
+    self->observing = observing;
+    self->unplanned = false;
+    self->observed_rows = self->met.count = 0;
+    rec_error_clear(&self->failure);
+    clear_result(result);
+    if (result->frames.capacity > 4 * options->max_output_bytes)
+        rec_buf_free(&result->frames);
+    result->next_row = self->first_row;
+    if (options->depth == REC_CONVERT_COUNT && !options->splits)
+        result->count = result->next_row = count;
+    while (result->next_row < count && result->frames.size < options->max_output_bytes &&
+           (self->failure.status == REC_OK || (self->guessing && observing))) {
+        const rec_span *span = &self->chunk->spans.items[result->next_row++];
+        if (convert_row(self, span, &fault) != REC_OK)
+            handle_fault(self, span->line, &fault);
+        if (self->coercion.warnings.count > 0)
+            pass_on_warnings(self, span->line);
+    }
+    rec_row_begin(&self->row);
+}
+
+void rec_converter_run(rec_converter *self, const rec_chunk *chunk, size_t first_row)
+{
+    self->chunk = chunk;
+    self->first_row = first_row;
+    convert_rows(self, self->guessing || self->options->depth == REC_CONVERT_SURVEY);
+}
+
+static rec_status hand_over_evidence(rec_converter *self, rec_profile *profile, bool *stale,
+                                     rec_error *err)
+{
+    rec_typing *typing = self->options->typing;
+    for (size_t i = 0; i < self->met.count; i++) {
+        key_state *key = &self->keys[self->met.items[i]];
+        rec_view name = self->row.names.items[self->met.items[i]];
+        REC_TRY(profile ? rec_profile_merge(profile, name, &key->evidence, err)
+                        : rec_typing_learn(typing, name, &key->evidence, err));
+        rec_evidence_free(&key->evidence);
+        if (!profile) {
+            rec_plan plan = rec_typing_plan(typing, name, &key->labels);
+            *stale |= !rec_plan_writes_alike(&key->plan, &plan);
+        }
+    }
+    if (profile)
+        profile->rows += self->observed_rows;
+    else
+        rec_typing_count_rows(typing, self->observed_rows);
+    return REC_OK;
+}
+
+rec_status rec_converter_confirm(rec_converter *self, rec_profile *profile,
+                                 const rec_converted **result, rec_error *err)
+{
+    bool stale = false;
+    REC_TRY(rec_cancel_check(err));
+    if (self->observing)
+        REC_TRY(hand_over_evidence(self, profile, &stale, err));
+    if (stale)
+        convert_rows(self, false);
+    *result = &self->result;
+    return rec_error_copy(err, &self->failure);
+}
+
+void rec_converter_free(rec_converter *self)
+{
+    if (!self)
+        return;
+    for (size_t i = 0; i < self->key_count; i++) {
+        rec_names_free(&self->keys[i].labels);
+        rec_evidence_free(&self->keys[i].evidence);
+    }
+    free(self->keys);
+    free(self->met.items);
+    rec_row_free(&self->row);
+    rec_row_example_free(&self->example);
+    rec_buf_free(&self->identity);
+    rec_buf_free(&self->result.frames);
+    rec_buf_free(&self->result.splits);
+    rec_buf_free(&self->result.rejects);
+    rec_strings_free(&self->result.warnings);
+    free(self);
+}

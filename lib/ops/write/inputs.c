@@ -1,0 +1,235 @@
+/* Turns the operands of rec-write into inputs, each with its format. */
+#include "base/checksum.h"
+#include "ingest/members.h"
+#include "ops/write/source_feed.h"
+#include "store/path.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+static const char *const format_names[] = {"jsonl", "csv",   "tsv",       "lines",
+                                           "raw",   "files", "webdataset"};
+
+static rec_status parse_format(const char *name, rec_from *format, rec_error *err)
+{
+    for (*format = 0; *format < REC_FROM_UNKNOWN; ++*format)
+        if (name && strcmp(name, format_names[*format]) == 0)
+            return REC_OK;
+    if (!name)
+        return REC_OK;
+    rec_error_set(err, REC_USAGE, "unknown format \"%s\"", name);
+    return rec_hint(err, "--from takes jsonl, csv, tsv, lines, raw, files or webdataset");
+}
+
+static bool strip_extension(const char *name, size_t *size, const char *extension)
+{
+    size_t length = strlen(extension);
+    if (*size < length || strncasecmp(name + *size - length, extension, length) != 0)
+        return false;
+    *size -= length;
+    return true;
+}
+
+static rec_from format_of_name(const char *name)
+{
+    static const char *const compressions[] = {".gz", ".gzip", ".zst", ".zstd", ".zlib",
+                                               ".zz", ".xz",   ".bz2", ".lz4"};
+    static const struct {
+        const char *extension;
+        rec_from format;
+    } formats[] = {
+        {".jsonl", REC_FROM_JSONL}, {".ndjson", REC_FROM_JSONL}, {".json", REC_FROM_JSONL},
+        {".csv", REC_FROM_CSV},     {".tsv", REC_FROM_TSV},      {".tab", REC_FROM_TSV},
+        {".tar", REC_FROM_FILES},   {".tgz", REC_FROM_FILES},    {".zip", REC_FROM_FILES},
+    };
+    size_t size = strlen(name);
+    for (size_t i = 0; i < REC_COUNT(compressions); i++)
+        strip_extension(name, &size, compressions[i]);
+    for (size_t i = 0; i < REC_COUNT(formats); i++)
+        if (strip_extension(name, &size, formats[i].extension))
+            return formats[i].format;
+    return REC_FROM_UNKNOWN;
+}
+
+typedef struct {
+    rec_source_feed *feed;
+    rec_from format; /* from --from */
+    uint8_t split;
+} finder;
+
+static rec_source_input *add_input(const finder *find, const char *path, const rec_file_info *info,
+                                   rec_from format)
+{
+    rec_source_feed *self = find->feed;
+    rec_source_input *input = REC_APPEND(self->inputs, self->input_count);
+    input->path = rec_strdup(path);
+    input->info = *info;
+    input->format = format;
+    input->split = find->split;
+    rec_strings_take(&self->names, strcmp(path, "-") == 0 ? rec_strdup("standard input")
+                                                          : rec_path_printable(path));
+    return input;
+}
+
+static rec_status add_file(const finder *find, const char *path, const rec_file_info *info,
+                           rec_error *err)
+{
+    rec_source_input *input = add_input(find, path, info, find->format);
+    const char *name = find->feed->names.items[find->feed->names.count - 1];
+    if (input->format == REC_FROM_UNKNOWN)
+        input->format = format_of_name(name);
+    if (input->format == REC_FROM_UNKNOWN && (info->kind == REC_STREAM || strcmp(path, "-") == 0))
+        input->format = REC_FROM_JSONL;
+    if (input->format != REC_FROM_UNKNOWN)
+        return REC_OK;
+    rec_error_set(err, REC_USAGE, "cannot tell the format of \"%s\" from its name", name);
+    return rec_hint(err, "pass --from jsonl, csv, tsv, lines, raw, files or webdataset");
+}
+
+static void add_folder(const finder *find, const char *path, const rec_listing *listing)
+{
+    rec_source_input *input =
+        add_input(find, path, &(rec_file_info){.kind = REC_DIRECTORY}, REC_FROM_FILES);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < listing->count; i++) {
+        const rec_entry *entry = &listing->entries[i];
+        if (entry->info.kind != REC_FILE ||
+            !rec_member_is_wanted(entry->name, &find->feed->options->patterns))
+            continue;
+        rec_strings_add(&input->members, entry->name);
+        input->info.size += entry->info.size;
+        hash = rec_hash64(rec_view_text(entry->info.version),
+                          rec_hash64(rec_view_text(entry->name), hash));
+    }
+    snprintf(input->info.version, sizeof input->info.version, "%s", rec_hex64_text(hash).text);
+}
+
+/* For any other format, a folder stands for the files in it, as Spark leaves them. */
+static rec_status add_each_file(const finder *find, const char *path, const rec_listing *listing,
+                                rec_error *err)
+{
+    const rec_strings *patterns =
+        find->format == REC_FROM_WEBDATASET ? NULL : &find->feed->options->patterns;
+    for (size_t i = 0; i < listing->count; i++) {
+        const rec_entry *entry = &listing->entries[i];
+        if (!rec_member_is_wanted(entry->name, patterns) ||
+            (find->format == REC_FROM_WEBDATASET && format_of_name(entry->name) != REC_FROM_FILES))
+            continue;
+        char *file = rec_path_join(path, entry->name);
+        rec_status status = add_file(find, file, &entry->info, err);
+        free(file);
+        REC_TRY(status);
+    }
+    return REC_OK;
+}
+
+static rec_status add_directory(const finder *find, const char *path, const rec_listing *listing,
+                                rec_error *err)
+{
+    rec_source_feed *self = find->feed;
+    size_t before = self->input_count;
+    bool whole = find->format == REC_FROM_FILES || find->format == REC_FROM_UNKNOWN;
+    if (whole)
+        add_folder(find, path, listing);
+    else
+        REC_TRY(add_each_file(find, path, listing, err));
+    if (whole ? self->inputs[before].members.count > 0 : self->input_count > before)
+        return REC_OK;
+    return rec_fail(err, REC_BAD_DATA, "the folder \"%s\" has no files to read%s", path,
+                    self->options->patterns.count ? " that --match allows" : "");
+}
+
+/* REC_NOT_FOUND if it is neither a file nor a folder. On a store, a folder is a prefix. */
+static rec_status add_path(const finder *find, const char *path, rec_error *err)
+{
+    rec_store *store = find->feed->context->input;
+    rec_file_info info;
+    rec_store_traits traits;
+    rec_listing listing = {0};
+    rec_error absence = {0};
+    REC_TRY(rec_store_get_traits(store, path, &traits, err));
+    rec_status status = rec_store_stat(store, path, &info, &absence);
+    if (status == REC_OK && info.kind != REC_DIRECTORY)
+        return add_file(find, path, &info, err);
+    if (status != REC_OK && (status != REC_NOT_FOUND || traits.has_directories || !traits.can_list))
+        return rec_error_copy(err, &absence);
+    char *folder = rec_path_trim_slashes(path);
+    status = rec_store_list(store, folder, "", true, &listing, err);
+    if (status == REC_OK)
+        status = listing.count == 0 && absence.status != REC_OK
+                     ? rec_error_copy(err, &absence)
+                     : add_directory(find, folder, &listing, err);
+    rec_listing_free(&listing);
+    free(folder);
+    return status;
+}
+
+static rec_status add_operand(const finder *find, const char *operand, rec_error *err)
+{
+    rec_strings paths = {0};
+    rec_status status = rec_glob_expand(find->feed->context->input, operand, &paths, err);
+    for (size_t i = 0; i < paths.count && status == REC_OK; i++)
+        status = add_path(find, paths.items[i], err);
+    rec_strings_free(&paths);
+    return status;
+}
+
+static rec_status add_split_input(finder *find, const char *option, rec_error *err)
+{
+    rec_strings *splits = &find->feed->feed.splits;
+    size_t size = strcspn(option, "="), index = 0;
+    if (!option[size])
+        return rec_fail(err, REC_USAGE, "--split-input takes NAME=INPUT, as in train=train.csv");
+    while (index < splits->count &&
+           !rec_view_equal(rec_view_text(splits->items[index]), rec_view_of(option, size)))
+        index++;
+    if (index == REC_MAX_SPLITS)
+        return rec_fail(err, REC_USAGE, "there can be at most %d splits", REC_MAX_SPLITS);
+    if (index == splits->count)
+        rec_strings_take(splits, rec_strndup(option, size));
+    REC_TRY(rec_split_check_name(splits->items[index], err));
+    find->split = (uint8_t)index;
+    return add_operand(find, option + size + 1, err);
+}
+
+static rec_status refuse_idle_options(const rec_source_feed *self, rec_error *err)
+{
+    const rec_source_options *options = self->options;
+    bool table = false, opaque = false, text = false;
+    for (size_t i = 0; i < self->input_count; i++) {
+        rec_from format = self->inputs[i].format;
+        table |= format == REC_FROM_CSV || format == REC_FROM_TSV;
+        opaque |= format == REC_FROM_LINES || format == REC_FROM_RAW;
+        text |= format <= REC_FROM_LINES;
+    }
+    if (!table &&
+        (options->delimiter || options->decimal || options->columns || options->nulls.count ||
+         options->no_header || options->no_quotes || options->skip_lines != REC_UNKNOWN)) {
+        rec_error_set(err, REC_USAGE,
+                      "--null, --no-header and the other options for tables need CSV or TSV input");
+        return rec_hint(err, "if that is what the input is, pass --from csv");
+    }
+    if (opaque && (options->types.count || options->schema || options->split_key || options->tfds))
+        return rec_fail(err, REC_USAGE,
+                        "--from %s makes records without keys, so --type, --schema, "
+                        "--split-key and --tfds do not apply",
+                        options->from);
+    if (!text && options->encoding)
+        return rec_fail(err, REC_USAGE, "--encoding applies only to jsonl, csv, tsv and lines");
+    return REC_OK;
+}
+
+rec_status rec_source_feed_find_inputs(rec_source_feed *self, rec_error *err)
+{
+    const rec_source_options *options = self->options;
+    finder find = {.feed = self};
+    REC_TRY(parse_format(options->from, &find.format, err));
+    for (size_t i = 0; i < options->input_count; i++)
+        REC_TRY(add_operand(&find, options->inputs[i], err));
+    for (size_t i = 0; i < options->split_inputs.count; i++)
+        REC_TRY(add_split_input(&find, options->split_inputs.items[i], err));
+    if (self->input_count == 0)
+        REC_TRY(add_path(&find, "-", err));
+    return refuse_idle_options(self, err);
+}

@@ -1,0 +1,83 @@
+/* The file of --rejects. It appears whole, just before the dataset does. */
+#include "ingest/row_fault.h"
+#include "ops/write/source_feed.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct rec_rejects {
+    const rec_context *context;
+    const char *path;
+    rec_staged *staged;
+    rec_sink *sink;
+    uint64_t count;
+};
+
+/* An earlier run's rejects give way even without --overwrite, so that a rerun always works. */
+static rec_status check_replaceable(rec_store *store, const char *path, rec_error *err)
+{
+    char head[sizeof REC_REJECT_PREFIX] = "";
+    rec_file_info info;
+    rec_error absence = {0};
+    rec_status status = rec_store_stat(store, path, &info, &absence);
+    if (status != REC_OK)
+        return status == REC_NOT_FOUND ? REC_OK : rec_error_copy(err, &absence);
+    if (info.kind != REC_FILE)
+        return rec_fail(err, REC_USAGE, "--rejects needs the name of a regular file");
+    if (info.size >= sizeof head)
+        REC_TRY(rec_store_read_range(store, path, &(rec_read_options){.length = sizeof head - 1},
+                                     head, err));
+    if (info.size == 0 || strcmp(head, REC_REJECT_PREFIX) == 0)
+        return REC_OK;
+    rec_error_set(err, REC_EXISTS, "\"%s\" exists, and is not a file of rejects", path);
+    return rec_hint(err, "give --rejects another name, or remove that file");
+}
+
+rec_status rec_rejects_new(const rec_context *context, const char *path, rec_rejects **rejects,
+                           rec_error *err)
+{
+    if (strcmp(path, "-") == 0)
+        return rec_fail(err, REC_USAGE, "--rejects needs the name of a regular file");
+    REC_TRY(check_replaceable(context->output, path, err));
+    *rejects = rec_alloc(1, sizeof **rejects);
+    **rejects = (rec_rejects){.context = context, .path = path};
+    return REC_OK;
+}
+
+static rec_status begin(rec_rejects *self, rec_error *err)
+{
+    if (self->staged)
+        return REC_OK;
+    REC_TRY(rec_staged_create(self->context->output, &(rec_write_options){.path = self->path},
+                              &self->staged, err));
+    self->sink = rec_staged_sink(self->staged);
+    return REC_OK;
+}
+
+rec_status rec_rejects_add(rec_rejects *self, const rec_converted *converted, rec_error *err)
+{
+    if (converted->reject_count == 0 || self->context->dry_run)
+        return REC_OK;
+    self->count += converted->reject_count;
+    REC_TRY(begin(self, err));
+    return rec_sink_write(self->sink, rec_buf_view(&converted->rejects), err);
+}
+
+rec_status rec_rejects_finish(rec_rejects *self, rec_error *err)
+{
+    REC_TRY(begin(self, err));
+    REC_TRY(rec_sink_finish(self->sink, err));
+    REC_TRY(rec_staged_publish(self->staged, self->path, true, err));
+    if (self->count > 0)
+        rec_log(self->context->observer, REC_LOG_WARNING,
+                "set %" PRIu64 " bad row%s aside in \"%s\"", self->count, rec_plural(self->count),
+                self->path);
+    return REC_OK;
+}
+
+void rec_rejects_free(rec_rejects *self)
+{
+    if (self)
+        rec_staged_free(self->staged);
+    free(self);
+}

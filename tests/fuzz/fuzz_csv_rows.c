@@ -1,0 +1,9 @@
+#include "rows.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_rows(rec_csv_rows_open, rec_view_of(data, size));
+    return 0;
+}
