@@ -245,6 +245,19 @@ void rec_dataset_free(rec_dataset *dataset)
     free(dataset->findings);
 }
 
+uint64_t rec_datasets_stored_bytes(const rec_datasets *datasets)
+{
+    uint64_t total = 0;
+    for (size_t d = 0; d < datasets->count; d++) {
+        for (size_t f = 0; f < datasets->items[d].count; f++) {
+            if (datasets->items[d].files[f].info.size == REC_UNKNOWN)
+                return REC_UNKNOWN;
+            total += datasets->items[d].files[f].info.size;
+        }
+    }
+    return total;
+}
+
 void rec_datasets_free(rec_datasets *datasets)
 {
     if (!datasets)

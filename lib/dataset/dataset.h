@@ -58,6 +58,8 @@ REC_MUST rec_status rec_datasets_find(rec_store *store, const char *const *texts
 REC_MUST rec_status rec_datasets_require_whole(const rec_datasets *datasets, rec_error *err);
 /* REC_USAGE, listing them, if one directory argument led to several datasets. */
 REC_MUST rec_status rec_datasets_refuse_mixture(const rec_datasets *datasets, rec_error *err);
+/* The size of all their files; REC_UNKNOWN if one is a stream. */
+uint64_t rec_datasets_stored_bytes(const rec_datasets *datasets);
 void rec_datasets_free(rec_datasets *datasets);
 
 /* For source files that are no TFRecords: a path as it is, or the sorted matches of a glob. */
