@@ -42,7 +42,7 @@ typedef struct {
     const char *against; /* a manifest to use in place of those beside the shards */
     unsigned threads;
     /* Gets the sorted listing of each directory that is searched, with nothing from _rec/. */
-    void (*searched)(void *context, size_t argument, const char *root, const rec_listing *files);
+    void (*searched)(void *context, const char *root, const rec_listing *files);
     void *context;
 } rec_find_options;
 

@@ -81,23 +81,23 @@ size_t rec_search_find_against(const rec_search *search, const char *path)
     }
 }
 
-/* The guard's first line says what it is, as our message does. The rest says what to do. */
+/* A guard's last line of prose says what to do; after it comes a line of JSON. */
 static void report_guard(rec_search *search, rec_draft *draft)
 {
     rec_finding *finding = rec_draft_add_finding(draft);
     rec_finding_init(finding, REC_FINDING_UNCOMMITTED, draft->guard,
                      "a commit of this set is in progress or was interrupted, so its shards may "
                      "be incomplete");
-    rec_buf text = {0}, advice = {0};
+    rec_buf text = {0};
     rec_error ignored = {0};
-    if (rec_store_read_all(search->store, draft->guard, GUARD_MAX_BYTES, &text, &ignored) == REC_OK)
-        for (const char *at = strchr(rec_buf_text(&text), '\n'); at && at[0] && at[1]; at++)
-            if (advice.size > 0 || *at != '\n')
-                rec_buf_add_byte(&advice, *at == '\n' ? ' ' : (uint8_t)*at);
-    rec_finding_hint(finding, "%s",
-                     advice.size > 0 ? rec_buf_text(&advice)
-                                     : "wait for the writer; if it is dead, see rec-job list");
-    rec_buf_free(&advice);
+    const char *advice = "wait for the writer; if it is dead, run `rec-job list` on this directory";
+    if (rec_store_read_all(search->store, draft->guard, GUARD_MAX_BYTES, &text, &ignored) ==
+        REC_OK) {
+        const char *start = rec_buf_text(&text), *end = strstr(start, "\n{");
+        const char *newline = end ? memrchr(start, '\n', (size_t)(end - start)) : NULL;
+        advice = newline ? newline + 1 : advice;
+    }
+    rec_finding_hint(finding, "%.*s", (int)strcspn(advice, "\n"), advice);
     rec_buf_free(&text);
 }
 

@@ -247,14 +247,14 @@ static rec_status assign_unlisted(tree *t, rec_error *err)
     doubts unsure = {.store = search->store};
     for (size_t i = 0; i < t->files.count; i++) {
         const rec_entry *entry = &t->files.entries[i];
-        if (entry->info.kind != REC_FILE || is_passed_over(t, entry->name))
+        if (is_passed_over(t, entry->name))
             continue;
         char *path = rec_path_join(t->root, entry->name);
         rec_likeness likeness = rec_name_likeness(path);
         if (likeness == REC_LIKE_SHARD || strstr(rec_path_base(path), REC_GUARD_INFIX) ||
             (search->against && rec_search_find_against(search, path) != REC_NAME_ABSENT))
             assign(t, path, NULL);
-        if (likeness == REC_LIKE_ANYTHING && !find_draft(t, path))
+        if (likeness == REC_LIKE_ANYTHING && entry->info.kind == REC_FILE && !find_draft(t, path))
             *REC_APPEND(unsure.items, unsure.count) = (doubt){path, &entry->info, false};
         else
             free(path);
@@ -277,7 +277,7 @@ static void deal_files(const tree *t)
     for (size_t i = 0; i < t->files.count; i++) {
         const rec_entry *entry = &t->files.entries[i];
         char *path = rec_path_join(t->root, entry->name);
-        rec_draft *draft = entry->info.kind == REC_FILE ? find_draft(t, path) : NULL;
+        rec_draft *draft = find_draft(t, path);
         if (draft)
             rec_draft_add_file(draft, path, &entry->info);
         else
@@ -313,7 +313,7 @@ static void conclude(tree *t, size_t first)
             dataset->files[j].name = below_root(t, dataset->files[j].path);
     }
     if (search->options->searched)
-        search->options->searched(search->options->context, search->argument, t->root, &t->files);
+        search->options->searched(search->options->context, t->root, &t->files);
 }
 
 static rec_status search_listed(tree *t, rec_error *err)

@@ -1,0 +1,106 @@
+/* rec-cp: verified, byte-identical copies between any two stores. */
+#include "base/json.h"
+#include "common/output.h"
+#include "ops/copy/copy.h"
+#include "store/stdout.h"
+
+#include <inttypes.h>
+
+static rec_copy_options options;
+
+static const cli_option own_options[] = {
+    {"recursive", 'r', CLI_FLAG, &options.recursive, NULL, "copy all that is below a directory"},
+    {"no-verify", 0, CLI_FLAG, &options.no_verify, NULL, "copy damaged records as they are"},
+    {"manifest", 0, CLI_FLAG, &options.manifest, NULL, "write a manifest where there is none"},
+    {"no-manifest", 0, CLI_FLAG, &options.no_manifest, NULL, "leave manifests behind"},
+    {0},
+};
+
+static void print_file(const cli_run *cli, const rec_copied_file *file)
+{
+    const rec_shard_entry *entry = &file->result.entry;
+    if (!cli->json) {
+        if (cli->verbose)
+            cli_say("%s: %s -> %s", rec_copy_action_name(file->action), file->from, file->to);
+        return;
+    }
+    json_object *line = cli_json_line("file");
+    rec_json_set_text(line, "file", file->to);
+    rec_json_set_text(line, "source", file->from);
+    rec_json_set_text(line, "action", rec_copy_action_name(file->action));
+    rec_json_set_count(line, "size", entry->size);
+    rec_json_set_bool(line, "checked", file->result.checked);
+    if (file->result.checked) {
+        rec_json_set_text(line, "compression", rec_compression_name(entry->compression));
+        rec_tally_to_json(&entry->tally, line);
+    }
+    rec_json_set_bool(line, "ok", true);
+    cli_print_json(line);
+}
+
+static void print_report(cli_run *cli, const rec_copy_report *report)
+{
+    rec_tally total = {0};
+    uint64_t copied = 0, bytes = 0;
+    for (size_t i = 0; i < report->count; i++) {
+        const rec_copied_file *file = &report->files[i];
+        print_file(cli, file);
+        rec_tally_merge(&total, &file->result.entry.tally);
+        copied += file->action != REC_COPY_SKIPPED;
+        bytes += file->action != REC_COPY_SKIPPED ? file->result.entry.size : 0;
+    }
+    if (cli->json) {
+        json_object *summary = cli_summary(cli, report->count, &total, 0, report->warnings, true);
+        rec_json_set_count(summary, "copied", copied);
+        rec_json_set_count(summary, "skipped", report->count - copied);
+        rec_json_set_count(summary, "copied_bytes", bytes);
+        cli_print_json(summary);
+    } else if (!cli->quiet) {
+        cli_say("copied %" PRIu64 " file%s (%s), skipped %" PRIu64 " identical; %" PRIu64
+                " record%s checked",
+                copied, rec_plural(copied), rec_size_text(bytes).text, report->count - copied,
+                total.records, rec_plural(total.records));
+    }
+}
+
+static rec_status run(cli_run *cli, rec_error *err)
+{
+    if (cli->operand_count < 2)
+        return rec_fail(err, REC_USAGE, "give a source and a destination");
+    options.sources = cli->operands;
+    options.source_count = cli->operand_count - 1;
+    options.destination = cli->operands[options.source_count];
+    if (strcmp(options.destination, "-") == 0) {
+        if (cli->json)
+            return rec_fail(err, REC_USAGE, "--json and the copy cannot share standard output");
+        /* Whatever the bytes are, no reader of records or of lines takes this ending. */
+        rec_stdout_set_tear(REC_TEAR_LINES);
+    }
+    rec_copy_report report;
+    rec_status status = rec_copy_run(&cli->context, &options, &report, err);
+    if (status == REC_OK && cli->context.dry_run)
+        cli_print_estimate(cli, &report.estimate);
+    else if (status == REC_OK && report.committed)
+        print_report(cli, &report);
+    rec_copy_report_free(&report);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    static const cli_tool tool = {
+        .name = "rec-cp",
+        .usage = "[OPTION]... SOURCE... DEST",
+        .about = "Copy datasets and other files byte for byte, checking records on the way.\n"
+                 "A set appears whole or not at all, and what is identical already is skipped.\n"
+                 "The content of a single SOURCE directory lands directly in DEST.",
+        .examples = "  rec-cp -r data/ backup/\n"
+                    "  rec-cp data/train.tfrecord@ s3://bucket/v1/\n"
+                    "  rec-cp data/train.tfrecord@ data/renamed.tfrecord@\n"
+                    "  rec-cp --resume -r s3://bucket/v1/ gs://bucket/v1/\n",
+        .options = {own_options},
+        .traits = CLI_WRITES | CLI_RESUMES | CLI_PLANS,
+        .run = run,
+    };
+    return cli_main(argc, argv, &tool);
+}

@@ -1,0 +1,395 @@
+#include "ops/copy/layout.h"
+
+#include "base/alloc.h"
+#include "dataset/glob.h"
+#include "dataset/likeness.h"
+#include "dataset/tfds_info.h"
+#include "ops/destination.h"
+#include "store/path.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    const rec_context *context;
+    const rec_copy_options *options;
+    rec_copy_layout *layout;
+    bool several;       /* sources, or a glob: each keeps its own name */
+    const char *rename; /* the base name that the one source takes, or NULL */
+    const char *below;  /* what every name starts with: the new directory, or "" */
+} planner;
+
+static void keep_tree(void *context, const char *root, const rec_listing *files)
+{
+    rec_copy_layout *layout = context;
+    rec_copy_tree *tree = REC_APPEND(layout->trees, layout->tree_count);
+    tree->root = rec_strdup(root);
+    for (size_t i = 0; i < files->count; i++)
+        *REC_APPEND(tree->files.entries, tree->files.count) =
+            (rec_entry){rec_strdup(files->entries[i].name), files->entries[i].info};
+}
+
+/* A directory need hold no dataset to be copied. */
+static rec_status judge_findings(const planner *plan, rec_error *err)
+{
+    const rec_datasets *datasets = &plan->layout->datasets;
+    for (size_t i = 0; i < datasets->count; i++) {
+        for (size_t j = 0; j < datasets->items[i].finding_count; j++) {
+            const rec_finding *finding = &datasets->items[i].findings[j];
+            bool guarded = finding->id == REC_FINDING_UNCOMMITTED;
+            if (finding->id == REC_FINDING_EMPTY || (guarded && finding->warning))
+                continue;
+            if (!finding->warning && (guarded || !plan->options->no_verify))
+                return rec_fail_finding(err, finding);
+            rec_buf text = {0};
+            rec_finding_describe(finding, &text);
+            rec_log(plan->context->observer, REC_LOG_WARNING, "%s", rec_buf_text(&text));
+            rec_buf_free(&text);
+            plan->layout->warnings++;
+        }
+    }
+    return REC_OK;
+}
+
+static rec_copy_group *add_group(rec_copy_layout *layout, const rec_dataset *dataset)
+{
+    rec_copy_group *group = REC_APPEND(layout->groups, layout->group_count);
+    group->first = layout->count;
+    group->dataset = dataset;
+    return group;
+}
+
+/* Adds to the last group, unless the same file is going there already. Takes over `name`. */
+static rec_status add_item(planner *plan, rec_input from, char *name, rec_check check,
+                           rec_error *err)
+{
+    rec_copy_layout *layout = plan->layout;
+    size_t place = rec_names_add(&layout->names, rec_view_text(name));
+    if (place < layout->count) {
+        const char *other = layout->items[place].from.path;
+        bool clash = strcmp(other, from.path) != 0;
+        if (clash)
+            rec_error_set(err, REC_USAGE, "\"%s\" and \"%s\" would both be copied to \"%s\"", other,
+                          from.path, name);
+        free(name);
+        return clash ? rec_hint(err, "copy them to different directories") : REC_OK;
+    }
+    size_t source = rec_names_add(&layout->sources, rec_view_text(from.path));
+    from.path = (char *)layout->sources.items[source].data;
+    *REC_APPEND(layout->items, layout->count) =
+        (rec_copy_item){.from = from,
+                        .name = name,
+                        .check = plan->options->no_verify ? REC_CHECK_NOTHING : check,
+                        .is_manifest = rec_find_bookkeeping(name) != NULL};
+    layout->groups[layout->group_count - 1].count++;
+    return REC_OK;
+}
+
+/* The directory, relative to the root, that a searched directory's content lands in. */
+static char *landing_of(const planner *plan, const char *root)
+{
+    const char *base = rec_path_base(root);
+    bool keeps_name = plan->several && rec_path_is_inside(base);
+    return rec_path_join(plan->below, keeps_name ? base : ".");
+}
+
+/* Where a path of the dataset, or its stem, lands when it keeps its name. */
+static char *name_of(const planner *plan, const rec_dataset *dataset, const char *path)
+{
+    if (!dataset->root) {
+        char *printable = rec_path_printable(path);
+        char *name = rec_path_join(plan->below, rec_path_base(printable));
+        free(printable);
+        return name;
+    }
+    char *landing = landing_of(plan, dataset->root);
+    path += strcmp(dataset->root, ".") == 0 ? 0 : strlen(dataset->root);
+    char *name = rec_path_join(landing, path + strspn(path, "/"));
+    free(landing);
+    return name;
+}
+
+static bool is_whole_set(const rec_dataset *dataset)
+{
+    return dataset->set.is_set && !dataset->partial;
+}
+
+static rec_status rename_set(const planner *plan, const rec_dataset *dataset, rec_set_name *set,
+                             rec_error *err)
+{
+    REC_TRY(rec_set_name_parse(plan->rename, set, err));
+    const rec_set_name *from = &dataset->set;
+    if (!is_whole_set(dataset) || dataset->count != from->count ||
+        (set->count > 0 && set->count != from->count)) {
+        rec_error_set(err, REC_USAGE,
+                      "cannot copy \"%s\" to \"%s\": a copy keeps the shards as they are",
+                      dataset->name, plan->options->destination);
+        return rec_hint(err, "rec-shard changes their number; a set takes a new name as NAME@");
+    }
+    set->count = from->count;
+    if (set->extension[0] == '\0') {
+        free(set->extension);
+        set->extension = rec_strdup(from->extension);
+    }
+    rec_compression named = rec_compression_of_name(plan->rename, NULL);
+    if (named == REC_PLAIN || named == rec_compression_of_name(dataset->name, NULL))
+        return REC_OK;
+    rec_error_set(err, REC_USAGE, "cannot copy \"%s\" to \"%s\": a copy keeps the compression",
+                  dataset->name, plan->options->destination);
+    return rec_hint(err, "rec-shard changes it");
+}
+
+rec_check rec_copy_check_for(const rec_dataset *dataset, const rec_input *file, const char *name)
+{
+    bool known =
+        dataset->root || file->expected || file->tfds_records != REC_UNKNOWN ||
+        rec_name_likeness(dataset->set.is_set ? file->path : dataset->name) == REC_LIKE_SHARD;
+    if (known || (file->info.kind == REC_STREAM && rec_name_likeness(name) == REC_LIKE_SHARD))
+        return REC_CHECK_RECORDS;
+    return REC_CHECK_IF_RECORDS;
+}
+
+/* A manifest is copied like any file where its names hold, and else made anew. */
+static rec_status add_manifest(planner *plan, const rec_dataset *dataset, rec_error *err)
+{
+    rec_copy_layout *layout = plan->layout;
+    rec_copy_group *group = &layout->groups[layout->group_count - 1];
+    if (plan->options->no_manifest || dataset->partial || group->count == 0)
+        return REC_OK;
+    if (!dataset->manifest_path || plan->rename) {
+        group->makes_manifest = plan->options->manifest || dataset->manifest;
+        return REC_OK;
+    }
+    char *stem = name_of(plan, dataset, dataset->set.stem);
+    char *name =
+        dataset->root ? name_of(plan, dataset, dataset->manifest_path) : rec_manifest_path(stem);
+    free(stem);
+    rec_input manifest = {.path = dataset->manifest_path, .tfds_records = REC_UNKNOWN};
+    rec_status status = rec_store_stat(plan->context->input, manifest.path, &manifest.info, err);
+    if (status == REC_OK)
+        return add_item(plan, manifest, name, REC_CHECK_NOTHING, err);
+    free(name);
+    return status;
+}
+
+static rec_status add_dataset(planner *plan, const rec_dataset *dataset, rec_error *err)
+{
+    if (dataset->count == 0)
+        return REC_OK;
+    rec_copy_group *group = add_group(plan->layout, dataset);
+    if (plan->rename && rec_names_a_set(plan->rename)) {
+        REC_TRY(rename_set(plan, dataset, &group->set, err));
+    } else if (is_whole_set(dataset) && !plan->rename) {
+        group->set = dataset->set;
+        group->set.stem = name_of(plan, dataset, dataset->set.stem);
+        group->set.extension = rec_strdup(dataset->set.extension);
+    }
+    for (size_t i = 0; i < dataset->count; i++) {
+        const rec_input *file = &dataset->files[i];
+        char *name = !plan->rename       ? name_of(plan, dataset, file->path)
+                     : group->set.is_set ? rec_shard_path(&group->set, i, group->set.count)
+                                         : rec_strdup(plan->rename);
+        if (!rec_path_is_inside(name) || (!plan->rename && strcmp(file->path, "-") == 0)) {
+            free(name);
+            rec_error_set(err, REC_USAGE, "\"%s\" has no name that it could keep", dataset->name);
+            return rec_hint(err, "give the copy's whole name as the destination");
+        }
+        REC_TRY(add_item(plan, *file, name, rec_copy_check_for(dataset, file, name), err));
+    }
+    /* A set that was named twice is one group's. */
+    if (group->count < dataset->count)
+        rec_set_name_free(&group->set);
+    return add_manifest(plan, dataset, err);
+}
+
+static rec_status add_other_file(planner *plan, const rec_copy_tree *tree, const rec_entry *entry,
+                                 rec_error *err)
+{
+    rec_input file = {.path = rec_path_join(tree->root, entry->name),
+                      .info = entry->info,
+                      .tfds_records = REC_UNKNOWN};
+    char *landing = landing_of(plan, tree->root);
+    char *name = rec_path_join(landing, entry->name);
+    size_t place = rec_names_find(&plan->layout->names, rec_view_text(name));
+    rec_status status = REC_OK;
+    if (!rec_path_is_inside(entry->name)) {
+        status = rec_fail(err, REC_UNSUPPORTED,
+                          "cannot copy \"%s\": its name has an empty, \".\" or \"..\" part, and "
+                          "could lead outside the destination",
+                          file.path);
+    } else if (entry->info.kind == REC_FILE) {
+        if (place == REC_NAME_ABSENT)
+            add_group(plan->layout, NULL);
+        status = add_item(plan, file, rec_strdup(name), REC_CHECK_NOTHING, err);
+    } else if (place == REC_NAME_ABSENT) {
+        rec_log(plan->context->observer, REC_LOG_WARNING,
+                "left out \"%s\": it is a pipe, a device or a dangling link", file.path);
+        plan->layout->warnings++;
+    }
+    free(name);
+    free(landing);
+    free(file.path);
+    return status;
+}
+
+static rec_status add_everything(planner *plan, rec_error *err)
+{
+    rec_copy_layout *layout = plan->layout;
+    for (size_t i = 0; i < layout->datasets.count; i++)
+        REC_TRY(add_dataset(plan, &layout->datasets.items[i], err));
+    for (size_t i = 0; i < layout->tree_count; i++)
+        for (size_t j = 0; j < layout->trees[i].files.count; j++)
+            REC_TRY(
+                add_other_file(plan, &layout->trees[i], &layout->trees[i].files.entries[j], err));
+    if (layout->count == 0)
+        return rec_fail(err, REC_NOT_FOUND, "there is no file to copy in \"%s\"",
+                        plan->options->sources[0]);
+    return REC_OK;
+}
+
+/* The same command always gets the same key, and so finds what it left unfinished. */
+static char *key_of_sources(const rec_copy_options *options)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < options->source_count; i++) {
+        char *printable = rec_path_printable(options->sources[i]);
+        char *trimmed = rec_path_trim_slashes(printable);
+        hash = rec_hash64(rec_view_text(trimmed), hash);
+        free(trimmed);
+        free(printable);
+    }
+    return rec_format("copy-%s", rec_hex64_text(hash).text);
+}
+
+static rec_status place_renamed(planner *plan, rec_error *err)
+{
+    const char *destination = plan->options->destination;
+    rec_set_name set;
+    plan->rename = rec_path_base(destination);
+    plan->layout->root = rec_path_directory(destination);
+    REC_TRY(rec_set_name_parse(plan->rename, &set, err));
+    plan->layout->key = rec_strdup(set.stem);
+    rec_set_name_free(&set);
+    return REC_OK;
+}
+
+static void place_in_directory(planner *plan)
+{
+    rec_copy_layout *layout = plan->layout;
+    const rec_dataset *only = layout->datasets.count == 1 ? layout->datasets.items : NULL;
+    char *directory = rec_path_trim_slashes(plan->options->destination);
+    bool is_version = layout->tree_count > 0 && rec_tfds_is_version(rec_path_base(directory));
+    if (is_version) {
+        layout->root = rec_path_directory(directory);
+        layout->key = rec_strdup(rec_path_base(directory));
+        plan->below = layout->new_directory = rec_strdup(layout->key);
+        free(directory);
+        return;
+    }
+    layout->root = directory;
+    bool has_own_key =
+        only && !only->root && !only->partial && rec_path_is_inside(rec_path_base(only->set.stem));
+    layout->key =
+        has_own_key ? rec_strdup(rec_path_base(only->set.stem)) : key_of_sources(plan->options);
+}
+
+static rec_status place(planner *plan, rec_error *err)
+{
+    const rec_copy_layout *layout = plan->layout;
+    const char *destination = plan->options->destination;
+    const rec_dataset *first = layout->datasets.items;
+    bool is_directory;
+    REC_TRY(rec_names_a_directory(plan->context->output, destination, &is_directory, err));
+    bool one_dataset = layout->datasets.count == 1 && layout->tree_count == 0;
+    if (!is_directory && one_dataset &&
+        (rec_names_a_set(destination) || (!first->set.is_set && !plan->several)))
+        return place_renamed(plan, err);
+    if (!is_directory &&
+        (rec_names_a_set(destination) || rec_name_likeness(destination) == REC_LIKE_SHARD)) {
+        rec_error_set(err, REC_USAGE, "cannot copy several files to \"%s\"", destination);
+        return rec_hint(err, "end it with / for a directory; rec-shard merges datasets");
+    }
+    place_in_directory(plan);
+    return REC_OK;
+}
+
+/* Whether the one argument was a pattern, as opposed to a name with such characters in it. */
+static bool was_expanded(const rec_copy_layout *layout, const char *source)
+{
+    const rec_dataset *first = layout->datasets.items;
+    if (!rec_is_glob(source))
+        return false;
+    char *trimmed = rec_path_trim_slashes(source);
+    bool literal = first->root ? rec_ends_with(trimmed, first->root)
+                               : first->count > 0 && strcmp(first->files[0].path, source) == 0;
+    free(trimmed);
+    return !literal;
+}
+
+/* A destination below a source would take in its own copies on every further run. */
+static rec_status refuse_nesting(const planner *plan, rec_error *err)
+{
+    const rec_copy_layout *layout = plan->layout;
+    const char *destination = plan->options->destination;
+    if (plan->context->input != plan->context->output && rec_path_is_url(destination))
+        return REC_OK;
+    rec_status status = REC_OK;
+    char *inner = rec_resolve_path(destination);
+    for (size_t i = 0; status == REC_OK && i < layout->tree_count; i++) {
+        char *resolved = rec_resolve_path(layout->trees[i].root);
+        char *outer = rec_path_join(resolved, "");
+        if (strcmp(inner, resolved) == 0 || rec_starts_with(inner, outer))
+            status = rec_fail(err, REC_USAGE, "cannot copy \"%s\" into itself, as \"%s\"",
+                              layout->trees[i].root, destination);
+        free(outer);
+        free(resolved);
+    }
+    free(inner);
+    return status;
+}
+
+rec_status rec_copy_layout_make(const rec_context *context, const rec_copy_options *options,
+                                rec_copy_layout *layout, rec_error *err)
+{
+    planner plan = {context, options, layout, .below = ""};
+    rec_find_options finding = {.threads = context->jobs, .searched = keep_tree, .context = layout};
+    *layout = (rec_copy_layout){0};
+    REC_TRY(rec_datasets_find(context->input, options->sources, options->source_count, &finding,
+                              &layout->datasets, err));
+    if (layout->datasets.count == 0)
+        return rec_fail(err, REC_NOT_FOUND, "there is nothing to copy but bookkeeping");
+    if (layout->tree_count > 0 && strcmp(options->destination, "-") == 0)
+        return rec_fail(err, REC_USAGE, "cannot copy the directory \"%s\" to standard output",
+                        layout->trees[0].root);
+    if (layout->tree_count > 0 && !options->recursive) {
+        rec_error_set(err, REC_USAGE, "\"%s\" is a directory", layout->trees[0].root);
+        return rec_hint(err, "pass -r to copy all that is below it");
+    }
+    plan.several = options->source_count > 1 || was_expanded(layout, options->sources[0]);
+    REC_TRY(judge_findings(&plan, err));
+    REC_TRY(refuse_nesting(&plan, err));
+    if (strcmp(options->destination, "-") == 0)
+        return REC_OK;
+    REC_TRY(place(&plan, err));
+    return add_everything(&plan, err);
+}
+
+void rec_copy_layout_free(rec_copy_layout *layout)
+{
+    for (size_t i = 0; i < layout->count; i++)
+        free(layout->items[i].name);
+    for (size_t i = 0; i < layout->group_count; i++)
+        rec_set_name_free(&layout->groups[i].set);
+    for (size_t i = 0; i < layout->tree_count; i++) {
+        free(layout->trees[i].root);
+        rec_listing_free(&layout->trees[i].files);
+    }
+    free(layout->trees);
+    free(layout->groups);
+    free(layout->items);
+    free(layout->new_directory);
+    free(layout->key);
+    free(layout->root);
+    rec_names_free(&layout->names);
+    rec_names_free(&layout->sources);
+    rec_datasets_free(&layout->datasets);
+}

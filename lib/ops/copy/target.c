@@ -1,0 +1,224 @@
+#include "ops/copy/target.h"
+
+#include "base/alloc.h"
+#include "base/parallel.h"
+#include "dataset/lister.h"
+#include "store/path.h"
+
+#include <stdlib.h>
+
+/* For more files than this, one listing of a store is cheaper than a request for each. */
+#define FEW_FILES 8
+
+typedef struct {
+    rec_store *store;
+    rec_copy_layout *layout;
+    bool listed; /* everything but the manifests */
+    rec_listing listing;
+    char *directory; /* that was listed, relative to the root */
+} survey;
+
+static rec_status look_at_target(void *context, size_t place, unsigned worker, rec_error *err)
+{
+    const survey *self = context;
+    rec_copy_item *item = &self->layout->items[place];
+    rec_error why = {0};
+    rec_status status = REC_NOT_FOUND;
+    (void)worker;
+    if (self->listed && !item->is_manifest) {
+        const rec_entry *entry =
+            rec_listing_find(&self->listing, item->name + strlen(self->directory));
+        if (entry) {
+            item->target = entry->info;
+            status = REC_OK;
+        }
+    } else if (!self->listed || self->listing.count > 0) {
+        char *path = rec_path_join(self->layout->root, item->name);
+        status = rec_store_stat(self->store, path, &item->target, &why);
+        free(path);
+    }
+    if (status == REC_OK && item->target.kind == REC_FILE &&
+        item->target.size == item->from.info.size)
+        item->state = REC_TARGET_UNSURE;
+    /* Someone who may only write sees nothing; the commit still replaces nothing unasked. */
+    return status == REC_NOT_FOUND || status == REC_DENIED ? REC_OK : rec_error_copy(err, &why);
+}
+
+static rec_status list_targets(survey *self, rec_error *err)
+{
+    const rec_copy_layout *layout = self->layout;
+    char *common = rec_strdup(layout->items[0].name);
+    for (size_t i = 1; i < layout->count; i++) {
+        size_t size = 0;
+        while (common[size] != '\0' && common[size] == layout->items[i].name[size])
+            size++;
+        if (!layout->items[i].is_manifest)
+            common[size] = '\0';
+    }
+    const char *prefix = rec_path_base(common);
+    self->directory = rec_strndup(common, (size_t)(prefix - common));
+    bool deep = false;
+    for (size_t i = 0; i < layout->count; i++)
+        deep |=
+            !layout->items[i].is_manifest && strchr(layout->items[i].name + strlen(common), '/');
+    char *joined = rec_path_join(layout->root, self->directory);
+    char *directory = rec_path_trim_slashes(joined);
+    rec_error why = {0};
+    rec_status status = rec_store_list(self->store, directory, prefix, deep, &self->listing, &why);
+    self->listed = status == REC_OK;
+    free(directory);
+    free(joined);
+    free(common);
+    return status == REC_DENIED ? REC_OK : rec_error_copy(err, &why);
+}
+
+rec_status rec_copy_find_targets(const rec_context *context, rec_copy_layout *layout,
+                                 unsigned lanes, rec_error *err)
+{
+    survey self = {.store = context->output, .layout = layout};
+    rec_status status = REC_OK;
+    if (rec_path_is_url(layout->root) && layout->count > FEW_FILES)
+        status = list_targets(&self, err);
+    if (status == REC_OK)
+        status = rec_parallel_for(layout->count, lanes, look_at_target, &self, err);
+    rec_listing_free(&self.listing);
+    free(self.directory);
+    return status;
+}
+
+bool rec_copy_is_vouched_for(const rec_copy_item *item, const rec_file_info *info,
+                             rec_transfer_result *result)
+{
+    const rec_shard_entry *listed = item->from.expected;
+    if (item->check == REC_CHECK_NOTHING) {
+        *result = (rec_transfer_result){.entry = {.size = info->size, .crc32c = info->crc32c}};
+        return info->has_crc32c;
+    }
+    uint64_t tfds_records = item->from.tfds_records;
+    if (!listed || (info->has_crc32c && info->crc32c != listed->crc32c) ||
+        (tfds_records != REC_UNKNOWN && tfds_records != listed->tally.records))
+        return false;
+    *result = (rec_transfer_result){.checked = true, .entry = *listed};
+    result->entry.name = NULL;
+    return true;
+}
+
+/* A listing may lack the checksum that the store tells when it is asked about the one object. */
+static rec_status ask_for_checksum(rec_store *store, const char *path, rec_file_info *info,
+                                   rec_error *err)
+{
+    rec_file_info now;
+    if (info->has_crc32c || !rec_path_is_url(path))
+        return REC_OK;
+    REC_TRY(rec_store_stat(store, path, &now, err));
+    if (strcmp(now.version, info->version) == 0)
+        *info = now;
+    return REC_OK;
+}
+
+static rec_status compare_with(const rec_context *context, const rec_copy_item *item,
+                               rec_input *target, size_t memory_bytes, bool *same,
+                               rec_transfer_result *result, rec_error *err)
+{
+    rec_transfer_options reading = {.memory_bytes = memory_bytes, .want_sums = true};
+    rec_file_info source = item->from.info;
+    if (item->check == REC_CHECK_NOTHING)
+        REC_TRY(ask_for_checksum(context->input, item->from.path, &source, err));
+    REC_TRY(ask_for_checksum(context->output, target->path, &target->info, err));
+
+    bool vouched = rec_copy_is_vouched_for(item, &source, result);
+    if (!vouched) {
+        reading.check = item->check;
+        REC_TRY(rec_transfer(context, &item->from, &reading, NULL, result, err));
+    }
+    if (target->info.has_crc32c) {
+        *same = target->info.crc32c == result->entry.crc32c;
+        return REC_OK;
+    }
+    rec_context backwards = *context;
+    rec_transfer_result there;
+    backwards.input = context->output;
+    reading.check = REC_CHECK_NOTHING;
+    REC_TRY(rec_transfer(&backwards, target, &reading, NULL, &there, err));
+    bool has_crc64 = !vouched || result->checked;
+    *same = there.entry.crc32c == result->entry.crc32c &&
+            (!has_crc64 || there.entry.crc64 == result->entry.crc64);
+    return REC_OK;
+}
+
+rec_status rec_copy_compare(const rec_context *context, const rec_copy_layout *layout,
+                            const rec_copy_item *item, size_t memory_bytes, bool *same,
+                            rec_transfer_result *result, rec_error *err)
+{
+    rec_input target = {.path = rec_path_join(layout->root, item->name),
+                        .info = item->target,
+                        .tfds_records = REC_UNKNOWN};
+    *same = false;
+    rec_status status = compare_with(context, item, &target, memory_bytes, same, result, err);
+    if (status == REC_OK && !*same && !context->overwrite && !item->is_manifest) {
+        rec_error_set(err, REC_EXISTS, "\"%s\" already exists, and differs from its source",
+                      target.path);
+        status = rec_hint(err, "pass --overwrite to replace it, or copy to another place");
+    }
+    free(target.path);
+    return status;
+}
+
+/* Whether the destination has a guard or a shard of this set beyond the `count` that are right. */
+static rec_status has_strangers(rec_lister *lister, const char *root, const rec_set_name *set,
+                                size_t count, bool *strangers, rec_error *err)
+{
+    char *start = rec_path_join(root, set->stem);
+    rec_set_name bare = *set;
+    rec_listing entries;
+    bare.stem = (char *)rec_path_base(set->stem);
+    rec_status status = rec_lister_list(lister, start, &entries, err);
+    size_t members = 0;
+    for (size_t i = 0; status == REC_OK && i < entries.count; i++)
+        members += rec_set_owns(&bare, entries.entries[i].name) ||
+                   strstr(entries.entries[i].name, REC_GUARD_INFIX);
+    *strangers = members != count;
+    free(start);
+    return status;
+}
+
+static rec_status claim_group(const rec_copy_layout *layout, const rec_copy_group *group,
+                              rec_lister *lister, rec_txn *txn, rec_error *err)
+{
+    const rec_copy_item *items = layout->items + group->first;
+    size_t shards = 0;
+    bool changes = false;
+    for (size_t i = 0; i < group->count; i++) {
+        shards += !items[i].is_manifest;
+        changes |= items[i].state != REC_TARGET_SAME;
+        if (items[i].state == REC_TARGET_SAME)
+            rec_txn_spare(txn, items[i].name);
+    }
+    /* A set that is right already gets no guard, which would trip those who are reading it. */
+    if (group->set.is_set && !changes)
+        REC_TRY(has_strangers(lister, layout->root, &group->set, shards, &changes, err));
+    if (group->set.is_set)
+        return changes ? rec_txn_claim_set(txn, &group->set, err) : REC_OK;
+    for (size_t i = 0; i < group->count; i++)
+        if (items[i].state != REC_TARGET_SAME && !items[i].is_manifest)
+            REC_TRY(rec_txn_claim_file(txn, items[i].name, err));
+    return REC_OK;
+}
+
+rec_status rec_copy_claim(const rec_context *context, rec_copy_layout *layout, rec_txn *txn,
+                          rec_error *err)
+{
+    rec_lister *lister = rec_lister_new(context->output);
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < layout->group_count; i++) {
+        rec_copy_group *group = &layout->groups[i];
+        bool settled = !group->claimed;
+        for (size_t j = 0; settled && j < group->count; j++)
+            settled = layout->items[group->first + j].state != REC_TARGET_UNSURE;
+        if (settled)
+            status = claim_group(layout, group, lister, txn, err);
+        group->claimed |= settled;
+    }
+    rec_lister_free(lister);
+    return status;
+}
