@@ -175,7 +175,7 @@ rec_status rec_datasets_find(rec_store *store, const char *const *texts, size_t 
     rec_search search = {.store = store,
                          .options = options ? options : &defaults,
                          .catalog = rec_catalog_new(),
-                         .lister = rec_lister_new(store)};
+                         .folders = rec_folders_new(store)};
     arguments all = {store, texts, count, rec_alloc(count + 1, sizeof(rec_file_info)),
                      rec_alloc(count + 1, sizeof(rec_error *))};
     *datasets = (rec_datasets){0};

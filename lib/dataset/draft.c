@@ -409,6 +409,6 @@ void rec_search_free(rec_search *search)
     }
     free(search->drafts);
     rec_strings_free(&search->patterns);
-    rec_lister_free(search->lister);
+    rec_folders_free(search->folders);
     rec_catalog_free(search->catalog);
 }

@@ -21,7 +21,7 @@ static rec_status list_members(rec_search *search, const rec_set_name *set, cons
     char *start = rec_format("%s%s", set->stem, more);
     char *wanted = rec_set_key(set);
     rec_listing entries = {0};
-    rec_status st = rec_lister_list(search->lister, start, &entries, err);
+    rec_status st = rec_folders_list(search->folders, start, &entries, err);
     for (size_t i = 0; st == REC_OK && i < entries.count; i++) {
         char *path = path_beside(set->stem, entries.entries[i].name);
         char *key = rec_draft_key(path);
@@ -335,7 +335,7 @@ rec_status rec_search_attach_metadata(rec_search *search, rec_error *err)
     for (size_t i = 0; i < search->count; i++) {
         char *manifest = manifest_path_of(search, search->drafts[i]);
         char *info = info_path_of(search->drafts[i]);
-        if (manifest && !rec_lister_rules_out(search->lister, manifest))
+        if (manifest && !rec_folders_rule_out(search->folders, manifest))
             rec_strings_add(&paths, manifest);
         if (info)
             rec_strings_take(&paths, info);

@@ -7,7 +7,7 @@
 
 #include "dataset/catalog.h"
 #include "dataset/dataset.h"
-#include "dataset/lister.h"
+#include "dataset/folders.h"
 
 typedef struct {
     rec_dataset dataset;
@@ -24,7 +24,7 @@ typedef struct {
     rec_store *store;
     const rec_find_options *options;
     rec_catalog *catalog;
-    rec_lister *lister;
+    rec_folders *folders;
     rec_roster *against;  /* or NULL */
     rec_strings patterns; /* globs made from arguments, which drafts point to */
     unsigned threads;     /* for many small requests */

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/parallel.h"
-#include "dataset/lister.h"
+#include "dataset/folders.h"
 #include "store/path.h"
 
 #include <stdlib.h>
@@ -165,14 +165,14 @@ rec_status rec_copy_compare(const rec_context *context, const rec_copy_layout *l
 }
 
 /* Whether the destination has a guard or a shard of this set beyond the `count` that are right. */
-static rec_status has_strangers(rec_lister *lister, const char *root, const rec_set_name *set,
+static rec_status has_strangers(rec_folders *folders, const char *root, const rec_set_name *set,
                                 size_t count, bool *strangers, rec_error *err)
 {
     char *start = rec_path_join(root, set->stem);
     rec_set_name bare = *set;
     rec_listing entries;
     bare.stem = (char *)rec_path_base(set->stem);
-    rec_status status = rec_lister_list(lister, start, &entries, err);
+    rec_status status = rec_folders_list(folders, start, &entries, err);
     size_t members = 0;
     for (size_t i = 0; status == REC_OK && i < entries.count; i++)
         members += rec_set_owns(&bare, entries.entries[i].name) ||
@@ -183,7 +183,7 @@ static rec_status has_strangers(rec_lister *lister, const char *root, const rec_
 }
 
 static rec_status claim_group(const rec_copy_layout *layout, const rec_copy_group *group,
-                              rec_lister *lister, rec_txn *txn, rec_error *err)
+                              rec_folders *folders, rec_txn *txn, rec_error *err)
 {
     const rec_copy_item *items = layout->items + group->first;
     size_t shards = 0;
@@ -196,7 +196,7 @@ static rec_status claim_group(const rec_copy_layout *layout, const rec_copy_grou
     }
     /* A set that is right already gets no guard, which would trip those who are reading it. */
     if (group->set.is_set && !changes)
-        REC_TRY(has_strangers(lister, layout->root, &group->set, shards, &changes, err));
+        REC_TRY(has_strangers(folders, layout->root, &group->set, shards, &changes, err));
     if (group->set.is_set)
         return changes ? rec_txn_claim_set(txn, &group->set, err) : REC_OK;
     for (size_t i = 0; i < group->count; i++)
@@ -208,7 +208,7 @@ static rec_status claim_group(const rec_copy_layout *layout, const rec_copy_grou
 rec_status rec_copy_claim(const rec_context *context, rec_copy_layout *layout, rec_txn *txn,
                           rec_error *err)
 {
-    rec_lister *lister = rec_lister_new(context->output);
+    rec_folders *folders = rec_folders_new(context->output);
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < layout->group_count; i++) {
         rec_copy_group *group = &layout->groups[i];
@@ -216,9 +216,9 @@ rec_status rec_copy_claim(const rec_context *context, rec_copy_layout *layout, r
         for (size_t j = 0; settled && j < group->count; j++)
             settled = layout->items[group->first + j].state != REC_TARGET_UNSURE;
         if (settled)
-            status = claim_group(layout, group, lister, txn, err);
+            status = claim_group(layout, group, folders, txn, err);
         group->claimed |= settled;
     }
-    rec_lister_free(lister);
+    rec_folders_free(folders);
     return status;
 }

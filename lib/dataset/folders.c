@@ -1,4 +1,4 @@
-#include "dataset/lister.h"
+#include "dataset/folders.h"
 
 #include "base/alloc.h"
 #include "base/names.h"
@@ -14,31 +14,31 @@ typedef struct {
     rec_listing all;
 } folder;
 
-struct rec_lister {
+struct rec_folders {
     rec_store *store;
     rec_names paths;
-    folder *folders; /* in the order of the paths */
+    folder *known; /* in the order of the paths */
     size_t count;
     rec_listing last;
 };
 
-rec_lister *rec_lister_new(rec_store *store)
+rec_folders *rec_folders_new(rec_store *store)
 {
-    rec_lister *lister = rec_alloc(1, sizeof *lister);
-    lister->store = store;
-    return lister;
+    rec_folders *folders = rec_alloc(1, sizeof *folders);
+    folders->store = store;
+    return folders;
 }
 
 /* The whole listing of a directory, or NULL while single requests are the better way. */
-static const rec_listing *ask(rec_lister *lister, const char *directory)
+static const rec_listing *ask(rec_folders *folders, const char *directory)
 {
-    size_t place = rec_names_add(&lister->paths, rec_view_text(directory));
-    folder *known = place < lister->count ? &lister->folders[place]
-                                          : REC_APPEND(lister->folders, lister->count);
+    size_t place = rec_names_add(&folders->paths, rec_view_text(directory));
+    folder *known = place < folders->count ? &folders->known[place]
+                                           : REC_APPEND(folders->known, folders->count);
     if (++known->questions == QUESTIONS_BEFORE_LISTING_ALL) {
         rec_error ignored = {0}; /* the single requests will meet it again, if it matters */
         known->listed =
-            rec_store_list(lister->store, directory, "", false, &known->all, &ignored) == REC_OK;
+            rec_store_list(folders->store, directory, "", false, &known->all, &ignored) == REC_OK;
     }
     return known->listed ? &known->all : NULL;
 }
@@ -59,38 +59,38 @@ static rec_listing with_prefix(const rec_listing *all, const char *prefix)
     return (rec_listing){end > first ? all->entries + first : NULL, end - first};
 }
 
-rec_status rec_lister_list(rec_lister *lister, const char *start, rec_listing *entries,
-                           rec_error *err)
+rec_status rec_folders_list(rec_folders *folders, const char *start, rec_listing *entries,
+                            rec_error *err)
 {
     char *directory = rec_path_directory(start);
-    const rec_listing *all = ask(lister, directory);
+    const rec_listing *all = ask(folders, directory);
     rec_status st = REC_OK;
-    rec_listing_free(&lister->last);
-    lister->last = (rec_listing){0};
+    rec_listing_free(&folders->last);
+    folders->last = (rec_listing){0};
     if (!all)
-        st = rec_store_list(lister->store, directory, rec_path_base(start), false, &lister->last,
+        st = rec_store_list(folders->store, directory, rec_path_base(start), false, &folders->last,
                             err);
-    *entries = all ? with_prefix(all, rec_path_base(start)) : lister->last;
+    *entries = all ? with_prefix(all, rec_path_base(start)) : folders->last;
     free(directory);
     return st;
 }
 
-bool rec_lister_rules_out(rec_lister *lister, const char *path)
+bool rec_folders_rule_out(rec_folders *folders, const char *path)
 {
     char *directory = rec_path_directory(path);
-    const rec_listing *all = ask(lister, directory);
+    const rec_listing *all = ask(folders, directory);
     free(directory);
     return all && !rec_listing_find(all, rec_path_base(path));
 }
 
-void rec_lister_free(rec_lister *lister)
+void rec_folders_free(rec_folders *folders)
 {
-    if (!lister)
+    if (!folders)
         return;
-    for (size_t i = 0; i < lister->count; i++)
-        rec_listing_free(&lister->folders[i].all);
-    free(lister->folders);
-    rec_names_free(&lister->paths);
-    rec_listing_free(&lister->last);
-    free(lister);
+    for (size_t i = 0; i < folders->count; i++)
+        rec_listing_free(&folders->known[i].all);
+    free(folders->known);
+    rec_names_free(&folders->paths);
+    rec_listing_free(&folders->last);
+    free(folders);
 }
