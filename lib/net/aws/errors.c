@@ -133,7 +133,7 @@ rec_aws_mend rec_aws_judge(rec_call *call)
                                  rec_xml_text(call->xml, "RequestId")));
     bool claims_success = reply->status / 100 == 2;
     if (claims_success && !error) {
-        if (call->expects && !rec_xml_is(call->xml, call->expects))
+        if (call->expects ? !rec_xml_is(call->xml, call->expects) : reply->body.size > 0)
             rec_call_reject(call, "the reply is cut short or is not the service's");
         return REC_MEND_NOTHING;
     }

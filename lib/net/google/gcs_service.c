@@ -70,6 +70,8 @@ static void judge(rec_call *call)
     quote_error(call);
     rec_credentials_redact(gcs->credentials, verdict->message);
     rec_web_judge_status(call);
+    if (verdict->action == REC_ACCEPT && deletes && call->reply.body.size > 0 && !call->json)
+        rec_call_reject(call, "the reply is not the service's");
     if (status == 401 && gcs->credentials) {
         verdict->status = REC_IO;
         verdict->hint = "the token is expired or invalid: log in again, or give a fresh one";
