@@ -39,13 +39,13 @@ static void read_header(const char *text)
 static void read_listing(const rec_call *call)
 {
     rec_listing listing = {0};
-    rec_lister lister;
-    rec_lister_init(&lister, "d", "", &listing);
-    rec_s3_take_page(call->xml, &lister);
-    rec_gcs_take_page(call->json, &lister);
+    rec_pager pager;
+    rec_pager_init(&pager, "d", "", &listing);
+    rec_s3_take_page(call->xml, &pager);
+    rec_gcs_take_page(call->json, &pager);
     for (size_t i = 0; i < listing.count; i++)
         assert(*listing.entries[i].name);
-    rec_lister_free(&lister);
+    rec_pager_free(&pager);
     rec_listing_free(&listing);
 }
 

@@ -105,7 +105,7 @@ static rec_status remove_object(rec_remote *remote, const char *path, bool tidie
     return status;
 }
 
-bool rec_gcs_take_page(json_object *page, rec_lister *lister)
+bool rec_gcs_take_page(json_object *page, rec_pager *pager)
 {
     json_object *items = rec_json_get(page, "items", json_type_array);
     for (size_t i = 0; i < rec_json_length(items); i++) {
@@ -114,17 +114,17 @@ bool rec_gcs_take_page(json_object *page, rec_lister *lister)
         rec_object object = {0};
         if (!key || !rec_gcs_parse_object(item, &object))
             return false;
-        rec_lister_add(lister, key, &object.info);
+        rec_pager_add(pager, key, &object.info);
     }
     json_object *prefixes = rec_json_get(page, "prefixes", json_type_array);
     for (size_t i = 0; i < rec_json_length(prefixes); i++) {
         const char *key = rec_json_as_text(json_object_array_get_idx(prefixes, i));
         if (!key)
             return false;
-        rec_lister_add(lister, key, &(rec_file_info){.kind = REC_DIRECTORY});
+        rec_pager_add(pager, key, &(rec_file_info){.kind = REC_DIRECTORY});
     }
     const char *token = rec_json_text(page, "nextPageToken");
-    return rec_lister_turn_page(lister, token && *token ? token : NULL);
+    return rec_pager_turn_page(pager, token && *token ? token : NULL);
 }
 
 static rec_status list_objects(rec_backend *backend, const char *directory, const char *prefix,
@@ -133,8 +133,8 @@ static rec_status list_objects(rec_backend *backend, const char *directory, cons
     rec_bucket bucket;
     REC_TRY(rec_bucket_parse(directory, &bucket, err));
     char *target = rec_format(REC_GCS_API "/b/%s/o", bucket.name);
-    rec_lister lister;
-    rec_lister_init(&lister, bucket.key, prefix, listing);
+    rec_pager pager;
+    rec_pager_init(&pager, bucket.key, prefix, listing);
     rec_status status;
     do {
         rec_call call = {.service = ((rec_remote *)backend)->service,
@@ -143,20 +143,20 @@ static rec_status list_objects(rec_backend *backend, const char *directory, cons
                          .target = target,
                          .method = "GET",
                          .expects = "kind"};
-        rec_query_add(&call.query, "prefix", lister.prefix);
+        rec_query_add(&call.query, "prefix", pager.prefix);
         rec_query_add(&call.query, "fields",
                       "kind,nextPageToken,prefixes,items(name,size,generation,crc32c)");
         if (!recursive)
             rec_query_add(&call.query, "delimiter", "/");
-        if (lister.token)
-            rec_query_add(&call.query, "pageToken", lister.token);
+        if (pager.token)
+            rec_query_add(&call.query, "pageToken", pager.token);
         status = rec_call_run(&call, err);
-        if (status == REC_OK && !rec_gcs_take_page(call.json, &lister))
+        if (status == REC_OK && !rec_gcs_take_page(call.json, &pager))
             status =
                 rec_fail(err, REC_IO, "the server's listing of \"%s\" is malformed", directory);
         rec_call_free(&call);
-    } while (status == REC_OK && lister.token);
-    rec_lister_free(&lister);
+    } while (status == REC_OK && pager.token);
+    rec_pager_free(&pager);
     free(target);
     if (status == REC_NOT_FOUND)
         return rec_hint(err, "check the bucket's name; buckets are not made");

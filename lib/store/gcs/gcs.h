@@ -15,7 +15,7 @@ REC_MUST rec_status rec_gcs_add_object(rec_buf *target, const char *path, rec_er
 /* Reads an object resource; false if it is none. */
 bool rec_gcs_parse_object(json_object *resource, rec_object *object);
 /* Adds one page of a listing, and turns to the next; false if it is malformed. */
-bool rec_gcs_take_page(json_object *page, rec_lister *lister);
+bool rec_gcs_take_page(json_object *page, rec_pager *pager);
 
 rec_status rec_gcs_put(rec_object_write *write, rec_view bytes, rec_error *err);
 rec_status rec_gcs_begin(rec_object_write *write, rec_error *err);

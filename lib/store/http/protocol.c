@@ -101,40 +101,40 @@ void rec_object_write_reset(rec_object_write *write)
     write->part_count = 0;
 }
 
-void rec_lister_init(rec_lister *lister, const char *directory_key, const char *prefix,
-                     rec_listing *listing)
+void rec_pager_init(rec_pager *pager, const char *directory_key, const char *prefix,
+                    rec_listing *listing)
 {
     bool needs_slash = *directory_key && !rec_ends_with(directory_key, "/");
-    *lister =
-        (rec_lister){.prefix = rec_format("%s%s%s", directory_key, needs_slash ? "/" : "", prefix),
-                     .directory_size = strlen(directory_key) + needs_slash,
-                     .listing = listing};
+    *pager =
+        (rec_pager){.prefix = rec_format("%s%s%s", directory_key, needs_slash ? "/" : "", prefix),
+                    .directory_size = strlen(directory_key) + needs_slash,
+                    .listing = listing};
 }
 
-void rec_lister_add(rec_lister *lister, const char *key, const rec_file_info *info)
+void rec_pager_add(rec_pager *pager, const char *key, const rec_file_info *info)
 {
-    if (!rec_starts_with(key, lister->prefix))
+    if (!rec_starts_with(key, pager->prefix))
         return;
-    const char *name = key + lister->directory_size;
+    const char *name = key + pager->directory_size;
     bool has_slash = rec_ends_with(name, "/");
     size_t size = strlen(name) - has_slash;
     if (size == 0 || (has_slash && info->kind == REC_FILE))
         return;
-    *REC_APPEND(lister->listing->entries, lister->listing->count) =
+    *REC_APPEND(pager->listing->entries, pager->listing->count) =
         (rec_entry){rec_strndup(name, size), *info};
 }
 
-bool rec_lister_turn_page(rec_lister *lister, const char *token)
+bool rec_pager_turn_page(rec_pager *pager, const char *token)
 {
-    if (token && lister->token && strcmp(token, lister->token) == 0)
+    if (token && pager->token && strcmp(token, pager->token) == 0)
         return false;
-    free(lister->token);
-    lister->token = token ? rec_strdup(token) : NULL;
+    free(pager->token);
+    pager->token = token ? rec_strdup(token) : NULL;
     return true;
 }
 
-void rec_lister_free(rec_lister *lister)
+void rec_pager_free(rec_pager *pager)
 {
-    free(lister->prefix);
-    free(lister->token);
+    free(pager->prefix);
+    free(pager->token);
 }

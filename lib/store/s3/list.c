@@ -20,7 +20,7 @@ static char *key_in(const rec_xml *page, const rec_xml *parent, const char *name
     return rec_xml_text(page, "EncodingType") ? rec_form_decode(text) : rec_strdup(text);
 }
 
-static bool take_entries(const rec_xml *page, rec_file_kind kind, rec_lister *lister)
+static bool take_entries(const rec_xml *page, rec_file_kind kind, rec_pager *pager)
 {
     const rec_xml *entry = rec_xml_child(page, kind == REC_FILE ? "Contents" : "CommonPrefixes");
     for (; entry; entry = rec_xml_next(entry)) {
@@ -32,17 +32,17 @@ static bool take_entries(const rec_xml *page, rec_file_kind kind, rec_lister *li
         char *key = key_in(page, entry, kind == REC_FILE ? "Key" : "Prefix");
         if (!key)
             return false;
-        rec_lister_add(lister, key, &info);
+        rec_pager_add(pager, key, &info);
         free(key);
     }
     return true;
 }
 
-bool rec_s3_take_page(const rec_xml *page, rec_lister *lister)
+bool rec_s3_take_page(const rec_xml *page, rec_pager *pager)
 {
     const char *token = is_truncated(page) ? rec_xml_text(page, "NextContinuationToken") : NULL;
-    return take_entries(page, REC_FILE, lister) && take_entries(page, REC_DIRECTORY, lister) &&
-           (token || !is_truncated(page)) && rec_lister_turn_page(lister, token);
+    return take_entries(page, REC_FILE, pager) && take_entries(page, REC_DIRECTORY, pager) &&
+           (token || !is_truncated(page)) && rec_pager_turn_page(pager, token);
 }
 
 rec_status rec_s3_list(rec_backend *backend, const char *directory, const char *prefix,
@@ -51,8 +51,8 @@ rec_status rec_s3_list(rec_backend *backend, const char *directory, const char *
     rec_bucket bucket;
     REC_TRY(rec_bucket_parse(directory, &bucket, err));
     char *root = rec_format("s3://%s", bucket.name);
-    rec_lister lister;
-    rec_lister_init(&lister, bucket.key, prefix, listing);
+    rec_pager pager;
+    rec_pager_init(&pager, bucket.key, prefix, listing);
     rec_status status;
     do {
         rec_call call = rec_s3_call((rec_remote *)backend, "list", "GET", directory);
@@ -60,18 +60,18 @@ rec_status rec_s3_list(rec_backend *backend, const char *directory, const char *
         call.expects = "ListBucketResult";
         rec_query_add(&call.query, "list-type", "2");
         rec_query_add(&call.query, "encoding-type", "url");
-        rec_query_add(&call.query, "prefix", lister.prefix);
+        rec_query_add(&call.query, "prefix", pager.prefix);
         if (!recursive)
             rec_query_add(&call.query, "delimiter", "/");
-        if (lister.token)
-            rec_query_add(&call.query, "continuation-token", lister.token);
+        if (pager.token)
+            rec_query_add(&call.query, "continuation-token", pager.token);
         status = rec_call_run(&call, err);
-        if (status == REC_OK && !rec_s3_take_page(call.xml, &lister))
+        if (status == REC_OK && !rec_s3_take_page(call.xml, &pager))
             status =
                 rec_fail(err, REC_IO, "the server's listing of \"%s\" is malformed", directory);
         rec_call_free(&call);
-    } while (status == REC_OK && lister.token);
-    rec_lister_free(&lister);
+    } while (status == REC_OK && pager.token);
+    rec_pager_free(&pager);
     free(root);
     return status;
 }

@@ -28,7 +28,7 @@ rec_status rec_s3_list(rec_backend *backend, const char *directory, const char *
 rec_status rec_s3_list_uploads(rec_backend *backend, const char *prefix, rec_uploads *uploads,
                                rec_error *err);
 /* Adds one page of a listing, and turns to the next; false if it is malformed. */
-bool rec_s3_take_page(const rec_xml *page, rec_lister *lister);
+bool rec_s3_take_page(const rec_xml *page, rec_pager *pager);
 
 rec_status rec_s3_put(rec_object_write *write, rec_view bytes, rec_error *err);
 rec_status rec_s3_begin(rec_object_write *write, rec_error *err);
