@@ -30,6 +30,7 @@ static bool fail_limit(parser *p, const char *problem)
 
 static void note(parser *p, rec_quirk quirk)
 {
+    p->example->skipped_fields |= quirk == REC_QUIRK_EXTRA_FIELD || quirk == REC_QUIRK_UNKNOWN_FIELD;
     if (p->example->quirk <= REC_QUIRK_EXTRA_FIELD) {
         p->example->quirk = quirk;
         p->example->quirk_key = p->key;
@@ -280,7 +281,7 @@ bool rec_example_parse(rec_example *example, rec_view payload)
     parser p = {example, &example->joined, payload.size, {0}};
     bool foreign = false;
     example->features.count = example->lists.count = example->joined.size = 0;
-    example->is_sequence = example->past_limit = false;
+    example->is_sequence = example->skipped_fields = example->past_limit = false;
     example->quirk = REC_QUIRK_NONE;
     if (payload.size > REC_MAX_EXAMPLE_BYTES)
         return fail_limit(&p, "it has 2 GiB or more");

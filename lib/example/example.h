@@ -42,6 +42,7 @@ typedef struct {
     rec_features features; /* the context, in a SequenceExample */
     rec_features lists;
     bool is_sequence;
+    bool skipped_fields; /* it has some that no Example has */
     rec_quirk quirk; /* the first on which the parsers disagree, if any */
     rec_view quirk_key;
     /* After a failure: why, as a literal, and in which feature if that is known. */
@@ -111,5 +112,8 @@ void rec_finding_set_key(rec_finding *finding, rec_view key);
  */
 REC_MUST rec_status rec_example_key_text(rec_example *example, rec_view payload, const char *key,
                                          rec_buf *text, rec_error *err);
+/* The same for an Example that is parsed already. */
+REC_MUST rec_status rec_features_key_text(const rec_features *features, const char *key,
+                                          rec_buf *text, rec_error *err);
 
 #endif

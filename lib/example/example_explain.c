@@ -45,7 +45,13 @@ rec_status rec_example_key_text(rec_example *example, rec_view payload, const ch
     if (!rec_example_parse(example, payload))
         return rec_fail(err, REC_BAD_DATA, "the payload is not a tf.train.Example: %s",
                         example->problem);
-    const rec_feature *feature = rec_features_find(&example->features, rec_view_text(key));
+    return rec_features_key_text(&example->features, key, text, err);
+}
+
+rec_status rec_features_key_text(const rec_features *features, const char *key, rec_buf *text,
+                                 rec_error *err)
+{
+    const rec_feature *feature = rec_features_find(features, rec_view_text(key));
     if (!feature || feature->count == 0)
         return rec_fail(err, REC_BAD_DATA, "the record has no value for the key \"%s\"", key);
     rec_view values = feature->values;

@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "example/image.h"
 #include "example/key_index.h"
-#include "example/value_text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -64,7 +63,7 @@ static rec_status merge_facts(rec_inference *into, size_t position, rec_view key
 static uint64_t examine_bytes(rec_view bytes)
 {
     rec_image image;
-    uint64_t seen = rec_is_text(bytes) ? 0 : SAW_NOT_TEXT;
+    uint64_t seen = rec_is_utf8(bytes) ? 0 : SAW_NOT_TEXT;
     if (!seen || rec_image_sniff(bytes) == REC_IMAGE_UNKNOWN)
         return seen | SAW_NOT_IMAGE;
     return seen | (uint64_t)SAW_CHANNELS << (rec_image_measure(bytes, &image) ? image.channels : 0);
@@ -189,29 +188,21 @@ static void describe(const key_facts *facts, uint64_t records, rec_feature_spec 
     }
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return rec_view_compare(*(const rec_view *)a, *(const rec_view *)b);
-}
-
 void rec_inference_schema(const rec_inference *inference, rec_schema *schema)
 {
-    size_t count = inference->keys.count;
-    rec_view *keys = rec_alloc(count + 1, sizeof *keys);
-    for (size_t i = 0; i < count; i++)
-        keys[i] = inference->keys.items[i];
-    qsort(keys, count, sizeof *keys, compare_keys);
+    size_t *order = rec_keys_in_order(&inference->keys);
     schema->closed = true;
-    for (size_t i = 0; i < count; i++) {
-        const key_facts *facts = &inference->facts[rec_names_find(&inference->keys, keys[i])];
+    for (size_t i = 0; i < inference->keys.count; i++) {
+        rec_view key = inference->keys.items[order[i]];
+        const key_facts *facts = &inference->facts[order[i]];
         /* No schema can list a key that holds a NUL, or is both a feature and a feature list. */
         bool both = (facts->seen & SAW_FEATURE) && (facts->seen & SAW_LIST);
-        if (both || memchr(keys[i].data, 0, keys[i].size))
+        if (both || memchr(key.data, 0, key.size))
             schema->closed = false;
         else
-            describe(facts, inference->records, rec_schema_feature(schema, keys[i]));
+            describe(facts, inference->records, rec_schema_feature(schema, key));
     }
-    free(keys);
+    free(order);
 }
 
 void rec_inference_free(rec_inference *inference)

@@ -23,4 +23,7 @@ static inline size_t rec_key_find(const rec_names *names, rec_key_hints *hints, 
     return number;
 }
 
+/* The numbers of the keys, in byte order of the keys. The caller frees them. */
+size_t *rec_keys_in_order(const rec_names *keys);
+
 #endif

@@ -314,7 +314,7 @@ static rec_status read_schema(json_object *json, rec_schema *schema, rec_error *
 
 /* json-c keeps the last of two equal names, which would drop a rule in silence. */
 typedef struct {
-    rec_names open[JSON_TOKENER_DEFAULT_DEPTH];
+    rec_names open[8]; /* deeper than any schema */
     size_t depth;
     rec_error *err;
 } name_scan;

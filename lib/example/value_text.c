@@ -220,10 +220,9 @@ static void add_escape(rec_buf *buf, uint8_t code)
         rec_buf_add(buf, (char[]){'\\', 'u', '0', '0', hex[code >> 4], hex[code & 15]}, 6);
 }
 
-void rec_buf_add_json_string(rec_buf *buf, rec_view text)
+void rec_buf_add_json_escaped(rec_buf *buf, rec_view text)
 {
     size_t copied = 0, at = 0;
-    rec_buf_add_byte(buf, '"');
     while (at < text.size) {
         uint8_t byte = text.data[at];
         bool c1 = byte == 0xc2 && at + 1 < text.size && text.data[at + 1] < 0xa0;
@@ -239,5 +238,11 @@ void rec_buf_add_json_string(rec_buf *buf, rec_view text)
     }
     if (copied < at)
         rec_buf_add(buf, text.data + copied, at - copied);
+}
+
+void rec_buf_add_json_string(rec_buf *buf, rec_view text)
+{
+    rec_buf_add_byte(buf, '"');
+    rec_buf_add_json_escaped(buf, text);
     rec_buf_add_byte(buf, '"');
 }

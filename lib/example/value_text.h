@@ -14,6 +14,8 @@ rec_label rec_int64_text(int64_t value);
 rec_label rec_float_text(float value);
 /* `text` must be UTF-8. Controls are escaped, C1 and DEL too, so that a terminal can show it. */
 void rec_buf_add_json_string(rec_buf *buf, rec_view text);
+/* The same without the quotes. */
+void rec_buf_add_json_escaped(rec_buf *buf, rec_view text);
 /* Whether it is ASCII that a JSON string holds as it is. */
 bool rec_is_plain_ascii(rec_view text);
 /* rec_is_utf8 with a quick way through ASCII. */

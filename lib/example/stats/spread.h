@@ -1,0 +1,62 @@
+/*
+ * The range, mean and histogram of many numbers. All is kept in integers, so the result is exact
+ * and does not depend on the order in which numbers are added or parts merged. All start zeroed.
+ */
+#ifndef REC_EXAMPLE_STATS_SPREAD_H
+#define REC_EXAMPLE_STATS_SPREAD_H
+
+#include "base/bytes.h"
+
+#define REC_BINS 32
+
+/* Bin N holds the numbers from N * 2^shift up to the next; the shift grows until all fit. */
+typedef struct {
+    uint64_t total;
+    int shift;
+    int64_t first, last;
+    uint64_t counts[REC_BINS]; /* a ring */
+} rec_histogram;
+
+static inline uint64_t rec_histogram_count(const rec_histogram *histogram, int64_t bin)
+{
+    return histogram->counts[(uint64_t)bin % REC_BINS];
+}
+
+/* Counts `count` numbers that are about value * 2^shift. */
+void rec_histogram_add(rec_histogram *histogram, int64_t value, int shift, uint64_t count);
+
+typedef struct {
+    int64_t min, max;
+    __int128 sum;
+    rec_histogram histogram;
+} rec_int_spread;
+
+void rec_int_spread_widen(rec_int_spread *spread, int64_t value);
+
+static inline void rec_int_spread_add(rec_int_spread *spread, int64_t value)
+{
+    rec_histogram *histogram = &spread->histogram;
+    spread->sum += value;
+    if (value < spread->min || value > spread->max || histogram->total == 0) {
+        rec_int_spread_widen(spread, value);
+        return;
+    }
+    histogram->counts[(uint64_t)(value >> histogram->shift) % REC_BINS]++;
+    histogram->total++;
+}
+
+void rec_int_spread_merge(rec_int_spread *into, const rec_int_spread *from);
+double rec_int_spread_mean(const rec_int_spread *spread);
+
+/* Of finite numbers. */
+typedef struct {
+    float min, max;
+    __int128 sums[32]; /* one for each eight binary exponents */
+    rec_histogram histogram;
+} rec_float_spread;
+
+void rec_float_spread_add(rec_float_spread *spread, float value);
+void rec_float_spread_merge(rec_float_spread *into, const rec_float_spread *from);
+double rec_float_spread_mean(const rec_float_spread *spread);
+
+#endif

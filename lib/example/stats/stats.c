@@ -1,0 +1,221 @@
+#include "example/stats/stats.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static void add_integers(rec_key_stats *key, rec_view values)
+{
+    while (values.size > 0) {
+        int64_t value = rec_next_int64(&values);
+        rec_int_spread_add(&key->integers, value);
+        if (!key->integer_classes.dropped)
+            rec_classes_add(&key->integer_classes, value, 1);
+    }
+}
+
+static void add_floats(rec_key_stats *key, rec_view values)
+{
+    while (values.size > 0) {
+        float value = rec_next_float(&values);
+        if (isfinite(value))
+            rec_float_spread_add(&key->floats, value);
+        else if (isnan(value))
+            key->nans++;
+        else
+            key->infinities++;
+    }
+}
+
+static void add_bytes(rec_key_stats *key, rec_view values)
+{
+    while (values.size > 0) {
+        rec_view value = rec_next_bytes(&values);
+        rec_int_spread_add(&key->sizes, (int64_t)value.size);
+        if (!key->text_classes.dropped)
+            rec_classes_add_text(&key->text_classes, value, 1);
+    }
+}
+
+static void add_values(rec_key_stats *key, const rec_feature *feature, const rec_spot *place)
+{
+    if (feature->kind != REC_KIND_NONE) {
+        key->kinds[feature->kind]++;
+        rec_variants_add(&key->kind_variants, feature->kind, place);
+    }
+    rec_int_spread_add(&key->lengths, feature->count);
+    rec_classes_add(&key->length_classes, feature->count, 1);
+    rec_variants_add(&key->length_variants, feature->count, place);
+    if (feature->kind == REC_KIND_INT64)
+        add_integers(key, feature->values);
+    else if (feature->kind == REC_KIND_FLOAT)
+        add_floats(key, feature->values);
+    else
+        add_bytes(key, feature->values);
+}
+
+static size_t class_memory(const rec_key_stats *key)
+{
+    return rec_classes_memory(&key->length_classes) + rec_classes_memory(&key->integer_classes) +
+           rec_classes_memory(&key->text_classes);
+}
+
+static void add_feature(rec_stats *stats, rec_key_stats *key, const rec_feature *feature,
+                        rec_example *of_list, const rec_spot *place)
+{
+    uint64_t nans = key->nans, infinities = key->infinities;
+    stats->memory_bytes -= class_memory(key);
+    key->present++;
+    key->last_example = stats->examples.count + 1;
+    if (of_list) {
+        rec_int_spread_add(&key->steps, feature->count);
+        for (rec_view steps = feature->values; steps.size > 0;) {
+            rec_feature step = rec_next_step(of_list, &steps);
+            add_values(key, &step, place);
+        }
+    } else {
+        add_values(key, feature, place);
+    }
+    if (feature->count == 0)
+        rec_spots_add(&key->empty, place);
+    if (key->nans > nans)
+        rec_spots_add(&key->with_nan, place);
+    if (key->infinities > infinities)
+        rec_spots_add(&key->with_infinity, place);
+    stats->memory_bytes += class_memory(key);
+}
+
+static rec_key_stats *add_key(rec_stats *stats, rec_stats_table *table, rec_view name)
+{
+    size_t count = rec_names_add(&table->keys, name);
+    rec_key_stats *key = *REC_APPEND(table->items, count) = rec_alloc(1, sizeof *key);
+    key->absent = stats->examples;
+    stats->memory_bytes += sizeof *key + name.size;
+    return key;
+}
+
+static rec_status add_table(rec_stats *stats, rec_example *example, bool lists,
+                            const rec_spot *place, size_t memory_bytes, rec_error *err)
+{
+    rec_stats_table *table = lists ? &stats->lists : &stats->features;
+    const rec_features *features = lists ? &example->lists : &example->features;
+    for (size_t i = 0; i < features->count; i++) {
+        const rec_feature *feature = &features->items[i];
+        size_t number = rec_key_find(&table->keys, &table->hints, i, feature->key);
+        rec_key_stats *key;
+        if (number != REC_NAME_ABSENT) {
+            key = table->items[number];
+        } else {
+            key = add_key(stats, table, feature->key);
+            if (key->absent.count < REC_FIRST_SPOTS)
+                *REC_APPEND(stats->watched, stats->watched_count) = key;
+        }
+        if (lists || feature->kind != REC_KIND_NONE)
+            add_feature(stats, key, feature, lists ? example : NULL, place);
+        if (stats->memory_bytes > memory_bytes) {
+            rec_error_set(err, REC_LIMIT, "the statistics of %zu keys do not fit in memory",
+                          stats->features.keys.count + stats->lists.keys.count);
+            return rec_hint(err, "raise --memory or lower -j; --count and --emit-schema need less");
+        }
+    }
+    return REC_OK;
+}
+
+rec_status rec_stats_add(rec_stats *stats, rec_example *example, const rec_spot *place,
+                         size_t memory_bytes, rec_error *err)
+{
+    REC_TRY(add_table(stats, example, false, place, memory_bytes, err));
+    REC_TRY(add_table(stats, example, true, place, memory_bytes, err));
+    rec_spots_add(&stats->examples, place);
+    for (size_t i = stats->watched_count; i-- > 0;) {
+        rec_key_stats *key = stats->watched[i];
+        if (key->last_example == stats->examples.count)
+            continue;
+        rec_spots_add(&key->absent, place);
+        if (key->absent.count == REC_FIRST_SPOTS)
+            stats->watched[i] = stats->watched[--stats->watched_count];
+    }
+    return REC_OK;
+}
+
+static void free_key(rec_key_stats *key)
+{
+    if (!key)
+        return;
+    rec_classes_free(&key->length_classes);
+    rec_classes_free(&key->integer_classes);
+    rec_classes_free(&key->text_classes);
+    free(key);
+}
+
+static void merge_key(rec_key_stats *into, const rec_key_stats *from)
+{
+    into->present += from->present;
+    into->nans += from->nans;
+    into->infinities += from->infinities;
+    for (size_t kind = 0; kind < REC_COUNT(into->kinds); kind++)
+        into->kinds[kind] += from->kinds[kind];
+    rec_spots_merge(&into->absent, &from->absent);
+    rec_spots_merge(&into->empty, &from->empty);
+    rec_spots_merge(&into->with_nan, &from->with_nan);
+    rec_spots_merge(&into->with_infinity, &from->with_infinity);
+    rec_variants_merge(&into->kind_variants, &from->kind_variants);
+    rec_variants_merge(&into->length_variants, &from->length_variants);
+    rec_int_spread_merge(&into->lengths, &from->lengths);
+    rec_int_spread_merge(&into->steps, &from->steps);
+    rec_int_spread_merge(&into->integers, &from->integers);
+    rec_int_spread_merge(&into->sizes, &from->sizes);
+    rec_float_spread_merge(&into->floats, &from->floats);
+    rec_classes_merge(&into->length_classes, &from->length_classes);
+    rec_classes_merge(&into->integer_classes, &from->integer_classes);
+    rec_classes_merge(&into->text_classes, &from->text_classes);
+}
+
+static void merge_table(rec_stats *into, rec_stats_table *ours, const rec_stats *from,
+                        rec_stats_table *theirs)
+{
+    for (size_t i = 0; i < ours->keys.count; i++) {
+        if (rec_names_find(&theirs->keys, ours->keys.items[i]) == REC_NAME_ABSENT)
+            rec_spots_merge(&ours->items[i]->absent, &from->examples);
+    }
+    for (size_t i = 0; i < theirs->keys.count; i++) {
+        rec_view name = theirs->keys.items[i];
+        size_t number = rec_names_find(&ours->keys, name);
+        merge_key(number == REC_NAME_ABSENT ? add_key(into, ours, name) : ours->items[number],
+                  theirs->items[i]);
+        free_key(theirs->items[i]);
+        theirs->items[i] = NULL;
+    }
+}
+
+void rec_stats_merge(rec_stats *into, rec_stats *from)
+{
+    merge_table(into, &into->features, from, &from->features);
+    merge_table(into, &into->lists, from, &from->lists);
+    rec_spots_merge(&into->examples, &from->examples);
+    rec_stats_free(from);
+}
+
+rec_spots rec_stats_absent(const rec_stats *stats, const rec_key_stats *key)
+{
+    rec_spots absent = key->absent;
+    absent.count = stats->examples.count - key->present;
+    return absent;
+}
+
+static void free_table(rec_stats_table *table)
+{
+    for (size_t i = 0; i < table->keys.count; i++)
+        free_key(table->items[i]);
+    free(table->items);
+    rec_names_free(&table->keys);
+}
+
+void rec_stats_free(rec_stats *stats)
+{
+    free_table(&stats->features);
+    free_table(&stats->lists);
+    free(stats->watched);
+    *stats = (rec_stats){0};
+}

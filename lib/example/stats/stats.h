@@ -1,0 +1,51 @@
+/*
+ * Statistics for each key of many Examples. Each thread adds records to a rec_stats of its own, in
+ * the order of their places; the merged result does not depend on which thread had which.
+ */
+#ifndef REC_EXAMPLE_STATS_STATS_H
+#define REC_EXAMPLE_STATS_STATS_H
+
+#include "example/example.h"
+#include "example/key_index.h"
+#include "example/spot.h"
+#include "example/stats/classes.h"
+#include "example/stats/spread.h"
+
+/* In a feature list, each step counts towards the kinds and the lengths. */
+typedef struct {
+    uint64_t present; /* records; a feature with no kind is absent */
+    uint64_t last_example;
+    rec_spots absent; /* counted only until its places are known; see rec_stats_absent */
+    rec_spots empty, with_nan, with_infinity;
+    uint64_t nans, infinities;
+    uint64_t kinds[REC_KIND_INT64 + 1];
+    rec_variants kind_variants, length_variants;
+    rec_int_spread lengths, steps, integers, sizes;
+    rec_float_spread floats;
+    rec_classes length_classes, integer_classes, text_classes;
+} rec_key_stats;
+
+typedef struct {
+    rec_names keys;
+    rec_key_stats **items;
+    rec_key_hints hints;
+} rec_stats_table;
+
+/* Starts zeroed. */
+typedef struct {
+    rec_spots examples;
+    rec_stats_table features, lists;
+    rec_key_stats **watched; /* keys with too few absent places so far */
+    size_t watched_count;
+    size_t memory_bytes;
+} rec_stats;
+
+/* `example` was just parsed. REC_LIMIT if the statistics outgrow `memory_bytes`. */
+REC_MUST rec_status rec_stats_add(rec_stats *stats, rec_example *example, const rec_spot *place,
+                                  size_t memory_bytes, rec_error *err);
+/* Afterwards `into` can only be read or merged into. Frees `from`. */
+void rec_stats_merge(rec_stats *into, rec_stats *from);
+rec_spots rec_stats_absent(const rec_stats *stats, const rec_key_stats *key);
+void rec_stats_free(rec_stats *stats);
+
+#endif

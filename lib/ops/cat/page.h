@@ -1,0 +1,34 @@
+/* The text of some records, and the forms in which an Example is written on it. */
+#ifndef REC_OPS_CAT_PAGE_H
+#define REC_OPS_CAT_PAGE_H
+
+#include "example/example.h"
+#include "ops/cat/cat.h"
+
+typedef struct {
+    const rec_cat_options *options;
+    const rec_names *keys; /* to print, in order; none for all */
+    bool *found;           /* for each of those, whether some record had it */
+    rec_example example;
+    rec_buf text, scratch;
+    /* If set, text goes here as it grows, so that a huge record's is never held whole. */
+    rec_sink *overflow;
+    rec_error *overflow_err;
+} rec_page;
+
+/* These append the parsed Example, or else return why they cannot and in which key. */
+const char *rec_page_add_json(rec_page *page, rec_view *key);
+const char *rec_page_add_csv(rec_page *page, rec_view *key);
+void rec_page_add_csv_header(rec_page *page);
+
+/* The pieces that CSV shares with JSON Lines. */
+void rec_page_add_feature(rec_page *page, const rec_feature *feature, bool scalars);
+void rec_page_add_steps(rec_page *page, const rec_feature *list);
+
+/* Appends `bytes` through `encode` in parts, cut between characters or base64 groups. */
+void rec_page_add_encoded(rec_page *page, rec_view bytes, bool is_text,
+                          void (*encode)(rec_buf *, rec_view));
+/* Sends the text to `overflow`, if there is one and enough text. */
+void rec_page_spill(rec_page *page);
+
+#endif

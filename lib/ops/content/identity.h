@@ -1,0 +1,24 @@
+/* What makes two records the same: a SHA-256, cut to 128 bits, of their content in one form. */
+#ifndef REC_OPS_CONTENT_IDENTITY_H
+#define REC_OPS_CONTENT_IDENTITY_H
+
+#include "example/example.h"
+
+typedef struct {
+    uint64_t high, low;
+} rec_identity;
+
+/* One thread uses it at a time. */
+typedef struct rec_identifier rec_identifier;
+
+rec_identifier *rec_identifier_new(void);
+/*
+ * Of one key's values, or with a key of "" of the whole Example; the order of keys and the choice
+ * of encoding do not count. `example` is NULL for a payload that is none, which counts as its
+ * bytes. False if the record lacks the key.
+ */
+bool rec_identify(rec_identifier *identifier, rec_view payload, rec_example *example,
+                  const char *key, rec_identity *identity);
+void rec_identifier_free(rec_identifier *identifier);
+
+#endif
