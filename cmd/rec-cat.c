@@ -119,9 +119,10 @@ int main(int argc, char **argv)
         .name = "rec-cat",
         .usage = "[OPTION...] DATASET...",
         .about = "Print records: Examples as JSON Lines or CSV, other payloads as lines or base64.",
-        .examples = "rec-cat -n 3 --scalars data/ | jq .\n"
-                    "rec-cat --to csv --keys id,label data/train.tfrecord@ >labels.csv\n"
-                    "rec-cat --at 1048576 --save image -o out data/train.tfrecord-00003-of-00016\n",
+        .examples =
+            "  rec-cat -n 3 --scalars data/ | jq .\n"
+            "  rec-cat --to csv --keys id,label data/train.tfrecord@ >labels.csv\n"
+            "  rec-cat --at 1048576 --save image -o out data/train.tfrecord-00003-of-00016\n",
         .options = {own_options},
         .traits = CLI_OWN_JSON,
         .run = run,

@@ -96,9 +96,9 @@ int main(int argc, char **argv)
         .name = "rec-stat",
         .usage = "[OPTION...] DATASET...",
         .about = "Describe datasets: their shards, their features, and the records that stand out.",
-        .examples = "rec-stat data/\n"
-                    "rec-stat --emit-schema data/train.tfrecord@ >schema.json\n"
-                    "rec-stat --index index/ data/\n",
+        .examples = "  rec-stat data/\n"
+                    "  rec-stat --emit-schema data/train.tfrecord@ >schema.json\n"
+                    "  rec-stat --index index/ data/\n",
         .options = {own_options},
         .run = run,
     };

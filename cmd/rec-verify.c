@@ -1,4 +1,5 @@
 #include "common/cli.h"
+#include "common/verify_content.h"
 #include "common/verify_report.h"
 
 #include <inttypes.h>
@@ -37,7 +38,7 @@ static rec_status check_usage(const cli_run *cli, rec_error *err)
                         "--evict, --plan, --repeat or --save-manifest");
     if (options.evict && options.direct)
         return rec_fail(err, REC_USAGE, "--direct never reads the cache that --evict is to cure");
-    return REC_OK;
+    return cli_content_check_usage(options.quick, at != REC_UNKNOWN, err);
 }
 
 static rec_status locate(cli_run *cli, rec_error *err)
@@ -74,8 +75,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     rec_reporter *report = (cli->json ? cli_json_report_new : cli_text_report_new)(cli, &options);
     options.reporters[0] = report;
     cli->context.overwrite = overwrite;
-    rec_status status =
-        rec_verify(&cli->context, cli->operands, cli->operand_count, &options, &summary, err);
+    rec_status status = cli_verify_with_content(cli, options, strict, &summary, err);
     cli->status = cli_exit_status(verdict_of(&summary));
     report->free(report);
     return status;
@@ -89,7 +89,7 @@ int main(int argc, char **argv)
         .about = "Checks TFRecord datasets, and says where and why they are wrong.",
         .examples = "  rec-verify data/\n"
                     "  rec-verify --at 6720637495 'data/train-*'\n",
-        .options = {own_options},
+        .options = {own_options, cli_content_options},
         .traits = CLI_PLANS,
         .run = run,
     };

@@ -55,10 +55,6 @@ rec_finding_id rec_rule_finding(rec_rule rule)
     case REC_RULE_IMAGE_DAMAGE:
     case REC_RULE_IMAGE_SIZE:
         return REC_FINDING_BAD_IMAGE;
-    case REC_RULE_DUPLICATE:
-        return REC_FINDING_DUPLICATE;
-    case REC_RULE_LEAK:
-        return REC_FINDING_LEAK;
     default:
         return REC_FINDING_SCHEMA;
     }

@@ -24,9 +24,6 @@ typedef enum {
     REC_RULE_IMAGE_DAMAGE,
     REC_RULE_IMAGE_SIZE,
     REC_RULE_NO_IDENTITY,
-    REC_RULE_DUPLICATE,
-    REC_RULE_LEAK,
-    REC_RULE_COUNT
 } rec_rule;
 
 rec_finding_id rec_rule_finding(rec_rule rule);

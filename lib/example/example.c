@@ -30,7 +30,8 @@ static bool fail_limit(parser *p, const char *problem)
 
 static void note(parser *p, rec_quirk quirk)
 {
-    p->example->skipped_fields |= quirk == REC_QUIRK_EXTRA_FIELD || quirk == REC_QUIRK_UNKNOWN_FIELD;
+    p->example->skipped_fields |=
+        quirk == REC_QUIRK_EXTRA_FIELD || quirk == REC_QUIRK_UNKNOWN_FIELD;
     if (p->example->quirk <= REC_QUIRK_EXTRA_FIELD) {
         p->example->quirk = quirk;
         p->example->quirk_key = p->key;

@@ -43,7 +43,7 @@ typedef struct {
     rec_features lists;
     bool is_sequence;
     bool skipped_fields; /* it has some that no Example has */
-    rec_quirk quirk; /* the first on which the parsers disagree, if any */
+    rec_quirk quirk;     /* the first on which the parsers disagree, if any */
     rec_view quirk_key;
     /* After a failure: why, as a literal, and in which feature if that is known. */
     const char *problem;

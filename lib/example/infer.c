@@ -63,7 +63,8 @@ static rec_status merge_facts(rec_inference *into, size_t position, rec_view key
 static uint64_t examine_bytes(rec_view bytes)
 {
     rec_image image;
-    uint64_t seen = rec_is_utf8(bytes) ? 0 : SAW_NOT_TEXT;
+    /* An array of small integers can be UTF-8 by chance, but then has NULs. */
+    uint64_t seen = rec_is_utf8(bytes) && !memchr(bytes.data, 0, bytes.size) ? 0 : SAW_NOT_TEXT;
     if (!seen || rec_image_sniff(bytes) == REC_IMAGE_UNKNOWN)
         return seen | SAW_NOT_IMAGE;
     return seen | (uint64_t)SAW_CHANNELS << (rec_image_measure(bytes, &image) ? image.channels : 0);

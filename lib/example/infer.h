@@ -22,8 +22,9 @@ REC_MUST rec_status rec_inference_merge_json(rec_inference *into, json_object *j
 /*
  * Fills a zeroed schema, keys in byte order. Every feature has a shape: [] if it always has one
  * value, [N] if always N, else [-1]. Bytes are `image` if all start like one (with `channels` if
- * all agree), else `text` if all are UTF-8. A key with no kind, or with several, has type `any`;
- * so test for that before writing TFDS features. A feature with no kind counts as absent.
+ * all agree), else `text` if all are UTF-8 without NUL. A key with no kind, or with several, has
+ * type `any`; so test for that before writing TFDS features. A feature with no kind counts as
+ * absent.
  */
 void rec_inference_schema(const rec_inference *inference, rec_schema *schema);
 void rec_inference_free(rec_inference *inference);

@@ -129,7 +129,8 @@ static rec_status add_file(void *context, size_t file, unsigned worker, rec_erro
         while (status == REC_OK && !event.batch.fragment && event.batch.count > 0) {
             rec_batch record = rec_batch_take(&event.batch, 1, REC_UNKNOWN);
             bool has_key, parsed = rec_example_parse(example, rec_frame_payload(record.bytes.data));
-            status = rec_repeats_add(self, worker, file, &record, parsed ? example : NULL, &has_key, err);
+            status = rec_repeats_add(self, worker, file, &record, parsed ? example : NULL, &has_key,
+                                     err);
         }
     }
     rec_scan_free(scan);
@@ -141,8 +142,9 @@ static rec_status read_again(rec_repeats *self, unsigned round, rec_error *err)
     const rec_context *context = self->context;
     uint64_t bytes = rec_datasets_stored_bytes(self->datasets);
     if (bytes == REC_UNKNOWN) {
-        rec_error_set(err, REC_LIMIT, "there are too many records to compare in memory, and a "
-                                      "stream cannot be read again");
+        rec_error_set(err, REC_LIMIT,
+                      "there are too many records to compare in memory, and a "
+                      "stream cannot be read again");
         return rec_hint(err, "raise --memory, or name a scratch directory with --temp");
     }
     if (round == 1)
@@ -173,7 +175,8 @@ static void find_repeats(rec_repeats *self, const rec_sighting *items, size_t co
     for (size_t first = 0, i = 1; i < count; i++) {
         if (memcmp(&items[i].identity, &items[first].identity, sizeof(rec_identity)) != 0)
             first = i;
-        else if (self->options.disjoint && self->sides[items[i].file] != self->sides[items[first].file])
+        else if (self->options.disjoint &&
+                 self->sides[items[i].file] != self->sides[items[first].file])
             list_repeat(&self->leaks, &items[i], &items[first]);
         else if (self->options.unique)
             list_repeat(&self->duplicates, &items[i], &items[first]);
@@ -198,7 +201,8 @@ static void emit_list(const rec_repeats *self, const repeat_list *list, rec_find
     }
     if (list->total > list->count) {
         rec_finding_init(&finding, id, self->files[list->listed[list->count - 1].again.file]->path,
-                         "%" PRIu64 " more here and in later files are not listed, of %" PRIu64 " in all",
+                         "%" PRIu64 " more here and in later files are not listed, of %" PRIu64
+                         " in all",
                          list->total - list->count, list->total);
         rec_finding_set_key(&finding, rec_view_text(key));
         emit(context, &finding);

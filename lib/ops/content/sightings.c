@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cancel.h"
+#include "base/checksum.h"
 #include "store/staged.h"
 
 #include <pthread.h>
@@ -100,7 +101,8 @@ static void compact(rec_sightings *table)
     size_t kept = 0, alike = 0;
     sort(items, table->count, table->options.sides);
     for (size_t i = 0; i < table->count; i++) {
-        bool same = kept > 0 && compare_sides(&items[kept - 1], &items[i], table->options.sides) == 0;
+        bool same =
+            kept > 0 && compare_sides(&items[kept - 1], &items[i], table->options.sides) == 0;
         alike = same ? alike + 1 : 1;
         if (alike > REC_PLACED_SIGHTINGS && items[i].weight <= UINT32_MAX - items[kept - 1].weight)
             items[kept - 1].weight += items[i].weight;
@@ -230,8 +232,9 @@ bool rec_sightings_next_range(rec_sightings *table, bool *must_add)
     double width = (double)(table->last - table->first) * 0.95 * (double)table->capacity /
                    (double)REC_MAX(table->count, 1);
     table->first = table->last + 1;
-    table->last = width < (double)(UINT64_MAX - table->first) * 0.999 ? table->first + (uint64_t)width
-                                                                      : UINT64_MAX;
+    table->last = width < (double)(UINT64_MAX - table->first) * 0.999
+                      ? table->first + (uint64_t)width
+                      : UINT64_MAX;
     table->count = 0;
     *must_add = table->run_count == 0;
     return true;

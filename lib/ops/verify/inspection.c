@@ -33,17 +33,8 @@ typedef struct {
     slot *slots;
     rec_emit_fn *emit;
     void *context;
-    uint64_t shown[REC_FINDING_ID_COUNT];
-    uint64_t errors_left_out[REC_FINDING_ID_COUNT], warnings_left_out[REC_FINDING_ID_COUNT];
+    rec_findings account;
 } file_run;
-
-rec_finding *rec_findings_add(rec_findings *findings, rec_finding_id id, bool warning)
-{
-    ++*(warning ? &findings->warnings[id] : &findings->errors[id]);
-    if (findings->errors[id] + findings->warnings[id] > REC_FINDINGS_PER_ID)
-        return NULL;
-    return REC_APPEND(findings->items, findings->count);
-}
 
 rec_inspection *rec_inspection_new(rec_inspector *inspector, unsigned workers)
 {
@@ -102,8 +93,7 @@ static rec_status fill_slot(void *context, size_t index, bool *end, rec_error *e
     file_run *run = context;
     slot *item = &run->slots[index];
     rec_scan_event event;
-    free(item->findings.items);
-    item->findings = (rec_findings){0};
+    rec_findings_free(&item->findings);
     REC_TRY(rec_scan_next(run->scan, &event, err));
     item->batch = event.batch;
     item->from_scan = event.finding != NULL;
@@ -134,35 +124,10 @@ static rec_status work_on_slot(void *context, size_t index, unsigned worker, rec
 
 static void emit_slot(file_run *run, const slot *item)
 {
-    for (size_t id = 0; id < REC_FINDING_ID_COUNT; id++) {
-        run->errors_left_out[id] += item->findings.errors[id];
-        run->warnings_left_out[id] += item->findings.warnings[id];
-    }
-    for (size_t i = 0; i < item->findings.count; i++) {
-        const rec_finding *finding = &item->findings.items[i];
-        if (!item->from_scan) {
-            if (run->shown[finding->id]++ >= REC_FINDINGS_PER_ID)
-                continue;
-            uint64_t *left = finding->warning ? run->warnings_left_out : run->errors_left_out;
-            left[finding->id] -= left[finding->id] > 0;
-        }
-        run->emit(run->context, finding);
-    }
-}
-
-static void emit_left_out(const file_run *run)
-{
-    for (size_t id = 0; id < REC_FINDING_ID_COUNT; id++) {
-        uint64_t count = run->errors_left_out[id] + run->warnings_left_out[id];
-        if (run->shown[id] < REC_FINDINGS_PER_ID || count == 0)
-            continue;
-        rec_finding finding;
-        rec_finding_init(&finding, (rec_finding_id)id, run->place->file->path,
-                         "%" PRIu64 " more of this kind in the file %s not listed", count,
-                         count == 1 ? "is" : "are");
-        finding.warning = run->errors_left_out[id] == 0;
-        run->emit(run->context, &finding);
-    }
+    if (item->from_scan)
+        run->emit(run->context, &item->findings.items[0]);
+    else
+        rec_findings_pass_on(&run->account, &item->findings, run->emit, run->context);
 }
 
 rec_status rec_inspection_run(rec_inspection *inspection, const rec_place *place, rec_scan *scan,
@@ -187,10 +152,11 @@ rec_status rec_inspection_run(rec_inspection *inspection, const rec_place *place
            index != REC_PIPELINE_END)
         emit_slot(&run, &run.slots[index]);
     rec_pipeline_free(pipeline);
-    emit_left_out(&run);
+    rec_findings_sum_up(&run.account, place->file->path, emit, context);
+    rec_findings_free(&run.account);
     for (size_t i = 0; i < steps.slot_count; i++) {
         rec_buf_free(&run.slots[i].copy);
-        free(run.slots[i].findings.items);
+        rec_findings_free(&run.slots[i].findings);
     }
     free(run.slots);
     return status;

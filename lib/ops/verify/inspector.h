@@ -9,19 +9,7 @@
 #define REC_OPS_VERIFY_INSPECTOR_H
 
 #include "dataset/dataset.h"
-
-/* A file reports this many findings of each id; one more then says how many were left out. */
-#define REC_FINDINGS_PER_ID 100
-
-/* The findings on one batch. Starts zeroed. */
-typedef struct {
-    rec_finding *items;
-    size_t count;
-    uint64_t errors[REC_FINDING_ID_COUNT], warnings[REC_FINDING_ID_COUNT]; /* kept or not */
-} rec_findings;
-
-/* Counts a finding, and returns it to be filled with rec_finding_init; NULL if enough are kept. */
-rec_finding *rec_findings_add(rec_findings *findings, rec_finding_id id, bool warning);
+#include "ops/verify/findings.h"
 
 typedef struct {
     const rec_dataset *dataset;
@@ -29,9 +17,6 @@ typedef struct {
     size_t dataset_index;
     size_t file_index; /* over the files of all datasets, in order */
 } rec_place;
-
-/* Takes findings one at a time, without limit. */
-typedef void rec_emit_fn(void *context, const rec_finding *finding);
 
 /* An implementation embeds this as its first member. */
 typedef struct rec_inspector rec_inspector;

@@ -1,0 +1,54 @@
+#include "common/verify_content.h"
+
+#include "common/junit.h"
+#include "ops/content/content.h"
+
+static rec_content_options content;
+static const char *junit_path;
+
+const cli_option cli_content_options[] = {
+    {"schema", 0, CLI_TEXT, &content.schema, "FILE", "hold each Example to these rules"},
+    {"unique", 0, CLI_OPTIONAL, &content.unique, "KEY", "find duplicates, whole or by KEY"},
+    {"disjoint", 0, CLI_OPTIONAL, &content.disjoint, "KEY",
+     "find leaks between datasets or splits"},
+    {"temp", 0, CLI_TEXT, &content.temp, "DIR", "scratch space that speeds those two"},
+    {"no-features", 0, CLI_FLAG, &content.skip_tfds, NULL, "ignore a TFDS features.json"},
+    {"junit", 0, CLI_TEXT, &junit_path, "FILE", "write a report for CI systems"},
+    {0},
+};
+
+rec_status cli_content_check_usage(bool quick, bool at, rec_error *err)
+{
+    bool compares = content.unique || content.disjoint;
+    if ((quick || at) && (content.schema || compares))
+        return rec_fail(
+            err, REC_USAGE,
+            "--schema, --unique and --disjoint read every record, so they cannot go with %s",
+            quick ? "--quick" : "--at");
+    if (junit_path && (at || !*junit_path || strcmp(junit_path, "-") == 0))
+        return rec_fail(err, REC_USAGE,
+                        "--junit needs the name of a file, and cannot go with --at");
+    if (content.temp && !compares)
+        return rec_fail(err, REC_USAGE, "--temp goes with --unique or --disjoint");
+    return REC_OK;
+}
+
+rec_status cli_verify_with_content(cli_run *cli, rec_verify_options options, bool strict,
+                                   rec_verify_summary *summary, rec_error *err)
+{
+    rec_job_mode mode = cli->context.job.mode;
+    bool reports = junit_path && mode != REC_JOB_PLAN && mode != REC_JOB_TASK;
+    rec_reporter *junit = options.reporters[1] =
+        reports ? cli_junit_new(cli, junit_path, strict) : NULL;
+    *summary = (rec_verify_summary){0};
+    rec_status status = rec_content_new(&cli->context, &content, &options.inspector, err);
+    if (status == REC_OK)
+        status =
+            rec_verify(&cli->context, cli->operands, cli->operand_count, &options, summary, err);
+    if (junit && status != REC_OK)
+        cli_junit_abandon(junit, err);
+    if (junit)
+        junit->free(junit);
+    rec_content_free(options.inspector);
+    return status;
+}

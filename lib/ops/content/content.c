@@ -1,0 +1,340 @@
+#include "ops/content/content.h"
+
+#include "base/alloc.h"
+#include "dataset/tfds_info.h"
+#include "example/check.h"
+#include "ops/content/repeats.h"
+#include "ops/content/tfds_rules.h"
+#include "ops/fan_out.h"
+#include "store/path.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MAX_SCHEMA_BYTES (16 * REC_MIB)
+
+typedef struct {
+    rec_schema schema;
+    rec_finding *fault; /* of features.json itself, or NULL */
+} tfds_rules;
+
+typedef struct {
+    rec_example example;
+    rec_checker *checker, *tfds_checker;
+    const rec_schema *tfds_schema; /* that tfds_checker was made for */
+    /* The record that is being checked, and a finding on it whose message is being written. */
+    const char *path;
+    rec_batch record;
+    rec_findings *findings;
+    rec_finding *open;
+    rec_buf message;
+} worker_state;
+
+typedef struct {
+    const rec_schema *tfds_schema; /* or NULL */
+    _Atomic uint64_t records;
+} dataset_state;
+
+typedef struct {
+    rec_inspector inspector;
+    const rec_context *context;
+    rec_content_options options;
+    size_t memory_bytes;
+    rec_schema schema;
+    const rec_datasets *datasets;
+    dataset_state *by_dataset;
+    rec_names tfds_directories;
+    tfds_rules *tfds; /* for each of those */
+    struct {
+        rec_repeats *finder;
+        const char *key;
+    } repeats[2];
+    size_t repeat_count;
+    worker_state **workers;
+    unsigned worker_count;
+} content;
+
+static void close_finding(worker_state *worker)
+{
+    if (worker->open)
+        snprintf(worker->open->message, sizeof worker->open->message, "%s",
+                 rec_buf_text(&worker->message));
+    worker->open = NULL;
+    worker->message.size = 0;
+}
+
+static rec_buf *open_finding(void *context, rec_rule rule, rec_view key)
+{
+    worker_state *worker = context;
+    close_finding(worker);
+    rec_finding *finding = worker->open =
+        rec_findings_add(worker->findings, rec_rule_finding(rule), rec_rule_warns(rule), rule, key);
+    if (!finding)
+        return NULL;
+    rec_finding_init(finding, rec_rule_finding(rule), worker->path, "%s", "");
+    rec_finding_set_key(finding, key);
+    finding->warning = rec_rule_warns(rule);
+    finding->record = worker->record.record;
+    finding->offset = worker->record.offset;
+    if (rule == REC_RULE_IMAGE || rule == REC_RULE_IMAGE_DAMAGE) {
+        rec_buf command = {0};
+        rec_buf_printf(&command, "rec-cat --at %" PRIu64 " -o . --save ", finding->offset);
+        rec_buf_add_shell_word(&command, finding->key);
+        rec_buf_add_byte(&command, ' ');
+        rec_buf_add_shell_word(&command, worker->path);
+        rec_finding_hint(finding, "to look at it: %s", rec_buf_text(&command));
+        rec_buf_free(&command);
+    }
+    return &worker->message;
+}
+
+static void report(worker_state *worker, rec_rule rule, rec_view key, const char *before,
+                   const char *text)
+{
+    rec_buf *message = open_finding(worker, rule, key);
+    if (message && key.size > 0)
+        rec_buf_printf(message, "\"%s\": ", worker->open->key);
+    if (message)
+        rec_buf_printf(message, "%s%s", before, text);
+}
+
+static rec_status check_encoding(worker_state *worker, bool parsed, rec_error *err)
+{
+    const rec_example *example = &worker->example;
+    if (example->past_limit)
+        return rec_fail(err, REC_LIMIT, "cannot check record %" PRIu64 " of \"%s\": %s",
+                        worker->record.record, worker->path, example->problem);
+    if (!parsed)
+        report(worker, REC_RULE_EXAMPLE, example->problem_key,
+               "the payload is not a tf.train.Example: ", example->problem);
+    else if (example->quirk != REC_QUIRK_NONE)
+        report(worker,
+               example->quirk == REC_QUIRK_EXTRA_FIELD ? REC_RULE_EXTRA_FIELD : REC_RULE_ENCODING,
+               example->quirk_key, "", rec_quirk_text(example->quirk));
+    return REC_OK;
+}
+
+static rec_status check_record(content *self, const rec_place *place, unsigned number,
+                               bool must_be_example, rec_error *err)
+{
+    worker_state *worker = self->workers[number];
+    bool parsed = rec_example_parse(&worker->example, rec_frame_payload(worker->record.bytes.data));
+    if (must_be_example)
+        REC_TRY(check_encoding(worker, parsed, err));
+    if (parsed && worker->checker)
+        rec_checker_check(worker->checker, &worker->example);
+    if (parsed && worker->tfds_checker)
+        rec_checker_check(worker->tfds_checker, &worker->example);
+    for (size_t i = 0; i < self->repeat_count; i++) {
+        bool has_key;
+        REC_TRY(rec_repeats_add(self->repeats[i].finder, number, place->file_index, &worker->record,
+                                parsed ? &worker->example : NULL, &has_key, err));
+        if (parsed && !has_key)
+            report(worker, REC_RULE_NO_IDENTITY, rec_view_text(self->repeats[i].key), "",
+                   "the key is missing, so the record cannot be compared with the others");
+    }
+    return REC_OK;
+}
+
+static rec_status inspect(rec_inspector *inspector, const rec_place *place, const rec_batch *batch,
+                          unsigned number, rec_findings *findings, rec_error *err)
+{
+    content *self = (content *)inspector;
+    worker_state *worker = self->workers[number];
+    dataset_state *dataset = &self->by_dataset[place->dataset_index];
+    dataset->records += batch->count;
+    if (worker->tfds_schema != dataset->tfds_schema) {
+        rec_checker_free(worker->tfds_checker);
+        worker->tfds_schema = dataset->tfds_schema;
+        worker->tfds_checker =
+            worker->tfds_schema ? rec_checker_new(worker->tfds_schema, open_finding, worker) : NULL;
+    }
+    bool must_be_example = worker->checker || worker->tfds_checker;
+    for (size_t i = 0; i < self->repeat_count; i++)
+        must_be_example |= self->repeats[i].key[0] != '\0';
+    if (!must_be_example && self->repeat_count == 0)
+        return REC_OK;
+
+    worker->path = place->file->path;
+    worker->findings = findings;
+    rec_status status = REC_OK;
+    for (rec_batch rest = *batch; status == REC_OK && rest.count > 0;) {
+        worker->record = rec_batch_take(&rest, 1, REC_UNKNOWN);
+        status = check_record(self, place, number, must_be_example, err);
+    }
+    close_finding(worker);
+    return status;
+}
+
+static rec_status load_tfds(content *self, const char *directory, tfds_rules *rules, rec_error *err)
+{
+    rec_observer *observer = self->context->observer;
+    rec_strings unchecked = {0};
+    rec_status status =
+        rec_tfds_load_rules(self->context, directory, &rules->schema, &unchecked, err);
+    char *path = rec_path_join(directory, REC_TFDS_FEATURES);
+    for (size_t i = 0; status == REC_OK && i < unchecked.count; i++)
+        rec_log(observer, REC_LOG_NOTE, "%s: %s%s is of a kind that is not checked", path,
+                *unchecked.items[i] ? "the feature " : "it", unchecked.items[i]);
+    if (status == REC_BAD_DATA || status == REC_NOT_FOUND) {
+        rules->fault = rec_alloc(1, sizeof *rules->fault);
+        rec_finding_init(rules->fault, REC_FINDING_SCHEMA, path, "features were not checked: %s",
+                         err->message);
+        /* A dataset with a builder class of its own loads without the file. */
+        rules->fault->warning = status == REC_NOT_FOUND;
+        rec_error_clear(err);
+    }
+    free(path);
+    rec_strings_free(&unchecked);
+    return err->status;
+}
+
+static rec_status begin_tfds(content *self, rec_error *err)
+{
+    self->tfds = rec_alloc(self->datasets->count, sizeof *self->tfds);
+    for (size_t d = 0; d < self->datasets->count && !self->options.skip_tfds; d++) {
+        const char *directory = self->datasets->items[d].tfds_directory;
+        if (!directory)
+            continue;
+        size_t known = self->tfds_directories.count;
+        size_t number = rec_names_add(&self->tfds_directories, rec_view_text(directory));
+        tfds_rules *rules = &self->tfds[number];
+        if (number == known)
+            REC_TRY(load_tfds(self, directory, rules, err));
+        if (!rules->fault && rules->schema.keys.count > 0) {
+            self->by_dataset[d].tfds_schema = &rules->schema;
+            self->inspector.idle = false;
+        }
+    }
+    return REC_OK;
+}
+
+static rec_status begin_repeats(content *self, rec_error *err)
+{
+    const char *unique = self->options.unique, *disjoint = self->options.disjoint;
+    bool shared = unique && disjoint && strcmp(unique, disjoint) == 0;
+    size_t memory_bytes = self->memory_bytes / (unique && disjoint && !shared ? 2 : 1);
+    const rec_repeats_options wanted[] = {
+        {unique, true, shared, memory_bytes, self->options.temp},
+        {shared ? NULL : disjoint, false, true, memory_bytes, self->options.temp},
+    };
+    for (size_t i = 0; i < REC_COUNT(wanted); i++) {
+        if (!wanted[i].key)
+            continue;
+        self->repeats[self->repeat_count].key = wanted[i].key;
+        REC_TRY(rec_repeats_new(self->context, self->datasets, &wanted[i], self->worker_count,
+                                &self->repeats[self->repeat_count++].finder, err));
+    }
+    return REC_OK;
+}
+
+static rec_status begin(rec_inspector *inspector, const rec_datasets *datasets, unsigned workers,
+                        rec_error *err)
+{
+    content *self = (content *)inspector;
+    self->datasets = datasets;
+    self->by_dataset = rec_alloc(datasets->count, sizeof *self->by_dataset);
+    self->workers = rec_alloc(workers, sizeof(worker_state *));
+    for (; self->worker_count < workers; self->worker_count++) {
+        worker_state *worker = self->workers[self->worker_count] = rec_alloc(1, sizeof *worker);
+        if (self->options.schema)
+            worker->checker = rec_checker_new(&self->schema, open_finding, worker);
+    }
+    REC_TRY(begin_repeats(self, err));
+    inspector->idle = !self->options.schema && self->repeat_count == 0;
+    return begin_tfds(self, err);
+}
+
+static void check_record_count(const content *self, size_t dataset, rec_emit_fn *emit,
+                               void *context)
+{
+    const rec_count_range *range = &self->schema.records;
+    uint64_t count = self->by_dataset[dataset].records;
+    if (rec_count_in_range(range, count))
+        return;
+    bool few = count < range->min;
+    rec_finding finding;
+    rec_finding_init(&finding, REC_FINDING_SCHEMA, self->datasets->items[dataset].name,
+                     "it has %" PRIu64 " record%s, and the schema asks for at %s %" PRIu64, count,
+                     rec_plural(count), few ? "least" : "most", few ? range->min : range->max);
+    emit(context, &finding);
+}
+
+static rec_status finish(rec_inspector *inspector, rec_emit_fn *emit, void *context, rec_error *err)
+{
+    content *self = (content *)inspector;
+    for (size_t i = 0; i < self->tfds_directories.count; i++) {
+        if (self->tfds[i].fault)
+            emit(context, self->tfds[i].fault);
+    }
+    for (size_t d = 0; d < self->datasets->count; d++)
+        check_record_count(self, d, emit, context);
+    for (size_t i = 0; i < self->repeat_count; i++)
+        REC_TRY(rec_repeats_finish(self->repeats[i].finder, emit, context, err));
+    return REC_OK;
+}
+
+static rec_status refuse_tasks(const content *self, rec_error *err)
+{
+    const rec_count_range *records = &self->schema.records;
+    const char *what = self->options.unique     ? "--unique"
+                       : self->options.disjoint ? "--disjoint"
+                       : records->min > 0       ? "the schema's min_records"
+                       : records->has_max       ? "the schema's max_records"
+                                                : NULL;
+    if (!what || self->context->job.mode == REC_JOB_ONCE)
+        return REC_OK;
+    rec_error_set(err, REC_USAGE, "%s spans files, so it cannot be split into tasks", what);
+    return rec_hint(err, "check it in a command of its own, without --plan");
+}
+
+rec_status rec_content_new(rec_context *context, const rec_content_options *options,
+                           rec_inspector **inspector, rec_error *err)
+{
+    content *self = rec_alloc(1, sizeof *self);
+    *inspector = &self->inspector;
+    self->inspector = (rec_inspector){.begin = begin, .inspect = inspect, .finish = finish};
+    self->context = context;
+    self->options = *options;
+    if (options->unique || options->disjoint) {
+        self->memory_bytes = context->memory_bytes / 3 * 2;
+        context->memory_bytes -= self->memory_bytes;
+    }
+    rec_buf text = {0};
+    rec_status status = REC_OK;
+    if (options->schema)
+        status = rec_store_read_all(context->input, options->schema, MAX_SCHEMA_BYTES, &text, err);
+    if (options->schema && status == REC_OK)
+        status = rec_schema_parse(rec_buf_view(&text), options->schema, &self->schema, err);
+    rec_buf_free(&text);
+    return status == REC_OK ? refuse_tasks(self, err) : status;
+}
+
+void rec_content_free(rec_inspector *inspector)
+{
+    content *self = (content *)inspector;
+    if (!self)
+        return;
+    for (unsigned i = 0; i < self->worker_count; i++) {
+        worker_state *worker = self->workers[i];
+        rec_example_free(&worker->example);
+        rec_checker_free(worker->checker);
+        rec_checker_free(worker->tfds_checker);
+        rec_buf_free(&worker->message);
+        free(worker);
+    }
+    for (size_t i = 0; i < self->repeat_count; i++)
+        rec_repeats_free(self->repeats[i].finder);
+    for (size_t i = 0; i < self->tfds_directories.count; i++) {
+        rec_schema_free(&self->tfds[i].schema);
+        free(self->tfds[i].fault);
+    }
+    rec_names_free(&self->tfds_directories);
+    rec_schema_free(&self->schema);
+    free(self->tfds);
+    free(self->workers);
+    free(self->by_dataset);
+    free(self);
+}

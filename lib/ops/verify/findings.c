@@ -1,0 +1,98 @@
+#include "ops/verify/findings.h"
+
+#include "base/alloc.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A group's name is these bytes, then its key. */
+enum {
+    NAME_ID,
+    NAME_WARNING,
+    NAME_VARIETY,
+    NAME_KEY
+};
+
+struct rec_finding_group {
+    uint64_t total, listed;
+    char *last_message;
+};
+
+static size_t find_group(rec_findings *findings, rec_view name)
+{
+    size_t known = findings->group_names.count;
+    size_t number = rec_names_find(&findings->group_names, name);
+    if (number != REC_NAME_ABSENT)
+        return number;
+    if (known >= REC_FINDING_GROUPS)
+        name.size = NAME_KEY;
+    number = rec_names_add(&findings->group_names, name);
+    if (number == known)
+        findings->groups = rec_grow(findings->groups, known, sizeof *findings->groups);
+    return number;
+}
+
+rec_finding *rec_findings_add(rec_findings *findings, rec_finding_id id, bool warning,
+                              unsigned variety, rec_view key)
+{
+    uint8_t name[NAME_KEY + sizeof findings->items->key - 1] = {(uint8_t)id, warning,
+                                                                (uint8_t)variety};
+    size_t size = REC_MIN(NAME_KEY + key.size, sizeof name);
+    if (key.size > 0)
+        memcpy(name + NAME_KEY, key.data, size - NAME_KEY);
+    size_t group = find_group(findings, rec_view_of(name, size));
+    if (++findings->groups[group].total > REC_FINDINGS_PER_GROUP)
+        return NULL;
+    findings->item_groups = rec_grow(findings->item_groups, findings->count, sizeof(size_t));
+    findings->item_groups[findings->count] = group;
+    return REC_APPEND(findings->items, findings->count);
+}
+
+void rec_findings_pass_on(rec_findings *file, const rec_findings *batch, rec_emit_fn *emit,
+                          void *context)
+{
+    for (size_t i = 0; i < batch->group_names.count; i++) {
+        size_t number = find_group(file, batch->group_names.items[i]);
+        file->groups[number].total += batch->groups[i].total;
+    }
+    for (size_t i = 0; i < batch->count; i++) {
+        size_t number = find_group(file, batch->group_names.items[batch->item_groups[i]]);
+        struct rec_finding_group *group = &file->groups[number];
+        if (group->listed == REC_FINDINGS_PER_GROUP)
+            continue;
+        emit(context, &batch->items[i]);
+        if (++group->listed == REC_FINDINGS_PER_GROUP)
+            group->last_message = rec_strdup(batch->items[i].message);
+    }
+}
+
+void rec_findings_sum_up(const rec_findings *file, const char *path, rec_emit_fn *emit,
+                         void *context)
+{
+    for (size_t i = 0; i < file->group_names.count; i++) {
+        const struct rec_finding_group *group = &file->groups[i];
+        const uint8_t *name = file->group_names.items[i].data;
+        if (group->total == group->listed)
+            continue;
+        rec_finding finding;
+        rec_finding_init(&finding, (rec_finding_id)name[NAME_ID], path,
+                         "%" PRIu64 " more, of %" PRIu64 " in this file, like: %s",
+                         group->total - group->listed, group->total,
+                         group->last_message ? group->last_message : "those above");
+        finding.warning = name[NAME_WARNING];
+        snprintf(finding.key, sizeof finding.key, "%s", (const char *)name + NAME_KEY);
+        emit(context, &finding);
+    }
+}
+
+void rec_findings_free(rec_findings *findings)
+{
+    for (size_t i = 0; i < findings->group_names.count; i++)
+        free(findings->groups[i].last_message);
+    free(findings->groups);
+    free(findings->item_groups);
+    free(findings->items);
+    rec_names_free(&findings->group_names);
+    *findings = (rec_findings){0};
+}
