@@ -19,9 +19,6 @@
 #define MAX_JOBS 1024
 #define MAX_TASKS 1000000
 #define DEFAULT_PROGRESS_SECONDS 10
-/* Code, libraries and stacks; a sixteenth of --memory is also left for bookkeeping. */
-#define PROCESS_BYTES (16 * REC_MIB)
-#define LEAST_BUFFER_BYTES (4 * REC_MIB)
 
 static cli_run cli;
 static rec_store_options store = {.retries = REC_UNKNOWN}, source;
@@ -162,9 +159,8 @@ static rec_status run_tool(const cli_tool *tool, rec_error *err)
     REC_TRY(choose_job_mode(&context->job, err));
 
     context->jobs = jobs ? (unsigned)REC_MIN(jobs, MAX_JOBS) : rec_cpu_count();
-    uint64_t reserved = PROCESS_BYTES + memory_limit / 16;
     context->memory_limit = memory_limit;
-    context->memory_bytes = REC_MAX(memory_limit, reserved + LEAST_BUFFER_BYTES) - reserved;
+    context->memory_bytes = rec_memory_for_buffers(memory_limit);
     REC_TRY(start_observer(tool, err));
     open_stores(context);
 

@@ -68,17 +68,32 @@ rec_status rec_directory_remove_tree(const char *path, rec_error *err)
     return REC_OK;
 }
 
+/* Of the file system that holds `path`, or its nearest parent that exists. */
+static bool describe_file_system(const char *path, struct statvfs *space)
+{
+    if (rec_path_is_url(path))
+        return false;
+    if (statvfs(path, space) == 0)
+        return space->f_blocks > 0;
+    char *parent = rec_path_directory(path);
+    bool found = strcmp(parent, path) != 0 && describe_file_system(parent, space);
+    free(parent);
+    return found;
+}
+
 uint64_t rec_directory_free_bytes(const char *path)
 {
     struct statvfs space;
-    if (statvfs(path, &space) == 0) {
-        fsblkcnt_t blocks = geteuid() == 0 ? space.f_bfree : space.f_bavail;
-        return space.f_blocks > 0 ? (uint64_t)blocks * space.f_frsize : REC_UNKNOWN;
-    }
-    char *parent = rec_path_directory(path);
-    uint64_t bytes = strcmp(parent, path) != 0 ? rec_directory_free_bytes(parent) : REC_UNKNOWN;
-    free(parent);
-    return bytes;
+    if (!describe_file_system(path, &space))
+        return REC_UNKNOWN;
+    return (uint64_t)(geteuid() == 0 ? space.f_bfree : space.f_bavail) * space.f_frsize;
+}
+
+bool rec_directory_same_device(const char *a, const char *b)
+{
+    struct statvfs first, second;
+    return describe_file_system(a, &first) && describe_file_system(b, &second) &&
+           first.f_fsid == second.f_fsid && first.f_blocks == second.f_blocks;
 }
 
 bool rec_path_crosses_link(const char *root, const char *name)

@@ -13,6 +13,7 @@ void rec_directory_remove_if_empty(const char *path);
 REC_MUST rec_status rec_directory_remove_tree(const char *path, rec_error *err);
 /* Of the file system that holds, or will hold, `path`; REC_UNKNOWN if it does not say. */
 uint64_t rec_directory_free_bytes(const char *path);
+bool rec_directory_same_device(const char *a, const char *b);
 
 /* Whether a directory on the way from `root` to `name` is a symbolic link, and may lead outside. */
 bool rec_path_crosses_link(const char *root, const char *name);

@@ -188,6 +188,11 @@ bool rec_job_was_begun(const rec_job *job)
     return job->plan.id && !job->plan_is_new;
 }
 
+bool rec_job_has_phase(const rec_job *job, const char *name)
+{
+    return rec_strings_contain(&job->plan.phases, name);
+}
+
 static rec_status refuse_changed_job(const rec_job *job, rec_error *err)
 {
     rec_buf word = {0};
@@ -325,6 +330,11 @@ static rec_status run_task(rec_job *job, const rec_phase *phases, size_t count, 
     return rec_phase_run(job, &phases[wanted], true, false, err);
 }
 
+void rec_job_before_phases(rec_job *job, rec_status (*hook)(void *self, rec_error *err))
+{
+    job->before_phases = hook;
+}
+
 rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void *self, bool *ready,
                        rec_error *err)
 {
@@ -337,6 +347,8 @@ rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void
         REC_TRY(settle_plan(job, phases, count, err));
     if (job->txn)
         REC_TRY(rec_txn_announce(job->txn, err));
+    if (job->before_phases)
+        REC_TRY(job->before_phases(self, err));
     if (mode == REC_JOB_PLAN) {
         job->made_progress = true;
         tell_of_plan(job);

@@ -50,7 +50,11 @@ void rec_job_add_input(rec_job *job, const char *path, const rec_file_info *info
 rec_label rec_job_fingerprint(const rec_job *job);
 /* Whether an earlier process left this job unfinished. */
 bool rec_job_was_begun(const rec_job *job);
+/* Whether that process gave it this phase. A job must keep the phases that it began with. */
+bool rec_job_has_phase(const rec_job *job, const char *name);
 
+/* Has rec_job_run call this with its `self` once staging is ready, even when it only plans. */
+void rec_job_before_phases(rec_job *job, rec_status (*hook)(void *self, rec_error *err));
 /* `ready` says that every result was absorbed, so that the caller should finish the job. */
 REC_MUST rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void *self,
                                 bool *ready, rec_error *err);

@@ -21,6 +21,7 @@ struct rec_job {
 
     const rec_phase *phase;
     void *self;
+    rec_status (*before_phases)(void *self, rec_error *err);
     pthread_mutex_t mutex;
     char **waiting; /* results that came before their turn, as text, which is smaller */
     size_t units, absorbed;

@@ -89,11 +89,12 @@ struct rec_feed {
     const rec_feed_ops *ops;
     const rec_piece *pieces;
     size_t piece_count;
-    rec_strings splits; /* their names; none if the records are not split */
-    bool one_pass;      /* some piece is a stream: each is read once, in order, with no survey */
-    bool needs_survey;  /* guessing will not do: labels to discover, rejects to count... */
-    bool guesses;       /* may give REC_AGAIN until it is surveyed */
-    bool converts;      /* reading is bound by CPU, and one cursor can use many threads */
+    rec_strings splits;    /* their names; none if the records are not split */
+    bool one_pass;         /* some piece is a stream: each is read once, in order, with no survey */
+    bool needs_survey;     /* guessing will not do: labels to discover, rejects to count... */
+    bool guesses;          /* may give REC_AGAIN until it is surveyed */
+    bool converts;         /* reading is bound by CPU, and one cursor can use many threads */
+    bool splits_by_record; /* a feed of TFRecord files: their manifests do not tell the splits */
     json_object *tfds_info; /* of the TFDS directory that is being read, or NULL; borrowed */
 };
 

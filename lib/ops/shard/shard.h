@@ -24,7 +24,15 @@ typedef struct {
 } rec_written_shard;
 
 typedef struct {
+    char *name; /* as a user would type it */
+    uint64_t shards;
+    rec_tally total;
+} rec_written_set;
+
+typedef struct {
     bool committed;
+    rec_written_set *sets;
+    size_t set_count;
     rec_written_shard *shards;
     size_t count;
     rec_tally total;

@@ -1,0 +1,103 @@
+#include "common/shard_options.h"
+
+#include "base/json.h"
+#include "common/output.h"
+#include "store/stdout.h"
+
+#include <inttypes.h>
+
+cli_shard_settings cli_shard = {.shard = {.expect_records = REC_UNKNOWN}};
+
+const cli_option cli_shard_options[] = {
+    {"output", 'o', CLI_TEXT, &cli_shard.shard.destination, "DEST",
+     "FILE, NAME@N, NAME@ or -; add .gz to compress"},
+    {"compress", 0, CLI_TEXT, &cli_shard.shard.compress, "CODEC",
+     "none, gzip, zlib or zstd, each with :LEVEL"},
+    {"shard-size", 0, CLI_SIZE, &cli_shard.shard.shard_bytes, "SIZE",
+     "for NAME@, before compression (default 256M)"},
+    {"balance", 0, CLI_TEXT, &cli_shard.balance, "WHAT",
+     "give shards equal records (default) or bytes"},
+    {"shuffle", 0, CLI_FLAG, &cli_shard.shard.shuffle, NULL,
+     "a uniform permutation of all records"},
+    {"seed", 0, CLI_COUNT, &cli_shard.shard.seed, "N", "which permutation (default 0)"},
+    {"temp", 0, CLI_TEXT, &cli_shard.shard.temp, "DIR",
+     "where a shuffle spills (default: beside DEST)"},
+    {"split", 0, CLI_TEXT, &cli_shard.split, "SHARES", "train=80,test=20; DEST then holds {split}"},
+    {"split-key", 0, CLI_TEXT, &cli_shard.split_key, "KEY",
+     "keep equal values of KEY in one split"},
+    {"tfds", 0, CLI_FLAG, &cli_shard.shard.tfds, NULL,
+     "DEST is a TFDS directory, DATA_DIR/NAME/X.Y.Z"},
+    {"shards", 0, CLI_POSITIVE, &cli_shard.shard.shard_count, "N",
+     "with --tfds: shards in each split"},
+    {"expect-records", 0, CLI_COUNT, &cli_shard.shard.expect_records, "N",
+     "publish nothing unless there are exactly N"},
+    {"manifest", 0, CLI_FLAG, &cli_shard.shard.manifest, NULL, "give a single file a manifest"},
+    {"no-manifest", 0, CLI_FLAG, &cli_shard.shard.no_manifest, NULL, "give a set none"},
+    {0},
+};
+
+static rec_status check_options(cli_run *cli, rec_error *err)
+{
+    rec_shard_options *options = &cli_shard.shard;
+    const char *balance = cli_shard.balance ? cli_shard.balance : "records";
+    if (!options->destination)
+        return rec_fail(err, REC_USAGE, "no destination: pass -o DEST");
+    if (strcmp(options->destination, "-") == 0 && !cli->context.dry_run) {
+        rec_stdout_set_tear(REC_TEAR_RECORDS);
+        if (cli->json)
+            return rec_fail(err, REC_USAGE, "--json and -o - cannot share standard output");
+    }
+    options->balance_bytes = strcmp(balance, "bytes") == 0;
+    if (!options->balance_bytes && strcmp(balance, "records") != 0)
+        return rec_fail(err, REC_USAGE, "--balance takes records or bytes, not \"%s\"", balance);
+    if (cli_shard.split_key && !cli_shard.split)
+        return rec_fail(err, REC_USAGE, "--split-key needs --split");
+    bool seeded = false;
+    for (size_t i = 0; i < cli->context.job.recipe.count; i++)
+        seeded = seeded || rec_starts_with(cli->context.job.recipe.items[i], "--seed=");
+    if (seeded && !options->shuffle)
+        rec_log(cli->context.observer, REC_LOG_WARNING, "--seed has no effect without --shuffle");
+    return REC_OK;
+}
+
+static void print_json(cli_run *cli, const rec_shard_report *report)
+{
+    for (const rec_written_shard *shard = report->shards; shard < report->shards + report->count;
+         shard++) {
+        json_object *line = cli_json_line("file");
+        rec_json_set_text(line, "file", shard->path);
+        rec_json_set_text(line, "compression", rec_compression_name(shard->entry.compression));
+        rec_tally_to_json(&shard->entry.tally, line);
+        rec_json_set_count(line, "size", shard->entry.size);
+        rec_json_set_bool(line, "ok", true);
+        cli_print_json(line);
+    }
+    cli_print_json(cli_summary(cli, report->count, &report->total, 0, 0, true));
+}
+
+static void print_text(const cli_run *cli, const rec_shard_report *report)
+{
+    for (const rec_written_set *set = report->sets; set < report->sets + report->set_count; set++)
+        rec_log(cli->context.observer, strcmp(set->name, "-") == 0 ? REC_LOG_DETAIL : REC_LOG_NOTE,
+                "wrote %s: %" PRIu64 " record%s, %s, digest %s", set->name, set->total.records,
+                rec_plural(set->total.records),
+                rec_size_text(rec_tally_framed_bytes(&set->total)).text,
+                rec_digest_text(set->total.digest).text);
+}
+
+rec_status cli_run_shard(cli_run *cli, rec_feed_maker *make_feed, const void *argument,
+                         rec_error *err)
+{
+    REC_TRY(check_options(cli, err));
+    rec_shard_report report;
+    rec_status status =
+        rec_shard_run(&cli->context, &cli_shard.shard, make_feed, argument, &report, err);
+    if (status == REC_OK && cli->context.dry_run)
+        cli_print_estimate(cli, &report.estimate);
+    else if (status == REC_OK && report.committed && cli->json)
+        print_json(cli, &report);
+    else if (status == REC_OK && report.committed)
+        print_text(cli, &report);
+    rec_shard_report_free(&report);
+    return status;
+}

@@ -1,0 +1,236 @@
+#include "ops/shard/record_feed.h"
+
+#include "base/alloc.h"
+#include "base/split.h"
+#include "dataset/tfds_info.h"
+#include "example/example.h"
+#include "example/schema.h"
+#include "ops/reader.h"
+#include "ops/shard/split_names.h"
+#include "store/path.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define MAX_SIDE_FILE_BYTES (256 * REC_MIB)
+
+typedef struct {
+    rec_feed feed;
+    const rec_context *context;
+    const rec_record_feed_options *options;
+    rec_datasets datasets;
+    rec_piece *pieces;
+    rec_splits shares;
+    const char *tfds_directory; /* if all the input is of one */
+    rec_listing tfds_files;
+} record_feed;
+
+typedef struct {
+    rec_feed_cursor cursor;
+    const rec_input *file;
+    rec_reader *reader;
+    rec_buf splits, key_text;
+    rec_example example;
+} record_cursor;
+
+static void close_cursor(rec_feed_cursor *cursor)
+{
+    record_cursor *self = (record_cursor *)cursor;
+    rec_reader_free(self->reader);
+    rec_example_free(&self->example);
+    rec_buf_free(&self->splits);
+    rec_buf_free(&self->key_text);
+    free(self);
+}
+
+static rec_status open_cursor(rec_feed *feed, const rec_feed_request *request,
+                              rec_feed_cursor **cursor, rec_error *err)
+{
+    rec_reader_options options = {.offset = request->from ? request->from->offset : 0,
+                                  .record = request->record,
+                                  .whole_up_to = feed->splits_by_record ? REC_MAX_EXAMPLE_BYTES : 0,
+                                  .memory_bytes = request->memory_bytes,
+                                  .count_progress = request->count_progress};
+    record_cursor *self = rec_alloc(1, sizeof *self);
+    self->cursor.feed = feed;
+    self->file = feed->pieces[request->piece].file;
+    rec_status status =
+        rec_reader_open(((record_feed *)feed)->context, self->file, &options, &self->reader, err);
+    if (status == REC_OK)
+        *cursor = &self->cursor;
+    else
+        close_cursor(&self->cursor);
+    return status;
+}
+
+static rec_status assign_splits(record_cursor *self, const rec_batch *batch, rec_error *err)
+{
+    const record_feed *feed = (const record_feed *)self->cursor.feed;
+    const char *key = feed->options->split_key;
+    self->splits.size = 0;
+    for (size_t i = 0, at = 0; i < batch->count;
+         at += rec_frame_size(batch->bytes.data + at), i++) {
+        rec_view identity = rec_frame_payload(batch->bytes.data + at);
+        self->key_text.size = 0;
+        if (key &&
+            rec_example_key_text(&self->example, identity, key, &self->key_text, err) != REC_OK)
+            return rec_error_prefix(err, "%s: record %" PRIu64 " at byte %" PRIu64,
+                                    self->file->path, batch->record + i, batch->offset + at);
+        rec_buf_add_byte(
+            &self->splits,
+            rec_splits_pick(&feed->shares, key ? rec_buf_view(&self->key_text) : identity));
+    }
+    return REC_OK;
+}
+
+static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec_error *err)
+{
+    record_cursor *self = (record_cursor *)cursor;
+    *batch = (rec_feed_batch){0};
+    REC_TRY(rec_reader_next(self->reader, &batch->batch, err));
+    batch->end = batch->batch.bytes.size == 0;
+    batch->has_mark = rec_reader_compression(self->reader) == REC_PLAIN &&
+                      self->file->info.kind == REC_FILE && batch->batch.fragment_at == 0;
+    batch->mark.offset = batch->batch.offset;
+    if (!cursor->feed->splits_by_record)
+        return REC_OK;
+    REC_TRY(assign_splits(self, &batch->batch, err));
+    batch->splits = self->splits.data;
+    return REC_OK;
+}
+
+static void add_inputs(rec_feed *feed, rec_job *job)
+{
+    for (size_t i = 0; i < feed->piece_count; i++) {
+        rec_job_add_input(job, feed->pieces[i].path, &feed->pieces[i].file->info);
+        if (feed->splits.count > 0)
+            rec_job_add_input(job, feed->splits.items[feed->pieces[i].split], NULL);
+    }
+}
+
+static bool is_side_file(const rec_entry *entry, const rec_tfds_splits *splits)
+{
+    rec_set_name set;
+    uint64_t index;
+    if (entry->info.kind != REC_FILE || strcmp(entry->name, REC_TFDS_INFO) == 0)
+        return false;
+    if (rec_shard_name_parse(entry->name, &set, &index)) {
+        rec_set_name_free(&set);
+        return false;
+    }
+    for (size_t i = 0; i < splits->count; i++)
+        if (rec_strings_contain(&splits->items[i].files, entry->name))
+            return false;
+    return true;
+}
+
+static rec_status copy_side_file(const record_feed *self, const char *name,
+                                 const rec_feed_outputs *outputs, rec_error *err)
+{
+    char *from = rec_path_join(self->tfds_directory, name);
+    char *to = rec_path_join(outputs->tfds_directory, name);
+    rec_buf content = {0};
+    rec_status status =
+        rec_store_read_all(self->context->input, from, MAX_SIDE_FILE_BYTES, &content, err);
+    if (status == REC_OK)
+        status = rec_txn_put(outputs->txn, to, rec_buf_view(&content), err);
+    rec_buf_free(&content);
+    free(to);
+    free(from);
+    return status;
+}
+
+/* Features, label files, metadata.json and licences go along unchanged. */
+static rec_status finish(rec_feed *feed, const rec_feed_outputs *outputs, rec_error *err)
+{
+    record_feed *self = (record_feed *)feed;
+    if (!outputs->tfds_directory || !feed->tfds_info)
+        return REC_OK;
+    rec_tfds_splits splits = {0};
+    rec_status status = rec_tfds_splits_read(feed->tfds_info, self->tfds_directory, &splits, err);
+    if (status == REC_OK)
+        status = rec_store_list(self->context->input, self->tfds_directory, "", false,
+                                &self->tfds_files, err);
+    for (size_t i = 0; status == REC_OK && i < self->tfds_files.count; i++)
+        if (is_side_file(&self->tfds_files.entries[i], &splits))
+            status = copy_side_file(self, self->tfds_files.entries[i].name, outputs, err);
+    rec_tfds_splits_free(&splits);
+    return status;
+}
+
+static void free_feed(rec_feed *feed)
+{
+    record_feed *self = (record_feed *)feed;
+    rec_strings_free(&feed->splits);
+    json_object_put(feed->tfds_info);
+    rec_listing_free(&self->tfds_files);
+    rec_splits_free(&self->shares);
+    rec_datasets_free(&self->datasets);
+    free(self->pieces);
+    free(self);
+}
+
+static rec_status read_tfds_info(record_feed *self, rec_error *err)
+{
+    const rec_datasets *datasets = &self->datasets;
+    const char *directory = datasets->count > 0 ? datasets->items[0].tfds_directory : NULL;
+    for (size_t i = 0; directory && i < datasets->count; i++)
+        if (!datasets->items[i].tfds_directory ||
+            strcmp(datasets->items[i].tfds_directory, directory) != 0)
+            directory = NULL;
+    self->tfds_directory = directory;
+    if (!directory)
+        return REC_OK;
+    char *path = rec_path_join(directory, REC_TFDS_INFO);
+    rec_status status = rec_store_read_json(self->context->input, path, &self->feed.tfds_info, err);
+    free(path);
+    return status;
+}
+
+static rec_status gather_pieces(record_feed *self, rec_error *err)
+{
+    const rec_record_feed_options *options = self->options;
+    rec_feed *feed = &self->feed;
+    if (options->split)
+        REC_TRY(rec_splits_parse(options->split, &self->shares, err));
+    for (size_t i = 0; i < self->shares.names.count; i++)
+        rec_strings_add(&feed->splits, self->shares.names.items[i]);
+    feed->splits_by_record = options->split != NULL;
+
+    uint8_t *split_of = NULL;
+    rec_status status = rec_find_split_datasets(self->context, options, &self->datasets,
+                                                &feed->splits, &split_of, err);
+    for (size_t i = 0; status == REC_OK && i < self->datasets.count; i++) {
+        const rec_dataset *dataset = &self->datasets.items[i];
+        for (const rec_input *file = dataset->files; file < dataset->files + dataset->count;
+             file++) {
+            *REC_APPEND(self->pieces, feed->piece_count) =
+                (rec_piece){file->path, file->info.size, split_of[i], file};
+            feed->one_pass = feed->one_pass || file->info.kind == REC_STREAM;
+        }
+    }
+    free(split_of);
+    feed->pieces = self->pieces;
+    return status == REC_OK && options->tfds ? read_tfds_info(self, err) : status;
+}
+
+rec_status rec_record_feed_new(const rec_context *context, const void *options, rec_feed **feed,
+                               rec_error *err)
+{
+    static const rec_feed_ops ops = {
+        .open = open_cursor,
+        .next = next_batch,
+        .close = close_cursor,
+        .add_inputs = add_inputs,
+        .free = free_feed,
+        .finish = finish,
+    };
+    record_feed *self = rec_alloc(1, sizeof *self);
+    *self = (record_feed){.feed.ops = &ops, .context = context, .options = options};
+    rec_status status = gather_pieces(self, err);
+    if (status == REC_OK)
+        *feed = &self->feed;
+    else
+        free_feed(&self->feed);
+    return status;
+}
