@@ -1,12 +1,14 @@
 #include "example/encode.h"
 
-static uint64_t varint_bytes(uint64_t value)
+static inline uint64_t varint_bytes(uint64_t value)
 {
+    if (value < 1 << 21)
+        return 1U + (value >= 1 << 7) + (value >= 1 << 14);
     return (uint64_t)(70 - __builtin_clzll(value | 1)) / 7;
 }
 
 /* Of a length-delimited field, with its tag and length. */
-static uint64_t field_bytes(uint64_t content)
+static inline uint64_t field_bytes(uint64_t content)
 {
     return 1 + varint_bytes(content) + content;
 }
@@ -89,7 +91,7 @@ static uint8_t *put_varint(uint8_t *to, uint64_t value)
     return to + 1;
 }
 
-static uint8_t *put_header(uint8_t *to, unsigned field, uint64_t content)
+static inline uint8_t *put_header(uint8_t *to, unsigned field, uint64_t content)
 {
     *to = (uint8_t)(field << 3 | 2);
     return put_varint(to + 1, content);

@@ -236,7 +236,7 @@ static rec_status name_columns(const rec_rows_options *options, const sampled_ro
     } else if (options->no_header) {
         for (size_t i = 0; i < first->width && i <= REC_MAX_KEYS; i++)
             rec_strings_take(&layout->names, rec_format("column%zu", i + 1));
-    } else if (!layout->names.items[0][0]) {
+    } else if (layout->names.count > 0 && !layout->names.items[0][0]) {
         /* The index that pandas and R write. */
         free(layout->names.items[0]);
         layout->names.items[0] = rec_strdup("column1");

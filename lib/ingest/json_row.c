@@ -124,6 +124,10 @@ static rec_status add_values(walker *walk, rec_field *field, size_t array, rec_e
 {
     for (size_t at = array + 1, end = next_node(walk, array); at < end; at = next_node(walk, at)) {
         const rec_datum *node = &walk->nodes[at];
+        if (!(node->forms & NOT_A_VALUE)) {
+            rec_field_add(field, *node);
+            continue;
+        }
         if (node->forms == REC_NODE_NULL)
             return fail_here(walk, err, "a list cannot hold null");
         if (!is_value(node))

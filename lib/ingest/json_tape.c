@@ -16,7 +16,7 @@ struct rec_json_tape {
     bool too_deep, too_many, unescaped;
 };
 
-static int push(rec_json_tape *tape, rec_datum node)
+static inline int push(rec_json_tape *tape, rec_datum node)
 {
     tape->too_many = tape->nodes.count >= tape->row->max_values;
     if (tape->too_many || tape->closed_at)
@@ -51,8 +51,10 @@ static int on_boolean(void *tape, int truth)
 
 static int on_number(void *tape, const char *token, size_t size)
 {
-    rec_datum value = rec_value_of(locate(tape, token, size), 0);
-    return rec_value_read_number(rec_value_text(&value), &value) && push(tape, value);
+    rec_json_tape *self = tape;
+    rec_view text = locate(self, token, size);
+    return push(self, rec_value_of(text, 0)) &&
+           rec_value_read_number(text, &self->nodes.items[self->nodes.count - 1]);
 }
 
 static int on_string(void *tape, const unsigned char *token, size_t size)

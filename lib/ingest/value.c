@@ -25,7 +25,8 @@ static bool is_digit(uint8_t byte)
     return byte >= '0' && byte <= '9';
 }
 
-static size_t scan_digits(const uint8_t **at, const uint8_t *end, bool fraction, spelling *number)
+static inline size_t scan_digits(const uint8_t **at, const uint8_t *end, bool fraction,
+                                 spelling *number)
 {
     const uint8_t *start = *at, *next = start;
     uint64_t digits = number->digits;
@@ -132,7 +133,7 @@ static bool is_lossy(const spelling *number, double precise, float real)
         return false;
     double error = fabs(precise - real);
     if (fabs(precise) >= EXACT_IN_FLOAT)
-        return error >= 0.5 && fabs(precise) < 1e19;
+        return error > 0 && fabs(precise) < 1e19;
     return !number->has_exponent && number->decimals <= 3 &&
            error > 0.5 / powers_of_ten[number->decimals];
 }
@@ -177,11 +178,29 @@ static bool read_nonfinite(rec_view text, rec_datum *value)
     return true;
 }
 
+/* Most numbers are a few digits and nothing else, which float32 too holds exactly. */
+static inline bool read_small_integer(rec_view text, rec_datum *value)
+{
+    int64_t integer = 0;
+    if (text.size > 7 || (text.size > 1 && text.data[0] == '0'))
+        return false;
+    for (size_t i = 0; i < text.size; i++) {
+        if (!is_digit(text.data[i]))
+            return false;
+        integer = integer * 10 + (text.data[i] - '0');
+    }
+    value->integer = integer;
+    value->forms = REC_FORM_INT;
+    return true;
+}
+
 bool rec_value_read_number(rec_view text, rec_datum *value)
 {
     spelling number;
     if (text.size == 0)
         return false;
+    if (read_small_integer(text, value))
+        return true;
     if (!scan_number(text, '.', &number))
         return read_nonfinite(text, value);
     set_number(text, &number, value);
@@ -287,6 +306,10 @@ static uint32_t point_form(const spelling *number)
 static bool read_cell_as_number(rec_view text, rec_decimal decimal, rec_datum *value)
 {
     spelling number;
+    if (read_small_integer(text, value))
+        return true;
+    if (text.data[0] > '9')
+        return false;
     if (decimal != REC_DECIMAL_COMMA && read_cell_number(text, &number, value)) {
         if (decimal == REC_DECIMAL_EITHER && number.has_mark)
             value->forms |= point_form(&number);

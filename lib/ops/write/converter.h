@@ -48,10 +48,10 @@ typedef struct rec_converter rec_converter;
 
 rec_converter *rec_converter_new(const rec_convert_options *options);
 /* A failure waits for rec_converter_confirm. */
-void rec_converter_run(rec_converter *converter, const rec_chunk *chunk, size_t first_row);
+void rec_converter_run(rec_converter *self, const rec_chunk *chunk, size_t first_row);
 /* A survey adds to `profile`, which is NULL otherwise. The result lasts until the next run. */
-REC_MUST rec_status rec_converter_confirm(rec_converter *converter, rec_profile *profile,
+REC_MUST rec_status rec_converter_confirm(rec_converter *self, rec_profile *profile,
                                           const rec_converted **result, rec_error *err);
-void rec_converter_free(rec_converter *converter);
+void rec_converter_free(rec_converter *self);
 
 #endif

@@ -88,12 +88,12 @@ void rec_open_input_close(rec_open_input *open);
 typedef struct rec_reading rec_reading;
 
 /* A survey adds to `profile`, which is NULL otherwise. Free *reading on failure too. */
-REC_MUST rec_status rec_reading_start(rec_source_feed *self, const rec_feed_request *request,
+REC_MUST rec_status rec_reading_start(rec_source_feed *feed, const rec_feed_request *request,
                                       rec_profile *profile, rec_reading **reading, rec_error *err);
 /* *converted is NULL at the end. It lasts until the next call. Fills only the mark of `batch`. */
-REC_MUST rec_status rec_reading_next(rec_reading *reading, const rec_converted **converted,
+REC_MUST rec_status rec_reading_next(rec_reading *self, const rec_converted **converted,
                                      rec_feed_batch *batch, rec_error *err);
-void rec_reading_free(rec_reading *reading);
+void rec_reading_free(rec_reading *self);
 
 /* raw.c: one file as one record, in fragments if it is large. */
 typedef struct rec_raw_reading rec_raw_reading;
@@ -108,10 +108,10 @@ void rec_raw_reading_free(rec_raw_reading *raw);
 /* Refuses to replace a file that is not one of rejects. */
 REC_MUST rec_status rec_rejects_new(const rec_context *context, const char *path,
                                     rec_rejects **rejects, rec_error *err);
-REC_MUST rec_status rec_rejects_add(rec_rejects *rejects, const rec_converted *converted,
+REC_MUST rec_status rec_rejects_add(rec_rejects *self, const rec_converted *converted,
                                     rec_error *err);
 /* Publishes the file, empty or not, and warns if it is not. */
-REC_MUST rec_status rec_rejects_finish(rec_rejects *rejects, rec_error *err);
-void rec_rejects_free(rec_rejects *rejects);
+REC_MUST rec_status rec_rejects_finish(rec_rejects *self, rec_error *err);
+void rec_rejects_free(rec_rejects *self);
 
 #endif
