@@ -1,0 +1,59 @@
+#include "common/shard_options.h"
+#include "ops/write/write.h"
+
+#include <unistd.h>
+
+static rec_source_options source = {.skip_lines = REC_UNKNOWN};
+
+static const cli_option options[] = {
+    {"from", 0, CLI_TEXT, &source.from, "FORMAT",
+     "jsonl, csv, tsv, lines, raw, files or webdataset"},
+    {"type", 0, CLI_TEXTS, &source.types, "KEY=TYPE",
+     "int64, float, text, bytes, bool, label, image, file"},
+    {"schema", 0, CLI_TEXT, &source.schema, "FILE", "take types and rules from a schema"},
+    {"rejects", 0, CLI_TEXT, &source.rejects, "FILE", "set bad rows aside there, and go on"},
+    {"encoding", 0, CLI_TEXT, &source.encoding, "NAME", "of text that is not UTF-8"},
+    {"split-input", 0, CLI_TEXTS, &source.split_inputs, "NAME=INPUT",
+     "an input that belongs to one split"},
+    {"null", 0, CLI_TEXTS, &source.nulls, "WORD", "a cell that means no value, such as NA"},
+    {"no-header", 0, CLI_FLAG, &source.no_header, NULL, "the table's first row is data"},
+    {"match", 0, CLI_TEXTS, &source.patterns, "GLOB",
+     "take only such files from folders and archives"},
+    {"base", 0, CLI_TEXT, &source.base, "DIR", NULL},
+    {"columns", 0, CLI_TEXT, &source.columns, "A,B", NULL},
+    {"decimal", 0, CLI_TEXT, &source.decimal, "MARK", NULL},
+    {"delimiter", 0, CLI_TEXT, &source.delimiter, "CHAR", NULL},
+    {"no-quotes", 0, CLI_FLAG, &source.no_quotes, NULL, NULL},
+    {"skip-lines", 0, CLI_COUNT, &source.skip_lines, "N", NULL},
+    {0},
+};
+
+static rec_status run(cli_run *cli, rec_error *err)
+{
+    source.inputs = cli->operands;
+    source.input_count = cli->operand_count;
+    source.split = cli_shard.split;
+    source.split_key = cli_shard.split_key;
+    source.tfds = cli_shard.shard.tfds;
+    if (source.input_count + source.split_inputs.count == 0 && isatty(STDIN_FILENO)) {
+        rec_error_set(err, REC_USAGE, "no input is named, and standard input is a terminal");
+        return rec_hint(err, "name a file, as in: rec-write -o data/train.tfrecord@ rows.jsonl");
+    }
+    return cli_run_shard(cli, rec_source_feed_new, &source, err);
+}
+
+int main(int argc, char **argv)
+{
+    static const cli_tool tool = {
+        .name = "rec-write",
+        .usage = "-o DEST [OPTION...] [INPUT...]",
+        .about = "Convert JSON Lines, tables, folders and archives to TFRecord.",
+        .examples = "rec-write -o data/train.tfrecord@16 rows.jsonl\n"
+                    "rec-write -o 'data/{split}.tfrecord@' --split train=80,test=20 table.csv\n"
+                    "rec-write --tfds -o data/pets/1.0.0 photos/\n",
+        .options = {cli_shard_options, options},
+        .traits = CLI_WRITES | CLI_RESUMES | CLI_PLANS,
+        .run = run,
+    };
+    return cli_main(argc, argv, &tool);
+}
