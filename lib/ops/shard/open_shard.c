@@ -36,7 +36,7 @@ size_t rec_open_shard_bytes(const rec_sharder *sharder, unsigned threads)
     return WRITER_BYTES + rec_encoder_memory(sharder->layout.codec, threads);
 }
 
-rec_batch rec_batch_take(rec_batch *batch, uint64_t count)
+rec_batch rec_batch_front(rec_batch *batch, uint64_t count)
 {
     rec_batch front = *batch;
     if (count < batch->count) {

@@ -23,7 +23,7 @@ void rec_open_shard_discard(rec_open_shard *shard);
 size_t rec_open_shard_bytes(const rec_sharder *sharder, unsigned threads);
 
 /* Takes up to `count` records off the front of a batch of whole records. */
-rec_batch rec_batch_take(rec_batch *batch, uint64_t count);
+rec_batch rec_batch_front(rec_batch *batch, uint64_t count);
 
 /* A lane's units, which each split goes through at its own pace. */
 typedef struct {
