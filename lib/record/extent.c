@@ -70,10 +70,12 @@ static rec_status end_with_record(rec_extents *extents, rec_damage *damage, rec_
 static rec_status search_from(rec_extents *extents, rec_damage *damage, uint64_t from,
                               rec_search *search, rec_error *err)
 {
-    *search = (rec_search){.start = damage->offset,
-                           .from = from,
-                           .give_up = extents->brief ? from + BRIEF_SEARCH_BYTES : REC_UNKNOWN,
-                           .wasted = &extents->wasted};
+    *search =
+        (rec_search){.start = damage->offset,
+                     .from = from,
+                     .claimed_end = damage->failed == REC_FAILED_PAYLOAD ? claimed_end(damage) : 0,
+                     .give_up = extents->brief ? from + BRIEF_SEARCH_BYTES : REC_UNKNOWN,
+                     .wasted = &extents->wasted};
     size_t skipped = (size_t)REC_MIN(from - damage->offset, damage->head.size);
     rec_zero_runs_feed(&search->zeros, damage->offset, rec_view_of(damage->head.data, skipped));
     if (skipped < from - damage->offset)
@@ -140,7 +142,10 @@ static rec_status detect_constant(rec_extents *extents, const rec_damage *damage
         uint32_t crc = 0;
         REC_TRY(rec_tape_crc(tape, next + REC_HEADER_BYTES, footer, &crc, err));
         REC_TRY(rec_tape_view(tape, footer, REC_FOOTER_BYTES, &bytes, err));
-        extents->has_constant = bytes.size >= REC_FOOTER_BYTES &&
+        /* Equal records share a CRC anyway. */
+        bool telling =
+            rec_crc_mask(crc) != damage->computed_crc || is_known_constant(damage->stored_crc);
+        extents->has_constant = bytes.size >= REC_FOOTER_BYTES && telling &&
                                 rec_load32(bytes.data) == damage->stored_crc &&
                                 rec_crc_mask(crc) != damage->stored_crc;
     }

@@ -152,17 +152,23 @@ static rec_status stops_at_damage(rec_tape *tape, header_run *run, bool *damage,
 }
 
 /* Follows the headers after the intact record that `run` starts with. */
-static rec_status follow_run(rec_tape *tape, header_run *run, bool *real, rec_error *err)
+static rec_status follow_run(rec_tape *tape, uint64_t claimed_end, header_run *run, bool *real,
+                             rec_error *err)
 {
     uint64_t horizon = run->last + REC_RESYNC_HORIZON;
+    if (tape->reopen && claimed_end <= tape->size)
+        horizon = REC_MAX(horizon, claimed_end);
     *real = true;
     while (run->end < horizon) {
         rec_view header;
         REC_TRY(rec_tape_view(tape, run->end, REC_HEADER_BYTES, &header, err));
         if (header.size == 0)
             return REC_OK;
-        if (header.size < REC_HEADER_BYTES || !rec_header_is_valid(header.data))
-            return stops_at_damage(tape, run, real, err);
+        if (header.size < REC_HEADER_BYTES || !rec_header_is_valid(header.data)) {
+            /* If it never left the damaged record, it may have stopped at that same damage. */
+            *real = false;
+            return run->end < claimed_end ? REC_OK : stops_at_damage(tape, run, real, err);
+        }
         run->last = run->end;
         run->end += REC_MIN(rec_load64(header.data), REC_MAX_PAYLOAD_BYTES) + REC_FRAMING_BYTES;
         run->frames++;
@@ -224,7 +230,7 @@ static rec_status try_header(slider *slide, uint64_t length, bool *real, rec_err
         *search->wasted += cost;
         return REC_OK;
     }
-    REC_TRY(follow_run(tape, &run, real, err));
+    REC_TRY(follow_run(tape, search->claimed_end, &run, real, err));
     if (!*real) {
         slide->doubtful_until = run.end;
         search->doubtful_frames += run.frames;

@@ -29,10 +29,11 @@ typedef struct {
 void rec_zero_runs_feed(rec_zero_runs *runs, uint64_t offset, rec_view bytes);
 
 typedef struct {
-    uint64_t start;   /* of the damaged record */
-    uint64_t from;    /* the first place to try */
-    uint64_t give_up; /* the last place to try; REC_UNKNOWN for the end of the stream */
-    uint64_t *wasted; /* bytes examined in vain so far in this stream */
+    uint64_t start;       /* of the damaged record */
+    uint64_t from;        /* the first place to try */
+    uint64_t claimed_end; /* by that record's header if it is valid, or else 0 */
+    uint64_t give_up;     /* the last place to try; REC_UNKNOWN for the end of the stream */
+    uint64_t *wasted;     /* bytes examined in vain so far in this stream */
 
     uint64_t found; /* where the records go on, or where the search ended */
     bool proven;    /* the bytes from start to found are one record with an intact payload */

@@ -10,7 +10,8 @@
 #define SALVAGE "rec-repair can salvage the other records"
 
 static const char *const remedies[] = {
-    [REC_CAUSE_OVERWRITTEN] = "fetch or write the file again; " SALVAGE,
+    [REC_CAUSE_OVERWRITTEN] =
+        "fetch or write the file again, and see that no two writers share it; " SALVAGE,
     [REC_CAUSE_BIT_FLIP] = "fetch the file again, or mend it with rec-repair; test the memory of "
                            "the machine that wrote or copied it",
     [REC_CAUSE_HEADER_ONLY] = "fetch the file again, or rebuild the header with rec-repair",

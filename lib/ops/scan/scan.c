@@ -197,6 +197,7 @@ static rec_status judge_plain(rec_scan *scan, const rec_damage *damage, rec_verd
                               rec_error *err)
 {
     bool has_bytes = damage->head.size >= damage->seen_bytes;
+    bool known_constant = damage->cause == REC_CAUSE_CONSTANT_CRC && damage->record > 0;
     /* Where nothing after the header was believed, the rest has no bearing on the finding. */
     bool header_decides = damage->cause == REC_CAUSE_CUT || damage->foreign;
     rec_suspect suspect = {
@@ -205,7 +206,7 @@ static rec_status judge_plain(rec_scan *scan, const rec_damage *damage, rec_verd
         .seen_bytes = damage->seen_bytes,
         .seen_crc = damage->seen_crc,
         .seen = has_bytes ? damage->head : rec_view_of("", 0),
-        .test_cpu = !has_bytes && damage->cause != REC_CAUSE_CONSTANT_CRC && scan->rereads == 0,
+        .test_cpu = !has_bytes && !known_constant && scan->rereads == 0,
     };
     return judge(scan, suspect, verdict, err);
 }

@@ -66,7 +66,8 @@ static bool search_finding(const rec_scan_event *event, uint64_t target, rec_loc
     const rec_finding *finding = event->finding;
     bool misread = finding->id == REC_FINDING_UNSTABLE_READ;
     bool covers = finding->offset <= target &&
-                  (target - finding->offset < finding->length || finding->tf_offset == target);
+                  (target - finding->offset < finding->length ||
+                   target - finding->offset == REC_HEADER_BYTES || finding->tf_offset == target);
     if (!covers && (misread || found->damaged_earlier || finding->offset > target))
         return false;
     *REC_APPEND(found->findings, found->finding_count) = *finding;
