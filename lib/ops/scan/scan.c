@@ -40,6 +40,11 @@ static bool is_compressed(const rec_scan *scan)
     return scan->result.compression != REC_PLAIN;
 }
 
+static uint64_t range_end(const rec_scan *scan)
+{
+    return scan->options.range_end > 0 ? scan->options.range_end : REC_UNKNOWN;
+}
+
 /* A length can spell a codec's magic, so a header that is valid, or nearly so, comes first. */
 static rec_compression compression_of(rec_view head)
 {
@@ -100,8 +105,7 @@ static rec_status start(rec_scan *scan, rec_source **supplied, rec_error *err)
         REC_TRY(open_at_start(scan, supplied, err));
     else
         start_framer(scan, NULL);
-    if (options->range_end > 0)
-        rec_framer_stop_at(scan->framer, options->range_end);
+    rec_framer_stop_at(scan->framer, range_end(scan));
     if (options->offset > 0 && options->guess)
         REC_TRY(rec_framer_guess(scan->framer, options->offset, err));
     else if (options->offset > 0)
@@ -126,7 +130,7 @@ rec_status rec_scan_open(const rec_context *context, const rec_input *file,
         .count_progress = options->count_progress,
         .want_crc32c = options->want_crc32c || file->expected,
         .want_crc64 = options->want_crc64,
-        .window_end = options->range_end > 0 ? options->range_end : REC_UNKNOWN,
+        .window_end = range_end(self),
         .sums = {.from = options->offset, .at = options->offset},
     };
     self->result.sums_are_true = true;
@@ -161,13 +165,13 @@ const rec_scan_result *rec_scan_get_result(rec_scan *scan)
     return result;
 }
 
-void rec_scan_move(rec_scan *scan, uint64_t offset, uint64_t record, uint64_t range_end)
+void rec_scan_move(rec_scan *scan, uint64_t offset, uint64_t record, uint64_t end)
 {
     if (offset != rec_framer_offset(scan->framer) || record != rec_framer_record(scan->framer))
         rec_framer_seek(scan->framer, offset, record);
-    scan->options.range_end = range_end;
+    scan->options.range_end = end;
     scan->medium.window_end = 0;
-    rec_framer_stop_at(scan->framer, range_end);
+    rec_framer_stop_at(scan->framer, end);
 }
 
 rec_status rec_scan_finish_sums(rec_scan *scan, rec_error *err)
@@ -250,8 +254,6 @@ static rec_status replay(rec_scan *scan, uint64_t offset, uint64_t record, rec_e
     do {
         REC_TRY(rec_framer_next(scan->framer, &batch, &damage, err));
     } while (batch.bytes.size > 0 || damage);
-    rec_framer_stop_at(scan->framer,
-                       scan->options.range_end ? scan->options.range_end : REC_UNKNOWN);
     return REC_OK;
 }
 
@@ -270,13 +272,14 @@ static rec_status reread(rec_scan *scan, const rec_damage *damage, const rec_ver
     scan->seekable = true;
     /* A wrong first read can also have hidden, or faked, a codec's magic. */
     if (is_compressed(scan) || damage->offset == 0 || !rec_framer_can_seek(scan->framer)) {
-        uint64_t length = damage->length;
+        uint64_t length = REC_MAX(damage->length, 1);
         REC_TRY(replay(scan, damage->offset, damage->record, err));
         scan->reread_until = is_compressed(scan) ? REC_UNKNOWN : scan->reread_at + length;
     } else {
         scan->reread_until = damage->offset + damage->length;
         rec_framer_seek(scan->framer, damage->offset, damage->record);
     }
+    rec_framer_stop_at(scan->framer, REC_MIN(scan->reread_until, range_end(scan)));
     rec_framer_distrust_cpu(scan->framer, verdict->kind == REC_VERDICT_CPU);
     return REC_OK;
 }
@@ -285,9 +288,10 @@ static rec_status reread(rec_scan *scan, const rec_damage *damage, const rec_ver
 static void end_reread(rec_scan *scan)
 {
     uint64_t offset = rec_framer_offset(scan->framer);
-    if (scan->rereads == 0 || offset < REC_MAX(scan->reread_until, scan->reread_at + 1))
+    if (scan->rereads == 0 || offset < scan->reread_until)
         return;
     scan->rereads = 0;
+    rec_framer_stop_at(scan->framer, range_end(scan));
     scan->medium.direct = scan->options.direct;
     rec_framer_seek(scan->framer, offset, rec_framer_record(scan->framer));
 }

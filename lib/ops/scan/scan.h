@@ -65,7 +65,7 @@ REC_MUST rec_status rec_scan_next(rec_scan *scan, rec_scan_event *event, rec_err
 /* So far; valid until the next call. */
 const rec_scan_result *rec_scan_get_result(rec_scan *scan);
 /* Goes on with another range of a plain file, at this header and index. Sums and progress stop. */
-void rec_scan_move(rec_scan *scan, uint64_t offset, uint64_t record, uint64_t range_end);
+void rec_scan_move(rec_scan *scan, uint64_t offset, uint64_t record, uint64_t end);
 /* Reads what the sums still lack of a plain file or range. */
 REC_MUST rec_status rec_scan_finish_sums(rec_scan *scan, rec_error *err);
 void rec_scan_free(rec_scan *scan);
