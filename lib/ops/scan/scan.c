@@ -46,7 +46,7 @@ static uint64_t range_end(const rec_scan *scan)
 }
 
 /* A length can spell a codec's magic, so a header that is valid, or nearly so, comes first. */
-static rec_compression compression_of(rec_view head)
+rec_compression rec_scan_compression_of(rec_view head)
 {
     rec_flip flip;
     uint64_t length;
@@ -91,7 +91,7 @@ static rec_status open_at_start(rec_scan *scan, rec_source **supplied, rec_error
         rec_source_free(stored);
         return status;
     }
-    scan->result.compression = compression_of(head);
+    scan->result.compression = rec_scan_compression_of(head);
     if (is_compressed(scan))
         rec_medium_log_reads(&scan->medium, head);
     start_framer(scan, stored);
