@@ -33,6 +33,27 @@ size_t rec_chain_check_portable(rec_view bytes, rec_tally *tally)
     return check_singly(bytes, rec_crc32c_portable, tally);
 }
 
+/* Inlined into each caller, so that `is_valid` is too. */
+__attribute__((always_inline)) static inline size_t find_header(const uint8_t *data, size_t count,
+                                                                bool (*is_valid)(const uint8_t *))
+{
+    for (size_t at = 0; at < count; at++) {
+        /* The top three bytes of a length are zero, and no valid header is all zeros. */
+        if (data[at + 7] != 0) {
+            const uint8_t *zero = memchr(data + at + 7, 0, count - at);
+            if (!zero)
+                break;
+            at = (size_t)(zero - data) - 7;
+        }
+        while (count - at > 8 && rec_load64(data + at + 8) == 0 && rec_load64(data + at) == 0 &&
+               rec_load32(data + at + 16) == 0)
+            at += 8;
+        if (rec_load64(data + at) < REC_MAX_PAYLOAD_BYTES && is_valid(data + at))
+            return at;
+    }
+    return count;
+}
+
 #if defined(__x86_64__)
 #include <nmmintrin.h>
 #define WITH_CRC_INSTRUCTION __attribute__((target("sse4.2")))
@@ -63,6 +84,17 @@ size_t rec_chain_check_portable(rec_view bytes, rec_tally *tally)
 #define GROUP_BYTES ((size_t)LANES * (LANE_BYTES + REC_FRAMING_BYTES))
 #define EACH_LANE _Pragma("GCC unroll 4") for (int lane = 0; lane < LANES; lane++)
 
+WITH_CRC_INSTRUCTION static inline bool header_is_valid(const uint8_t *header)
+{
+    return rec_crc_mask(~(uint32_t)CRC_WORD(UINT32_MAX, rec_load64(header))) ==
+           rec_load32(header + 8);
+}
+
+WITH_CRC_INSTRUCTION static size_t find_header_quickly(const uint8_t *data, size_t count)
+{
+    return find_header(data, count, header_is_valid);
+}
+
 /* The CRC register after the first `length % 8` bytes of a payload, without a branch. */
 WITH_CRC_INSTRUCTION static inline uint64_t crc_of_odd_bytes(const uint8_t *payload, size_t length)
 {
@@ -90,8 +122,7 @@ WITH_CRC_INSTRUCTION static inline size_t check_group(const uint8_t *start, rec_
         length[lane] = rec_load64(frame);
         if (length[lane] > LANE_BYTES)
             return 0;
-        uint32_t of_length = ~(uint32_t)CRC_WORD(UINT32_MAX, length[lane]);
-        wrong |= rec_crc_mask(of_length) ^ rec_load32(frame + 8);
+        wrong |= !header_is_valid(frame);
         crc[lane] = crc_of_odd_bytes(frame + REC_HEADER_BYTES, length[lane]);
         after[0][lane] = (uint32_t)crc[lane];
         words[lane] = frame + REC_HEADER_BYTES + length[lane] % 8;
@@ -140,4 +171,13 @@ size_t rec_chain_check(rec_view bytes, rec_tally *tally)
         return check_in_groups(bytes, tally);
 #endif
     return check_singly(bytes, rec_crc32c, tally);
+}
+
+size_t rec_chain_find_header(const uint8_t *data, size_t count)
+{
+#ifdef CRC_WORD
+    if (HAS_CRC_INSTRUCTION())
+        return find_header_quickly(data, count);
+#endif
+    return find_header(data, count, rec_header_is_valid);
 }

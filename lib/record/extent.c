@@ -4,6 +4,7 @@
 #include "record/foreign.h"
 
 #define SAMPLE_BYTES (16 * REC_KIB)
+#define SUSPECT_MISSING_BYTES (16 * REC_MIB)
 #define BRIEF_SEARCH_BYTES (16 * REC_MIB)
 
 static uint64_t claimed_end(const rec_damage *damage)
@@ -73,7 +74,7 @@ static rec_status search_from(rec_extents *extents, rec_damage *damage, uint64_t
     *search =
         (rec_search){.start = damage->offset,
                      .from = from,
-                     .claimed_end = damage->failed == REC_FAILED_PAYLOAD ? claimed_end(damage) : 0,
+                     .claimed_end = damage->failed == REC_FAILED_HEADER ? 0 : claimed_end(damage),
                      .give_up = extents->brief ? from + BRIEF_SEARCH_BYTES : REC_UNKNOWN,
                      .wasted = &extents->wasted};
     size_t skipped = (size_t)REC_MIN(from - damage->offset, damage->head.size);
@@ -103,9 +104,11 @@ static rec_status measure_cut(rec_extents *extents, rec_damage *damage, rec_erro
     }
     damage->shift_bytes = claimed_end(damage) - tape->size;
 
-    /* What lies in a cut record is its payload, unless no protobuf could be that long. */
+    /* What lies in a cut record is its payload, unless there is reason to doubt its length. */
+    bool suspect = damage->shift_bytes >= SUSPECT_MISSING_BYTES ||
+                   (damage->offset > 0 && damage->offset == extents->last_end);
     uint64_t from = damage->offset + REC_HEADER_BYTES;
-    if (damage->shift_bytes < 2 * REC_GIB || !rec_tape_has(tape, from))
+    if (!suspect || !rec_tape_has(tape, from))
         return REC_OK;
     rec_search search;
     REC_TRY(search_from(extents, damage, from, &search, err));
@@ -177,14 +180,15 @@ static rec_status measure_bad_payload(rec_extents *extents, rec_damage *damage, 
     rec_tape *tape = extents->tape;
     uint64_t end = claimed_end(damage);
     bool constant = extents->has_constant && damage->stored_crc == extents->constant;
-    bool flipped = !constant &&
-                   rec_locate_checked_flip(rec_crc_unmask(damage->computed_crc), damage->stored_crc,
-                                           damage->payload_bytes, &damage->flip);
-    /* A short record's length is also borne out by one bit mending it, or by the usual constant. */
-    bool length_holds = constant || (flipped && rec_flip_coincidence(damage->payload_bytes) < 1e-5);
+    bool length_holds = constant;
     if (!length_holds)
         REC_TRY(rec_is_boundary(tape, end, &length_holds, err));
-    if (length_holds)
+    /* A short record's length is also borne out if one bit mends it. */
+    bool flipped = !constant &&
+                   (length_holds || rec_flip_coincidence(damage->payload_bytes) < 1e-3) &&
+                   rec_locate_checked_flip(rec_crc_unmask(damage->computed_crc), damage->stored_crc,
+                                           damage->payload_bytes, &damage->flip);
+    if (length_holds || flipped)
         return measure_one_bad_payload(extents, damage, flipped, err);
 
     /* Bytes may have been dropped, so the next record can start before this one should end. */
@@ -339,6 +343,7 @@ rec_status rec_extent_measure(rec_extents *extents, rec_view seen, rec_damage *d
     rec_view next;
     uint64_t end = damage->offset + damage->length;
     damage->head.size = (size_t)REC_MIN(damage->head.size, damage->length);
+    extents->last_end = end;
     tape->keep_from = REC_UNKNOWN;
     REC_TRY(rec_tape_view(tape, end, 1, &next, err));
     damage->reaches_end = next.size == 0;

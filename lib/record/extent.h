@@ -11,6 +11,7 @@ typedef struct {
     bool brief; /* do not look far for an extent's end */
 
     uint64_t wasted;
+    uint64_t last_end; /* of the latest extent */
     bool has_constant; /* the writer stores `constant` in place of payload CRCs */
     uint32_t constant;
     rec_buf head;

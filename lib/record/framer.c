@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* Searching is slower than checking, so a guess that takes longer is not worth having. */
+#define GUESS_BYTES (4 * REC_MIB)
+
 struct rec_framer {
     rec_tape tape;
     rec_extents extents;
@@ -89,7 +92,11 @@ void rec_framer_seek(rec_framer *framer, uint64_t offset, uint64_t record)
 rec_status rec_framer_guess(rec_framer *framer, uint64_t offset, rec_error *err)
 {
     rec_framer_seek(framer, offset, 0);
-    return rec_find_header(&framer->tape, &framer->offset, framer->stop_at, err);
+    uint64_t limit = REC_MIN(framer->stop_at, offset + GUESS_BYTES);
+    REC_TRY(rec_find_header(&framer->tape, &framer->offset, limit, err));
+    if (framer->offset == limit)
+        framer->offset = framer->stop_at;
+    return REC_OK;
 }
 
 void rec_framer_distrust_cpu(rec_framer *framer, bool distrust)

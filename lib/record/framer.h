@@ -49,8 +49,7 @@ void rec_framer_free(rec_framer *framer);
 
 /* Forgets what was read, and goes on at this header, with this index. */
 void rec_framer_seek(rec_framer *framer, uint64_t offset, uint64_t record);
-/* Goes on at the first valid header from `offset` to the stop: a guess, as it may be in a payload.
- */
+/* Goes on at the first valid header near `offset`, which may lie in a payload; or else stops. */
 REC_MUST rec_status rec_framer_guess(rec_framer *framer, uint64_t offset, rec_error *err);
 /* Whether to sum large records without special instructions. */
 void rec_framer_distrust_cpu(rec_framer *framer, bool distrust);

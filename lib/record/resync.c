@@ -1,7 +1,7 @@
 #include "record/resync.h"
 
 #define FREE_BYTES (64 * REC_MIB)
-#define BYTES_PER_OFFSET 16
+#define BYTES_PER_OFFSET 4
 /* What a jump costs, as the bytes that could be checked meanwhile. */
 #define JUMP_BYTES (256 * REC_KIB)
 #define STEP_BYTES (256 * REC_KIB)
@@ -44,26 +44,6 @@ bool rec_resync_afford(uint64_t *wasted, uint64_t offset, uint64_t bytes)
     return true;
 }
 
-/* The first of `count` places that holds a valid header, or `count`. Reads 11 bytes further. */
-static size_t first_header(const uint8_t *data, size_t count)
-{
-    for (size_t at = 0; at < count; at++) {
-        /* The top three bytes of a length are zero, and no valid header is all zeros. */
-        if (data[at + 7] != 0) {
-            const uint8_t *zero = memchr(data + at + 7, 0, count - at);
-            if (!zero)
-                break;
-            at = (size_t)(zero - data) - 7;
-        }
-        while (count - at > 8 && rec_load64(data + at + 8) == 0 && rec_load64(data + at) == 0 &&
-               rec_load32(data + at + 16) == 0)
-            at += 8;
-        if (rec_load64(data + at) < REC_MAX_PAYLOAD_BYTES && rec_header_is_valid(data + at))
-            return at;
-    }
-    return count;
-}
-
 /* Shows the bytes from `offset` to the next header, or a part of them; none at a header. */
 static rec_status view_to_header(rec_tape *tape, uint64_t offset, uint64_t limit, rec_view *passed,
                                  rec_error *err)
@@ -73,7 +53,7 @@ static rec_status view_to_header(rec_tape *tape, uint64_t offset, uint64_t limit
     if (passed->size < REC_HEADER_BYTES)
         passed->size = REC_MIN(passed->size, most);
     else
-        passed->size = first_header(passed->data, REC_MIN(passed->size - 11, most));
+        passed->size = rec_chain_find_header(passed->data, REC_MIN(passed->size - 11, most));
     return REC_OK;
 }
 
@@ -156,14 +136,17 @@ static rec_status follow_run(rec_tape *tape, uint64_t claimed_end, header_run *r
                              rec_error *err)
 {
     uint64_t horizon = run->last + REC_RESYNC_HORIZON;
-    if (tape->reopen && claimed_end <= tape->size)
+    if (tape->reopen)
         horizon = REC_MAX(horizon, claimed_end);
     *real = true;
-    while (run->end < horizon) {
+    while (run->end < horizon || claimed_end > tape->size) {
         rec_view header;
         REC_TRY(rec_tape_view(tape, run->end, REC_HEADER_BYTES, &header, err));
-        if (header.size == 0)
+        if (header.size == 0) {
+            /* A file that is cut inside a payload is cut inside the frames there too. */
+            *real = claimed_end <= tape->size || run->end == tape->size;
             return REC_OK;
+        }
         if (header.size < REC_HEADER_BYTES || !rec_header_is_valid(header.data)) {
             /* If it never left the damaged record, it may have stopped at that same damage. */
             *real = false;

@@ -10,12 +10,11 @@
 #ifndef REC_RECORD_RESYNC_H
 #define REC_RECORD_RESYNC_H
 
+#include "record/chain.h"
 #include "record/damage.h"
 #include "record/tape.h"
 
 #define REC_RESYNC_HORIZON (3 * REC_MIB)
-/* A header that claims more than a tebibyte is not taken for one. */
-#define REC_MAX_PAYLOAD_BYTES ((uint64_t)1 << 40)
 
 /* Follows the runs of zeros in bytes that are fed in order. Starts zeroed. */
 typedef struct {

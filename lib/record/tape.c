@@ -44,7 +44,8 @@ static rec_status advance(rec_tape *tape, uint64_t offset, rec_error *err)
 {
     uint64_t end = slice_end(tape);
     uint64_t from = offset;
-    if (tape->keep_from < offset && end <= tape->keep_from + REC_TAPE_REACH)
+    size_t reach = tape->reopen ? NEAR_BYTES : REC_TAPE_REACH;
+    if (tape->keep_from < offset && end <= tape->keep_from + reach)
         from = REC_MAX(tape->keep_from, first_kept(tape));
     hold(tape, REC_MIN(from, end), end);
     tape->slice_at = end;

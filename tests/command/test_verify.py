@@ -271,8 +271,8 @@ def test_tfds_shard_lengths_are_held_against_the_shards():
     shutil.copytree(GOLDEN / "tfds" / "golden_minimal", "d")
     verify("--strict", "d")
     shard = Path("d/1.0.0/golden_minimal-train.tfrecord-00001-of-00002")
-    shard.write_bytes(shard.read_bytes() + frame(b""))
-    assert "shardLengths" in verify("d", status=1).findings[0]["message"]
+    shard.write_bytes(shard.read_bytes() * 2)
+    assert "shardLengths" in verify("d", status=1).only["message"]
 
 
 def test_wrong_usage_and_missing_paths():
@@ -304,6 +304,14 @@ def test_findings_do_not_depend_on_the_threads():
     good = Path("good.tfrecord").read_bytes()
     put("good.tfrecord", good[:-400] + good[-200:] + good[-400:-200])
     assert "order" in verify("good.tfrecord", "-j", 3, status=1).only["message"]
+
+
+@pytest.mark.threads
+def test_large_records_are_shared_out_at_their_headers():
+    path = put("a.tfrecord", flipped(records(1, 50) + records(30, 700_000), 9_000_000, 4))
+    one, many = (verify(path, "-j", jobs, status=1) for jobs in (1, 3))
+    assert one == many
+    assert fields(one.only, "record", "byte", "bit") == (13, 9_000_000, 4)
 
 
 @pytest.mark.peer

@@ -275,8 +275,29 @@ START_TEST(false_headers_cost_linear_work)
         add_record(&file, 100);
     outcome found = frame_as(_i, &file);
     ck_assert_uint_eq(found.records, 20001);
-    ck_assert_uint_le(found.read_bytes, 64 * REC_MIB + 20 * file.size);
+    ck_assert_uint_le(found.read_bytes, 64 * REC_MIB + 8 * file.size);
     rec_buf_free(&file);
+}
+END_TEST
+
+START_TEST(frames_in_a_cut_payload_are_not_records)
+{
+    static const uint64_t claims[] = {5000, 100 * REC_MIB};
+    for (size_t i = 0; i < REC_COUNT(claims); i++) {
+        rec_buf file = {0};
+        add_record(&file, 20);
+        add_header(&file, claims[i]);
+        for (int inner = 0; inner < 10; inner++)
+            add_record(&file, 30);
+        /* Only frames that end with the file tell that so long a length was false. */
+        ck_assert_uint_eq(frame_as(_i, &file).records, i == 0 ? 1 : 11);
+        for (int cut = 1; cut < 46; cut++) {
+            file.size--;
+            outcome found = frame_as(_i, &file);
+            ck_assert(found.records == 1 && found.first.cause == REC_CAUSE_CUT);
+        }
+        rec_buf_free(&file);
+    }
 }
 END_TEST
 
@@ -311,5 +332,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, frames_in_a_damaged_payload_are_not_records, 0, WAYS);
     tcase_add_loop_test(tests, false_headers_cost_linear_work, LARGE_READS, WAYS);
     tcase_add_loop_test(tests, a_length_is_never_allocated, 0, WAYS);
+    tcase_add_loop_test(tests, frames_in_a_cut_payload_are_not_records, 0, WAYS);
     tcase_add_test(tests, syndromes_stop_where_they_repeat);
 }

@@ -8,6 +8,7 @@
 /* Enough to even out the threads' speeds; each costs a search and a fresh start of read-ahead. */
 #define RANGES_PER_THREAD 16
 #define MAX_MISREADS 16
+#define MAX_SMALL_HOPS 8
 
 typedef struct {
     uint64_t from, to;
@@ -21,9 +22,31 @@ typedef struct {
     const rec_check *check;
     const rec_scan_options *options;
     uint64_t size, range_bytes, assigned;
+    uint64_t header; /* the next one, while they are followed; or REC_UNKNOWN */
     range *slots;
     bool misread_again; /* by the second scan of the range at hand */
 } splitter;
+
+/* Among large records it is far cheaper to follow the headers than to search for one. */
+static uint64_t hop_past(splitter *self, uint64_t offset)
+{
+    const rec_input *file = self->check->place->file;
+    for (unsigned small = 0; self->header < offset;) {
+        uint8_t header[REC_HEADER_BYTES];
+        rec_error ignored = {0};
+        rec_read_options options = {.offset = self->header,
+                                    .length = sizeof header,
+                                    .pinned = &file->info,
+                                    .direct = self->options->direct};
+        bool valid = small < MAX_SMALL_HOPS &&
+                     rec_store_read_range(self->check->context->input, file->path, &options, header,
+                                          &ignored) == REC_OK &&
+                     rec_header_is_valid(header) && rec_load64(header) < self->size;
+        small = valid && rec_load64(header) < REC_MIB / 2 ? small + 1 : 0;
+        self->header = valid ? self->header + rec_frame_size(header) : REC_UNKNOWN;
+    }
+    return self->header == REC_UNKNOWN ? offset : REC_MIN(self->header, self->size);
+}
 
 static rec_status assign_range(void *context, size_t slot, bool *end, rec_error *err)
 {
@@ -32,7 +55,7 @@ static rec_status assign_range(void *context, size_t slot, bool *end, rec_error 
     range *part = &self->slots[slot];
     free(part->misreads);
     *part = (range){.from = self->assigned,
-                    .to = REC_MIN(self->assigned + self->range_bytes, self->size)};
+                    .to = hop_past(self, REC_MIN(self->assigned + self->range_bytes, self->size))};
     *end = self->assigned == self->size;
     self->assigned = part->to;
     return REC_OK;
