@@ -206,6 +206,17 @@ void rec_inference_schema(const rec_inference *inference, rec_schema *schema)
     free(order);
 }
 
+const char *rec_inference_conflict(const rec_inference *inference)
+{
+    for (size_t i = 0; i < inference->keys.count; i++) {
+        uint64_t seen = inference->facts[i].seen;
+        if (__builtin_popcountll(seen & (SAW_BYTES | SAW_FLOAT | SAW_INT64)) > 1 ||
+            ((seen & SAW_FEATURE) && (seen & SAW_LIST)))
+            return (const char *)inference->keys.items[i].data;
+    }
+    return NULL;
+}
+
 void rec_inference_free(rec_inference *inference)
 {
     if (!inference)

@@ -6,6 +6,7 @@
 #include "example/example.h"
 #include "example/schema.h"
 #include "ops/reader.h"
+#include "ops/shard/feature_survey.h"
 #include "ops/shard/split_names.h"
 #include "store/path.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     rec_splits shares;
     const char *tfds_directory; /* if all the input is of one */
     rec_listing tfds_files;
+    rec_inference *inference; /* if plain shards are to become a TFDS directory */
 } record_feed;
 
 typedef struct {
@@ -43,14 +45,22 @@ static void close_cursor(rec_feed_cursor *cursor)
     free(self);
 }
 
+/* A stream cannot be surveyed, so its features are inferred on the way. */
+static bool infers_while_reading(const rec_feed *feed)
+{
+    return feed->one_pass && ((const record_feed *)feed)->inference;
+}
+
 static rec_status open_cursor(rec_feed *feed, const rec_feed_request *request,
                               rec_feed_cursor **cursor, rec_error *err)
 {
-    rec_reader_options options = {.offset = request->from ? request->from->offset : 0,
-                                  .record = request->record,
-                                  .whole_up_to = feed->splits_by_record ? REC_MAX_EXAMPLE_BYTES : 0,
-                                  .memory_bytes = request->memory_bytes,
-                                  .count_progress = request->count_progress};
+    rec_reader_options options = {
+        .offset = request->from ? request->from->offset : 0,
+        .record = request->record,
+        .whole_up_to =
+            feed->splits_by_record || infers_while_reading(feed) ? REC_MAX_EXAMPLE_BYTES : 0,
+        .memory_bytes = request->memory_bytes,
+        .count_progress = request->count_progress};
     record_cursor *self = rec_alloc(1, sizeof *self);
     self->cursor.feed = feed;
     self->file = feed->pieces[request->piece].file;
@@ -92,6 +102,9 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
     batch->has_mark = rec_reader_compression(self->reader) == REC_PLAIN &&
                       self->file->info.kind == REC_FILE && batch->batch.fragment_at == 0;
     batch->mark.offset = batch->batch.offset;
+    if (infers_while_reading(cursor->feed))
+        REC_TRY(rec_features_observe(((record_feed *)cursor->feed)->inference, &self->example,
+                                     self->file, &batch->batch, err));
     if (!cursor->feed->splits_by_record)
         return REC_OK;
     REC_TRY(assign_splits(self, &batch->batch, err));
@@ -106,6 +119,19 @@ static void add_inputs(rec_feed *feed, rec_job *job)
         if (feed->splits.count > 0)
             rec_job_add_input(job, feed->splits.items[feed->pieces[i].split], NULL);
     }
+}
+
+static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_object **result,
+                         rec_error *err)
+{
+    return rec_features_survey(((record_feed *)feed)->context, feed->pieces[request->piece].file,
+                               request, result, err);
+}
+
+static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_error *err)
+{
+    (void)piece;
+    return rec_inference_merge_json(((record_feed *)feed)->inference, result, err);
 }
 
 static bool is_side_file(const rec_entry *entry, const rec_tfds_splits *splits)
@@ -144,6 +170,8 @@ static rec_status copy_side_file(const record_feed *self, const char *name,
 static rec_status finish(rec_feed *feed, const rec_feed_outputs *outputs, rec_error *err)
 {
     record_feed *self = (record_feed *)feed;
+    if (self->inference)
+        return rec_features_write_inferred(self->context, self->inference, outputs, err);
     if (!outputs->tfds_directory || !feed->tfds_info)
         return REC_OK;
     rec_tfds_splits splits = {0};
@@ -164,6 +192,7 @@ static void free_feed(rec_feed *feed)
     rec_strings_free(&feed->splits);
     json_object_put(feed->tfds_info);
     rec_listing_free(&self->tfds_files);
+    rec_inference_free(self->inference);
     rec_splits_free(&self->shares);
     rec_datasets_free(&self->datasets);
     free(self->pieces);
@@ -179,8 +208,11 @@ static rec_status read_tfds_info(record_feed *self, rec_error *err)
             strcmp(datasets->items[i].tfds_directory, directory) != 0)
             directory = NULL;
     self->tfds_directory = directory;
-    if (!directory)
+    if (!directory) {
+        self->inference = rec_inference_new();
+        self->feed.needs_survey = true;
         return REC_OK;
+    }
     char *path = rec_path_join(directory, REC_TFDS_INFO);
     rec_status status = rec_store_read_json(self->context->input, path, &self->feed.tfds_info, err);
     free(path);
@@ -223,6 +255,8 @@ rec_status rec_record_feed_new(const rec_context *context, const void *options, 
         .close = close_cursor,
         .add_inputs = add_inputs,
         .free = free_feed,
+        .survey = survey,
+        .absorb = absorb,
         .finish = finish,
     };
     record_feed *self = rec_alloc(1, sizeof *self);
