@@ -13,8 +13,6 @@ static const cli_option options[] = {
     {"schema", 0, CLI_TEXT, &source.schema, "FILE", "take types and rules from a schema"},
     {"rejects", 0, CLI_TEXT, &source.rejects, "FILE", "set bad rows aside there, and go on"},
     {"encoding", 0, CLI_TEXT, &source.encoding, "NAME", "of text that is not UTF-8"},
-    {"split-input", 0, CLI_TEXTS, &source.split_inputs, "NAME=INPUT",
-     "an input that belongs to one split"},
     {"null", 0, CLI_TEXTS, &source.nulls, "WORD", "a cell that means no value, such as NA"},
     {"no-header", 0, CLI_FLAG, &source.no_header, NULL, "the table's first row is data"},
     {"match", 0, CLI_TEXTS, &source.patterns, "GLOB",
@@ -30,12 +28,14 @@ static const cli_option options[] = {
 
 static rec_status run(cli_run *cli, rec_error *err)
 {
+    const char *destination = cli_shard.shard.destination;
     source.inputs = cli->operands;
     source.input_count = cli->operand_count;
     source.split = cli_shard.split;
     source.split_key = cli_shard.split_key;
     source.tfds = cli_shard.shard.tfds;
-    if (source.input_count + source.split_inputs.count == 0 && isatty(STDIN_FILENO)) {
+    source.keep_apart = source.tfds || (destination && strstr(destination, "{split}"));
+    if (source.input_count == 0 && isatty(STDIN_FILENO)) {
         rec_error_set(err, REC_USAGE, "no input is named, and standard input is a terminal");
         return rec_hint(err, "name a file, as in: rec-write -o data/train.tfrecord@ rows.jsonl");
     }
@@ -46,11 +46,11 @@ int main(int argc, char **argv)
 {
     static const cli_tool tool = {
         .name = "rec-write",
-        .usage = "-o DEST [OPTION...] [INPUT...]",
+        .usage = "[OPTION...] -o DEST [INPUT...]",
         .about = "Convert JSON Lines, tables, folders and archives to TFRecord.",
-        .examples = "rec-write -o data/train.tfrecord@16 rows.jsonl\n"
-                    "rec-write -o 'data/{split}.tfrecord@' --split train=80,test=20 table.csv\n"
-                    "rec-write --tfds -o data/pets/1.0.0 photos/\n",
+        .examples = "  rec-write -o data/train.tfrecord@16 rows.jsonl\n"
+                    "  rec-write -o 'data/{split}.tfrecord@' --split train=80,test=20 table.csv\n"
+                    "  rec-write --tfds -o data/pets/1.0.0 train=photos/ test=more.zip\n",
         .options = {cli_shard_options, options},
         .traits = CLI_WRITES | CLI_RESUMES | CLI_PLANS,
         .run = run,

@@ -148,17 +148,30 @@ static rec_status load(const target *to, rec_datum *value, rec_error *err)
     return status;
 }
 
+static bool has_declared_size(const rec_feature_spec *spec, const rec_image *image)
+{
+    return !spec || ((!spec->height || spec->height == image->height) &&
+                     (!spec->width || spec->width == image->width) &&
+                     (!spec->channels || spec->channels == image->channels));
+}
+
 static rec_status check_image(const target *to, const rec_datum *value, rec_view file,
                               rec_error *err)
 {
     rec_image image;
     bool decoded = rec_image_decode(rec_value_text(value), &image);
-    if (decoded && !image.problem[0])
+    bool fits = decoded && has_declared_size(to->field->spec, &image);
+    if (fits && !image.problem[0])
         return REC_OK;
     char *name = file.size ? rec_format("\"%.*s\"", (int)file.size, (const char *)file.data)
                            : rec_strdup("the image");
     rec_status status = REC_OK;
-    if (decoded) {
+    if (decoded && !fits) {
+        status = fail(to, err,
+                      "%s has the height %" PRIu32 ", the width %" PRIu32 " and %" PRIu32
+                      " channels, which the schema does not allow",
+                      name, image.height, image.width, image.channels);
+    } else if (decoded) {
         rec_strings_take(&to->coercion->warnings,
                          rec_format("%s decodes, but is damaged: %s", name, image.problem));
     } else {

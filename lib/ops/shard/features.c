@@ -40,9 +40,9 @@ static rec_status share_labels(const rec_context *context, const rec_feed_output
         status = put(outputs, name, content, err);
     } else {
         rec_error_set(err, REC_EXISTS, "\"%s\" exists, and numbers the classes otherwise", path);
-        status =
-            rec_hint(err, "write all splits at once with --split-input, list the classes as in "
-                          "--type KEY=label:a,b, or use another folder");
+        status = rec_hint(
+            err, "write all splits at once as in train=INPUT test=INPUT, list the classes as in "
+                 "--type KEY=label:a,b, or use another folder");
     }
     rec_buf_free(&existing);
     free(path);

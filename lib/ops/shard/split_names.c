@@ -7,9 +7,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-/* The split in `SPLIT=DATASET`, or NULL. A path such as `year=2024/` that exists is no such form.
- */
-static char *split_named_by(const rec_context *context, const char *argument)
+char *rec_split_named_by(const rec_context *context, const char *argument)
 {
     const char *equals = strchr(argument, '=');
     if (!equals)
@@ -45,13 +43,10 @@ static const char *usual_word_in(const char *path)
     return found;
 }
 
-/* By the dataset's name, or else by the folder that it lies in. */
-static const char *split_by_name(const rec_dataset *dataset)
+const char *rec_split_of_path(const char *path)
 {
-    if (dataset->tfds_split)
-        return dataset->tfds_split;
-    const char *word = usual_word_in(rec_path_base(dataset->name));
-    char *directory = rec_path_directory(dataset->name);
+    const char *word = usual_word_in(rec_path_base(path));
+    char *directory = rec_path_directory(path);
     const char *folder = rec_path_base(directory);
     const char *folder_word = usual_word_in(folder);
     if (!word && folder_word && strcasecmp(folder, folder_word) == 0)
@@ -60,8 +55,12 @@ static const char *split_by_name(const rec_dataset *dataset)
     return word;
 }
 
-static rec_status number_split(rec_strings *splits, const char *name, uint8_t *index,
-                               rec_error *err)
+static const char *split_by_name(const rec_dataset *dataset)
+{
+    return dataset->tfds_split ? dataset->tfds_split : rec_split_of_path(dataset->name);
+}
+
+rec_status rec_split_number(rec_strings *splits, const char *name, uint8_t *index, rec_error *err)
 {
     REC_TRY(rec_split_check_name(name, err));
     for (*index = 0; *index < splits->count; ++*index)
@@ -83,7 +82,7 @@ static rec_status assign(const rec_datasets *datasets, char *const *given, rec_s
     /* Data that speaks of no split is TFDS's "train", but must not be merged by accident. */
     if (!any_named) {
         REC_TRY(rec_datasets_refuse_mixture(datasets, err));
-        return number_split(splits, "train", split_of, err);
+        return rec_split_number(splits, "train", split_of, err);
     }
     for (size_t i = 0; i < datasets->count; i++) {
         const rec_dataset *dataset = &datasets->items[i];
@@ -93,7 +92,7 @@ static rec_status assign(const rec_datasets *datasets, char *const *given, rec_s
             rec_error_set(err, REC_USAGE, "cannot tell which split \"%s\" is", dataset->name);
             return rec_hint(err, "name each input's split, as in train=DATASET test=DATASET");
         }
-        REC_TRY(number_split(splits, name, &split_of[i], err));
+        REC_TRY(rec_split_number(splits, name, &split_of[i], err));
         for (size_t other = 0; other < i; other++) {
             const rec_dataset *before = &datasets->items[other];
             if (before->argument != dataset->argument || split_of[other] != split_of[i] ||
@@ -115,7 +114,7 @@ rec_status rec_find_split_datasets(const rec_context *context,
     char **given = rec_alloc(options->count, sizeof *given);
     const char **paths = rec_alloc(options->count, sizeof *paths);
     for (size_t i = 0; i < options->count; i++) {
-        given[i] = apart ? split_named_by(context, options->datasets[i]) : NULL;
+        given[i] = apart ? rec_split_named_by(context, options->datasets[i]) : NULL;
         paths[i] = options->datasets[i] + (given[i] ? strlen(given[i]) + 1 : 0);
     }
     rec_status status =

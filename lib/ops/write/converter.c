@@ -4,6 +4,7 @@
 #include "example/value_text.h"
 #include "ingest/row_example.h"
 #include "ingest/row_fault.h"
+#include "ingest/row_rules.h"
 #include "record/frame.h"
 
 #include <stdlib.h>
@@ -23,6 +24,7 @@ struct rec_converter {
     key_state *keys; /* one for each of the row's names */
     size_t key_count;
     rec_buf identity;
+    rec_row_rules *rules;
     bool guessing;
 
     /* Of the last run. */
@@ -49,6 +51,8 @@ rec_converter *rec_converter_new(const rec_convert_options *options)
         .loader = options->loader,
         .decode_images = options->depth == REC_CONVERT_WRITE,
     };
+    if (options->rules && options->depth == REC_CONVERT_WRITE)
+        self->rules = rec_row_rules_new(options->rules);
     self->guessing =
         options->depth >= REC_CONVERT_MEASURE && !rec_typing_is_settled(options->typing);
     return self;
@@ -135,6 +139,8 @@ static rec_status write_example(rec_converter *self, rec_error *err)
                         rec_size_text(size).text);
     uint8_t *payload = begin_frame(self, size);
     rec_draft_write(&draft, payload);
+    if (self->rules)
+        REC_TRY(rec_row_rules_check(self->rules, row, rec_view_of(payload, size), err));
     end_frame(self, size);
     return REC_OK;
 }
@@ -295,6 +301,7 @@ void rec_converter_free(rec_converter *self)
     rec_row_free(&self->row);
     rec_row_example_free(&self->example);
     rec_buf_free(&self->identity);
+    rec_row_rules_free(self->rules);
     rec_buf_free(&self->result.frames);
     rec_buf_free(&self->result.splits);
     rec_buf_free(&self->result.rejects);

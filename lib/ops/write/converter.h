@@ -29,6 +29,7 @@ typedef struct {
     rec_loader loader;
     const rec_splits *splits; /* or NULL */
     const char *split_key;    /* or NULL */
+    const rec_schema *rules;  /* or NULL */
     bool rejects;
     size_t max_values;
     size_t max_output_bytes; /* a run stops after the row that passes this */

@@ -1,6 +1,7 @@
 /* Turns the operands of rec-write into inputs, each with its format. */
 #include "base/checksum.h"
 #include "ingest/members.h"
+#include "ops/shard/split_names.h"
 #include "ops/write/source_feed.h"
 #include "store/path.h"
 
@@ -54,8 +55,10 @@ static rec_from format_of_name(const char *name)
 
 typedef struct {
     rec_source_feed *feed;
-    rec_from format; /* from --from */
-    uint8_t split;
+    rec_from format;     /* from --from */
+    bool apart;          /* each input goes to a split of its own naming */
+    const char *split;   /* that the operand gave, or NULL */
+    rec_strings *splits; /* of each input; "" if nothing says */
 } finder;
 
 static rec_source_input *add_input(const finder *find, const char *path, const rec_file_info *info,
@@ -66,9 +69,12 @@ static rec_source_input *add_input(const finder *find, const char *path, const r
     input->path = rec_strdup(path);
     input->info = *info;
     input->format = format;
-    input->split = find->split;
+
     rec_strings_take(&self->names, strcmp(path, "-") == 0 ? rec_strdup("standard input")
                                                           : rec_path_printable(path));
+    const char *split =
+        find->split ? find->split : rec_split_of_path(self->names.items[self->names.count - 1]);
+    rec_strings_add(find->splits, split ? split : "");
     return input;
 }
 
@@ -85,6 +91,27 @@ static rec_status add_file(const finder *find, const char *path, const rec_file_
         return REC_OK;
     rec_error_set(err, REC_USAGE, "cannot tell the format of \"%s\" from its name", name);
     return rec_hint(err, "pass --from jsonl, csv, tsv, lines, raw, files or webdataset");
+}
+
+/* A folder that holds `train` and `test` must not become one split unasked. */
+static rec_status refuse_hidden_splits(const char *path, const rec_strings *members, rec_error *err)
+{
+    for (size_t i = 0; i < members->count; i++) {
+        const char *name = members->items[i];
+        char *top = rec_strndup(name, strcspn(name, "/"));
+        const char *split = strchr(name, '/') ? rec_split_of_path(top) : NULL;
+        bool found = split && strcasecmp(split, top) == 0;
+        free(top);
+        if (found) {
+            rec_error_set(err, REC_USAGE, "\"%s\" has a folder named like a split, \"%s\"", path,
+                          split);
+            return rec_hint(err,
+                            "name each split's folder as an input; or, if these folders are "
+                            "classes, pass train=%s",
+                            path);
+        }
+    }
+    return REC_OK;
 }
 
 static void add_folder(const finder *find, const char *path, const rec_listing *listing)
@@ -134,6 +161,8 @@ static rec_status add_directory(const finder *find, const char *path, const rec_
         add_folder(find, path, listing);
     else
         REC_TRY(add_each_file(find, path, listing, err));
+    if (whole && find->apart && !find->split)
+        REC_TRY(refuse_hidden_splits(path, &self->inputs[before].members, err));
     if (whole ? self->inputs[before].members.count > 0 : self->input_count > before)
         return REC_OK;
     return rec_fail(err, REC_BAD_DATA, "the folder \"%s\" has no files to read%s", path,
@@ -175,22 +204,31 @@ static rec_status add_operand(const finder *find, const char *operand, rec_error
     return status;
 }
 
-static rec_status add_split_input(finder *find, const char *option, rec_error *err)
+static rec_status add_named_operand(finder *find, const char *operand, rec_error *err)
 {
-    rec_strings *splits = &find->feed->feed.splits;
-    size_t size = strcspn(option, "="), index = 0;
-    if (!option[size])
-        return rec_fail(err, REC_USAGE, "--split-input takes NAME=INPUT, as in train=train.csv");
-    while (index < splits->count &&
-           !rec_view_equal(rec_view_text(splits->items[index]), rec_view_of(option, size)))
-        index++;
-    if (index == REC_MAX_SPLITS)
-        return rec_fail(err, REC_USAGE, "there can be at most %d splits", REC_MAX_SPLITS);
-    if (index == splits->count)
-        rec_strings_take(splits, rec_strndup(option, size));
-    REC_TRY(rec_split_check_name(splits->items[index], err));
-    find->split = (uint8_t)index;
-    return add_operand(find, option + size + 1, err);
+    char *split = find->apart ? rec_split_named_by(find->feed->context, operand) : NULL;
+    find->split = split;
+    rec_status status = add_operand(find, operand + (split ? strlen(split) + 1 : 0), err);
+    find->split = NULL;
+    free(split);
+    return status;
+}
+
+/* Where one input speaks of a split, all must, or test rows could slip into train. */
+static rec_status number_splits(rec_source_feed *self, const rec_strings *names, rec_error *err)
+{
+    bool any = false;
+    for (size_t i = 0; i < names->count; i++)
+        any |= names->items[i][0] != 0;
+    for (size_t i = 0; i < names->count && any; i++) {
+        if (!names->items[i][0]) {
+            rec_error_set(err, REC_USAGE, "cannot tell which split \"%s\" is",
+                          self->names.items[i]);
+            return rec_hint(err, "name each input's split, as in train=INPUT test=INPUT");
+        }
+        REC_TRY(rec_split_number(&self->feed.splits, names->items[i], &self->inputs[i].split, err));
+    }
+    return REC_OK;
 }
 
 static rec_status refuse_idle_options(const rec_source_feed *self, rec_error *err)
@@ -223,13 +261,16 @@ static rec_status refuse_idle_options(const rec_source_feed *self, rec_error *er
 rec_status rec_source_feed_find_inputs(rec_source_feed *self, rec_error *err)
 {
     const rec_source_options *options = self->options;
-    finder find = {.feed = self};
-    REC_TRY(parse_format(options->from, &find.format, err));
-    for (size_t i = 0; i < options->input_count; i++)
-        REC_TRY(add_operand(&find, options->inputs[i], err));
-    for (size_t i = 0; i < options->split_inputs.count; i++)
-        REC_TRY(add_split_input(&find, options->split_inputs.items[i], err));
-    if (self->input_count == 0)
-        REC_TRY(add_path(&find, "-", err));
-    return refuse_idle_options(self, err);
+    rec_strings splits = {0};
+    finder find = {
+        .feed = self, .apart = options->keep_apart && !options->split, .splits = &splits};
+    rec_status status = parse_format(options->from, &find.format, err);
+    for (size_t i = 0; i < options->input_count && status == REC_OK; i++)
+        status = add_named_operand(&find, options->inputs[i], err);
+    if (status == REC_OK && options->input_count == 0)
+        status = add_path(&find, "-", err);
+    if (status == REC_OK && find.apart)
+        status = number_splits(self, &splits, err);
+    rec_strings_free(&splits);
+    return status == REC_OK ? refuse_idle_options(self, err) : status;
 }

@@ -97,6 +97,7 @@ rec_status rec_reading_start(rec_source_feed *feed, const rec_feed_request *requ
         .loader = {rec_open_input_load, &self->open},
         .splits = feed->options->split ? &feed->splits : NULL,
         .split_key = feed->options->split_key,
+        .rules = feed->options->schema ? &feed->rules : NULL,
         .rejects = feed->rejects != NULL,
         .max_values = feed->max_values,
         .max_output_bytes = MAX_OUTPUT_BYTES,

@@ -33,24 +33,48 @@ static rec_status declare_type(rec_schema *schema, const char *option, rec_error
     return rec_feature_spec_parse(equals + 1, spec, err);
 }
 
-static rec_status read_schema(rec_source_feed *self, rec_error *err)
+static rec_status parse_schema(const rec_source_feed *self, rec_schema *schema, rec_error *err)
 {
     const rec_source_options *options = self->options;
     if (options->schema) {
-        REC_TRY(rec_store_read_all(self->context->input, options->schema, MAX_SCHEMA_BYTES,
-                                   &self->schema_text, err));
         char *name = rec_path_printable(options->schema);
-        rec_status status =
-            rec_schema_parse(rec_buf_view(&self->schema_text), name, &self->schema, err);
+        rec_status status = rec_schema_parse(rec_buf_view(&self->schema_text), name, schema, err);
         free(name);
         REC_TRY(status);
     }
     for (size_t i = 0; i < options->types.count; i++)
-        REC_TRY(declare_type(&self->schema, options->types.items[i], err));
+        REC_TRY(declare_type(schema, options->types.items[i], err));
+    return REC_OK;
+}
+
+/* Keys that only --type names may be absent, and images were decoded when they were embedded. */
+static rec_status read_rules(rec_source_feed *self, rec_error *err)
+{
+    rec_schema *rules = &self->rules;
+    REC_TRY(rec_schema_parse(rec_buf_view(&self->schema_text), "the schema", rules, err));
+    size_t listed = rules->keys.count;
+    for (size_t i = 0; i < self->options->types.count; i++)
+        REC_TRY(declare_type(rules, self->options->types.items[i], err));
+    for (size_t i = 0; i < rules->keys.count; i++) {
+        rec_feature_spec *spec = &rules->features[i];
+        spec->optional |= i >= listed;
+        if (spec->type == REC_TYPE_IMAGE)
+            spec->type = REC_TYPE_BYTES;
+    }
+    return REC_OK;
+}
+
+static rec_status read_schema(rec_source_feed *self, rec_error *err)
+{
+    const char *path = self->options->schema;
+    if (path)
+        REC_TRY(rec_store_read_all(self->context->input, path, MAX_SCHEMA_BYTES, &self->schema_text,
+                                   err));
+    REC_TRY(parse_schema(self, &self->schema, err));
     for (size_t i = 0; i < self->schema.keys.count; i++)
         self->embeds |= self->schema.features[i].type == REC_TYPE_IMAGE ||
                         self->schema.features[i].type == REC_TYPE_FILE;
-    return REC_OK;
+    return path ? read_rules(self, err) : REC_OK;
 }
 
 static bool is_either(const char *text, const char *word, const char *other)
@@ -82,10 +106,6 @@ static rec_status read_table_options(const rec_source_options *options, rec_rows
 static rec_status read_splits(rec_source_feed *self, rec_error *err)
 {
     const rec_source_options *options = self->options;
-    if (options->split_inputs.count > 0 && (options->split || options->input_count > 0))
-        return rec_fail(
-            err, REC_USAGE,
-            "with --split-input, every input must be given that way, and --split cannot be");
     if (options->split_key && !options->split)
         return rec_fail(err, REC_USAGE, "--split-key needs --split");
     if (options->split)

@@ -218,6 +218,7 @@ static void free_feed(rec_feed *feed)
     rec_strings_free(&feed->splits);
     rec_splits_free(&self->splits);
     rec_schema_free(&self->schema);
+    rec_schema_free(&self->rules);
     rec_buf_free(&self->schema_text);
     pthread_mutex_destroy(&self->lock);
     free(self);
@@ -245,6 +246,7 @@ static void describe_pieces(rec_source_feed *self)
             self->implied_label = true;
         }
     }
+    feed->splits_by_record = self->options->split && self->inputs[0].format != REC_FROM_RAW;
     feed->converts = self->inputs[0].format != REC_FROM_RAW;
     /* With rejects, the guess could blame other rows than a survey would. */
     feed->needs_survey = feed->guesses && self->rejects;

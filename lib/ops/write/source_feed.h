@@ -42,7 +42,8 @@ typedef struct {
     rec_strings names; /* of the inputs, fit to print */
     rec_piece *pieces;
 
-    rec_schema schema;
+    rec_schema schema; /* the types that were declared */
+    rec_schema rules;  /* what --schema holds each record to */
     rec_buf schema_text;
     rec_splits splits;
     rec_rows_options rows; /* what all inputs share */

@@ -6,9 +6,9 @@
 
 /* As on the command line, and borrowed. NULL means the default. */
 typedef struct {
-    const char *const *inputs;
+    const char *const *inputs; /* each perhaps as SPLIT=INPUT */
     size_t input_count;
-    rec_strings split_inputs; /* NAME=INPUT */
+    bool keep_apart; /* the destination has a place for each split */
     const char *from, *encoding;
     rec_strings types; /* KEY=TYPE */
     const char *schema;

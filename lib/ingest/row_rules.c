@@ -1,0 +1,53 @@
+#include "ingest/row_rules.h"
+
+#include "example/check.h"
+
+#include <stdlib.h>
+
+struct rec_row_rules {
+    rec_checker *checker;
+    rec_example example;
+    bool broken;
+    rec_view key;
+    rec_buf message;
+};
+
+static rec_buf *on_fault(void *context, rec_rule rule, rec_view key)
+{
+    rec_row_rules *rules = context;
+    if (rules->broken || rec_rule_warns(rule))
+        return NULL;
+    rules->broken = true;
+    rules->key = key;
+    rules->message.size = 0;
+    return &rules->message;
+}
+
+rec_row_rules *rec_row_rules_new(const rec_schema *schema)
+{
+    rec_row_rules *rules = rec_alloc(1, sizeof *rules);
+    rules->checker = rec_checker_new(schema, on_fault, rules);
+    return rules;
+}
+
+rec_status rec_row_rules_check(rec_row_rules *rules, rec_row *row, rec_view payload, rec_error *err)
+{
+    if (!rec_example_parse(&rules->example, payload))
+        return rec_fail(err, REC_LIMIT, "%s", rules->example.problem);
+    rules->broken = false;
+    rec_checker_check(rules->checker, &rules->example);
+    if (!rules->broken)
+        return REC_OK;
+    return rec_row_fail(row, rules->key, err, "against the schema, %s",
+                        rec_buf_text(&rules->message));
+}
+
+void rec_row_rules_free(rec_row_rules *rules)
+{
+    if (!rules)
+        return;
+    rec_checker_free(rules->checker);
+    rec_example_free(&rules->example);
+    rec_buf_free(&rules->message);
+    free(rules);
+}
