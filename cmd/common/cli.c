@@ -7,6 +7,7 @@
 #include "common/output.h"
 #include "common/progress.h"
 #include "common/signals.h"
+#include "store/secret_url.h"
 #include "store/stdout.h"
 
 #include <errno.h>
@@ -153,8 +154,10 @@ static rec_status run_tool(const cli_tool *tool, rec_error *err)
 {
     rec_context *context = &cli.context;
     rec_strings_add(&context->job.arguments, "--");
-    for (size_t i = 0; i < cli.operand_count; i++)
+    for (size_t i = 0; i < cli.operand_count; i++) {
         rec_strings_add(&context->job.arguments, cli.operands[i]);
+        ((const char **)cli.operands)[i] = rec_url_conceal(cli.operands[i]);
+    }
     context->job.tool = tool->name;
     REC_TRY(choose_job_mode(&context->job, err));
 

@@ -4,6 +4,7 @@
 #include "net/web.h"
 #include "store/http/range.h"
 #include "store/path.h"
+#include "store/secret_url.h"
 
 #include <stdlib.h>
 
@@ -28,7 +29,7 @@ static rec_status aim_read(const char *path, const char *version, rec_call *call
 {
     (void)version, (void)err;
     rec_header_add(&call->headers, "accept-encoding", "identity");
-    *target = rec_strdup(path);
+    *target = rec_strdup(rec_url_reveal(path));
     return REC_OK;
 }
 
@@ -40,7 +41,7 @@ static rec_status stat_file(rec_remote *remote, const char *path, rec_object *ob
     rec_call call = {.service = remote->service,
                      .operation = "look up",
                      .name = name,
-                     .target = path,
+                     .target = rec_url_reveal(path),
                      .method = "GET",
                      .streams = true};
     rec_header_add(&call.headers, "accept-encoding", "identity");

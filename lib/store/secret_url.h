@@ -1,0 +1,14 @@
+/*
+ * The password and the query of an http(s) URL may be credentials, and names end up in messages,
+ * reports and files. So a command swaps such a URL for a harmless name as it starts, and only the
+ * web back end swaps it back.
+ */
+#ifndef REC_STORE_SECRET_URL_H
+#define REC_STORE_SECRET_URL_H
+
+/* Call it before any thread starts. A new name lasts as long as the process. */
+const char *rec_url_conceal(const char *path);
+/* Any other name comes back as it is. */
+const char *rec_url_reveal(const char *name);
+
+#endif
