@@ -20,7 +20,10 @@ def check_contract(bucket):
 
 
 @pytest.mark.threads
-def test_minio(s3):
+def test_minio(s3, minio):
+    # MinIO shows this upload in every bucket's listing, but the store must not.
+    other = minio.new_bucket()
+    other.call("POST", "uploads-0/a b+c", {"uploads": ""})
     check_contract(s3)
 
 

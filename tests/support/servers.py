@@ -154,8 +154,13 @@ class Bucket:
 
     def uploads(self):
         """The keys of the multipart uploads that are neither completed nor aborted."""
-        page = ElementTree.fromstring(self.call("GET", query={"uploads": ""}).data)
-        return sorted(key.text for key in page.iterfind("{*}Upload/{*}Key"))
+
+        def listed(**query):
+            page = ElementTree.fromstring(self.call("GET", query={"uploads": "", **query}).data)
+            return [key.text for key in page.iterfind("{*}Upload/{*}Key")]
+
+        # With no prefix, MinIO lists those of its other buckets too.
+        return [key for key in sorted(set(listed())) for one in listed(prefix=key) if one == key]
 
     def destroy(self):
         """MinIO's own way to remove a bucket with all that is in it."""

@@ -1,12 +1,11 @@
 #include "store/s3/s3.h"
 
 #include "base/alloc.h"
-#include "base/names.h"
 #include "net/bucket.h"
 
 #include <stdlib.h>
 
-static bool is_truncated(const rec_xml *page)
+bool rec_s3_is_truncated(const rec_xml *page)
 {
     return strcmp(rec_either(rec_xml_text(page, "IsTruncated"), ""), "true") == 0;
 }
@@ -40,9 +39,10 @@ static bool take_entries(const rec_xml *page, rec_file_kind kind, rec_pager *pag
 
 bool rec_s3_take_page(const rec_xml *page, rec_pager *pager)
 {
-    const char *token = is_truncated(page) ? rec_xml_text(page, "NextContinuationToken") : NULL;
+    const char *token =
+        rec_s3_is_truncated(page) ? rec_xml_text(page, "NextContinuationToken") : NULL;
     return take_entries(page, REC_FILE, pager) && take_entries(page, REC_DIRECTORY, pager) &&
-           (token || !is_truncated(page)) && rec_pager_turn_page(pager, token);
+           (token || !rec_s3_is_truncated(page)) && rec_pager_turn_page(pager, token);
 }
 
 rec_status rec_s3_list(rec_backend *backend, const char *directory, const char *prefix,
@@ -73,82 +73,5 @@ rec_status rec_s3_list(rec_backend *backend, const char *directory, const char *
     } while (status == REC_OK && pager.token);
     rec_pager_free(&pager);
     free(root);
-    return status;
-}
-
-typedef struct {
-    rec_remote *remote;
-    const char *prefix;
-    rec_bucket bucket;
-    char *root;
-    rec_names seen; /* some servers repeat entries from one page to the next */
-    char *last_key, *last_id;
-    rec_uploads *uploads;
-} upload_search;
-
-/* Returns whether the page held anything new. */
-static bool take_uploads(upload_search *search, const rec_xml *page)
-{
-    size_t before = search->seen.count;
-    for (const rec_xml *item = rec_xml_child(page, "Upload"); item; item = rec_xml_next(item)) {
-        const char *id = rec_xml_text(item, "UploadId");
-        char *key = key_in(page, item, "Key");
-        size_t count = search->seen.count;
-        if (!id || !key || rec_names_add(&search->seen, rec_view_text(id)) != count) {
-            free(key);
-            continue;
-        }
-        if (rec_starts_with(key, search->bucket.key))
-            *REC_APPEND(search->uploads->items, search->uploads->count) =
-                (rec_upload){rec_format("%s/%s", search->root, key), rec_strdup(id)};
-        free(search->last_key);
-        free(search->last_id);
-        search->last_key = key;
-        search->last_id = rec_strdup(id);
-    }
-    return search->seen.count > before;
-}
-
-/* The markers are taken from the last entry, since SeaweedFS leaves them out. */
-static rec_status page_through_uploads(upload_search *search, const char *prefix, rec_error *err)
-{
-    for (bool is_first = true, more = true; more; is_first = false) {
-        rec_call call = rec_s3_call(search->remote, "list the uploads to", "GET", search->prefix);
-        call.target = search->root;
-        call.expects = "ListMultipartUploadsResult";
-        rec_query_add(&call.query, "uploads", "");
-        if (*prefix)
-            rec_query_add(&call.query, "prefix", prefix);
-        if (!is_first) {
-            rec_query_add(&call.query, "key-marker", search->last_key);
-            rec_query_add(&call.query, "upload-id-marker", search->last_id);
-        }
-        rec_status status = rec_call_run(&call, err);
-        more = status == REC_OK && take_uploads(search, call.xml) && is_truncated(call.xml);
-        rec_call_free(&call);
-        REC_TRY(status);
-    }
-    return REC_OK;
-}
-
-rec_status rec_s3_list_uploads(rec_backend *backend, const char *prefix, rec_uploads *uploads,
-                               rec_error *err)
-{
-    upload_search search = {.remote = (rec_remote *)backend, .prefix = prefix, .uploads = uploads};
-    REC_TRY(rec_bucket_parse(prefix, &search.bucket, err));
-    search.root = rec_format("s3://%s", search.bucket.name);
-    rec_status status = page_through_uploads(&search, search.bucket.key, err);
-    /* MinIO takes a prefix for a whole key, but lists everything if it is given none. */
-    if (status == REC_OK && !search.remote->is_original && *search.bucket.key) {
-        rec_error failure = {0};
-        if (page_through_uploads(&search, "", &failure) != REC_DENIED)
-            status = rec_error_copy(err, &failure);
-    }
-    if (status != REC_OK)
-        rec_uploads_free(uploads);
-    rec_names_free(&search.seen);
-    free(search.last_key);
-    free(search.last_id);
-    free(search.root);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Amazon S3 and the servers that imitate it. s3.c reads, list.c lists, and write.c writes. */
+/* Amazon S3 and the servers that imitate it. */
 #ifndef REC_STORE_S3_S3_H
 #define REC_STORE_S3_S3_H
 
@@ -27,6 +27,7 @@ rec_status rec_s3_list(rec_backend *backend, const char *directory, const char *
                        bool recursive, rec_listing *listing, rec_error *err);
 rec_status rec_s3_list_uploads(rec_backend *backend, const char *prefix, rec_uploads *uploads,
                                rec_error *err);
+bool rec_s3_is_truncated(const rec_xml *page);
 /* Adds one page of a listing, and turns to the next; false if it is malformed. */
 bool rec_s3_take_page(const rec_xml *page, rec_pager *pager);
 
