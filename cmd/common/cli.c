@@ -139,6 +139,7 @@ static rec_status start_observer(const cli_tool *tool, rec_error *err)
 static void open_stores(rec_context *context)
 {
     store.observer = context->observer;
+    cli.store_options = store;
     context->input = context->output = rec_store_new(&store);
     if (!source.endpoint_url && !source.region && !source.profile && !source.no_sign_request)
         return;

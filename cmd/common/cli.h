@@ -38,6 +38,7 @@ typedef struct {
     rec_context context;
     const char *const *operands;
     size_t operand_count;
+    rec_store_options store_options;
     rec_strings common_options; /* as given, for passing on to another tool */
     bool json, quiet, verbose;
     bool summary_printed;

@@ -203,6 +203,17 @@ rec_status rec_lock_directory(const char *path, bool shared, rec_lock **lock, re
     return rec_error_copy(err, &failure);
 }
 
+bool rec_directory_is_locked(const char *path)
+{
+    char *name = rec_path_join(path, LOCK_NAME);
+    int fd = open(name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    bool locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (fd >= 0)
+        close(fd);
+    free(name);
+    return locked;
+}
+
 void rec_lock_free(rec_lock *lock)
 {
     if (!lock)

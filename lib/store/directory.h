@@ -29,6 +29,8 @@ typedef struct rec_lock rec_lock;
 /* Makes the directory if need be. Fails at once with REC_EXISTS if the lock is taken. */
 REC_MUST rec_status rec_lock_directory(const char *path, bool shared, rec_lock **lock,
                                        rec_error *err);
+/* Whether a process holds it exclusively. */
+bool rec_directory_is_locked(const char *path);
 /* Also removes the directory, if the lock was exclusive and nothing else is in it. */
 void rec_lock_free(rec_lock *lock);
 

@@ -75,6 +75,42 @@ static rec_status load_master_plan(rec_job *job, rec_error *err)
     return status;
 }
 
+static bool lies_below(const char *directory, const char *path)
+{
+    char *base = rec_path_absolute(directory), *whole = rec_path_absolute(path);
+    char *prefix = rec_path_join(base, "");
+    const char *rest = rec_starts_with(whole, prefix) ? whole + strlen(prefix) : "";
+    bool below =
+        rec_path_is_inside(rest) && (rec_path_is_url(base) || !rec_path_crosses_link(base, rest));
+    free(prefix);
+    free(whole);
+    free(base);
+    return below;
+}
+
+/* Someone else's plan must not be able to aim a report at any file of yours. */
+static rec_status confine_side_outputs(const rec_job *job, rec_error *err)
+{
+    static const char *const options[] = {"--rejects=", "--junit=", "--save-manifest="};
+    const rec_job_options *given = &job->context->job;
+    char *beside_plan = rec_path_directory(given->plan);
+    rec_status status = REC_OK;
+    for (char *const *word = given->arguments.items; status == REC_OK && strcmp(*word, "--") != 0;
+         word++) {
+        for (size_t i = 0; i < REC_COUNT(options); i++) {
+            const char *path =
+                rec_starts_with(*word, options[i]) ? *word + strlen(options[i]) : NULL;
+            if (path && !lies_below(rec_txn_area(job->txn)->root, path) &&
+                !lies_below(beside_plan, path))
+                status = rec_fail(
+                    err, REC_USAGE,
+                    "with a plan, %s must lie in the plan's directory or the destination's", *word);
+        }
+    }
+    free(beside_plan);
+    return status;
+}
+
 /* A plan has power only over a destination that holds its master copy. */
 static rec_status check_given_plan(rec_job *job, bool *finished, rec_error *err)
 {
@@ -122,21 +158,21 @@ static rec_status finish_interrupted_commit(rec_job *job, bool *finished, rec_er
     if (!had_journal)
         return REC_OK;
     REC_TRY(conclude(job, err));
-    const rec_job_options *now = &job->context->job;
     *finished =
         mode == REC_JOB_COMMIT ||
         (mode == REC_JOB_RESUME && strcmp(job->plan.recipe, rec_hex64_text(job->recipe).text) == 0);
     if (*finished)
         return REC_OK;
     rec_error_set(err, REC_EXISTS,
-                  "finished the interrupted commit of an earlier job, in place of this %s",
-                  now->tool);
+                  "finished the interrupted commit of an earlier job, in place of this one");
     return rec_hint(err, "run the command again");
 }
 
 static rec_status take_up(rec_job *job, bool *finished, rec_error *err)
 {
     rec_job_mode mode = job->context->job.mode;
+    if (job->context->job.plan)
+        REC_TRY(confine_side_outputs(job, err));
     REC_TRY(load_master_plan(job, err));
     if (mode == REC_JOB_TASK || mode == REC_JOB_COMMIT)
         REC_TRY(check_given_plan(job, finished, err));

@@ -1,0 +1,178 @@
+#include "base/alloc.h"
+#include "common/job_list.h"
+#include "common/job_step.h"
+#include "dataset/dataset.h"
+#include "dataset/txn/area.h"
+#include "store/path.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static uint64_t task = REC_UNKNOWN;
+static const char *phase;
+static bool brief;
+
+static const cli_option options[] = {
+    {"task", 0, CLI_COUNT, &task, "I", "run: which task, from 0"},
+    {"phase", 0, CLI_TEXT, &phase, "NAME", "run: in which phase, if the job has several"},
+    {"brief", 0, CLI_FLAG, &brief, NULL, "list: only PHASE TASKS MISSING, for scripts"},
+    {0},
+};
+
+typedef struct {
+    cli_run *cli;
+    rec_store *store;
+    const char *name;
+    rec_plan plan; /* its id is NULL if the target is a destination */
+    rec_unfinished found;
+} target;
+
+static rec_status find(target *self, rec_error *err)
+{
+    if (self->plan.id)
+        return rec_unfinished_find_plan(self->store, &self->plan, &self->found, err);
+    return rec_unfinished_find(self->store, self->name, &self->found, err);
+}
+
+static rec_status list(target *self, rec_error *err)
+{
+    bool committed = false;
+    REC_TRY(find(self, err));
+    if (self->plan.id && self->found.count == 0) {
+        REC_TRY(rec_plan_has_receipt(self->store, self->name, &self->plan, &committed, err));
+        if (!committed)
+            return rec_fail(
+                err, REC_NOT_FOUND,
+                "the job of \"%s\" was aborted, or its destination cannot be reached from here",
+                self->name);
+    }
+    if (self->found.count + self->found.uploads.count == 0)
+        rec_log(self->cli->context.observer, REC_LOG_NOTE, "%s",
+                committed ? "the job is finished" : "nothing is unfinished");
+    return cli_list_unfinished(self->cli, &self->found, brief, err);
+}
+
+static rec_status run_task(target *self, rec_error *err)
+{
+    const rec_strings *phases = &self->plan.phases;
+    if (!self->plan.id)
+        return rec_fail(err, REC_NOT_FOUND,
+                        "found no plan at \"%s\"; --plan PLAN --tasks N makes one", self->name);
+    if (task >= self->plan.tasks)
+        return rec_fail(err, REC_USAGE, "pass --task with a number from 0 to %" PRIu64,
+                        self->plan.tasks - 1);
+    if (phase ? !rec_strings_contain(phases, phase) : phases->count > 1) {
+        rec_buf names = {0};
+        for (size_t i = 0; i < phases->count; i++)
+            rec_buf_printf(&names, "%s%s", i > 0 ? ", then " : "", phases->items[i]);
+        rec_error_set(err, REC_USAGE, "pass --phase with one of this job's phases: %s",
+                      rec_buf_text(&names));
+        rec_buf_free(&names);
+        return rec_hint(err, "every task of a phase must be done before the next phase starts");
+    }
+    char *step = rec_format("%" PRIu64 ":%s", task, phase ? phase : phases->items[0]);
+    rec_status status = cli_exec_step(self->cli, &self->plan, self->name, step, err);
+    free(step);
+    return status;
+}
+
+/* With nothing to finish, a commit has succeeded only if the data is there. */
+static rec_status confirm_committed(const target *self, rec_error *err)
+{
+    rec_datasets datasets = {0};
+    bool names_no_dataset = rec_find_bookkeeping(self->name) || strstr(self->name, "{split}");
+    rec_status status = names_no_dataset
+                            ? REC_OK
+                            : rec_datasets_find(self->store, &self->name, 1, NULL, &datasets, err);
+    rec_datasets_free(&datasets);
+    if (status == REC_OK)
+        rec_log(self->cli->context.observer, REC_LOG_NOTE, "nothing is unfinished");
+    return status == REC_OK ? REC_OK : rec_error_prefix(err, "there is no commit to finish");
+}
+
+static rec_status commit(target *self, rec_error *err)
+{
+    if (self->plan.id)
+        return cli_exec_step(self->cli, &self->plan, self->name, "commit", err);
+    REC_TRY(find(self, err));
+    if (self->found.count == 0)
+        return confirm_committed(self, err);
+
+    const rec_unfinished_write *chosen = &self->found.writes[0];
+    size_t finished = 0;
+    for (const rec_unfinished_write *write = chosen; write < self->found.writes + self->found.count;
+         write++) {
+        if (write->has_journal && !write->plan.id) {
+            REC_TRY(rec_unfinished_commit(self->store, write, err));
+            rec_log(self->cli->context.observer, REC_LOG_NOTE, "finished the commit in \"%s\"",
+                    write->staging);
+            finished++;
+        }
+        chosen = write->plan.id ? write : chosen;
+    }
+    if (!chosen->plan.id)
+        return finished > 0 ? REC_OK : rec_unfinished_commit(self->store, chosen, err);
+    char *master = rec_path_join(chosen->staging, REC_PLAN_FILE);
+    rec_status status = cli_exec_step(self->cli, &chosen->plan, master, "commit", err);
+    free(master);
+    return status;
+}
+
+static rec_status abort_all(target *self, rec_error *err)
+{
+    REC_TRY(find(self, err));
+    const rec_unfinished *found = &self->found;
+    /* Commits first: one that cannot be undone needs its uploads, which the others would sweep. */
+    for (int committing = 1; committing >= 0; committing--)
+        for (size_t i = 0; i < found->count; i++)
+            if (found->writes[i].has_journal == committing)
+                REC_TRY(rec_unfinished_abort(self->store, &found->writes[i], err));
+    for (size_t i = 0; i < found->uploads.count; i++)
+        REC_TRY(rec_store_abort_upload(self->store, &found->uploads.items[i], err));
+    rec_log(self->cli->context.observer, REC_LOG_NOTE,
+            "cleared %zu unfinished write%s and %zu upload%s", found->count,
+            rec_plural(found->count), found->uploads.count, rec_plural(found->uploads.count));
+    return REC_OK;
+}
+
+static rec_status run(cli_run *cli, rec_error *err)
+{
+    static const struct {
+        const char *name;
+        rec_status (*act)(target *self, rec_error *err);
+    } verbs[] = {{"list", list}, {"run", run_task}, {"commit", commit}, {"abort", abort_all}};
+    size_t verb = 0;
+    while (cli->operand_count == 2 && verb < REC_COUNT(verbs) &&
+           strcmp(verbs[verb].name, cli->operands[0]) != 0)
+        verb++;
+    if (cli->operand_count != 2 || verb == REC_COUNT(verbs))
+        return rec_fail(err, REC_USAGE,
+                        "expected list, run, commit or abort, and then a plan or a destination");
+
+    target self = {.cli = cli, .store = cli->context.output, .name = cli->operands[1]};
+    rec_status status = rec_target_read_plan(self.store, self.name, &self.plan, err);
+    if (status == REC_OK && self.plan.id)
+        self.store = cli_store_of_plan(cli, &self.plan);
+    if (status == REC_OK)
+        status = verbs[verb].act(&self, err);
+    rec_unfinished_free(&self.found);
+    if (self.store != cli->context.output)
+        rec_store_free(self.store);
+    rec_plan_free(&self.plan);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    static const cli_tool tool = {
+        .name = "rec-job",
+        .usage = "[OPTION...] list|run|commit|abort PLAN|DEST",
+        .about = "Run the tasks of a plan; show, finish or clear writes that are unfinished.",
+        .examples = "  rec-job list s3://bucket/data/train.tfrecord@\n"
+                    "  rec-job run job.plan --phase write --task 3\n"
+                    "  rec-job commit job.plan\n",
+        .options = {options},
+        .run = run,
+    };
+    return cli_main(argc, argv, &tool);
+}
