@@ -139,7 +139,8 @@ static rec_status load(const target *to, rec_datum *value, rec_error *err)
     if (name.size == 0 || memchr(name.data, 0, name.size))
         return fail(to, err, "\"%s\" is not the name of a file", quote(value).text);
     char *path = rec_strndup((const char *)name.data, name.size);
-    rec_status status = coercion->loader.load(coercion->loader.context, path, &content, err);
+    rec_status status = coercion->loader.load(coercion->loader.context, path,
+                                              coercion->max_file_bytes, &content, err);
     free(path);
     *value = rec_value_of(rec_row_adopt(coercion->row, &content),
                           REC_FORM_BINARY | (value->forms & REC_FORM_IMAGE));

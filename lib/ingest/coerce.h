@@ -6,7 +6,8 @@
 
 /* Appends the content of a file that a row names. REC_BAD_DATA blames the row. */
 typedef struct {
-    rec_status (*load)(const void *context, const char *name, rec_buf *content, rec_error *err);
+    rec_status (*load)(const void *context, const char *name, size_t max_bytes, rec_buf *content,
+                       rec_error *err);
     const void *context;
 } rec_loader;
 
@@ -14,6 +15,7 @@ typedef struct {
     rec_row *row;
     rec_typing *typing;
     rec_loader loader;
+    size_t max_file_bytes; /* a larger file gives REC_LIMIT */
     bool decode_images;
     bool doubts_guess;    /* set by a failure that a later row of a table could undo */
     rec_strings warnings; /* about this row; the caller takes them */

@@ -185,7 +185,6 @@ static rec_status read_names(const rec_csv_syntax *syntax, rec_view row, rec_csv
     size_t unpadded = 0;
     REC_TRY(rec_require_text(row, err));
     rec_strings_free(&layout->names);
-    layout->names = (rec_strings){0};
     for (rec_cell cell; row.data && layout->names.count <= REC_MAX_KEYS;) {
         if (!rec_csv_next_cell(syntax, &row, &cell))
             return rec_fail(err, REC_BAD_DATA, "text follows the closing quote of a column's name");

@@ -157,6 +157,14 @@ def test_large_embedded_files_keep_their_order():
     assert examples_in("d/t-*") == [{"n": [n], "f": [contents[n % 3]]} for n in range(40)]
 
 
+@pytest.mark.threads
+@pytest.mark.parametrize("source", ["folder", "tar"])
+def test_files_too_large_to_read_ahead(source):
+    members = [(f"{n}", bytes([n]) * (9_000_000 if n % 3 == 1 else 9)) for n in range(8)]
+    done = write(PACKERS[source](members), "-j", 4, "--memory", "96M")
+    assert [row["data"][0] for row in done.examples] == [content for _, content in members]
+
+
 @pytest.mark.peer
 def test_inputs_on_a_store(pets, s3):
     for name, content in pets.items():

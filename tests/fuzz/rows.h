@@ -12,10 +12,12 @@
 typedef rec_status rows_opener(rec_source **source, const rec_rows_options *options,
                                rec_rows **rows, rec_error *err);
 
-static rec_status load_name(const void *context, const char *name, rec_buf *content, rec_error *err)
+static rec_status load_name(const void *context, const char *name, size_t max_bytes,
+                            rec_buf *content, rec_error *err)
 {
     (void)context;
-    (void)err;
+    if (strlen(name) > max_bytes)
+        return rec_fail(err, REC_LIMIT, "too large");
     rec_buf_add_text(content, name);
     return REC_OK;
 }
@@ -45,16 +47,20 @@ static void convert_all(rec_rows *rows, rec_typing *typing, rec_error *err)
         .rejects = true,
         .max_values = 10000,
         .max_output_bytes = 64,
+        .max_early_file_bytes = 3,
     };
     rec_converter *converter = rec_converter_new(&options);
     rec_chunk chunk = {0};
     while (err->status == REC_OK) {
-        const rec_converted *converted;
+        const rec_converted *converted = NULL;
         chunk.bytes.size = chunk.spans.count = 0;
         if (rows->ops->fill(rows, &chunk, err) != REC_OK || chunk.spans.count == 0)
             break;
         for (size_t row = 0; row < chunk.spans.count; row = converted->next_row) {
-            rec_converter_run(converter, &chunk, row);
+            if (!converted)
+                rec_converter_run(converter, &chunk);
+            else
+                rec_converter_resume(converter);
             if (rec_converter_confirm(converter, NULL, &converted, err) != REC_OK)
                 break;
             require_examples(converted);

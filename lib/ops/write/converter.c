@@ -71,7 +71,7 @@ static key_state *meet_key(rec_converter *self, const rec_field *field)
     *REC_PUSH(self->met) = field->index;
     if (self->options->depth != REC_CONVERT_SURVEY && (self->guessing || !key->plan.known))
         key->plan = rec_typing_plan(self->options->typing, field->name, &key->labels);
-    self->unplanned |= !key->plan.known;
+    self->unplanned |= !key->plan.known && self->options->depth != REC_CONVERT_SURVEY;
     return key;
 }
 
@@ -163,22 +163,24 @@ static rec_status make_record(rec_converter *self, rec_error *err)
     return REC_OK;
 }
 
+static rec_status read_row(rec_converter *self, const rec_span *span, rec_error *err)
+{
+    const rec_rows *rows = self->options->rows;
+    rec_row_begin(&self->row);
+    REC_TRY(rows->ops->parse(rows, rec_view_of(self->chunk->bytes.data + span->at, span->size),
+                             &self->row, err));
+    if (self->options->depth != REC_CONVERT_COUNT)
+        meet_keys(self, span->line);
+    return REC_OK;
+}
+
 static rec_status convert_row(rec_converter *self, const rec_span *span, rec_error *err)
 {
-    const rec_convert_options *options = self->options;
-    rec_row_begin(&self->row);
     self->coercion.doubts_guess = false;
-    REC_TRY(options->rows->ops->parse(options->rows,
-                                      rec_view_of(self->chunk->bytes.data + span->at, span->size),
-                                      &self->row, err));
-    if (options->depth != REC_CONVERT_COUNT)
-        meet_keys(self, span->line);
-    if (options->depth == REC_CONVERT_SURVEY)
-        return REC_OK;
+    REC_TRY(read_row(self, span, err));
     if (self->unplanned && !self->observing)
         return rec_fail(err, REC_CHANGED, "the input has changed since it was surveyed");
-    /* After a failure the rest is only observed: it may yet show that the plan was at fault. */
-    if (self->unplanned || self->failure.status != REC_OK)
+    if (self->unplanned || self->options->depth == REC_CONVERT_SURVEY)
         return REC_OK;
     return make_record(self, err);
 }
@@ -191,7 +193,6 @@ static void pass_on_warnings(rec_converter *self, uint64_t line)
         rec_strings_take(&self->result.warnings, rec_format("%s: %s", place, warnings->items[i]));
     free(place);
     rec_strings_free(warnings);
-    *warnings = (rec_strings){0};
 }
 
 static void handle_fault(rec_converter *self, uint64_t line, rec_error *fault)
@@ -215,7 +216,6 @@ static void clear_result(rec_converted *result)
     result->frames.size = result->splits.size = result->rejects.size = 0;
     result->count = result->reject_count = 0;
     rec_strings_free(&result->warnings);
-    result->warnings = (rec_strings){0};
 }
 
 static void convert_rows(rec_converter *self, bool observing)
@@ -230,27 +230,53 @@ static void convert_rows(rec_converter *self, bool observing)
     self->observed_rows = self->met.count = 0;
     rec_error_clear(&self->failure);
     clear_result(result);
-    if (result->frames.capacity > 4 * options->max_output_bytes)
-        rec_buf_free(&result->frames);
+    rec_converter_trim(self);
     result->next_row = self->first_row;
     if (options->depth == REC_CONVERT_COUNT && !options->splits)
         result->count = result->next_row = count;
-    while (result->next_row < count && result->frames.size < options->max_output_bytes &&
-           (self->failure.status == REC_OK || (self->guessing && observing))) {
-        const rec_span *span = &self->chunk->spans.items[result->next_row++];
-        if (convert_row(self, span, &fault) != REC_OK)
+    size_t at = result->next_row;
+    while (at < count && result->frames.size < options->max_output_bytes &&
+           self->failure.status == REC_OK && !self->unplanned) {
+        const rec_span *span = &self->chunk->spans.items[at++];
+        rec_status status = convert_row(self, span, &fault);
+        /* Ahead of its turn, a row may not load a large file. */
+        if (status == REC_LIMIT && self->coercion.max_file_bytes < REC_MAX_EXAMPLE_BYTES) {
+            rec_strings_free(&self->coercion.warnings);
+            break;
+        }
+        if (status != REC_OK)
             handle_fault(self, span->line, &fault);
         if (self->coercion.warnings.count > 0)
             pass_on_warnings(self, span->line);
+        result->next_row = at;
     }
+    /* The guess sees whole chunks, wherever a run stops. Faults there will be met again. */
+    for (; at < count && observing && self->guessing; at++)
+        if (read_row(self, &self->chunk->spans.items[at], &fault) != REC_OK)
+            rec_error_clear(&fault);
     rec_row_begin(&self->row);
 }
 
-void rec_converter_run(rec_converter *self, const rec_chunk *chunk, size_t first_row)
+void rec_converter_run(rec_converter *self, const rec_chunk *chunk)
 {
+    const rec_convert_options *options = self->options;
     self->chunk = chunk;
-    self->first_row = first_row;
-    convert_rows(self, self->guessing || self->options->depth == REC_CONVERT_SURVEY);
+    self->first_row = 0;
+    self->coercion.max_file_bytes = options->max_early_file_bytes;
+    convert_rows(self, self->guessing || options->depth == REC_CONVERT_SURVEY);
+}
+
+void rec_converter_resume(rec_converter *self)
+{
+    self->first_row = self->result.next_row;
+    self->coercion.max_file_bytes = REC_MAX_EXAMPLE_BYTES;
+    convert_rows(self, self->options->depth == REC_CONVERT_SURVEY);
+}
+
+void rec_converter_trim(rec_converter *self)
+{
+    if (self->result.frames.capacity > 2 * self->options->max_output_bytes)
+        rec_buf_free(&self->result.frames);
 }
 
 static rec_status hand_over_evidence(rec_converter *self, rec_profile *profile, bool *stale,

@@ -32,7 +32,8 @@ typedef struct {
     const rec_schema *rules;  /* or NULL */
     bool rejects;
     size_t max_values;
-    size_t max_output_bytes; /* a run stops after the row that passes this */
+    size_t max_output_bytes;     /* a run stops after the row that passes this */
+    size_t max_early_file_bytes; /* and before a row that names a larger file */
 } rec_convert_options;
 
 typedef struct {
@@ -49,7 +50,11 @@ typedef struct rec_converter rec_converter;
 
 rec_converter *rec_converter_new(const rec_convert_options *options);
 /* A failure waits for rec_converter_confirm. */
-void rec_converter_run(rec_converter *self, const rec_chunk *chunk, size_t first_row);
+void rec_converter_run(rec_converter *self, const rec_chunk *chunk);
+/* Goes on with the rows that the last run left, once its result is used. Confirm this too. */
+void rec_converter_resume(rec_converter *self);
+/* Once a result is used, gives back the memory of an unusually large one. */
+void rec_converter_trim(rec_converter *self);
 /* A survey adds to `profile`, which is NULL otherwise. The result lasts until the next run. */
 REC_MUST rec_status rec_converter_confirm(rec_converter *self, rec_profile *profile,
                                           const rec_converted **result, rec_error *err);

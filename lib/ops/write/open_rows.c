@@ -179,23 +179,23 @@ rec_status rec_open_input_blame(const rec_open_input *open, rec_error *err)
     return rec_error_prefix(err, "%s", open->feed->names.items[open->request.piece]);
 }
 
-static rec_status load_file(const rec_open_input *open, const char *path, rec_buf *content,
-                            rec_error *err)
+static rec_status load_file(const rec_open_input *open, const char *path, size_t max_bytes,
+                            rec_buf *content, rec_error *err)
 {
     rec_store *store = open->feed->context->input;
     rec_file_info info = {.kind = REC_FILE};
     rec_status status = rec_path_is_url(path) ? REC_OK : rec_store_stat(store, path, &info, err);
     if (status == REC_OK && info.kind != REC_FILE)
         return rec_fail(err, REC_BAD_DATA, "\"%s\" is not a regular file", path);
-    if (status == REC_OK && info.size > REC_MAX_EXAMPLE_BYTES)
-        return rec_fail(err, REC_LIMIT, "\"%s\" is past the limit of 2 GiB for an Example", path);
+    if (status == REC_OK && info.size > max_bytes)
+        return rec_fail(err, REC_LIMIT, "\"%s\" is past the limit of %s for an Example", path,
+                        rec_size_text(max_bytes).text);
     rec_buf_reserve(content, info.size);
-    return status == REC_OK ? rec_store_read_all(store, path, REC_MAX_EXAMPLE_BYTES, content, err)
-                            : status;
+    return status == REC_OK ? rec_store_read_all(store, path, max_bytes, content, err) : status;
 }
 
-rec_status rec_open_input_load(const void *context, const char *name, rec_buf *content,
-                               rec_error *err)
+rec_status rec_open_input_load(const void *context, const char *name, size_t max_bytes,
+                               rec_buf *content, rec_error *err)
 {
     const rec_open_input *open = context;
     bool listed = open->input->info.kind == REC_DIRECTORY;
@@ -208,7 +208,7 @@ rec_status rec_open_input_load(const void *context, const char *name, rec_buf *c
     /* To a store, a bare `-` is standard input. */
     char *path = absolute ? rec_strdup(name)
                           : rec_path_join(open->base, strcmp(name, "-") == 0 ? "./-" : name);
-    rec_status status = load_file(open, path, content, err);
+    rec_status status = load_file(open, path, max_bytes, content, err);
     free(path);
     if (status != REC_NOT_FOUND || listed)
         return status;

@@ -12,6 +12,7 @@
 typedef struct {
     rec_chunk chunk;
     rec_converter *converter;
+    size_t oversize_bytes; /* its share of the figure below */
 } slot;
 
 struct rec_reading {
@@ -23,17 +24,29 @@ struct rec_reading {
     rec_pipeline *pipeline;
     slot *current;
     size_t next_row;
+    atomic_size_t oversize_bytes; /* of chunks in flight that are far larger than usual */
+    atomic_size_t chunk_rows;     /* for rows that name files, fitted to their size; else 0 */
 };
 
+/* While large rows fill the memory, slots go through empty: to wait here could block their user. */
 static rec_status fill_slot(void *context, size_t index, bool *end, rec_error *err)
 {
     rec_reading *self = context;
     rec_rows *rows = self->open.rows;
-    rec_chunk *chunk = &self->slots[index].chunk;
+    slot *own = &self->slots[index];
+    rec_chunk *chunk = &own->chunk;
+    size_t chunk_rows = self->chunk_rows;
     chunk->bytes.size = chunk->spans.count = 0;
+    *end = false;
+    if (self->oversize_bytes > self->open.request.memory_bytes / 16)
+        return REC_OK;
+    if (chunk_rows > 0)
+        rows->options.max_chunk_rows = chunk_rows;
     if (rows->ops->fill(rows, chunk, err) != REC_OK)
         return rec_open_input_blame(&self->open, err);
     *end = chunk->spans.count == 0;
+    own->oversize_bytes = chunk->bytes.size > SLOT_BYTES / 2 ? chunk->bytes.size : 0;
+    self->oversize_bytes += own->oversize_bytes;
     return REC_OK;
 }
 
@@ -45,7 +58,7 @@ static rec_status convert_slot(void *context, size_t index, unsigned worker, rec
     (void)err;
     if (!own->converter)
         own->converter = rec_converter_new(&self->convert);
-    rec_converter_run(own->converter, &own->chunk, 0);
+    rec_converter_run(own->converter, &own->chunk);
     return REC_OK;
 }
 
@@ -60,11 +73,16 @@ static rec_convert_depth depth_for(const rec_source_feed *feed, rec_read_purpose
     return purpose == REC_READ_COUNT ? REC_CONVERT_COUNT : REC_CONVERT_MEASURE;
 }
 
+static bool loads_files(const rec_reading *self)
+{
+    return self->open.feed->embeds || self->open.input->info.kind == REC_DIRECTORY;
+}
+
 static unsigned choose_threads(const rec_reading *self, size_t slots_that_fit)
 {
     const rec_source_feed *feed = self->open.feed;
     const rec_source_input *input = self->open.input;
-    bool loads = feed->embeds || input->info.kind == REC_DIRECTORY;
+    bool loads = loads_files(self);
     unsigned threads = REC_MAX(self->open.request.threads, 1);
     rec_store_traits traits;
     rec_error ignored = {0};
@@ -107,6 +125,13 @@ rec_status rec_reading_start(rec_source_feed *feed, const rec_feed_request *requ
         REC_MAX(request->memory_bytes / 4 * 3 / (embeds ? EMBEDDING_SLOT_BYTES : SLOT_BYTES), 1);
     unsigned threads = choose_threads(self, fit);
     self->slot_count = threads == 1 ? 1 : REC_MIN(2 * (size_t)threads, fit);
+    self->convert.max_early_file_bytes =
+        self->slot_count == 1
+            ? REC_MAX_EXAMPLE_BYTES
+            : REC_MIN(request->memory_bytes / 2 / self->slot_count, REC_MAX_EXAMPLE_BYTES);
+    /* On a pipe, chunks decide what is guessed, so their size must not depend on timing. */
+    if (loads_files(self) && depth >= REC_CONVERT_MEASURE && !feed->feed.one_pass)
+        self->chunk_rows = 2;
     self->slots = rec_alloc(self->slot_count, sizeof *self->slots);
     rec_pipeline_steps steps = {fill_slot, convert_slot, self, self->slot_count, threads};
     return rec_pipeline_start(&steps, &self->pipeline, err);
@@ -121,29 +146,60 @@ static void count_folder_progress(const rec_reading *self, const rec_chunk *chun
                          input->info.size / input->members.count * chunk->spans.count);
 }
 
+static void release_slot(rec_reading *self, slot *used)
+{
+    rec_converter_trim(used->converter);
+    if (used->oversize_bytes > 0)
+        rec_buf_free(&used->chunk.bytes);
+    self->oversize_bytes -= used->oversize_bytes;
+    used->oversize_bytes = 0;
+}
+
+/* Leaves `current` NULL at the end. */
+static rec_status take_slot(rec_reading *self, rec_error *err)
+{
+    if (self->current)
+        release_slot(self, self->current);
+    self->current = NULL;
+    while (!self->current) {
+        size_t index;
+        REC_TRY(rec_pipeline_next(self->pipeline, &index, err));
+        if (index == REC_PIPELINE_END)
+            break;
+        if (self->slots[index].chunk.spans.count > 0)
+            self->current = &self->slots[index];
+    }
+    return REC_OK;
+}
+
+/* What a run leaves is converted by one thread alone, so a chunk should fit in one run. */
+static void fit_chunk_rows(rec_reading *self, const rec_converted *converted)
+{
+    if (self->chunk_rows == 0 || converted->count == 0)
+        return;
+    size_t fitting = MAX_OUTPUT_BYTES / 4 / (converted->frames.size / converted->count + 1);
+    self->chunk_rows = REC_MIN(fitting + 1, REC_EMBEDDING_CHUNK_ROWS);
+}
+
 rec_status rec_reading_next(rec_reading *self, const rec_converted **converted,
                             rec_feed_batch *batch, rec_error *err)
 {
     *converted = NULL;
     batch->has_mark = false;
     if (self->current && self->next_row < self->current->chunk.spans.count) {
-        rec_converter_run(self->current->converter, &self->current->chunk, self->next_row);
+        rec_converter_resume(self->current->converter);
     } else {
-        size_t index;
-        if (self->current && self->current->chunk.bytes.capacity > EMBEDDING_SLOT_BYTES)
-            rec_buf_free(&self->current->chunk.bytes);
-        self->current = NULL;
-        REC_TRY(rec_pipeline_next(self->pipeline, &index, err));
-        if (index == REC_PIPELINE_END)
+        REC_TRY(take_slot(self, err));
+        if (!self->current)
             return REC_OK;
-        self->current = &self->slots[index];
+        const rec_chunk *chunk = &self->current->chunk;
         batch->has_mark = self->open.has_marks;
-        batch->mark =
-            (rec_mark){self->current->chunk.start.offset, self->current->chunk.start.line};
-        count_folder_progress(self, &self->current->chunk);
+        batch->mark = (rec_mark){chunk->start.offset, chunk->start.line};
+        count_folder_progress(self, chunk);
     }
     REC_TRY(rec_converter_confirm(self->current->converter, self->profile, converted, err));
     self->next_row = (*converted)->next_row;
+    fit_chunk_rows(self, *converted);
     return REC_OK;
 }
 

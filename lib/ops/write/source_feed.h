@@ -81,8 +81,8 @@ REC_MUST rec_status rec_open_input_source(rec_open_input *open, uint64_t offset,
 /* Names the input in an error of its reader. */
 rec_status rec_open_input_blame(const rec_open_input *open, rec_error *err);
 /* A rec_loader's function. */
-rec_status rec_open_input_load(const void *context, const char *name, rec_buf *content,
-                               rec_error *err);
+rec_status rec_open_input_load(const void *context, const char *name, size_t max_bytes,
+                               rec_buf *content, rec_error *err);
 void rec_open_input_close(rec_open_input *open);
 
 /* reading.c: converts one input's chunks on many threads, and yields them in order. */
