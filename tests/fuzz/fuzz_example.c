@@ -1,0 +1,95 @@
+/* Any payload: what parses must print, count and be identified, and obey the schema it implies. */
+#include "example/check.h"
+#include "example/infer.h"
+#include "example/stats/stats.h"
+#include "ops/cat/page.h"
+#include "ops/content/identity.h"
+
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static rec_buf *allow_only_bad_images(void *context, rec_rule rule, rec_view key)
+{
+    (void)context;
+    (void)key;
+    if (rec_rule_finding(rule) != REC_FINDING_BAD_IMAGE)
+        abort();
+    return NULL;
+}
+
+static void infer_and_check(rec_example *example)
+{
+    rec_error err = {0};
+    rec_schema inferred = {0}, reread = {0};
+    rec_buf text = {0};
+    rec_inference *inference = rec_inference_new(), *copy = rec_inference_new();
+    if (rec_inference_add(inference, example, &err) == REC_OK) {
+        json_object *json = rec_inference_to_json(inference);
+        if (rec_inference_merge_json(copy, json, &err) != REC_OK)
+            abort();
+        json_object_put(json);
+        rec_inference_schema(copy, &inferred);
+        rec_schema_format(&inferred, &text);
+        if (rec_schema_parse(rec_buf_view(&text), "schema", &reread, &err) != REC_OK)
+            abort();
+        rec_checker *checker = rec_checker_new(&reread, allow_only_bad_images, NULL);
+        rec_checker_check(checker, example);
+        rec_checker_free(checker);
+    }
+    rec_buf_free(&text);
+    rec_schema_free(&reread);
+    rec_schema_free(&inferred);
+    rec_inference_free(copy);
+    rec_inference_free(inference);
+}
+
+static void count(rec_example *example)
+{
+    rec_error err = {0};
+    rec_stats stats = {0}, total = {0};
+    if (rec_stats_add(&stats, example, &(rec_spot){0}, SIZE_MAX, &err) != REC_OK)
+        abort();
+    rec_stats_merge(&total, &stats);
+    rec_stats_free(&total);
+}
+
+static void print(rec_page *page)
+{
+    rec_view key;
+    rec_page_add_json(page, &key);
+    if (!rec_is_utf8(rec_buf_view(&page->text)))
+        abort();
+    rec_names columns = {0};
+    for (size_t i = 0; i < page->example.features.count; i++)
+        rec_names_add(&columns, page->example.features.items[i].key);
+    for (size_t i = 0; i < page->example.lists.count; i++)
+        rec_names_add(&columns, page->example.lists.items[i].key);
+    page->keys = &columns;
+    page->found = calloc(columns.count + 1, sizeof(bool));
+    rec_page_add_csv_header(page);
+    rec_page_add_csv(page, &key);
+    page->keys = NULL;
+    free(page->found);
+    rec_names_free(&columns);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const rec_cat_options options = {.scalars = size % 2};
+    rec_page page = {.options = &options, .keys = &options.keys};
+    rec_view payload = rec_view_of(data, size);
+    if (rec_example_parse(&page.example, payload)) {
+        rec_identity identity;
+        rec_identifier *identifier = rec_identifier_new();
+        rec_identify(identifier, payload, &page.example, size % 3 ? "" : "a", &identity);
+        rec_identifier_free(identifier);
+        infer_and_check(&page.example);
+        count(&page.example);
+        print(&page);
+    }
+    rec_example_free(&page.example);
+    rec_buf_free(&page.text);
+    rec_buf_free(&page.scratch);
+    return 0;
+}
