@@ -174,7 +174,8 @@ static inline bool is_key(rec_view key)
     return bits < 0x80 || rec_is_utf8(key);
 }
 
-static inline bool read_entry(parser *p, rec_view entry, bool is_list, rec_feature *feature)
+static __attribute__((noinline)) bool read_entry(parser *p, rec_view entry, bool is_list,
+                                                 rec_feature *feature)
 {
     unsigned keys = 0, values = 0;
     *feature = (rec_feature){.key = rec_view_text("")};
@@ -203,6 +204,62 @@ static inline bool read_entry(parser *p, rec_view entry, bool is_list, rec_featu
     return true;
 }
 
+/* `packed` follows at least 8 bytes of its entry, so a short run is read as one word. */
+static inline bool count_varints(const uint8_t *packed, size_t size, size_t *count)
+{
+    if (size == 0 || size > 8)
+        return rec_wire_count_varints(rec_view_of(packed, size), count);
+    uint64_t ends = (~rec_load64(packed + size - 8) & 0x8080808080808080U) >> 8 * (8 - size);
+    *count = (size_t)((ends >> 7) * 0x0101010101010101U >> 56);
+    return packed[size - 1] < 0x80;
+}
+
+/* Steps into a field of under 16 KiB that ends the message. False for anything else. */
+static inline bool enter_last(const uint8_t **at, const uint8_t *end)
+{
+    const uint8_t *field = *at;
+    if (end - field < 3)
+        return false;
+    size_t wide = field[1] >> 7;
+    size_t size = (field[1] & 0x7fU) | ((size_t)field[2] << 7 & -wide);
+    *at = field + 2 + wide;
+    return (size == (size_t)(end - *at)) & !(field[1] & field[2] & 0x80);
+}
+
+/*
+ * What every writer makes of a short feature: a key, then one run of numbers or one string. This
+ * reads it in a straight line, and leaves all else, faults too, to read_entry.
+ */
+static inline bool read_usual_entry(rec_view entry, rec_feature *feature)
+{
+    const uint8_t *at = entry.data, *end = at + entry.size;
+    if (entry.size < 2 || at[0] != FIRST_FIELD || at[1] >= 0x80 || at[1] + 2U >= entry.size)
+        return false;
+    rec_view key = rec_view_of(at + 2, at[1]);
+    const uint8_t *value = at = key.data + key.size;
+    if (!enter_last(&at, end))
+        return false;
+    const uint8_t *list = at;
+    if (!enter_last(&at, end))
+        return false;
+    const uint8_t *run = at;
+    if (!enter_last(&at, end) || *value != SECOND_FIELD || *run != FIRST_FIELD || !is_key(key))
+        return false;
+    size_t count = 1, size = (size_t)(end - at);
+    if (*list == REC_WIRE_TAG(REC_KIND_BYTES, REC_WIRE_DELIMITED))
+        at = run;
+    else if (*list == REC_WIRE_TAG(REC_KIND_FLOAT, REC_WIRE_DELIMITED) && size % 4 == 0)
+        count = size / 4;
+    else if (*list != REC_WIRE_TAG(REC_KIND_INT64, REC_WIRE_DELIMITED) ||
+             !count_varints(at, size, &count))
+        return false;
+    feature->key = key;
+    feature->values = rec_view_of(at, (size_t)(end - at));
+    feature->count = (uint32_t)count;
+    feature->kind = (rec_kind)(*list >> 3);
+    return true;
+}
+
 static void grow(rec_features *map)
 {
     map->capacity = REC_MIN(REC_MAX(map->capacity * 2, 16), REC_MAX_KEYS);
@@ -225,7 +282,9 @@ static bool read_map(parser *p, rec_view message, bool is_list, rec_features *ma
             return fail_limit(p, "it has more than 100000 keys");
         if (map->count == map->capacity)
             grow(map);
-        if (!read_entry(p, field.body, is_list, &map->stored[map->count++]))
+        rec_feature *feature = &map->stored[map->count++];
+        if ((is_list || !read_usual_entry(field.body, feature)) &&
+            !read_entry(p, field.body, is_list, feature))
             return false;
     }
     return true;

@@ -137,8 +137,9 @@ static rec_status read_bound(json_object *object, const char *name, rec_type typ
     double real = json_object_get_double(value);
     if (type == REC_TYPE_INT64 && !is_int64(value))
         return must_be(name, "an integer of 64 bits", err);
-    if (!is_int64(value) && (!json_object_is_type(value, json_type_double) || isnan(real)))
-        return must_be(name, "a number", err);
+    if (!is_int64(value) &&
+        (!json_object_is_type(value, json_type_double) || !isfinite((float)real)))
+        return must_be(name, "a number that float32 can hold", err);
     *bound = (rec_bound){true, is_int64(value) ? json_object_get_int64(value) : 0, (float)real};
     return REC_OK;
 }
@@ -312,7 +313,7 @@ static rec_status read_schema(json_object *json, rec_schema *schema, rec_error *
                     : must_be("features", "an object with a member for each key", err);
 }
 
-/* json-c keeps the last of two equal names, which would drop a rule in silence. */
+/* json-c keeps the last of two equal names, and forgives slips: either could drop a rule. */
 typedef struct {
     rec_names open[8]; /* deeper than any schema */
     size_t depth;
@@ -322,7 +323,9 @@ typedef struct {
 static int enter_object(void *context)
 {
     name_scan *scan = context;
-    return ++scan->depth < REC_COUNT(scan->open);
+    if (++scan->depth == REC_COUNT(scan->open))
+        rec_error_set(scan->err, REC_USAGE, "objects are nested too deeply");
+    return scan->err->status == REC_OK;
 }
 
 static int leave_object(void *context)
@@ -345,15 +348,22 @@ static int note_name(void *context, const unsigned char *name, size_t size)
     return scan->err->status == REC_OK;
 }
 
-static rec_status refuse_repeated_names(rec_view text, rec_error *err)
+static rec_status check_strictly(rec_view text, rec_error *err)
 {
     static const yajl_callbacks callbacks = {
         .yajl_start_map = enter_object, .yajl_map_key = note_name, .yajl_end_map = leave_object};
     name_scan scan = {.err = err};
-    const uint8_t *start = memchr(text.data, '{', text.size);
+    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
+        text = rec_view_of(text.data + 3, text.size - 3);
     yajl_handle parser = rec_allocated(yajl_alloc(&callbacks, NULL, &scan));
     yajl_config(parser, yajl_allow_comments, 1);
-    yajl_parse(parser, start, text.size - (size_t)(start - text.data));
+    if (yajl_parse(parser, text.data, text.size) != yajl_status_ok) {
+        size_t line = 1;
+        for (size_t i = 0; i + 1 < yajl_get_bytes_consumed(parser); i++)
+            line += text.data[i] == '\n';
+        rec_error_set(err, REC_USAGE, "invalid JSON; look for a spare comma or a wrong quote");
+        rec_error_prefix(err, "line %zu", line);
+    }
     yajl_free(parser);
     for (size_t i = 0; i < REC_COUNT(scan.open); i++)
         rec_names_free(&scan.open[i]);
@@ -365,7 +375,7 @@ rec_status rec_schema_parse(rec_view text, const char *path, rec_schema *schema,
     json_object *json = NULL;
     if (rec_json_parse(text, path, &json, err) != REC_OK)
         err->status = REC_USAGE;
-    else if (refuse_repeated_names(text, err) || read_schema(json, schema, err))
+    else if (check_strictly(text, err) || read_schema(json, schema, err))
         rec_error_prefix(err, "%s", path);
     json_object_put(json);
     if (err->status == REC_OK)

@@ -1,6 +1,7 @@
 #include "example/value_text.h"
 
 #include "base/alloc.h"
+#include "example/example.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -152,6 +153,20 @@ void rec_buf_add_int64(rec_buf *buf, int64_t value)
 {
     char *start = (char *)rec_buf_reserve(buf, sizeof(rec_label));
     buf->size += (size_t)(put_int64(start, value) - start);
+}
+
+void rec_buf_add_int64s(rec_buf *buf, rec_view *values, size_t count)
+{
+    char *start = (char *)rec_buf_reserve(buf, count * sizeof "-9223372036854775808" + 8);
+    char *to = start;
+    rec_view rest = *values;
+    for (; count > 0 && rest.size > 0; count--) {
+        int64_t value = rec_next_int64(&rest);
+        to = (uint64_t)value < 100000000 ? put_short(to, (uint32_t)value) : put_int64(to, value);
+        *to++ = ',';
+    }
+    *values = rest;
+    buf->size += (size_t)(to - start);
 }
 
 void rec_buf_add_float(rec_buf *buf, float value)

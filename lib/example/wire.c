@@ -61,6 +61,13 @@ bool rec_wire_count_varints(rec_view packed, size_t *count)
         unfinished = marks ? (unsigned)__builtin_clzll(marks) / 8 : unfinished + 8;
         ends += (size_t)((marks >> 7) * 0x0101010101010101U >> 56);
     }
+    /* A short last varint needs no more checks, so the tail is counted as one word. */
+    if (at > 0 && unfinished < 3) {
+        uint64_t marks = ~rec_load64(packed.data + packed.size - 8) & 0x8080808080808080U;
+        uint64_t tail = marks >> 8 >> 8 * (7 - (packed.size - at));
+        *count = ends + (size_t)((tail >> 7) * 0x0101010101010101U >> 56);
+        return marks >> 63;
+    }
     for (; at < packed.size; at++) {
         unsigned more = packed.data[at] >> 7;
         unfinished = (unfinished + 1) & -more;

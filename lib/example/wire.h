@@ -25,8 +25,15 @@ static inline bool rec_wire_next(rec_view *message, rec_wire_field *field)
 {
     const uint8_t *at = message->data;
     if (message->size < 3 || (at[0] & 0x87) != REC_WIRE_DELIMITED || at[0] < 8 ||
-        (at[1] & at[2] & 0x80))
-        return rec_wire_next_slowly(message, field);
+        (at[1] & at[2] & 0x80)) {
+        /* Copies, so that the caller's own can stay in registers. */
+        rec_view rest = *message;
+        rec_wire_field read = {0};
+        bool good = rec_wire_next_slowly(&rest, &read);
+        *message = rest;
+        *field = read;
+        return good;
+    }
     size_t wide = at[1] >> 7;
     size_t size = (at[1] & 0x7fU) | ((size_t)at[2] << 7 & -wide);
     size_t whole = 2 + wide + size;

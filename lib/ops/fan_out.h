@@ -30,4 +30,16 @@ REC_MUST rec_status rec_fan_out(const rec_fan_out_steps *steps, rec_error *err);
 /* Takes up to `count` records off the front of a batch, and stops once it has `bytes` or more. */
 rec_batch rec_batch_take(rec_batch *batch, uint64_t count, uint64_t bytes);
 
+/* The same for one record, which the batch must have. */
+static inline rec_batch rec_batch_take_one(rec_batch *batch)
+{
+    size_t size = rec_frame_size(batch->bytes.data);
+    rec_batch front = {{batch->bytes.data, size}, 1, batch->record, .offset = batch->offset};
+    batch->bytes = rec_view_of(batch->bytes.data + size, batch->bytes.size - size);
+    batch->count--;
+    batch->record++;
+    batch->offset += size;
+    return front;
+}
+
 #endif

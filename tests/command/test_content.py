@@ -37,7 +37,7 @@ def test_a_record_that_obeys_every_rule():
         "group": [4],
         "city": ["Bern"],
         "size": [4, 1],
-        "rows": [2, 0],
+        "rows": [2, 0], "flat": ["a", "b"],
         "image": [picture("PNG")],
     }
     write_examples("a", [GOOD, example({**GOOD, **boxes, **rest}, {"frames": [[1.0, 2.0]]})])
@@ -67,7 +67,7 @@ def test_a_record_that_obeys_every_rule():
         ({"points": [1.0] * 2}, "schema", "points", 'length of 1, but "xmin" has 0'),
         ({"xmax": [1.0]}, "schema", "xmin", 'has 0 values, but "xmax" has 1'),
         ({"xmin": [2.0], "xmax": [1.0], "points": [0.0] * 2}, "bad-value", "xmin", "above the 1.0"),
-        ({"rows": [1, 2]}, "schema", "rows", 'adds up to 3, but "tokens" has a length of 2'),
+        ({"rows": [1, 2]}, "schema", "rows", 'adds up to 3, but "flat" has a length of 0'),
         ({"image": [b"<html>"]}, "bad-image", "image", "HTML"),
         ({"frames": [1.0, 2.0]}, "schema", "frames", "is not a feature list"),
         ({"extra": [1]}, "schema", "extra", "is not in the schema"),

@@ -1,8 +1,11 @@
 import gzip
+import importlib.util
 import json
 import math
 import random
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -191,19 +194,25 @@ def test_indexes_beside_the_shards_are_no_shards():
     assert run("rec-stat", "--count", "d").out == "2\n"
 
 
+READ_BY_INDEX = """
+from tfrecord.reader import tfrecord_loader
+from tfrecord.tools.tfrecord2idx import create_index
+
+create_index("a", "theirs")
+print(*(row["id"][0] for row in tfrecord_loader("a", "a.idx", {"id": "int"}, shard=(1, 3))))
+"""
+
+
 @pytest.mark.peer
 def test_the_tfrecord_package_reads_by_our_index():
-    try:
-        from tfrecord.reader import tfrecord_loader
-        from tfrecord.tools.tfrecord2idx import create_index
-    except ImportError:
+    if not importlib.util.find_spec("tfrecord"):
         missing_peer("tfrecord")
     write_examples("a", [{"id": [i], "pad": ["x" * i]} for i in range(30)])
     run("rec-stat", "--index", ".", "a")
-    create_index("a", "theirs")
+    # Its protobuf messages have the names of TensorFlow's, so the two cannot share a process.
+    second_third = subprocess.check_output([sys.executable, "-c", READ_BY_INDEX])
+    assert [*map(int, second_third.split())] == [*range(10, 20)]
     assert Path("a.idx").read_text() == Path("theirs").read_text()
-    second_third = tfrecord_loader("a", "a.idx", {"id": "int"}, shard=(1, 3))
-    assert [row["id"][0] for row in second_third] == list(range(10, 20))
 
 
 def test_too_many_keys_for_the_memory():

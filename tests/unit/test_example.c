@@ -106,7 +106,8 @@ START_TEST(a_varint_has_at_most_ten_bytes)
             memset(packed + before, 0x81, size - 1);
             bool good = rec_wire_count_varints(rec_view_of(packed, before + size + 2), &count);
             ck_assert(good == (size <= 10) && (!good || count == before + 3));
-            ck_assert(size == 1 || !rec_wire_count_varints(rec_view_of(packed, before + size - 1), &count));
+            ck_assert(size == 1 ||
+                      !rec_wire_count_varints(rec_view_of(packed, before + size - 1), &count));
         }
     }
 }
@@ -119,7 +120,8 @@ START_TEST(a_key_gives_its_text)
     rec_example example = {0};
     rec_buf text = {0};
     rec_error err = {0};
-    ck_assert_int_eq(rec_example_key_text(&example, rec_view_text(payload), "a", &text, &err), REC_OK);
+    ck_assert_int_eq(rec_example_key_text(&example, rec_view_text(payload), "a", &text, &err),
+                     REC_OK);
     ck_assert_str_eq(rec_buf_text(&text), "1,-1");
     ck_assert_int_eq(rec_example_key_text(&example, rec_view_text(payload), "b", &text, &err),
                      REC_BAD_DATA);
@@ -132,7 +134,8 @@ END_TEST
 
 static void require_equal(const rec_histogram *a, const rec_histogram *b)
 {
-    ck_assert(a->total == b->total && a->shift == b->shift && a->first == b->first && a->last == b->last);
+    ck_assert(a->total == b->total && a->shift == b->shift && a->first == b->first &&
+              a->last == b->last);
     ck_assert_mem_eq(a->counts, b->counts, sizeof a->counts);
 }
 

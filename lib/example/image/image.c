@@ -88,6 +88,8 @@ static bool refuse_format(rec_view bytes, rec_image *image)
 static bool read_image(rec_view bytes, bool whole, rec_image *image)
 {
     *image = (rec_image){.format = rec_image_sniff(bytes), .frames = 1};
+    if (has_at(bytes, 0, "BM") && bytes.size >= BMP_HEADER_BYTES)
+        image->format = REC_IMAGE_BMP;
     switch (image->format) {
     case REC_IMAGE_JPEG:
         return rec_jpeg_read(bytes, whole, image);

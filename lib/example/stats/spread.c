@@ -1,6 +1,7 @@
 #include "example/stats/spread.h"
 
 #include "base/alloc.h"
+#include "example/example.h"
 
 #include <math.h>
 
@@ -54,10 +55,32 @@ static void widen_ints(rec_int_spread *spread, int64_t min, int64_t max)
     spread->max = empty ? max : REC_MAX(spread->max, max);
 }
 
-void rec_int_spread_widen(rec_int_spread *spread, int64_t value)
+void rec_int_spread_add_many(rec_int_spread *spread, int64_t value, uint64_t count)
 {
     widen_ints(spread, value, value);
-    rec_histogram_add(&spread->histogram, value, 0, 1);
+    spread->sum += (__int128)value * count;
+    rec_histogram_add(&spread->histogram, value, 0, count);
+}
+
+void rec_int_spread_add_all(rec_int_spread *spread, rec_view values)
+{
+    rec_histogram *histogram = &spread->histogram;
+    if (values.size > 0 && histogram->total == 0)
+        rec_int_spread_add(spread, rec_next_int64(&values));
+    __int128 sum = 0;
+    uint64_t count = 0;
+    while (values.size > 0) {
+        int64_t value = rec_next_int64(&values);
+        if (value < spread->min || value > spread->max) {
+            rec_int_spread_add(spread, value);
+            continue;
+        }
+        histogram->counts[(uint64_t)(value >> histogram->shift) % REC_BINS]++;
+        sum += value;
+        count++;
+    }
+    spread->sum += sum;
+    histogram->total += count;
 }
 
 void rec_int_spread_merge(rec_int_spread *into, const rec_int_spread *from)

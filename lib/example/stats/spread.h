@@ -31,18 +31,13 @@ typedef struct {
     rec_histogram histogram;
 } rec_int_spread;
 
-void rec_int_spread_widen(rec_int_spread *spread, int64_t value);
+void rec_int_spread_add_many(rec_int_spread *spread, int64_t value, uint64_t count);
+/* The values of an int64 feature. */
+void rec_int_spread_add_all(rec_int_spread *spread, rec_view values);
 
 static inline void rec_int_spread_add(rec_int_spread *spread, int64_t value)
 {
-    rec_histogram *histogram = &spread->histogram;
-    spread->sum += value;
-    if (value < spread->min || value > spread->max || histogram->total == 0) {
-        rec_int_spread_widen(spread, value);
-        return;
-    }
-    histogram->counts[(uint64_t)(value >> histogram->shift) % REC_BINS]++;
-    histogram->total++;
+    rec_int_spread_add_many(spread, value, 1);
 }
 
 void rec_int_spread_merge(rec_int_spread *into, const rec_int_spread *from);

@@ -7,12 +7,9 @@
 
 static void add_integers(rec_key_stats *key, rec_view values)
 {
-    while (values.size > 0) {
-        int64_t value = rec_next_int64(&values);
-        rec_int_spread_add(&key->integers, value);
-        if (!key->integer_classes.dropped)
-            rec_classes_add(&key->integer_classes, value, 1);
-    }
+    rec_int_spread_add_all(&key->integers, values);
+    while (values.size > 0 && !key->integer_classes.dropped)
+        rec_classes_add(&key->integer_classes, rec_next_int64(&values), 1);
 }
 
 static void add_floats(rec_key_stats *key, rec_view values)
@@ -38,15 +35,29 @@ static void add_bytes(rec_key_stats *key, rec_view values)
     }
 }
 
+static void end_run(rec_key_stats *key)
+{
+    if (key->run.count == 0)
+        return;
+    if (key->run.kind != REC_KIND_NONE)
+        key->kinds[key->run.kind] += key->run.count;
+    rec_int_spread_add_many(&key->lengths, key->run.values, key->run.count);
+    rec_classes_add(&key->length_classes, key->run.values, key->run.count);
+    key->run.count = 0;
+}
+
 static void add_values(rec_key_stats *key, const rec_feature *feature, const rec_spot *place)
 {
-    if (feature->kind != REC_KIND_NONE) {
-        key->kinds[feature->kind]++;
-        rec_variants_add(&key->kind_variants, feature->kind, place);
+    if (feature->kind != key->run.kind || feature->count != key->run.values) {
+        end_run(key);
+        key->run.kind = feature->kind;
+        key->run.values = feature->count;
     }
-    rec_int_spread_add(&key->lengths, feature->count);
-    rec_classes_add(&key->length_classes, feature->count, 1);
-    rec_variants_add(&key->length_variants, feature->count, place);
+    if (++key->run.count <= REC_FIRST_SPOTS) {
+        rec_variants_add(&key->length_variants, feature->count, place);
+        if (feature->kind != REC_KIND_NONE)
+            rec_variants_add(&key->kind_variants, feature->kind, place);
+    }
     if (feature->kind == REC_KIND_INT64)
         add_integers(key, feature->values);
     else if (feature->kind == REC_KIND_FLOAT)
@@ -149,8 +160,9 @@ static void free_key(rec_key_stats *key)
     free(key);
 }
 
-static void merge_key(rec_key_stats *into, const rec_key_stats *from)
+static void merge_key(rec_key_stats *into, rec_key_stats *from)
 {
+    end_run(from);
     into->present += from->present;
     into->nans += from->nans;
     into->infinities += from->infinities;

@@ -21,6 +21,11 @@ typedef struct {
     uint64_t kinds[REC_KIND_INT64 + 1];
     rec_variants kind_variants, length_variants;
     rec_int_spread lengths, steps, integers, sizes;
+    struct {
+        rec_kind kind;
+        uint32_t values;
+        uint64_t count;
+    } run; /* the latest features, all alike, which are not yet among the kinds and lengths */
     rec_float_spread floats;
     rec_classes length_classes, integer_classes, text_classes;
 } rec_key_stats;
@@ -43,7 +48,7 @@ typedef struct {
 /* `example` was just parsed. REC_LIMIT if the statistics outgrow `memory_bytes`. */
 REC_MUST rec_status rec_stats_add(rec_stats *stats, rec_example *example, const rec_spot *place,
                                   size_t memory_bytes, rec_error *err);
-/* Afterwards `into` can only be read or merged into. Frees `from`. */
+/* Only what was merged into can be read, and it must have no records of its own. Frees `from`. */
 void rec_stats_merge(rec_stats *into, rec_stats *from);
 rec_spots rec_stats_absent(const rec_stats *stats, const rec_key_stats *key);
 void rec_stats_free(rec_stats *stats);

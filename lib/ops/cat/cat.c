@@ -120,7 +120,7 @@ static rec_status fill_page(void *context, const rec_chunk *chunk, rec_error *er
     slot->page.overflow = chunk->alone && form != REC_CAT_CSV ? run->out : NULL;
     slot->page.overflow_err = err;
     for (rec_batch rest = chunk->batch; rest.count > 0 && err->status == REC_OK;) {
-        rec_batch record = rec_batch_take(&rest, 1, REC_UNKNOWN);
+        rec_batch record = rec_batch_take_one(&rest);
         REC_TRY(form == REC_CAT_LINES || form == REC_CAT_BASE64
                     ? add_payload(run, &record, &slot->page, err)
                     : add_example(run, &record, slot, err));
@@ -218,7 +218,7 @@ static rec_status survey_file(cat_run *run, rec_error *err)
             REC_TRY(rec_selection_next(&run->selection, &batch, err));
         if (batch.count == 0)
             return REC_OK;
-        rec_batch record = rec_batch_take(&batch, 1, REC_UNKNOWN);
+        rec_batch record = rec_batch_take_one(&batch);
         REC_TRY(add_columns(run, &record, err));
     }
 }

@@ -39,9 +39,11 @@ void rec_page_add_feature(rec_page *page, const rec_feature *feature, bool scala
     for (rec_view values = feature->values; values.size > 0;) {
         if (page->overflow)
             rec_page_spill(page);
-        if (feature->kind == REC_KIND_INT64)
-            rec_buf_add_int64(text, rec_next_int64(&values));
-        else if (feature->kind == REC_KIND_FLOAT)
+        if (feature->kind == REC_KIND_INT64) {
+            rec_buf_add_int64s(text, &values, REC_MIN(feature->count, 256));
+            continue;
+        }
+        if (feature->kind == REC_KIND_FLOAT)
             rec_buf_add_float(text, rec_next_float(&values));
         else
             add_string(page, rec_next_bytes(&values));

@@ -65,7 +65,7 @@ static rec_status seek(rec_selection *selection, rec_batch *batch, rec_error *er
         if (batch->fragment)
             *batch = (rec_batch){0};
         else
-            rec_batch_take(batch, 1, REC_UNKNOWN);
+            rec_batch_take_one(batch);
     }
     if (batch->bytes.size > 0)
         selection->at = REC_UNKNOWN;

@@ -161,7 +161,7 @@ static rec_status inspect(rec_inspector *inspector, const rec_place *place, cons
     worker->findings = findings;
     rec_status status = REC_OK;
     for (rec_batch rest = *batch; status == REC_OK && rest.count > 0;) {
-        worker->record = rec_batch_take(&rest, 1, REC_UNKNOWN);
+        worker->record = rec_batch_take_one(&rest);
         status = check_record(self, place, number, must_be_example, err);
     }
     close_finding(worker);

@@ -127,7 +127,7 @@ static rec_status add_file(void *context, size_t file, unsigned worker, rec_erro
     while (status == REC_OK && (status = rec_scan_next(scan, &event, err)) == REC_OK &&
            (event.finding || event.batch.bytes.size > 0)) {
         while (status == REC_OK && !event.batch.fragment && event.batch.count > 0) {
-            rec_batch record = rec_batch_take(&event.batch, 1, REC_UNKNOWN);
+            rec_batch record = rec_batch_take_one(&event.batch);
             bool has_key, parsed = rec_example_parse(example, rec_frame_payload(record.bytes.data));
             status = rec_repeats_add(self, worker, file, &record, parsed ? example : NULL, &has_key,
                                      err);
