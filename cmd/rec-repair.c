@@ -1,0 +1,163 @@
+/* rec-repair: mends or salvages a dataset into a new one. */
+#include "base/json.h"
+#include "common/output.h"
+#include "ops/repair/repair.h"
+#include "store/stdout.h"
+
+#include <inttypes.h>
+
+/* Lines for each file that a person gets without -v. */
+#define STEPS_SHOWN 20
+
+static rec_repair_options options;
+
+static const cli_option own_options[] = {
+    {"output", 'o', CLI_TEXT, &options.destination, "DEST", "a file, NAME@, or a directory"},
+    {"other", 0, CLI_TEXTS, &options.others, "COPY", "take good records from here; repeatable"},
+    {"max-loss", 0, CLI_TEXT, &options.max_loss, "N|P%", "records that may be lost (default 0)"},
+    {"rewrite-crcs", 0, CLI_FLAG, &options.rewrite_crcs, NULL,
+     "give true checksums to records that have a constant"},
+    {"tfds", 0, CLI_FLAG, &options.tfds, NULL, "repair all splits of a TFDS version directory"},
+    {"compress", 0, CLI_TEXT, &options.compress, "CODEC", "none, gzip, zlib or zstd[:LEVEL]"},
+    {"manifest", 0, CLI_FLAG, &options.manifest, NULL, "give a single file a manifest"},
+    {"no-manifest", 0, CLI_FLAG, &options.no_manifest, NULL, "write no manifest"},
+    {0},
+};
+
+/* Standard error, where the records take standard output. */
+static void (*tell)(const char *format, ...) __attribute__((format(printf, 1, 2))) = cli_print;
+
+static void set_if_known(json_object *line, const char *key, uint64_t value)
+{
+    if (value != REC_UNKNOWN)
+        rec_json_set_count(line, key, value);
+}
+
+static void print_step_json(const char *file, const rec_repair_step *step)
+{
+    bool lost = step->action == REC_REPAIR_LOST;
+    json_object *line = cli_json_line(lost ? "loss" : "mend");
+    rec_json_set_text(line, "file", file);
+    if (!lost)
+        rec_json_set_text(line, "action", rec_repair_action_name(step->action));
+    set_if_known(line, "record", step->record);
+    set_if_known(line, "offset", step->offset);
+    set_if_known(line, "length", step->length);
+    set_if_known(line, "byte", step->byte);
+    set_if_known(line, "bit", step->bit);
+    rec_json_set_count(line, "records", step->records);
+    rec_json_set_bool(line, lost ? "exact" : "confirmed", step->certain);
+    if (step->action == REC_REPAIR_BIT && !step->certain)
+        rec_json_set(line, "coincidence", json_object_new_double(step->coincidence));
+    rec_json_set_text(line, "message", step->message);
+    cli_print_json(line);
+}
+
+static void print_json(cli_run *cli, const rec_repair_report *report, const rec_error *err)
+{
+    rec_tally total = {0};
+    for (size_t i = 0; i < report->count; i++) {
+        const rec_repaired_shard *shard = &report->shards[i];
+        for (size_t j = 0; j < shard->step_count; j++)
+            print_step_json(shard->from, &shard->steps[j]);
+        if (!report->committed)
+            continue;
+        json_object *line = cli_json_line("file");
+        rec_json_set_text(line, "file", shard->to);
+        rec_json_set_text(line, "source", shard->from);
+        rec_json_set_text(line, "compression", rec_compression_name(shard->entry.compression));
+        rec_tally_to_json(&shard->entry.tally, line);
+        rec_json_set_bool(line, "ok", true);
+        cli_print_json(line);
+        rec_tally_merge(&total, &shard->entry.tally);
+    }
+    bool failed = err->status != REC_OK;
+    json_object *summary = cli_summary(cli, report->committed ? report->count : 0, &total, failed,
+                                       0, !failed || err->status == REC_BAD_DATA);
+    rec_json_set_count(summary, "kept", report->kept);
+    rec_json_set_count(summary, "mended", report->mended);
+    rec_json_set_count(summary, "unconfirmed", report->unconfirmed);
+    rec_json_set_count(summary, "lost", report->lost);
+    rec_json_set_bool(summary, "lost_exact", !report->loss_is_estimate);
+    rec_json_set_bool(summary, "published", report->committed);
+    if (cli->context.dry_run)
+        rec_json_set_bool(summary, "dry_run", true);
+    if (failed)
+        rec_json_set_text(summary, "message", err->message);
+    cli_print_json(summary);
+}
+
+static void print_step(const char *file, const rec_repair_step *step)
+{
+    if (step->record != REC_UNKNOWN)
+        tell("%s: record %" PRIu64 " at byte %" PRIu64 ": %s", file, step->record, step->offset,
+             step->message);
+    else if (step->offset != REC_UNKNOWN)
+        tell("%s: at byte %" PRIu64 ": %s", file, step->offset, step->message);
+    else
+        tell("%s: %s", file, step->message);
+}
+
+static void print_text(const cli_run *cli, const rec_repair_report *report, bool failed)
+{
+    for (size_t i = 0; i < report->count; i++) {
+        const rec_repaired_shard *shard = &report->shards[i];
+        size_t shown = 0, hidden = 0;
+        for (size_t j = 0; j < shard->step_count; j++) {
+            const rec_repair_step *step = &shard->steps[j];
+            if (cli->quiet && step->certain && step->action != REC_REPAIR_LOST)
+                continue;
+            if (cli->verbose || shown++ < STEPS_SHOWN)
+                print_step(shard->from, step);
+            else
+                hidden++;
+        }
+        if (hidden > 0)
+            tell("%s: and %zu more; -v or --json lists them all", shard->from, hidden);
+    }
+    if (!failed && !cli->quiet)
+        tell("%s %" PRIu64 " record%s in %zu file%s: %" PRIu64 " mended (%" PRIu64
+             " unconfirmed), %s%" PRIu64 " lost",
+             report->committed ? "wrote" : "dry run: would write", report->kept,
+             rec_plural(report->kept), report->count, rec_plural(report->count), report->mended,
+             report->unconfirmed, report->loss_is_estimate ? "about " : "", report->lost);
+}
+
+static rec_status run(cli_run *cli, rec_error *err)
+{
+    if (!options.destination || cli->operand_count == 0)
+        return rec_fail(err, REC_USAGE, "give a dataset, and where to write its repair with -o");
+    options.sources = cli->operands;
+    options.source_count = cli->operand_count;
+    if (strcmp(options.destination, "-") == 0) {
+        if (cli->json)
+            return rec_fail(err, REC_USAGE, "--json and the records cannot share standard output");
+        rec_stdout_set_tear(REC_TEAR_RECORDS);
+        tell = cli_say;
+    }
+    rec_repair_report report;
+    rec_status status = rec_repair_run(&cli->context, &options, &report, err);
+    if (report.count > 0 && cli->json)
+        print_json(cli, &report, err);
+    else if (report.count > 0)
+        print_text(cli, &report, status != REC_OK);
+    rec_repair_report_free(&report);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    static const cli_tool tool = {
+        .name = "rec-repair",
+        .usage = "[OPTION]... -o DEST DATASET",
+        .about = "Write a mended copy of a damaged dataset, and say what was mended and lost.\n"
+                 "The source is never touched. Nothing is written if too much would be lost.",
+        .examples = "  rec-repair -o fixed/ data/train.tfrecord@\n"
+                    "  rec-repair -o fixed/ --other s3://bucket/v1/ data/train.tfrecord@\n"
+                    "  rec-repair -o saved.tfrecord --max-loss 0.1% damaged.tfrecord\n",
+        .options = {own_options},
+        .traits = CLI_WRITES,
+        .run = run,
+    };
+    return cli_main(argc, argv, &tool);
+}

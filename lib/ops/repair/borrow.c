@@ -1,0 +1,334 @@
+/*
+ * Fills gaps from another copy. What lies there counts only if the intact records on either side
+ * of the gap, its anchors, show that it is the same place of the same file.
+ */
+#include "base/alloc.h"
+#include "ops/repair/ranges.h"
+#include "ops/repair/recipe.h"
+#include "record/framer.h"
+
+/* Reading a whole copy for one gap is rationed, so that many gaps take no quadratic time. */
+#define MAX_WHOLE_READS 32
+
+/* One record, one damaged extent, or the end. */
+typedef struct {
+    uint64_t offset, end;
+    rec_mark mark;
+    const rec_damage *damage;
+    bool is_end;
+} item;
+
+typedef struct {
+    rec_ranges ranges;
+    size_t copy;
+    bool same_size;
+    uint64_t shift; /* added, modulo 2^64, to an offset in the source */
+    unsigned whole_reads;
+    rec_framer *framer;
+    rec_batch batch;
+    item current;
+} lender;
+
+/* Neighbouring gaps, with their anchors. */
+typedef struct {
+    const rec_piece *gaps;
+    size_t count;
+    uint64_t start, end;
+    rec_mark before, after;
+    bool may_be_shifted; /* bytes may have been added or lost in it */
+} stretch;
+
+/* What the other copy has in a stretch's place. */
+typedef struct {
+    rec_recipe found;
+    uint64_t start, end;
+    bool opened, closed; /* by the anchors, or by the ends of the file */
+    bool wrong_start, wrong_end;
+} offer;
+
+static rec_status advance(lender *self, rec_error *err)
+{
+    item *next = &self->current;
+    *next = (item){0};
+    while (!rec_batch_take_mark(&self->batch, &next->offset, &next->mark)) {
+        REC_TRY(rec_framer_next(self->framer, &self->batch, &next->damage, err));
+        if (next->damage && next->damage->cause != REC_CAUSE_MISCOMPUTED) {
+            next->offset = next->damage->offset;
+            next->end = next->offset + next->damage->length;
+            return REC_OK;
+        }
+        if (!next->damage && self->batch.bytes.size == 0) {
+            next->offset = next->end = rec_framer_offset(self->framer);
+            next->is_end = true;
+            return REC_OK;
+        }
+        next->damage = NULL;
+    }
+    next->end = next->offset + next->mark.frame_bytes;
+    return REC_OK;
+}
+
+/* Makes current the item that starts at `offset`, or else holds it or follows it. */
+static rec_status wind_to(lender *self, uint64_t offset, uint64_t needed_until, rec_error *err)
+{
+    rec_ranges *ranges = &self->ranges;
+    rec_framer_options options = {.context = ranges,
+                                  .size = ranges->medium.file->info.size,
+                                  .whole_bytes = REC_MEND_WHOLE_BYTES};
+    ranges->needed_until = needed_until;
+    if (ranges->is_plain || !self->framer || offset < self->current.offset) {
+        rec_framer_free(self->framer);
+        self->framer = NULL;
+        self->batch = (rec_batch){0};
+        self->whole_reads += !ranges->is_plain;
+        if (ranges->is_plain)
+            options.reopen = rec_ranges_read;
+        else
+            REC_TRY(rec_ranges_read(ranges, 0, &options.source, err));
+        self->framer = rec_framer_new(&options);
+        if (ranges->is_plain)
+            rec_framer_seek(self->framer, REC_MIN(offset, options.size), offset > 0);
+        REC_TRY(advance(self, err));
+    }
+    while (!self->current.is_end && self->current.end <= offset)
+        REC_TRY(advance(self, err));
+    return REC_OK;
+}
+
+static bool is_record(const item *it)
+{
+    return it->mark.frame_bytes > 0;
+}
+
+static bool is_anchor(const item *it, rec_mark anchor)
+{
+    return is_record(it) && rec_mark_equal(it->mark, anchor);
+}
+
+/* Passes the anchor before the stretch. A damaged record of its very length counts as it. */
+static rec_status open_offer(lender *self, const stretch *place, offer *out, rec_error *err)
+{
+    const item *it = &self->current;
+    uint64_t before = place->before.frame_bytes;
+    uint64_t length = place->end - place->start + place->after.frame_bytes;
+    *out = (offer){.start = before > 0 ? place->start + self->shift : 0};
+    out->wrong_start = out->start < before || out->start > INT64_MAX;
+    if (out->wrong_start)
+        return REC_OK;
+    REC_TRY(wind_to(self, out->start - before,
+                    place->after.frame_bytes > 0 ? out->start + length : REC_UNKNOWN, err));
+    while (it->offset < out->start && !out->wrong_start) {
+        bool in_place = it->end == out->start && it->end - it->offset == before;
+        out->opened = in_place && (it->damage ? it->damage->one_record
+                                              : rec_mark_equal(it->mark, place->before));
+        out->wrong_start = !it->damage && !out->opened;
+        if (it->damage && it->end > out->start)
+            rec_recipe_add_gap(&out->found, out->start, it->end - out->start, it->damage->cause)
+                ->open_ended = it->damage->cause == REC_CAUSE_CUT;
+        if (!it->is_end)
+            REC_TRY(advance(self, err));
+    }
+    return REC_OK;
+}
+
+/* A compressed copy can end early between two records, where its framer sees nothing wrong. */
+static bool ends_early(const lender *self)
+{
+    const rec_members *members = &self->ranges.members;
+    if (members->fault_count == 0)
+        return false;
+    rec_decode_fault last = members->faults[members->fault_count - 1].kind;
+    return last == REC_DECODE_TRUNCATED || last == REC_DECODE_DAMAGED;
+}
+
+/* Reads to the anchor after the stretch: where it should be, or with `anywhere` where it is. */
+static rec_status read_offer(lender *self, const stretch *place, bool anywhere, offer *out,
+                             rec_error *err)
+{
+    const item *it = &self->current;
+    bool to_end = place->after.frame_bytes == 0;
+    REC_TRY(open_offer(self, place, out, err));
+    uint64_t expected = out->start + (place->end - place->start);
+    while (!out->wrong_start && !it->is_end) {
+        out->closed = is_anchor(it, place->after) && (anywhere || it->offset == expected);
+        if (out->closed)
+            break;
+        if (!to_end && !anywhere && it->end > expected) {
+            out->wrong_end = is_record(it);
+            break;
+        }
+        if (it->damage)
+            rec_recipe_add_damage(&out->found, self->copy, it->damage);
+        else
+            rec_recipe_add_record(&out->found, self->copy, it->offset, it->mark);
+        REC_TRY(advance(self, err));
+    }
+    out->end = it->offset;
+    if (!out->wrong_start && it->is_end) {
+        out->closed = to_end;
+        out->wrong_end = !to_end;
+        if (ends_early(self))
+            rec_recipe_add_gap(&out->found, out->end, 0, REC_CAUSE_CUT)->open_ended = true;
+    }
+    return REC_OK;
+}
+
+/* Looks through the whole copy for the record most like the anchor before the stretch. */
+static rec_status realign(lender *self, const stretch *place, bool *found, rec_error *err)
+{
+    const item *it = &self->current;
+    uint64_t nearest = REC_UNKNOWN;
+    self->whole_reads++;
+    REC_TRY(wind_to(self, 0, 0, err));
+    while (!it->is_end && (it->end < place->start || it->end - place->start < nearest)) {
+        if (is_anchor(it, place->before)) {
+            nearest = REC_MAX(it->end, place->start) - REC_MIN(it->end, place->start);
+            self->shift = it->end - place->start;
+        }
+        REC_TRY(advance(self, err));
+    }
+    *found = nearest != REC_UNKNOWN;
+    return REC_OK;
+}
+
+static rec_status reread_offer(lender *self, const stretch *place, bool anywhere, offer *out,
+                               rec_error *err)
+{
+    rec_recipe_free(&out->found);
+    return read_offer(self, place, anywhere, out, err);
+}
+
+static rec_status find_offer(lender *self, const stretch *place, offer *out, rec_error *err)
+{
+    bool has_before = place->before.frame_bytes > 0, has_after = place->after.frame_bytes > 0;
+    REC_TRY(read_offer(self, place, false, out, err));
+    bool placed = !out->wrong_start && (out->opened || (has_after && out->closed) ||
+                                        (self->same_size && !out->wrong_end));
+    if (has_before && !placed && !place->gaps->speculative && self->whole_reads < MAX_WHOLE_READS) {
+        REC_TRY(realign(self, place, &placed, err));
+        if (placed)
+            REC_TRY(reread_offer(self, place, false, out, err));
+    }
+    if (out->wrong_end && place->may_be_shifted && (out->opened || !has_before) &&
+        self->whole_reads < MAX_WHOLE_READS) {
+        REC_TRY(reread_offer(self, place, true, out, err));
+        self->whole_reads += !out->closed;
+    }
+    return REC_OK;
+}
+
+/* How many of the offer's pieces certainly belong in the stretch. */
+static size_t count_trusted(const lender *self, const stretch *place, const offer *out)
+{
+    bool has_before = place->before.frame_bytes > 0, has_after = place->after.frame_bytes > 0;
+    if (out->wrong_start)
+        return 0;
+    if (out->closed && (has_after || out->opened || !has_before))
+        return out->found.count;
+    if (!out->wrong_end && (self->same_size || (out->opened && !place->may_be_shifted)))
+        return out->found.count;
+    /* The anchor after the stretch may be lost in this copy's own damage: stop before that. */
+    bool stops_at_damage = out->found.count > 1 || !out->wrong_end;
+    return out->opened && stops_at_damage && out->found.count > 0;
+}
+
+/* Adds what lies in [from, to) of the source's gaps. Only a whole gap can still be mended. */
+static void keep_gaps(const stretch *place, size_t *next, uint64_t from, uint64_t to,
+                      rec_recipe *result)
+{
+    for (; *next < place->count; ++*next) {
+        const rec_piece *gap = &place->gaps[*next];
+        uint64_t start = REC_MAX(gap->at, from), end = REC_MIN(gap->at + gap->length, to);
+        bool goes_on = gap->open_ended && gap->at + gap->length < to && start <= end;
+        if (start == gap->at && end == gap->at + gap->length)
+            *REC_APPEND(result->pieces, result->count) = *gap;
+        else if (start + REC_FRAMING_BYTES <= end || goes_on)
+            rec_recipe_add_gap(result, start, end - start, gap->cause)->open_ended = goes_on;
+        if (gap->at + gap->length > to)
+            break;
+    }
+}
+
+/* Whether the stretch's length says how much is missing, so that a shorter offer leaves a gap. */
+static bool length_is_telling(const stretch *place, bool source_is_plain)
+{
+    rec_cause cause = place->gaps[place->count - 1].cause;
+    return source_is_plain && cause != REC_CAUSE_INSERTED && cause != REC_CAUSE_CRLF &&
+           cause != REC_CAUSE_UTF8 && cause != REC_CAUSE_FOREIGN;
+}
+
+static void take_offer(lender *self, const stretch *place, const offer *out, bool source_is_plain,
+                       rec_recipe *result)
+{
+    size_t trusted = count_trusted(self, place, out), next_gap = 0;
+    bool to_end = place->after.frame_bytes == 0;
+    uint64_t length = out->end - out->start, own_length = place->end - place->start;
+    bool accepted =
+        out->closed && trusted == out->found.count && (trusted > 0 || out->opened || !to_end);
+    bool overlays = to_end ? length <= own_length && length_is_telling(place, source_is_plain)
+                           : length == own_length && length > 0;
+    bool replaces = accepted && !overlays;
+    uint64_t done = place->start;
+    for (size_t i = 0; i < trusted; i++) {
+        rec_piece piece = out->found.pieces[i];
+        piece.at = piece.offset - out->start + place->start;
+        if (!replaces && !piece.intact)
+            continue;
+        if (!replaces)
+            keep_gaps(place, &next_gap, done, piece.at, result);
+        *REC_APPEND(result->pieces, result->count) = piece;
+        done = piece.at + piece.length;
+    }
+    /* A sound copy that ends just where the stretch does shows that nothing follows. */
+    bool complete = accepted && to_end && length == own_length && done == place->end &&
+                    !ends_early(self) && place->gaps[place->count - 1].cause != REC_CAUSE_CUT;
+    if (!replaces && !complete)
+        keep_gaps(place, &next_gap, done, REC_UNKNOWN, result);
+    if (accepted && !to_end)
+        self->shift = out->end - place->end;
+}
+
+static stretch stretch_at(const rec_recipe *recipe, size_t first)
+{
+    stretch place = {.gaps = recipe->pieces + first, .start = recipe->pieces[first].at};
+    size_t end = first;
+    for (; end < recipe->count && !recipe->pieces[end].intact; end++) {
+        place.may_be_shifted |= !recipe->pieces[end].one_record;
+        place.end = recipe->pieces[end].at + recipe->pieces[end].length;
+    }
+    place.end = REC_MAX(place.end, place.start);
+    place.count = end - first;
+    if (first > 0)
+        place.before = recipe->pieces[first - 1].last;
+    if (end < recipe->count)
+        place.after = recipe->pieces[end].first;
+    return place;
+}
+
+rec_status rec_borrow(const rec_context *context, const rec_input *other, size_t copy,
+                      uint64_t plain_size, rec_recipe *recipe, rec_error *err)
+{
+    lender self = {.copy = copy};
+    rec_recipe result = {0};
+    rec_status status = rec_ranges_open(&self.ranges, context, other, err);
+    self.same_size = self.ranges.is_plain && other->info.size == plain_size;
+    for (size_t i = 0; status == REC_OK && i < recipe->count;) {
+        if (recipe->pieces[i].intact) {
+            *REC_APPEND(result.pieces, result.count) = recipe->pieces[i++];
+            continue;
+        }
+        stretch place = stretch_at(recipe, i);
+        offer out = {.wrong_start = true};
+        if (self.ranges.is_plain || self.whole_reads <= 2 * MAX_WHOLE_READS)
+            status = find_offer(&self, &place, &out, err);
+        if (status == REC_OK)
+            take_offer(&self, &place, &out, plain_size != REC_UNKNOWN, &result);
+        rec_recipe_free(&out.found);
+        i += place.count;
+    }
+    rec_framer_free(self.framer);
+    rec_ranges_close(&self.ranges);
+    rec_recipe_free(recipe);
+    *recipe = result;
+    return status;
+}
