@@ -30,6 +30,7 @@ static void add_damage(cli_file_state *file, const rec_finding *finding)
                      ? finding->cause
                      : rec_finding_name(finding->id));
     file->in_doubt = file->in_doubt || strcmp(finding->verdict, "open") == 0;
+    file->has_constant_crc |= finding->id == REC_FINDING_CONSTANT_CRC;
     file->beyond_repair = file->beyond_repair || finding->id == REC_FINDING_NOT_TFRECORD ||
                           finding->offset == REC_UNKNOWN;
     file->loses_records = file->loses_records ||
@@ -80,6 +81,22 @@ static char *describe_file(const cli_file_state *file, const char *path,
     return rec_buf_take_text(&line);
 }
 
+/* The command that is suggested serves the first dataset that it can help, and all its shards. */
+static void plan_repair(cli_advice *advice, const rec_place *place)
+{
+    const cli_file_state *file = &advice->file;
+    const rec_dataset *dataset = place->dataset;
+    const char *name = dataset->tfds_directory ? dataset->tfds_directory : dataset->name;
+    if (!advice->repairable && !file->beyond_repair && place->file->info.kind == REC_FILE) {
+        advice->repairable = rec_strdup(name);
+        advice->repair_is_tfds = dataset->tfds_directory != NULL;
+    }
+    if (advice->repairable && strcmp(advice->repairable, name) == 0) {
+        advice->repair_loses_records |= file->loses_records;
+        advice->repair_rewrites_crcs |= file->has_constant_crc;
+    }
+}
+
 void cli_advice_add_file(cli_advice *advice, const rec_place *place,
                          const rec_file_outcome *outcome)
 {
@@ -87,13 +104,11 @@ void cli_advice_add_file(cli_advice *advice, const rec_place *place,
     const char *path = place->file->path;
     bool cleared = file->in_doubt && outcome->cured;
     if (file->damages > 0 && !cleared) {
-        join_group(&advice->damaged, path,
+        bool as_written = file->has_constant_crc && file->damages == 1;
+        join_group(as_written ? &advice->miswritten : &advice->damaged, path,
                    describe_file(file, path, outcome, file->label, file->damages));
         advice->in_doubt = advice->in_doubt || file->in_doubt;
-        if (!advice->repairable && !file->beyond_repair && place->file->info.kind == REC_FILE) {
-            advice->repairable = rec_strdup(place->dataset->name);
-            advice->repair_loses_records = file->loses_records;
-        }
+        plan_repair(advice, place);
     }
     if (file->misreads > 0 || cleared) {
         bool cached = file->misreads_from_cache > 0 || cleared;
@@ -125,15 +140,29 @@ static void print_group(const cli_group *group, const char *heading)
                   group->count - group->lines.count);
 }
 
+/* The next command needs the options that say where a store is, and no others. */
+static void add_if_store_option(rec_buf *line, const char *word)
+{
+    static const char *const names[] = {
+        "--endpoint-url=", "--region=", "--profile=", "--no-sign-request"};
+    for (size_t i = 0; i < REC_COUNT(names); i++) {
+        if (!rec_starts_with(word, names[i]))
+            continue;
+        char *value = rec_path_printable(word + strlen(names[i]));
+        rec_buf_printf(line, " %s", names[i]);
+        if (*value)
+            rec_buf_add_shell_word(line, value);
+        free(value);
+    }
+}
+
 static void print_command(const cli_run *cli, const char *purpose, const char *start,
                           const char *const *words, size_t count)
 {
     rec_buf line = {0};
     rec_buf_add_text(&line, start);
-    for (size_t i = 0; i < cli->common_options.count; i++) {
-        rec_buf_add_byte(&line, ' ');
-        rec_buf_add_shell_word(&line, cli->common_options.items[i]);
-    }
+    for (size_t i = 0; i < cli->common_options.count; i++)
+        add_if_store_option(&line, cli->common_options.items[i]);
     for (size_t i = 0; i < count; i++) {
         /* A URL's query can be a credential. */
         char *word = rec_path_printable(words[i]);
@@ -146,12 +175,28 @@ static void print_command(const cli_run *cli, const char *purpose, const char *s
     rec_buf_free(&line);
 }
 
-static void print_repair(const cli_advice *advice, const cli_run *cli)
+/* TFDS needs the last two parts of the path, NAME/X.Y.Z. The caller frees the result. */
+static char *repair_destination(const cli_advice *advice)
 {
     char *source = rec_path_printable(advice->repairable);
-    char *destination = rec_path_join("repaired", rec_path_base(source));
+    char *parent = rec_path_directory(source);
+    const char *name = advice->repair_is_tfds ? rec_path_base(parent) : "";
+    char *directory = *name && *name != '.'
+                          ? rec_path_join("repaired", name)
+                          : rec_strdup(advice->repair_is_tfds ? "repaired/dataset" : "repaired");
+    char *destination = rec_path_join(directory, rec_path_base(source));
+    free(directory);
+    free(parent);
+    free(source);
+    return destination;
+}
+
+static void print_repair(const cli_advice *advice, const cli_run *cli)
+{
+    char *destination = repair_destination(advice);
     rec_buf start = {0};
-    rec_buf_printf(&start, "rec-repair %s-o ",
+    rec_buf_printf(&start, "rec-repair %s%s%s-o ", advice->repair_is_tfds ? "--tfds " : "",
+                   advice->repair_rewrites_crcs ? "--rewrite-crcs " : "",
                    advice->repair_loses_records ? "--max-loss 100% " : "");
     rec_buf_add_shell_word(&start, destination);
     print_command(cli,
@@ -161,7 +206,6 @@ static void print_repair(const cli_advice *advice, const cli_run *cli)
                   rec_buf_text(&start), (const char *[]){advice->repairable}, 1);
     rec_buf_free(&start);
     free(destination);
-    free(source);
 }
 
 static void print_next_step(const cli_advice *advice, const cli_run *cli)
@@ -229,6 +273,7 @@ void cli_advice_print(const cli_advice *advice, const cli_run *cli,
                                       ? "These read as damaged, though it is open whether the file "
                                         "or this machine is at fault:"
                                       : "The stored data is bad. Fetch these again:");
+    print_group(&advice->miswritten, "These were written without checksums:");
     print_group(&advice->incomplete, "These are missing or do not match. Fetch them again:");
     print_group(&advice->breaking_rules, "Records break the content rules in:");
     print_group(&advice->unread, "These could not be checked:");
@@ -237,8 +282,8 @@ void cli_advice_print(const cli_advice *advice, const cli_run *cli,
 
 void cli_advice_free(cli_advice *advice)
 {
-    cli_group *groups[] = {&advice->damaged, &advice->misread, &advice->incomplete,
-                           &advice->breaking_rules, &advice->unread};
+    cli_group *groups[] = {&advice->damaged,    &advice->miswritten,     &advice->misread,
+                           &advice->incomplete, &advice->breaking_rules, &advice->unread};
     for (size_t i = 0; i < REC_COUNT(groups); i++) {
         rec_strings_free(&groups[i]->lines);
         free(groups[i]->first);

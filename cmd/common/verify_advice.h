@@ -17,15 +17,16 @@ typedef struct {
 typedef struct {
     cli_damage_map map;
     uint64_t damages, misreads, misreads_from_cache, rule_breaks;
-    bool in_doubt, beyond_repair, loses_records, unread;
+    bool in_doubt, beyond_repair, loses_records, has_constant_crc, unread;
     char label[32]; /* the first damage's cause, or its id */
 } cli_file_state;
 
 /* Starts zeroed. */
 typedef struct {
     cli_file_state file;
-    cli_group damaged, misread, incomplete, breaking_rules, unread;
-    bool in_doubt, cache_needs_evicting, repair_loses_records;
+    cli_group damaged, miswritten, misread, incomplete, breaking_rules, unread;
+    bool in_doubt, cache_needs_evicting;
+    bool repair_loses_records, repair_rewrites_crcs, repair_is_tfds;
     char *repairable; /* the first dataset that rec-repair can do something for */
     bool compressions[REC_ZSTD + 1];
 } cli_advice;

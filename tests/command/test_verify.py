@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import random
+import shlex
 import shutil
 import struct
 import subprocess
@@ -356,6 +357,23 @@ def test_the_text_ends_with_what_to_do():
     assert lines[at + 3] == "  rec-verify d"
     assert lines[-1] == "  rec-repair -o repaired/s@2 d/s@2"
     assert run("rec-verify", "-q", "d/s-00000-of-00002").out == ""
+
+
+@pytest.mark.parametrize("harm", ["flip", "zeros", "constant", "tfds"])
+def test_the_suggested_repair_works(harm):
+    put("d/s-00000-of-00002", records(50))
+    put("d/s-00001-of-00002", flipped(records(50), 1100))
+    if harm == "zeros":
+        put("d/s-00000-of-00002", records(50)[:5000] + bytes(1000) + records(50)[6000:])
+    elif harm == "constant":
+        put("d/s-00000-of-00002", b"".join(frame(p)[:-4] + bytes(4) for p in (b"a", b"b")))
+    elif harm == "tfds":
+        shutil.rmtree("d")
+        shutil.copytree(GOLDEN / "tfds" / "golden_minimal", "d/golden_minimal")
+        shard = Path("d/golden_minimal/1.0.0/golden_minimal-train.tfrecord-00001-of-00002")
+        shard.write_bytes(flipped(shard.read_bytes(), 20))
+    run(*shlex.split(run("rec-verify", "d", status=1).out.splitlines()[-1]))
+    verify("repaired")
 
 
 def test_neither_noise_nor_endless_damage_floods_the_terminal():

@@ -85,7 +85,7 @@ def test_the_manual_gives_the_rates_of_ten_thousand_files():
             kind,
             str(rate["files"]),
             "-" if kind in ("nested", "gzip") else f"{rate['named'] / rate['files']:.1%}",
-            f"{rate['kept'] / rate['untouched']:.1%}" if rate["untouched"] else "-",
+            f"{rate['kept'] / rate['untouched']:.2%}" if rate["untouched"] else "-",
         )
         for kind, rate in rates.items()
     ]
