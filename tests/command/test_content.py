@@ -37,7 +37,8 @@ def test_a_record_that_obeys_every_rule():
         "group": [4],
         "city": ["Bern"],
         "size": [4, 1],
-        "rows": [2, 0], "flat": ["a", "b"],
+        "rows": [2, 0],
+        "flat": ["a", "b"],
         "image": [picture("PNG")],
     }
     write_examples("a", [GOOD, example({**GOOD, **boxes, **rest}, {"frames": [[1.0, 2.0]]})])
