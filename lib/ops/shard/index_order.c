@@ -61,7 +61,7 @@ static rec_status index_batch(void *context, size_t piece, const rec_feed_batch 
     if (!batch->has_mark && batch->batch.fragment_at == 0)
         return give_up(sharder, "an input is compressed, though its name does not say so",
                        "give it its extension, such as .gz, and plan the job again", err);
-    if ((index->seen += batch->batch.count) >
+    if (atomic_fetch_add(&index->seen, batch->batch.count) + batch->batch.count >
         sharder->context->memory_bytes / REC_INDEX_BYTES_PER_RECORD)
         return give_up(sharder, "there are too many records", "raise --memory", err);
     return rec_sharder_each_run(sharder, piece, batch, index_run, self, err);
