@@ -219,7 +219,7 @@ void rec_lock_free(rec_lock *lock)
     if (!lock)
         return;
     if (lock->fd >= 0) {
-        if (!lock->shared)
+        if (flock(lock->fd, LOCK_EX | LOCK_NB) == 0 || !lock->shared)
             unlink(lock->path);
         close(lock->fd);
         rmdir(lock->directory);

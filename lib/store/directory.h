@@ -31,7 +31,7 @@ REC_MUST rec_status rec_lock_directory(const char *path, bool shared, rec_lock *
                                        rec_error *err);
 /* Whether a process holds it exclusively. */
 bool rec_directory_is_locked(const char *path);
-/* Also removes the directory, if the lock was exclusive and nothing else is in it. */
+/* Also removes the directory, if this is the last holder and nothing else is in it. */
 void rec_lock_free(rec_lock *lock);
 
 #endif
