@@ -10,10 +10,10 @@ static inline uint64_t varint_bytes(uint64_t value)
 /* Of a length-delimited field, with its tag and length. */
 static inline uint64_t field_bytes(uint64_t content)
 {
-    return 1 + varint_bytes(content) + content;
+    return (content < 0x80 ? 2 : 1 + varint_bytes(content)) + content;
 }
 
-static uint64_t values_bytes(rec_kind kind, const rec_datum *values, size_t count)
+static inline uint64_t values_bytes(rec_kind kind, const rec_datum *values, size_t count)
 {
     uint64_t bytes = 0;
     if (kind == REC_KIND_FLOAT)
@@ -37,7 +37,7 @@ static uint64_t list_bytes(rec_kind kind, uint64_t values)
     return is_packed(kind, values) ? field_bytes(values) : values;
 }
 
-static uint64_t feature_bytes(rec_kind kind, uint64_t values)
+static inline uint64_t feature_bytes(rec_kind kind, uint64_t values)
 {
     return kind == REC_KIND_NONE ? 0 : field_bytes(list_bytes(kind, values));
 }
@@ -59,7 +59,7 @@ static uint64_t steps_bytes(const rec_draft_entry *entry)
     return bytes;
 }
 
-static uint64_t entry_bytes(const rec_draft_entry *entry)
+static inline uint64_t entry_bytes(const rec_draft_entry *entry)
 {
     uint64_t content = entry->content_bytes;
     return field_bytes(entry->key.size) +
@@ -83,8 +83,15 @@ uint64_t rec_draft_measure(rec_draft *draft)
            (draft->sequence ? field_bytes(draft->list_bytes) : 0);
 }
 
-static uint8_t *put_varint(uint8_t *to, uint64_t value)
+static inline uint8_t *put_varint(uint8_t *to, uint64_t value)
 {
+    /* Lengths vary at random, so the common ones are written without a branch. */
+    if (value < 1 << 21) {
+        uint32_t two = value >= 1 << 7, three = value >= 1 << 14;
+        uint64_t groups = (value & 0x7f) | (value << 1 & 0x7f00) | (value << 2 & 0x7f0000);
+        rec_store32(to, (uint32_t)groups | two << 7 | three << 15);
+        return to + 1 + two + three;
+    }
     for (; value >= 0x80; value >>= 7)
         *to++ = (uint8_t)(value | 0x80);
     *to = (uint8_t)value;
@@ -93,11 +100,12 @@ static uint8_t *put_varint(uint8_t *to, uint64_t value)
 
 static inline uint8_t *put_header(uint8_t *to, unsigned field, uint64_t content)
 {
-    *to = (uint8_t)(field << 3 | 2);
-    return put_varint(to + 1, content);
+    to[0] = (uint8_t)(field << 3 | 2);
+    to[1] = (uint8_t)content;
+    return content < 0x80 ? to + 2 : put_varint(to + 1, content);
 }
 
-static uint8_t *put_bytes(uint8_t *to, const uint8_t *data, size_t size)
+static inline uint8_t *put_bytes(uint8_t *to, const uint8_t *data, size_t size)
 {
     to = put_header(to, 1, size);
     return size ? mempcpy(to, data, size) : to;
@@ -120,14 +128,12 @@ static uint8_t *put_feature(uint8_t *to, unsigned field, rec_kind kind, const re
     to = put_header(to, kind, list_bytes(kind, bytes));
     if (is_packed(kind, bytes))
         to = put_header(to, 1, bytes);
-    for (size_t i = 0; i < count; i++) {
-        if (kind == REC_KIND_INT64)
-            to = put_varint(to, (uint64_t)values[i].integer);
-        else if (kind == REC_KIND_FLOAT)
-            to = put_float(to, values[i].real);
-        else
-            to = put_bytes(to, values[i].data, values[i].size);
-    }
+    for (size_t i = 0; i < count && kind == REC_KIND_INT64; i++)
+        to = put_varint(to, (uint64_t)values[i].integer);
+    for (size_t i = 0; i < count && kind == REC_KIND_FLOAT; i++)
+        to = put_float(to, values[i].real);
+    for (size_t i = 0; i < count && kind == REC_KIND_BYTES; i++)
+        to = put_bytes(to, values[i].data, values[i].size);
     return to;
 }
 

@@ -41,7 +41,7 @@ typedef struct {
 } rec_draft;
 
 uint64_t rec_draft_measure(rec_draft *draft);
-/* Writes as many bytes as rec_draft_measure just returned. */
+/* Writes as many bytes as rec_draft_measure just returned, and may spoil the next three. */
 void rec_draft_write(const rec_draft *draft, uint8_t *to);
 
 #endif

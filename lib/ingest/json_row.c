@@ -76,7 +76,7 @@ static rec_status add_value(walker *walk, rec_field *field, const rec_datum *nod
 
 static rec_status fail_twice(walker *walk, rec_error *err)
 {
-    return fail_here(walk, err, "the row has this key twice, or two keys that flatten to it");
+    return fail_here(walk, err, REC_KEY_TWICE);
 }
 
 /* Finds the field of the current key, and opens in it the lists that it has not yet seen. */
@@ -85,6 +85,8 @@ static rec_status enter_field(walker *walk, bool has_values, rec_field **found, 
     rec_field *field;
     REC_TRY(rec_row_field(walk->row, rec_buf_view(&walk->row->key), &field, err));
     unsigned level = 0;
+    if (field->forms && field->lists.count == 0)
+        return fail_twice(walk, err);
     if (field->forms) {
         /* The lists so far are shared down to the first element that differs. */
         while (level <= walk->rank && field->last_element[level] == walk->elements[level]) {
@@ -122,12 +124,16 @@ static rec_status open_list(walker *walk, size_t at, rec_error *err)
 /* Adds the elements of an array that holds only values. */
 static rec_status add_values(walker *walk, rec_field *field, size_t array, rec_error *err)
 {
-    for (size_t at = array + 1, end = next_node(walk, array); at < end; at = next_node(walk, at)) {
+    size_t at = array + 1, end = next_node(walk, array);
+    uint32_t forms = 0;
+    for (size_t i = at; i < end; i++)
+        forms |= walk->nodes[i].forms;
+    if (!(forms & NOT_A_VALUE)) {
+        rec_field_add_all(field, &walk->nodes[at], end - at, forms);
+        return REC_OK;
+    }
+    for (; at < end; at = next_node(walk, at)) {
         const rec_datum *node = &walk->nodes[at];
-        if (!(node->forms & NOT_A_VALUE)) {
-            rec_field_add(field, *node);
-            continue;
-        }
         if (node->forms == REC_NODE_NULL)
             return fail_here(walk, err, "a list cannot hold null");
         if (!is_value(node))
@@ -250,6 +256,8 @@ static rec_status add_member(walker *walk, rec_view key, size_t value, rec_error
         row->schema->keys.count ? rec_schema_lookup(row->schema, key) : NULL;
     if (spec && spec->feature_list)
         return add_feature_list(walk, key, value, err);
+    if (!(walk->nodes[value].forms & NOT_A_VALUE))
+        return rec_row_add(row, key, walk->nodes[value], err);
     row->key.size = 0;
     rec_buf_add(&row->key, key.data, key.size);
     return walk_node(walk, value, err);

@@ -1,4 +1,8 @@
-/* Parses one JSON text into a flat list of nodes, with yajl, and adds Python's NaN and Infinity. */
+/*
+ * Parses one JSON text, with the NaN and Infinity of Python, into a flat list of nodes. No library
+ * serves: json-c clamps large integers, and yajl alone takes most of the time that a whole
+ * conversion may, and turns half a surrogate pair into "?". The fuzzer holds this to yajl.
+ */
 #ifndef REC_INGEST_JSON_TAPE_H
 #define REC_INGEST_JSON_TAPE_H
 

@@ -96,14 +96,18 @@ rec_status rec_row_field(rec_row *row, rec_view name, rec_field **field, rec_err
     return REC_OK;
 }
 
-rec_status rec_row_add(rec_row *row, rec_view key, rec_datum value, rec_error *err)
+void rec_field_add_all(rec_field *field, const rec_datum *values, size_t count, uint32_t forms)
 {
-    rec_field *field;
-    REC_TRY(rec_row_field(row, key, &field, err));
-    if (field->forms)
-        return rec_row_fail(row, field->name, err, "the row has this key twice");
-    rec_field_add(field, value);
-    return REC_OK;
+    size_t total = field->values.count + count;
+    if (total > field->values.capacity) {
+        field->values.capacity = REC_MAX(total, 2 * field->values.capacity);
+        field->values.items =
+            rec_realloc(field->values.items, field->values.capacity, sizeof *values);
+    }
+    if (count > 0)
+        memcpy(field->values.items + field->values.count, values, count * sizeof *values);
+    field->values.count = total;
+    field->forms |= forms;
 }
 
 rec_field *rec_row_find(const rec_row *row, rec_view name)

@@ -89,14 +89,16 @@ static inline void rec_field_add(rec_field *field, rec_datum value)
     field->forms |= value.forms;
 }
 
+/* `forms` are those of all the values together. */
+void rec_field_add_all(rec_field *field, const rec_datum *values, size_t count, uint32_t forms);
+
 /* The declaration that applies to a field's name, or NULL. */
 const rec_feature_spec *rec_schema_lookup(const rec_schema *schema, rec_view name);
 
 void rec_row_begin(rec_row *row);
 /* The field of this name, which joins the row with no values unless it is in it already. */
 REC_MUST rec_status rec_row_field(rec_row *row, rec_view name, rec_field **field, rec_error *err);
-/* Adds a field with one value; a key that the row has already is an error. */
-REC_MUST rec_status rec_row_add(rec_row *row, rec_view key, rec_datum value, rec_error *err);
+
 /* NULL if this row lacks it. */
 rec_field *rec_row_find(const rec_row *row, rec_view name);
 /* Room that lasts until the next row begins. */
@@ -111,5 +113,19 @@ rec_status rec_row_fail_too_many_values(const rec_row *row, rec_error *err);
 /* Fails with REC_BAD_DATA, and blames the field of this name. */
 #define rec_row_fail(row, name, err, ...)                                                          \
     ((row)->culprit = rec_name_key(name), rec_fail((err), REC_BAD_DATA, __VA_ARGS__))
+
+#define REC_KEY_TWICE "the row has this key twice, or two keys that flatten to it"
+
+/* Adds a field with one value. */
+static inline REC_MUST rec_status rec_row_add(rec_row *row, rec_view key, rec_datum value,
+                                              rec_error *err)
+{
+    rec_field *field;
+    REC_TRY(rec_row_field(row, key, &field, err));
+    if (field->forms)
+        return rec_row_fail(row, field->name, err, REC_KEY_TWICE);
+    rec_field_add(field, value);
+    return REC_OK;
+}
 
 #endif
