@@ -19,6 +19,7 @@ struct rec_scan {
     bool seekable;
 
     size_t faults_reported;
+    rec_batch waiting;          /* read on the way to a fault that lies before it */
     uint64_t holes_reported_to; /* a stored offset */
     rec_verdict stream_verdict; /* on the compressed bytes that were read so far */
 
@@ -263,6 +264,7 @@ static rec_status reread(rec_scan *scan, const rec_damage *damage, const rec_ver
 {
     rec_explain_machine(path_of(scan), is_compressed(scan), damage, verdict, &scan->finding);
     *event = (rec_scan_event){.finding = &scan->finding};
+    scan->waiting = (rec_batch){0};
     scan->result.sums_are_true = false;
     scan->rereads = scan->rereads > 0 && scan->reread_at == damage->offset ? scan->rereads + 1 : 1;
     if (scan->rereads > MAX_REREADS)
@@ -373,6 +375,10 @@ static rec_status report_fault(rec_scan *scan, const rec_stream_fault *fault, re
                           .record = rec_framer_record(scan->framer),
                           .offset = rec_framer_offset(scan->framer),
                           .payload_bytes = REC_UNKNOWN};
+    if (scan->waiting.bytes.size > 0) {
+        nothing.record = scan->waiting.record;
+        nothing.offset = scan->waiting.offset;
+    }
     *event = (rec_scan_event){0};
     return report(scan, &nothing, fault, event, err);
 }
@@ -392,19 +398,33 @@ static void report_idle_hole(rec_scan *scan, rec_scan_event *event)
     event->finding = &scan->finding;
 }
 
+/* A member that is lost whole comes to light only with the first records of the next one. */
+static rec_status yield_waiting(rec_scan *scan, rec_scan_event *event, rec_error *err)
+{
+    const rec_stream_fault *fault = pending_fault(scan, scan->waiting.offset);
+    if (fault && scan->waiting.fragment_at == 0)
+        return report_fault(scan, fault, event, err);
+    event->batch = scan->waiting;
+    scan->waiting = (rec_batch){0};
+    return REC_OK;
+}
+
 rec_status rec_scan_next(rec_scan *scan, rec_scan_event *event, rec_error *err)
 {
     const rec_damage *damage;
     end_reread(scan);
     *event = (rec_scan_event){0};
+    if (scan->waiting.bytes.size > 0)
+        return yield_waiting(scan, event, err);
     const rec_stream_fault *fault = pending_fault(scan, rec_framer_offset(scan->framer));
     if (fault && !rec_framer_is_in_record(scan->framer))
         return report_fault(scan, fault, event, err);
     REC_TRY(rec_framer_next(scan->framer, &event->batch, &damage, err));
     if (damage)
         return report_damage(scan, damage, event, err);
+    scan->waiting = event->batch;
     if (event->batch.bytes.size > 0)
-        return REC_OK;
+        return yield_waiting(scan, event, err);
     fault = pending_fault(scan, REC_UNKNOWN);
     if (fault)
         return report_fault(scan, fault, event, err);
