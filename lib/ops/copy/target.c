@@ -155,7 +155,14 @@ rec_status rec_copy_compare(const rec_context *context, const rec_copy_layout *l
                         .tfds_records = REC_UNKNOWN};
     *same = false;
     rec_status status = compare_with(context, item, &target, memory_bytes, same, result, err);
-    if (status == REC_OK && !*same && !context->overwrite && !item->is_manifest) {
+    bool conflict = !*same && !context->overwrite && !item->is_manifest;
+    /* The manifest spoke for the source, which may itself be the one that is wrong. */
+    if (status == REC_OK && conflict && item->from.expected && item->check != REC_CHECK_NOTHING)
+        status = rec_transfer(
+            context, &item->from,
+            &(rec_transfer_options){.check = item->check, .memory_bytes = memory_bytes}, NULL,
+            result, err);
+    if (status == REC_OK && conflict) {
         rec_error_set(err, REC_EXISTS, "\"%s\" already exists, and differs from its source",
                       target.path);
         status = rec_hint(err, "pass --overwrite to replace it, or copy to another place");

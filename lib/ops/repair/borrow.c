@@ -22,7 +22,8 @@ typedef struct {
     rec_ranges ranges;
     size_t copy;
     bool same_size;
-    uint64_t shift; /* added, modulo 2^64, to an offset in the source */
+    uint64_t longest; /* of this copy and of what the shard should measure */
+    uint64_t shift;   /* added, modulo 2^64, to an offset in the source */
     unsigned whole_reads;
     rec_framer *framer;
     rec_batch batch;
@@ -44,6 +45,7 @@ typedef struct {
     uint64_t start, end;
     bool opened, closed; /* by the anchors, or by the ends of the file */
     bool wrong_start, wrong_end;
+    size_t faults_seen;
 } offer;
 
 static rec_status advance(lender *self, rec_error *err)
@@ -131,14 +133,19 @@ static rec_status open_offer(lender *self, const stretch *place, offer *out, rec
     return REC_OK;
 }
 
-/* A compressed copy can end early between two records, where its framer sees nothing wrong. */
-static bool ends_early(const lender *self)
+/* A compressed copy can lose data between two records, where its framer sees nothing wrong. */
+static void note_faults(const lender *self, offer *out)
 {
     const rec_members *members = &self->ranges.members;
-    if (members->fault_count == 0)
-        return false;
-    rec_decode_fault last = members->faults[members->fault_count - 1].kind;
-    return last == REC_DECODE_TRUNCATED || last == REC_DECODE_DAMAGED;
+    for (; out->faults_seen < members->fault_count; out->faults_seen++) {
+        const rec_stream_fault *fault = &members->faults[out->faults_seen];
+        if (fault->decoded_offset > self->current.offset)
+            break;
+        if (fault->decoded_offset >= out->start &&
+            (fault->kind == REC_DECODE_TRUNCATED || fault->kind == REC_DECODE_DAMAGED))
+            rec_recipe_add_gap(&out->found, self->current.offset, 0, REC_CAUSE_CUT)->open_ended =
+                true;
+    }
 }
 
 /* Reads to the anchor after the stretch: where it should be, or with `anywhere` where it is. */
@@ -150,6 +157,7 @@ static rec_status read_offer(lender *self, const stretch *place, bool anywhere, 
     REC_TRY(open_offer(self, place, out, err));
     uint64_t expected = out->start + (place->end - place->start);
     while (!out->wrong_start && !it->is_end) {
+        note_faults(self, out);
         out->closed = is_anchor(it, place->after) && (anywhere || it->offset == expected);
         if (out->closed)
             break;
@@ -167,8 +175,7 @@ static rec_status read_offer(lender *self, const stretch *place, bool anywhere, 
     if (!out->wrong_start && it->is_end) {
         out->closed = to_end;
         out->wrong_end = !to_end;
-        if (ends_early(self))
-            rec_recipe_add_gap(&out->found, out->end, 0, REC_CAUSE_CUT)->open_ended = true;
+        note_faults(self, out);
     }
     return REC_OK;
 }
@@ -204,7 +211,9 @@ static rec_status find_offer(lender *self, const stretch *place, offer *out, rec
     REC_TRY(read_offer(self, place, false, out, err));
     bool placed = !out->wrong_start && (out->opened || (has_after && out->closed) ||
                                         (self->same_size && !out->wrong_end));
-    if (has_before && !placed && !place->gaps->speculative && self->whole_reads < MAX_WHOLE_READS) {
+    bool may_have_more =
+        !place->gaps->speculative || !self->ranges.is_plain || self->longest > place->start;
+    if (has_before && !placed && may_have_more && self->whole_reads < MAX_WHOLE_READS) {
         REC_TRY(realign(self, place, &placed, err));
         if (placed)
             REC_TRY(reread_offer(self, place, false, out, err));
@@ -281,7 +290,8 @@ static void take_offer(lender *self, const stretch *place, const offer *out, boo
     }
     /* A sound copy that ends just where the stretch does shows that nothing follows. */
     bool complete = accepted && to_end && length == own_length && done == place->end &&
-                    !ends_early(self) && place->gaps[place->count - 1].cause != REC_CAUSE_CUT;
+                    (trusted == 0 || out->found.pieces[trusted - 1].intact) &&
+                    place->gaps[place->count - 1].cause != REC_CAUSE_CUT;
     if (!replaces && !complete)
         keep_gaps(place, &next_gap, done, REC_UNKNOWN, result);
     if (accepted && !to_end)
@@ -312,6 +322,7 @@ rec_status rec_borrow(const rec_context *context, const rec_input *other, size_t
     rec_recipe result = {0};
     rec_status status = rec_ranges_open(&self.ranges, context, other, err);
     self.same_size = self.ranges.is_plain && other->info.size == plain_size;
+    self.longest = REC_MAX(other->info.size, plain_size);
     for (size_t i = 0; status == REC_OK && i < recipe->count;) {
         if (recipe->pieces[i].intact) {
             *REC_APPEND(result.pieces, result.count) = recipe->pieces[i++];

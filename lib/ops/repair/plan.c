@@ -265,6 +265,7 @@ static rec_status draw_up(const rec_context *context, rec_shard_plan *plan, size
             ->speculative = true;
     for (size_t i = 1; i < plan->copy_count && has_gap(recipe); i++)
         REC_TRY(rec_borrow(context, &plan->copies[i], i, plain_size(plan), recipe, err));
+    object_to_neighbours(recipe); /* those that came with the other copies */
     return REC_OK;
 }
 

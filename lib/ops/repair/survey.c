@@ -21,14 +21,15 @@ static void sample_batch(sample *self, const rec_batch *batch)
     }
 }
 
-static void note_finding(rec_scan *scan, const rec_scan_event *event, const rec_input *source,
-                         rec_recipe *recipe, rec_survey *survey)
+static void note_finding(const rec_scan_event *event, const rec_input *source, rec_recipe *recipe,
+                         rec_survey *survey)
 {
+    const rec_piece *last = recipe->count > 0 ? &recipe->pieces[recipe->count - 1] : NULL;
     survey->stream_is_bad |= !event->damage;
     if (event->damage)
         rec_recipe_add_damage(recipe, 0, event->damage);
     else if (event->loss_unknown)
-        rec_recipe_add_gap(recipe, rec_scan_get_result(scan)->offset, 0,
+        rec_recipe_add_gap(recipe, last ? last->offset + last->length : 0, 0,
                            event->finding->id == REC_FINDING_TRUNCATED ? REC_CAUSE_CUT
                                                                        : REC_CAUSE_OVERWRITTEN);
     if (!event->loss_unknown)
@@ -50,7 +51,7 @@ static rec_status read_through(rec_scan *scan, const rec_input *source, sample *
         if (event.finding && event.finding->id == REC_FINDING_UNSTABLE_READ)
             return rec_fail_finding(err, event.finding);
         if (event.finding)
-            note_finding(scan, &event, source, recipe, survey);
+            note_finding(&event, source, recipe, survey);
         else if (event.batch.bytes.size == 0)
             return REC_OK;
         else if (event.batch.count > 0)
