@@ -20,6 +20,10 @@ void rec_tally_add_batch(rec_tally *tally, const rec_batch *batch)
     rec_tally sum = *tally;
     while (at < end) {
         size_t size = rec_frame_size(at);
+        /* Each header is found through the last, and may lie in the cache of another core. */
+        for (size_t ahead = 0; size <= 1024 && ahead < size && ahead + 2048 < (size_t)(end - at);
+             ahead += 64)
+            __builtin_prefetch(at + 2048 + ahead);
         at += size;
         rec_tally_add(&sum, size - REC_FRAMING_BYTES, rec_load32(at - REC_FOOTER_BYTES));
     }
