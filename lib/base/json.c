@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <limits.h>
 
 #define MAX_DEPTH 256
@@ -17,8 +18,10 @@ rec_status rec_json_parse(rec_view text, const char *name, json_object **json, r
         text = rec_view_of(text.data + 3, text.size - 3);
 
     json_tokener *tokener = rec_allocated(json_tokener_new_ex(MAX_DEPTH));
+    errno = 0;
     json_object *parsed =
         json_tokener_parse_ex(tokener, text.size ? (const char *)text.data : "", (int)text.size);
+    bool starved = errno == ENOMEM;
     enum json_tokener_error fault = json_tokener_get_error(tokener);
     size_t end = REC_MIN(json_tokener_get_parse_end(tokener), text.size);
     json_tokener_free(tokener);
@@ -29,6 +32,9 @@ rec_status rec_json_parse(rec_view text, const char *name, json_object **json, r
         return REC_OK;
     }
 
+    /* json-c has no error code for it. */
+    if (starved)
+        rec_out_of_memory();
     json_object_put(parsed);
     size_t line = 1;
     for (size_t i = 0; i < end; i++)

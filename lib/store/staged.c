@@ -130,21 +130,11 @@ bool rec_staged_is_readable(const rec_staged *staged)
 rec_status rec_staged_read_back(rec_staged *staged, const char *published_path, rec_error *err)
 {
     const char *path = published_path ? published_path : staged->ops->location(staged);
-    rec_source *source;
-    rec_status status =
-        rec_store_open(staged->store, path, &(rec_read_options){.direct = true}, &source, err);
+    uint64_t size;
+    uint32_t crc32c;
+    rec_status status = rec_store_checksum(staged->store, path, &(rec_read_options){.direct = true}, &size, &crc32c, err);
     if (status == REC_UNSUPPORTED)
         return rec_hint(err, "--read-back needs a file system whose cache can be bypassed");
-
-    uint64_t size = 0;
-    uint32_t crc32c = 0;
-    rec_view bytes;
-    while (status == REC_OK && (status = rec_source_next(source, &bytes, err)) == REC_OK &&
-           bytes.size > 0) {
-        crc32c = rec_crc32c(crc32c, bytes.data, bytes.size);
-        size += bytes.size;
-    }
-    rec_source_free(source);
     if (status != REC_OK || (size == staged->size && crc32c == staged->crc32c))
         return status;
     rec_error_set(err, REC_IO,

@@ -99,6 +99,8 @@ REC_MUST rec_status rec_store_read_range(rec_store *store, const char *path,
 /* Appends a whole small file to `content`; REC_LIMIT if it has more than `max_bytes`. */
 REC_MUST rec_status rec_store_read_all(rec_store *store, const char *path, size_t max_bytes,
                                        rec_buf *content, rec_error *err);
+/* Reads it through, for its size and CRC-32C. */
+REC_MUST rec_status rec_store_checksum(rec_store *store, const char *path, const rec_read_options *options, uint64_t *size, uint32_t *crc32c, rec_error *err);
 /* Reads and parses a JSON object of at most 64 MiB. */
 REC_MUST rec_status rec_store_read_json(rec_store *store, const char *path, json_object **json,
                                         rec_error *err);

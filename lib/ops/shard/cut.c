@@ -109,7 +109,7 @@ static rec_status run(void *sharder, const size_t *units, size_t count, rec_erro
     self.queue = (rec_unit_queue){self.sharder->shards, units, count, {0}};
     for (size_t split = 0; split < self.sharder->layout.count; split++)
         want_next_cut(&self, split);
-    return self.sharder->order->deliver(sharder, &self.outlet, self.sharder->lane, err);
+    return self.sharder->order->deliver(sharder, &self.outlet, err);
 }
 
 static rec_status absorb(void *sharder, size_t unit, json_object *result, rec_error *err)

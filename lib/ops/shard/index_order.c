@@ -1,9 +1,8 @@
 /* A shuffle of large records: only their index is sorted, and each is then read by range. */
 #include "base/alloc.h"
 #include "ops/reader.h"
-#include "ops/shard/sharder.h"
+#include "ops/shard/relay.h"
 
-#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -134,39 +133,54 @@ static rec_status settle(rec_sharder *sharder, size_t *most_lanes, size_t *lane_
     return REC_OK;
 }
 
-static rec_status deliver_record(rec_sharder *sharder, rec_outlet *outlet, size_t split,
-                                 uint64_t rank, rec_lane lane, rec_error *err)
+static rec_status read_from_source(void *source, uint8_t *into, size_t size, rec_error *err)
+{
+    size_t got;
+    REC_TRY(rec_source_read(source, into, size, &got, err));
+    memset(into + got, 0, size - got);
+    return REC_OK;
+}
+
+/* The record was sound when it was indexed. A reader can tell whether the file is still so. */
+static rec_status explain_mismatch(const rec_sharder *sharder, const entry *wanted, rec_error *err)
+{
+    const rec_input *file = sharder->feed->pieces[wanted->piece].file;
+    rec_reader_options options = {.offset = wanted->offset, .record = wanted->record};
+    rec_reader *reader;
+    rec_batch batch;
+    rec_status status = rec_reader_open(sharder->context, file, &options, &reader, err);
+    while (status == REC_OK && (status = rec_reader_next(reader, &batch, err)) == REC_OK && batch.count == 0 && batch.bytes.size > 0)
+        continue;
+    rec_reader_free(reader);
+    REC_TRY(status);
+    rec_finding finding;
+    rec_finding_init(&finding, REC_FINDING_UNSTABLE_READ, file->path, "one read of this record failed its checksum, and the next passed");
+    rec_finding_hint(&finding, "suspect this machine; rec-verify --repeat 10 on the file may show where");
+    finding.record = wanted->record;
+    finding.offset = wanted->offset;
+    finding.length = wanted->frame_bytes;
+    return rec_fail_finding(err, &finding);
+}
+
+static rec_status deliver_record(const rec_sharder *sharder, rec_relay relay, size_t split, uint64_t rank, rec_error *err)
 {
     const entry *wanted = &((const record_index *)sharder->order_state)->entries[split][rank];
     rec_position at = {rank, wanted->key};
     /* A cut needs only the record's size. */
-    if (outlet->by_bytes)
-        return outlet->take(
-            outlet, split, at,
-            &(rec_batch){.count = 1, .fragment = true, .frame_bytes = wanted->frame_bytes}, err);
+    rec_batch size_only = {.count = 1, .fragment = true, .frame_bytes = wanted->frame_bytes};
+    if (relay.outlet->by_bytes)
+        return relay.outlet->take(relay.outlet, split, at, &size_only, err);
 
     const rec_input *file = sharder->feed->pieces[wanted->piece].file;
-    rec_read_options range = {.offset = wanted->offset,
-                              .length = wanted->frame_bytes,
-                              .pinned = &file->info,
-                              .memory_bytes = lane.memory_bytes};
-    rec_reader_options options = {
-        .offset = wanted->offset, .record = wanted->record, .count_progress = true};
+    rec_read_options range = {.offset = wanted->offset, .length = wanted->frame_bytes, .pinned = &file->info,
+                              .memory_bytes = sharder->lane.memory_bytes - REC_RELAY_BYTES};
     rec_source *stored;
-    rec_reader *reader = NULL;
+    bool intact = false;
     REC_TRY(rec_store_open(sharder->context->input, file->path, &range, &stored, err));
-    rec_status status =
-        rec_reader_open_source(sharder->context, file, &options, &stored, &reader, err);
-    for (rec_batch batch = {0}; status == REC_OK && batch.count == 0;) {
-        status = rec_reader_next(reader, &batch, err);
-        if (status == REC_OK && (batch.bytes.size == 0 || batch.count > 1))
-            status = rec_fail(err, REC_CHANGED, "\"%s\" no longer has the record at byte %" PRIu64,
-                              file->path, wanted->offset);
-        if (status == REC_OK)
-            status = outlet->take(outlet, split, at, &batch, err);
-    }
-    rec_reader_free(reader);
-    return status;
+    relay.context = stored;
+    rec_status status = rec_relay_frame(&relay, split, at, wanted->frame_bytes, &intact, err);
+    rec_source_free(stored);
+    return status == REC_OK && !intact ? explain_mismatch(sharder, wanted, err) : status;
 }
 
 static uint64_t rank_of_byte(const entry *entries, size_t count, uint64_t byte)
@@ -182,20 +196,27 @@ static uint64_t rank_of_byte(const entry *entries, size_t count, uint64_t byte)
     return low;
 }
 
-static rec_status deliver(rec_sharder *sharder, rec_outlet *outlet, rec_lane lane, rec_error *err)
+static rec_status deliver_split(const rec_sharder *sharder, rec_relay relay, size_t split, rec_error *err)
 {
     const record_index *index = sharder->order_state;
-    for (size_t split = 0; split < sharder->layout.count; split++) {
-        for (uint64_t want; (want = outlet->want[split]) != REC_UNKNOWN;) {
-            uint64_t rank = outlet->by_bytes
-                                ? rank_of_byte(index->entries[split], index->counts[split], want)
-                                : want;
-            REC_TRY(deliver_record(sharder, outlet, split, rank, lane, err));
-            if (outlet->want[split] == want)
-                return rec_fail(err, REC_BAD_DATA, "the job's stored index is damaged");
-        }
+    const rec_outlet *outlet = relay.outlet;
+    for (uint64_t want; (want = outlet->want[split]) != REC_UNKNOWN;) {
+        uint64_t rank = outlet->by_bytes ? rank_of_byte(index->entries[split], index->counts[split], want) : want;
+        REC_TRY(deliver_record(sharder, relay, split, rank, err));
+        if (outlet->want[split] == want)
+            return rec_fail(err, REC_BAD_DATA, "the job's stored index is damaged");
     }
     return REC_OK;
+}
+
+static rec_status deliver(rec_sharder *sharder, rec_outlet *outlet, rec_error *err)
+{
+    rec_relay relay = {read_from_source, NULL, rec_alloc_pages(REC_RELAY_BYTES), outlet, sharder->context->observer};
+    rec_status status = REC_OK;
+    for (size_t split = 0; status == REC_OK && split < sharder->layout.count; split++)
+        status = deliver_split(sharder, relay, split, err);
+    free(relay.buffer);
+    return status;
 }
 
 static void start(rec_sharder *sharder)

@@ -210,7 +210,7 @@ static rec_status fail_miscount(const rec_piece *piece, rec_error *err)
 }
 
 /* Reads on from a point for as long as no later one is a short cut. */
-static rec_status deliver_from(delivery *self, size_t point, rec_lane lane, rec_error *err)
+static rec_status deliver_from(delivery *self, size_t point, rec_error *err)
 {
     rec_feed *feed = self->sharder->feed;
     const uint64_t *from = point_at(self->points, point);
@@ -219,7 +219,7 @@ static rec_status deliver_from(delivery *self, size_t point, rec_lane lane, rec_
     for (size_t split = 0; split < self->sharder->layout.count; split++)
         self->at[split] = position_in(from, split);
     rec_feed_request request = rec_sharder_request(
-        piece, self->outlet->by_bytes ? REC_READ_MEASURE : REC_READ_WRITE, lane);
+        piece, self->outlet->by_bytes ? REC_READ_MEASURE : REC_READ_WRITE, self->sharder->lane);
     rec_mark mark = {from[MARK_OFFSET], from[MARK_LINE]};
     request.from = record > 0 ? &mark : NULL;
     request.record = record;
@@ -247,11 +247,11 @@ static rec_status deliver_from(delivery *self, size_t point, rec_lane lane, rec_
     return status;
 }
 
-static rec_status deliver(rec_sharder *sharder, rec_outlet *outlet, rec_lane lane, rec_error *err)
+static rec_status deliver(rec_sharder *sharder, rec_outlet *outlet, rec_error *err)
 {
     delivery self = {.sharder = sharder, .outlet = outlet, .points = sharder->order_state};
     for (size_t point = best_point(&self); point + 1 < self.points->count;) {
-        REC_TRY(deliver_from(&self, point, lane, err));
+        REC_TRY(deliver_from(&self, point, err));
         size_t next = best_point(&self);
         if (next <= point)
             return fail_miscount(&sharder->feed->pieces[point_at(self.points, point)[PIECE]], err);

@@ -2,12 +2,13 @@
 #include "base/alloc.h"
 #include "base/cancel.h"
 #include "base/parallel.h"
+#include "ops/shard/relay.h"
 #include "ops/shard/runs.h"
 #include "record/chain.h"
 
 #include <stdlib.h>
 
-#define BATCH_BYTES (256 * REC_KIB)
+#define BATCH_BYTES REC_RELAY_BYTES
 #define HEAD_BYTES (REC_KEY_BYTES + REC_HEADER_BYTES)
 /* Local buffers should stay in the processor's cache; remote ones should save requests. */
 #define MAX_LOCAL_BUFFER_BYTES (256 * REC_KIB)
@@ -200,13 +201,6 @@ static rec_status seek(merger *self, rec_error *err)
     return REC_OK;
 }
 
-static rec_status hand_over(merger *self, rec_position at, const rec_batch *batch, rec_error *err)
-{
-    REC_TRY(rec_cancel_check(err));
-    rec_progress_add(self->sharder->context->observer, batch->bytes.size);
-    return self->outlet->take(self->outlet, self->split, at, batch, err);
-}
-
 static rec_status flush(merger *self, rec_error *err)
 {
     rec_batch batch = self->batch;
@@ -215,32 +209,23 @@ static rec_status flush(merger *self, rec_error *err)
         return REC_OK;
     if (rec_chain_check(batch.bytes, &(rec_tally){0}) != batch.bytes.size)
         return fail_damaged(self, err);
-    return hand_over(self, self->batch_at, &batch, err);
+    REC_TRY(rec_cancel_check(err));
+    rec_progress_add(self->sharder->context->observer, batch.bytes.size);
+    return self->outlet->take(self->outlet, self->split, self->batch_at, &batch, err);
 }
 
-static rec_status emit_fragments(merger *self, cursor *from, uint64_t frame_bytes, rec_error *err)
+static rec_status read_from_top(void *context, uint8_t *into, size_t size, rec_error *err)
 {
-    uint8_t *bytes = self->batch_bytes;
-    uint32_t crc = 0;
-    if (!rec_header_is_valid(from->unread.data))
-        return fail_damaged(self, err);
-    for (uint64_t at = 0; at < frame_bytes;) {
-        bool last = frame_bytes - at <= BATCH_BYTES;
-        size_t size = last ? frame_bytes - at : BATCH_BYTES - REC_FOOTER_BYTES;
-        size_t header = at == 0 ? REC_HEADER_BYTES : 0, footer = last ? REC_FOOTER_BYTES : 0;
-        REC_TRY(copy_out(self, from, bytes, size, err));
-        crc = rec_crc32c(crc, bytes + header, size - header - footer);
-        if (last && rec_crc_mask(crc) != rec_load32(bytes + size - footer))
-            return fail_damaged(self, err);
-        rec_batch fragment = {.bytes = {bytes, size},
-                              .count = last,
-                              .fragment = true,
-                              .fragment_at = at,
-                              .frame_bytes = frame_bytes};
-        REC_TRY(hand_over(self, self->at, &fragment, err));
-        at += size;
-    }
-    return REC_OK;
+    merger *self = context;
+    return copy_out(self, &self->cursors[self->heap[0].cursor], into, size, err);
+}
+
+static rec_status emit_fragments(merger *self, uint64_t frame_bytes, rec_error *err)
+{
+    rec_relay relay = {read_from_top, self, self->batch_bytes, self->outlet, self->sharder->context->observer};
+    bool intact;
+    REC_TRY(rec_relay_frame(&relay, self->split, self->at, frame_bytes, &intact, err));
+    return intact ? REC_OK : fail_damaged(self, err);
 }
 
 static rec_status emit(merger *self, cursor *from, uint64_t frame_bytes, rec_error *err)
@@ -248,7 +233,7 @@ static rec_status emit(merger *self, cursor *from, uint64_t frame_bytes, rec_err
     if (self->batch.bytes.size + frame_bytes > BATCH_BYTES)
         REC_TRY(flush(self, err));
     if (frame_bytes > BATCH_BYTES)
-        return emit_fragments(self, from, frame_bytes, err);
+        return emit_fragments(self, frame_bytes, err);
     if (self->batch.count++ == 0)
         self->batch_at = self->at;
     uint8_t *into = self->batch_bytes + self->batch.bytes.size;
@@ -306,7 +291,7 @@ static rec_status merge_split(merger *self, rec_error *err)
     return *want == REC_UNKNOWN ? REC_OK : fail_damaged(self, err);
 }
 
-static size_t choose_buffer_bytes(const merger *self, rec_lane lane)
+static size_t choose_buffer_bytes(const merger *self)
 {
     const rec_sharder *sharder = self->sharder;
     uint64_t shares = self->count * sharder->lanes * REC_MAX(sharder->context->job.tasks, 1);
@@ -314,11 +299,11 @@ static size_t choose_buffer_bytes(const merger *self, rec_lane lane)
     size_t most =
         self->runs->traits.has_directories ? MAX_LOCAL_BUFFER_BYTES : MAX_REMOTE_BUFFER_BYTES;
     size_t bytes = REC_MIN(REC_MIN(most, needed + needed / 4),
-                           (lane.memory_bytes - BATCH_BYTES) / self->count);
+                           (sharder->lane.memory_bytes - BATCH_BYTES) / self->count);
     return REC_MAX(bytes / REC_PAGE_BYTES * REC_PAGE_BYTES, REC_LEAST_RUN_BUFFER_BYTES);
 }
 
-rec_status rec_merge(rec_sharder *sharder, rec_outlet *outlet, rec_lane lane, rec_error *err)
+rec_status rec_merge(rec_sharder *sharder, rec_outlet *outlet, rec_error *err)
 {
     const rec_runs *runs = sharder->order_state;
     uint8_t *batch_bytes = rec_alloc_pages(BATCH_BYTES);
@@ -337,7 +322,7 @@ rec_status rec_merge(rec_sharder *sharder, rec_outlet *outlet, rec_lane lane, re
         self.heap = rec_alloc(self.count, sizeof *self.heap);
         for (size_t i = 0; i < self.count; i++)
             self.cursors[i].section = &runs->sections[split][i];
-        self.buffer_bytes = self.count > 0 ? choose_buffer_bytes(&self, lane) : 0;
+        self.buffer_bytes = self.count > 0 ? choose_buffer_bytes(&self) : 0;
         status = merge_split(&self, err);
         for (size_t i = 0; i < self.count; i++)
             free(self.cursors[i].buffer);

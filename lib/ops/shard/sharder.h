@@ -50,7 +50,7 @@ typedef struct {
     rec_status (*settle)(rec_sharder *sharder, size_t *most_lanes, size_t *lane_bytes,
                          rec_error *err);
     /* Delivers until the outlet wants nothing. */
-    rec_status (*deliver)(rec_sharder *sharder, rec_outlet *outlet, rec_lane lane, rec_error *err);
+    rec_status (*deliver)(rec_sharder *sharder, rec_outlet *outlet, rec_error *err);
     void (*start)(rec_sharder *sharder);
     void (*free)(rec_sharder *sharder);
 } rec_order;

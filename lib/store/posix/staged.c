@@ -115,8 +115,14 @@ static rec_status file_is_published(rec_staged *staged, const char *path, bool *
     rec_file_info info;
     rec_posix_describe(&final, &info);
     /* Both names exist where a rename had to be a link and an unlink. */
-    *published =
-        has_temp ? temp.st_ino == final.st_ino : strcmp(info.version, self->info.version) == 0;
+    *published = has_temp ? temp.st_ino == final.st_ino : strcmp(info.version, self->info.version) == 0;
+    if (*published || has_temp || info.size != staged->size)
+        return REC_OK;
+    /* A copy of an interrupted commit has the same files with other times. */
+    uint64_t size;
+    uint32_t crc32c;
+    REC_TRY(rec_store_checksum(staged->store, path, NULL, &size, &crc32c, err));
+    *published = crc32c == staged->crc32c;
     return REC_OK;
 }
 
