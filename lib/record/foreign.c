@@ -98,18 +98,19 @@ static bool is_protobuf(rec_view head, bool is_all)
     size_t fields = 0;
     size_t at = 0;
     while (at < head.size) {
-        uint64_t value;
+        uint64_t value = 0;
         uint8_t tag = head.data[at++];
         if (tag < 8 || tag >= 0x80)
             return false;
-        if (tag % 8 == 1 || tag % 8 == 5)
-            at += tag % 8 == 1 ? 8 : 4;
-        else if ((tag % 8 != 0 && tag % 8 != 2) || !read_varint(head, &at, &value))
+        unsigned type = tag % 8;
+        if (type == 1 || type == 5)
+            at += type == 1 ? 8 : 4;
+        else if ((type != 0 && type != 2) || !read_varint(head, &at, &value))
             return false;
-        else if (tag % 8 == 2 && value <= head.size - at)
-            at += (size_t)value;
-        else if (tag % 8 == 2 && (is_all || value > INT32_MAX))
+        bool passes_end = type == 2 && value > head.size - at;
+        if (passes_end && (is_all || value > INT32_MAX))
             return false;
+        at += type == 2 && !passes_end ? (size_t)value : 0;
         if (++fields >= 3 && !is_all)
             return true;
     }

@@ -4,6 +4,7 @@
 #define BYTES_PER_OFFSET 4
 /* What a jump costs, as the bytes that could be checked meanwhile. */
 #define JUMP_BYTES (256 * REC_KIB)
+#define LONG_RUN_FRAMES 32
 #define STEP_BYTES (256 * REC_KIB)
 
 void rec_zero_runs_feed(rec_zero_runs *runs, uint64_t offset, rec_view bytes)
@@ -94,10 +95,35 @@ static rec_status check_payload(rec_tape *tape, uint64_t start, uint64_t end, bo
 
 /* A row of valid headers, each where the one before it points. */
 typedef struct {
-    uint64_t last, end; /* the last header, and where it points */
+    uint64_t start, last, end; /* the first header, the last, and where that points */
     uint64_t frames;
     uint64_t furthest; /* byte examined */
 } header_run;
+
+/* Whether the bytes between a run and the next valid header are damage of their own. */
+static rec_status judge_gap(rec_tape *tape, header_run *run, uint64_t claimed, bool *damage,
+                            rec_error *err)
+{
+    uint64_t next = run->end + 1;
+    uint64_t limit = REC_MAX(next, REC_MIN(next + STEP_BYTES, tape->keep_from + REC_TAPE_REACH));
+    rec_view header;
+    REC_TRY(rec_find_header(tape, &next, limit, err));
+    REC_TRY(rec_tape_view(tape, next, REC_HEADER_BYTES, &header, err));
+    run->furthest = next;
+    uint64_t gap = next - run->end;
+
+    /* One payload is unlikely to hold so much where the record after it is as small as its parts.
+     */
+    bool has_successor = next < limit && header.size >= REC_HEADER_BYTES;
+    uint64_t successor = has_successor ? rec_load64(header.data) : 0;
+    *damage = run->frames >= LONG_RUN_FRAMES && gap >= REC_HEADER_BYTES &&
+              successor <= (run->end - run->start) / 8;
+    if (*damage || gap < REC_FRAMING_BYTES)
+        return REC_OK;
+    /* Is the gap one record, by its length or by its payload's CRC? */
+    *damage = claimed == gap - REC_FRAMING_BYTES;
+    return *damage ? REC_OK : check_payload(tape, run->end, next, damage, err);
+}
 
 /* Whether a run stops at damage of its own, as opposed to the rest of a payload that holds it. */
 static rec_status stops_at_damage(rec_tape *tape, header_run *run, bool *damage, rec_error *err)
@@ -122,13 +148,7 @@ static rec_status stops_at_damage(rec_tape *tape, header_run *run, bool *damage,
     if (*damage)
         return REC_OK;
 
-    /* Is it a record whose length, or whose payload's CRC, leads to the next header? */
-    uint64_t next = run->end + REC_FRAMING_BYTES;
-    uint64_t limit = REC_MAX(next, REC_MIN(next + STEP_BYTES, tape->keep_from + REC_TAPE_REACH));
-    REC_TRY(rec_find_header(tape, &next, limit, err));
-    run->furthest = next;
-    *damage = claimed == next - run->end - REC_FRAMING_BYTES;
-    return *damage ? REC_OK : check_payload(tape, run->end, next, damage, err);
+    return judge_gap(tape, run, claimed, damage, err);
 }
 
 /* Follows the headers after the intact record that `run` starts with. */
@@ -194,8 +214,10 @@ static rec_status try_header(slider *slide, uint64_t length, bool *real, rec_err
 {
     rec_tape *tape = slide->tape;
     rec_search *search = slide->search;
-    header_run run = {
-        .last = slide->at, .end = slide->at + length + REC_FRAMING_BYTES, .frames = 1};
+    header_run run = {.start = slide->at,
+                      .last = slide->at,
+                      .end = slide->at + length + REC_FRAMING_BYTES,
+                      .frames = 1};
     uint64_t cost = length + (length > STEP_BYTES ? JUMP_BYTES : 0);
     *real = false;
     if (slide->at < slide->doubtful_until || (tape->reopen && run.end > tape->size))

@@ -136,6 +136,23 @@ def test_a_tail_of_zeros(size):
     assert fields(finding, *EXTENT) == ("zero-fill", 3, 600, size, 600 if size >= 12 else None)
 
 
+@pytest.mark.parametrize(("between", "lost"), [(32, 0), (31, 31)])
+def test_records_between_two_stretches_of_junk(between, lost):
+    """A short run could be frames in the payload of a record that the junk begins and ends."""
+    junk = random.Random(0).randbytes(50)
+    data = records(3) + junk + records(between) + junk + records(3)
+    report = verify(put("a.tfrecord", data), status=1)
+    assert report.summary["records"] == 6 + between - lost
+    assert lost == 0 or "31 frames in the extent may be part" in report.only["message"]
+
+
+@pytest.mark.parametrize("suffix", [b"", b"the rest of the payload"])
+def test_no_length_of_run_makes_records_of_frames_among_their_like(suffix):
+    outer = frame(records(100) + suffix)
+    report = verify(put("a.tfrecord", outer + b"?" * 20 + outer[20:] + outer), status=1)
+    assert fields(report.only, "offset", "length") == (len(outer), len(outer))
+
+
 def test_a_false_length_costs_only_its_header():
     report = verify(put("a.tfrecord", records(2) + header(1 << 50) + records(5)), status=1)
     assert fields(report.only, "cause", "offset", "length") == ("false-length", 400, 12)
@@ -162,6 +179,13 @@ def test_a_length_that_spells_a_magic_number_is_a_length(length):
     data = frame(bytes(length))
     assert verify(put("a.tfrecord", data)).files[0]["compression"] == "none"
     assert verify(put("b.tfrecord", flipped(data, 9)), status=1).only["byte"] == 9
+
+
+def test_damage_that_spells_a_zlib_header_loses_one_record():
+    report = verify(put("a.tfrecord", b"\x78\x9c\xff garbage" + records(9)[11:]), status=1)
+    assert fields(report.only, "cause", "length") == ("header-only", 200)
+    stored = zlib.compress(records(9), 0)
+    assert verify(put("b.tfrecord.zlib", stored)).summary["records"] == 9
 
 
 def test_damage_to_a_compressed_stream():

@@ -87,7 +87,8 @@ static void check_damage(rec_view file, const rec_damage *damage)
 {
     require(damage->length > 0 && damage->length <= file.size - damage->offset);
     require(damage->head.size <= damage->length);
-    require(rec_view_equal(damage->head, rec_view_of(file.data + damage->offset, damage->head.size)));
+    require(
+        rec_view_equal(damage->head, rec_view_of(file.data + damage->offset, damage->head.size)));
     require(damage->seen_crc == rec_crc32c(0, file.data + damage->offset, damage->seen_bytes));
     require(damage->reaches_end == (damage->offset + damage->length == file.size));
     if (damage->cause != REC_CAUSE_BIT_FLIP)

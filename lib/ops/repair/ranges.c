@@ -1,7 +1,7 @@
 #include "ops/repair/ranges.h"
 
 #include "base/alloc.h"
-#include "ops/scan/scan.h"
+#include "ops/scan/sniff.h"
 
 #include <stdlib.h>
 
@@ -62,7 +62,7 @@ rec_status rec_ranges_open(rec_ranges *ranges, const rec_context *context, const
         REC_TRY(rec_store_read_range(context->input, file->path, &start, head, err));
     ranges->medium = (rec_medium){
         .context = context, .file = file, .skip_unreadable = true, .window_end = REC_UNKNOWN};
-    ranges->members.compression = rec_scan_compression_of(rec_view_of(head, (size_t)start.length));
+    ranges->members.compression = rec_sniff_compression(rec_view_of(head, (size_t)start.length));
     ranges->members.medium = &ranges->medium;
     ranges->is_plain = ranges->members.compression == REC_PLAIN;
     return REC_OK;

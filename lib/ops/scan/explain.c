@@ -321,7 +321,7 @@ void rec_explain_machine(const char *file, bool compressed, const rec_damage *da
                                 : verdict->kind;
     const rec_difference *difference = &verdict->difference;
     rec_buf text = {0};
-    rec_buf_add_text(&text, layers[kind].what);
+    rec_buf_printf(&text, "%s", layers[kind].what);
     if (difference->bytes > 0)
         describe_difference(difference, &text);
     start_finding(finding, REC_FINDING_UNSTABLE_READ, file, damage, &text);

@@ -1,8 +1,8 @@
 #include "ops/scan/scan.h"
 
 #include "ops/scan/explain.h"
+#include "ops/scan/sniff.h"
 #include "record/framer.h"
-#include "store/path.h"
 
 #include <stdlib.h>
 
@@ -46,20 +46,6 @@ static uint64_t range_end(const rec_scan *scan)
     return scan->options.range_end > 0 ? scan->options.range_end : REC_UNKNOWN;
 }
 
-/* A length can spell a codec's magic, so a header that is valid, or nearly so, comes first. */
-rec_compression rec_scan_compression_of(rec_view head)
-{
-    rec_flip flip;
-    uint64_t length;
-    rec_compression compression = rec_compression_of_content(head);
-    if (compression == REC_PLAIN || head.size < REC_HEADER_BYTES)
-        return compression;
-    bool is_header = rec_header_is_valid(head.data) ||
-                     rec_locate_header_flip(head.data, &flip, &length) ||
-                     (compression == REC_ZLIB && rec_load32(head.data + 4) == 0);
-    return is_header ? REC_PLAIN : compression;
-}
-
 /* Consumes `stored`, which is NULL for a plain file that is not read from its start. */
 static void start_framer(rec_scan *scan, rec_source *stored)
 {
@@ -92,7 +78,7 @@ static rec_status open_at_start(rec_scan *scan, rec_source **supplied, rec_error
         rec_source_free(stored);
         return status;
     }
-    scan->result.compression = rec_scan_compression_of(head);
+    scan->result.compression = rec_sniff_compression(head);
     if (is_compressed(scan))
         rec_medium_log_reads(&scan->medium, head);
     start_framer(scan, stored);

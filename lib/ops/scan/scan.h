@@ -70,9 +70,6 @@ void rec_scan_move(rec_scan *scan, uint64_t offset, uint64_t record, uint64_t en
 REC_MUST rec_status rec_scan_finish_sums(rec_scan *scan, rec_error *err);
 void rec_scan_free(rec_scan *scan);
 
-/* How a file is compressed, from its first REC_FRAMING_BYTES bytes. */
-rec_compression rec_scan_compression_of(rec_view head);
-
 /* For a file that was scanned whole: false, with a finding, unless it is as its metadata says. */
 bool rec_scan_is_as_listed(const rec_input *file, const rec_scan_result *result,
                            rec_finding *finding);

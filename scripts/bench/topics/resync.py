@@ -34,6 +34,7 @@ def blocks() -> dict[str, bytes]:
 
 def through(bench: Bench, block: bytes, size: int) -> Sample:
     """In CPU time, since damage is read again from the disk, whose speed is not at issue here."""
+    bench.prepare()
     path = bench.folder / "resync.tfrecord"
     records = frame(b"intact") * 100
     try:
