@@ -17,8 +17,8 @@ rec_identifier *rec_identifier_new(void);
  * of encoding do not count. `example` is NULL for a payload that is none, which counts as its
  * bytes. False if the record lacks the key.
  */
-bool rec_identify(rec_identifier *identifier, rec_view payload, rec_example *example,
-                  const char *key, rec_identity *identity);
-void rec_identifier_free(rec_identifier *identifier);
+bool rec_identify(rec_identifier *self, rec_view payload, rec_example *example, const char *key,
+                  rec_identity *identity);
+void rec_identifier_free(rec_identifier *self);
 
 #endif
