@@ -19,6 +19,7 @@ typedef struct {
     uint64_t shown_in_file, hidden;
     uint64_t shown[2]; /* errors and warnings, so that warnings cannot crowd out errors */
     rec_names hints;   /* each is given once */
+    rec_names kinds;   /* ids and keys of the content findings so far */
     cli_advice advice;
 } text_report;
 
@@ -33,6 +34,20 @@ static void print_hint(text_report *self, const char *hint, bool to_stderr)
         cli_print("  hint: %s", hint);
 }
 
+/* A flood of one content fault must hide neither the first of another, nor its own count. */
+static bool stands_out(text_report *self, const rec_finding *finding)
+{
+    size_t known = self->kinds.count;
+    if (finding->id < REC_FINDING_NOT_EXAMPLE || finding->id > REC_FINDING_LEAK ||
+        known >= SHOWN_IN_ALL)
+        return false;
+    char *kind = rec_format("%d %d %d %s", finding->id, finding->warning,
+                            finding->record == REC_UNKNOWN, finding->key);
+    bool is_new = rec_names_add(&self->kinds, rec_view_text(kind)) == known;
+    free(kind);
+    return is_new;
+}
+
 static void print_finding(rec_reporter *reporter, const rec_place *place,
                           const rec_finding *finding)
 {
@@ -40,7 +55,7 @@ static void print_finding(rec_reporter *reporter, const rec_place *place,
     cli_advice_add_finding(&self->advice, place, finding);
     bool floods = self->shown[finding->warning] >= SHOWN_IN_ALL ||
                   (place && place->file && self->shown_in_file >= SHOWN_PER_FILE);
-    if (floods && !self->cli->verbose) {
+    if (!stands_out(self, finding) && floods && !self->cli->verbose) {
         self->hidden++;
         return;
     }
@@ -109,6 +124,7 @@ static void free_report(rec_reporter *reporter)
 {
     text_report *self = (text_report *)reporter;
     rec_names_free(&self->hints);
+    rec_names_free(&self->kinds);
     cli_advice_free(&self->advice);
     free(self);
 }

@@ -175,6 +175,9 @@ def test_a_flood_is_summarised_and_hides_nothing():
     ]
     assert found[-1]["message"].startswith("19990 more, of 20000 ")
     assert findings(schema, "-j4", "a") == found
+    text = run("rec-verify", schema, "a", status=1).out
+    assert '"b" holds float values' in text
+    assert "19990 more" in text
 
 
 def test_content_is_checked_past_damage():
