@@ -59,7 +59,7 @@ class Reply:
     headers: dict = field(default_factory=dict)
     # Sends only this many bytes of the body; -1 sends not even the status.
     cut: int | None = None
-    # What follows a cut: "close", "reset", "stall" or "trickle".
+    # What follows a cut: "close", "reset", "stall", "pause" or "trickle".
     then: str = "close"
     has_length: bool = True
 
@@ -105,6 +105,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.connection.close()
         elif reply.then == "stall":
             closing.wait()
+        elif reply.then == "pause":
+            closing.wait(0.3)
+            self.wfile.write(reply.body[reply.cut :])
         elif reply.then == "trickle":
             for byte in reply.body[reply.cut :]:
                 if closing.wait(0.2):

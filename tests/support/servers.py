@@ -225,7 +225,7 @@ def seaweedfs():
     arguments = (
         "server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.peers=none"
         " -master.volumeSizeLimitMB=256 -volume.max=40 -s3 -s3.port.iceberg=0"
-    ).split() + [f"-{name}={port}" for name, port in zip(names, ports)]
+    ).split() + [f"-{name}={port}" for name, port in zip(names, ports, strict=True)]
     keys = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
     server = Server(f"http://127.0.0.1:{ports[0]}")
     with (

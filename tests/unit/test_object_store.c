@@ -67,7 +67,7 @@ static void start(const char *name, int number)
     const char *bucket = getenv("RECKIT_TEST_BUCKET");
     snprintf(path, sizeof path, "%s/%s-%d/a b+c%%2F\xc3\xa9", bucket, name, number);
     snprintf(staging, sizeof staging, "%s/%s-%d-staging", bucket, name, number);
-    store = rec_store_new(NULL);
+    store = rec_store_new(&(rec_store_options){.retries = REC_UNKNOWN, .part_bytes = 5 * REC_MIB});
     data = rec_alloc(DATA_BYTES + 8, 1);
     for (size_t at = 0; at < DATA_BYTES; at += 8)
         rec_store64(data + at, rec_mix64(at));

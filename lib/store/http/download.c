@@ -1,8 +1,9 @@
 /*
- * An object as a source. Its head streams through one small buffer, which is all there is to it
- * when memory is short. Otherwise the rest is fetched ahead in chunks, on several connections.
+ * An object as a source. It streams through one small buffer, which is the cheapest way by far.
+ * If one connection proves too slow, the rest is fetched ahead in chunks, on several.
  */
 #include "base/alloc.h"
+#include "base/cancel.h"
 #include "base/checksum.h"
 #include "base/parallel.h"
 #include "store/http/range.h"
@@ -16,6 +17,9 @@
 #define MAX_CHUNK_BYTES (8 * REC_MIB)
 #define MIN_CHUNKS 4
 #define MAX_CHUNKS 12
+/* One connection to AWS gives about a quarter of this. */
+#define FAST_BYTES_PER_MS 400000
+#define PATIENCE_MS 100
 
 typedef struct {
     uint64_t offset;
@@ -30,11 +34,13 @@ typedef struct {
     rec_range head;
     uint8_t *step;
     size_t step_bytes;
+    uint64_t waited_ms;
 
     rec_file_info info;
     uint64_t next_offset, end; /* what is left to the chunks */
     chunk chunks[MAX_CHUNKS];
     size_t chunk_bytes;
+    unsigned most_chunks;
     unsigned chunk_count; /* each has borrowed a connection */
     rec_pipeline *pipeline;
 
@@ -80,13 +86,35 @@ static rec_status fetch_chunk(void *context, size_t slot, unsigned worker, rec_e
     return status;
 }
 
+/* --part-size asks for chunks outright. */
+static bool wants_chunks(const download *self)
+{
+    const rec_range *head = &self->head;
+    bool can_split = head->has_ranges && *head->info.version && head->info.size != REC_UNKNOWN &&
+                     head->end - head->offset > MIN_CHUNKS * self->chunk_bytes;
+    bool is_slow = self->waited_ms > PATIENCE_MS + self->delivered / FAST_BYTES_PER_MS;
+    return can_split && self->most_chunks >= MIN_CHUNKS &&
+           (is_slow || head->remote->options->part_bytes);
+}
+
+/* The stream goes on for one chunk, while the others start, and is then dropped. */
 static rec_status start_chunks(download *self, rec_error *err)
 {
+    rec_range *head = &self->head;
+    unsigned count = rec_remote_borrow(head->remote, self->most_chunks);
+    if (count < MIN_CHUNKS) {
+        rec_remote_give_back(head->remote, count);
+        return REC_OK;
+    }
+    self->chunk_count = count;
+    self->info = head->info;
+    self->end = head->end;
+    self->next_offset = head->end = head->offset + self->chunk_bytes;
     rec_pipeline_steps steps = {.fill = assign_chunk,
                                 .work = fetch_chunk,
                                 .context = self,
-                                .slot_count = self->chunk_count,
-                                .threads = self->chunk_count + 1};
+                                .slot_count = count,
+                                .threads = count + 1};
     return rec_pipeline_start(&steps, &self->pipeline, err);
 }
 
@@ -119,10 +147,12 @@ static rec_status next_bytes(rec_source *source, rec_view *bytes, rec_error *err
 {
     download *self = (download *)source;
     /* Not before the second step, so that a look at the first bytes stays cheap. */
-    if (self->chunk_count > 0 && !self->pipeline && self->delivered > 0)
+    if (self->chunk_count == 0 && self->delivered > 0 && wants_chunks(self))
         REC_TRY(start_chunks(self, err));
     size_t got, slot = REC_PIPELINE_END;
+    uint64_t started_ms = rec_now_ms();
     REC_TRY(rec_range_read(&self->head, self->step, self->step_bytes, &got, err));
+    self->waited_ms += rec_now_ms() - started_ms;
     *bytes = rec_view_of(self->step, got);
     if (got > 0 && self->from_start && self->head.info.has_crc32c)
         self->crc32c = rec_crc32c(self->crc32c, self->step, got);
@@ -154,47 +184,6 @@ static void free_download(rec_source *source)
     free(self);
 }
 
-static bool is_long(const download *self)
-{
-    uint64_t end = REC_MIN(self->head.end, self->head.info.size);
-    return end > self->head.offset && end - self->head.offset > MIN_CHUNKS * self->chunk_bytes;
-}
-
-/* Leaves all but the first chunk to the pipeline, if memory and the object's length allow. */
-static rec_status plan_chunks(download *self, size_t memory_bytes, rec_error *err)
-{
-    rec_range *head = &self->head;
-    rec_backend *backend = &head->remote->backend;
-    size_t room = memory_bytes - REC_MIN(memory_bytes, backend->traits.min_source_bytes);
-    self->chunk_bytes = room > MAX_CHUNKS * MAX_CHUNK_BYTES ? MAX_CHUNK_BYTES : MIN_CHUNK_BYTES;
-    size_t count = REC_MIN(room / (self->chunk_bytes + REC_HTTP_OVERHEAD_BYTES), MAX_CHUNKS);
-    if (count < MIN_CHUNKS || head->info.kind != REC_FILE || !is_long(self))
-        return REC_OK;
-
-    /* Replies to ranges carry no checksum, and neither do S3's listings. */
-    bool lacks_checksum = self->from_start && head->end >= head->info.size &&
-                          backend->traits.can_list && !head->info.has_crc32c;
-    if (!head->is_pinned || lacks_checksum) {
-        rec_file_info found;
-        REC_TRY(rec_remote_stat(backend, self->path, &found, err));
-        if (!head->is_pinned || strcmp(found.version, head->info.version) == 0)
-            head->info = found;
-        head->is_pinned = true;
-    }
-    if (head->info.kind != REC_FILE || !is_long(self))
-        return REC_OK;
-    self->chunk_count = rec_remote_borrow(head->remote, (unsigned)count);
-    if (self->chunk_count < MIN_CHUNKS) {
-        rec_remote_give_back(head->remote, self->chunk_count);
-        self->chunk_count = 0;
-        return REC_OK;
-    }
-    self->info = head->info;
-    self->end = REC_MIN(head->end, head->info.size);
-    self->next_offset = head->end = head->offset + self->chunk_bytes;
-    return REC_OK;
-}
-
 rec_status rec_remote_open(rec_backend *backend, const char *path, const rec_read_options *options,
                            rec_source **source, rec_error *err)
 {
@@ -214,9 +203,12 @@ rec_status rec_remote_open(rec_backend *backend, const char *path, const rec_rea
                         .info = options->pinned ? *options->pinned
                                                 : (rec_file_info){.size = REC_UNKNOWN},
                         .is_pinned = options->pinned != NULL};
-    rec_status status = plan_chunks(self, options->memory_bytes, err);
-    if (status == REC_OK)
-        status = rec_range_open(head, err);
+    size_t room =
+        options->memory_bytes - REC_MIN(options->memory_bytes, backend->traits.min_source_bytes);
+    self->chunk_bytes = room > MAX_CHUNKS * MAX_CHUNK_BYTES ? MAX_CHUNK_BYTES : MIN_CHUNK_BYTES;
+    self->most_chunks =
+        (unsigned)REC_MIN(room / (self->chunk_bytes + REC_HTTP_OVERHEAD_BYTES), MAX_CHUNKS);
+    rec_status status = rec_range_open(head, err);
     if (status != REC_OK) {
         free_download(&self->source);
         return status;

@@ -87,7 +87,7 @@ struct rec_remote {
     bool is_original;
     /* Connections beyond each stream's first, which would otherwise exhaust the descriptors. */
     atomic_int spare_connections;
-    atomic_bool cannot_prove_copies;
+    atomic_bool honours_put_conditions, cannot_prove_copies;
 };
 
 rec_patience rec_remote_patience(const rec_store_options *options);

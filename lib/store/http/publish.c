@@ -120,7 +120,8 @@ static rec_status commit(rec_staged_object *self, rec_object_write *final, rec_e
     rec_remote *remote = final->remote;
     rec_error failure = {0};
     /* Some lookalikes ignore the condition. A user who may not look can still write. */
-    if (!final->replace && !remote->is_original) {
+    bool is_put = self->place == REC_IN_MEMORY;
+    if (!final->replace && !remote->is_original && !(is_put && remote->honours_put_conditions)) {
         rec_status found = identify(self, final->path, &failure);
         if (found == REC_EXISTS)
             return fail_exists(final->path, true, err);

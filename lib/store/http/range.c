@@ -108,6 +108,9 @@ static rec_status request_rest(rec_range *range, rec_error *err)
 
 rec_status rec_range_open(rec_range *range, rec_error *err)
 {
+    /* A store always has ranges. A web server has shown them if stat called this a file. */
+    range->has_ranges = range->remote->backend.traits.can_list ||
+                        (range->is_pinned && range->info.kind == REC_FILE);
     if (!range->is_pinned)
         range->info = (rec_file_info){.size = REC_UNKNOWN};
     range->end = REC_MIN(range->end, range->info.size);

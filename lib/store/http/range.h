@@ -19,6 +19,7 @@ typedef struct {
 
     rec_call call;
     char *target;
+    bool has_ranges;     /* as far as is known, the server can start anywhere */
     uint64_t unwanted;   /* bytes before `offset` from a server that ignores ranges */
     uint64_t resumed_at; /* the offset at the latest request */
 } rec_range;

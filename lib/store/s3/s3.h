@@ -15,7 +15,8 @@ typedef struct {
     rec_remote remote;
     bool sends_crc32c;
     /* What the server has shown of itself. */
-    atomic_bool checks_crc32c, refuses_conditions;
+    atomic_bool promises_crc32c, checks_crc32c, refuses_conditions;
+    atomic_uint conditional_puts;
 } rec_s3;
 
 rec_call rec_s3_call(const rec_remote *remote, const char *operation, const char *method,

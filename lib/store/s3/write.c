@@ -12,6 +12,7 @@
 
 #define COPY_PART_BYTES (512 * REC_MIB)
 #define COPIES_AT_ONCE 8
+#define PUTS_BEFORE_TESTING 16
 
 static rec_call call_for(const rec_object_write *write, const char *operation, const char *method)
 {
@@ -29,14 +30,18 @@ static void add_metadata(rec_call *call, const rec_object_write *write)
     rec_header_add(&call->headers, "x-amz-meta-write-id", "%s", write->write_id.text);
 }
 
-/* MD5 costs more than all the rest of an upload, so it is dropped once CRC-32C proves to work. */
 static void attach_data(rec_call *call, const rec_s3 *s3, rec_view bytes, uint32_t crc32c)
 {
-    rec_buf md5 = {0};
     call->body = bytes;
     if (s3->sends_crc32c)
         rec_header_add(&call->headers, "x-amz-checksum-crc32c", "%s", rec_crc32c_text(crc32c).text);
-    if (!s3->checks_crc32c && rec_buf_add_md5(&md5, bytes))
+}
+
+/* MD5 costs more than all the rest of an upload, so it is only for servers that may need it. */
+static void attach_md5(rec_call *call)
+{
+    rec_buf md5 = {0};
+    if (rec_buf_add_md5(&md5, call->body))
         rec_header_add(&call->headers, "content-md5", "%s", rec_buf_text(&md5));
     rec_buf_free(&md5);
 }
@@ -91,12 +96,28 @@ static rec_status commit(rec_call *call, rec_object_write *write, rec_error *err
     return REC_OK;
 }
 
+/*
+ * Sends a PUT that has just succeeded once more. A refusal shows that the server honours the
+ * condition, which saves a HEAD for each further object; otherwise the same bytes are stored again.
+ */
+static void test_condition(rec_call *call, rec_s3 *s3)
+{
+    rec_error ignored = {0};
+    if (++s3->conditional_puts == PUTS_BEFORE_TESTING && rec_call_attempt(call, &ignored) == REC_OK)
+        s3->remote.honours_put_conditions = call->verdict.status == REC_CHANGED;
+}
+
 rec_status rec_s3_put(rec_object_write *write, rec_view bytes, rec_error *err)
 {
+    rec_s3 *s3 = (rec_s3 *)write->remote;
     rec_call call = call_for(write, "upload", "PUT");
     add_metadata(&call, write);
-    attach_data(&call, (rec_s3 *)write->remote, bytes, write->crc32c);
+    attach_data(&call, s3, bytes, write->crc32c);
+    if (!s3->checks_crc32c)
+        attach_md5(&call);
     rec_status status = commit(&call, write, err);
+    if (status == REC_OK && !write->replace && !s3->remote.is_original)
+        test_condition(&call, s3);
     rec_call_free(&call);
     return status;
 }
@@ -115,6 +136,8 @@ static rec_status begin(rec_object_write *write, bool declares_crc32c, rec_error
     }
     rec_status status = rec_call_run(&call, err);
     const char *id = rec_xml_text(call.xml, "UploadId");
+    if (declares_crc32c && rec_reply_header(&call.reply, "x-amz-checksum-algorithm"))
+        ((rec_s3 *)write->remote)->promises_crc32c = true;
     if (status == REC_OK && id)
         write->handle = rec_strdup(id);
     else if (status == REC_OK)
@@ -147,8 +170,16 @@ rec_status rec_s3_send_part(const rec_object_write *write, rec_part *part, rec_e
     rec_call call = call_for_part(write, "upload", part->number, &operation);
     part->receipt.crc32c = rec_crc32c(0, part->bytes.data, part->bytes.size);
     attach_data(&call, s3, part->bytes, part->receipt.crc32c);
-    bool is_confirmed;
-    rec_status status = send_data(&call, s3, part->receipt.crc32c, &is_confirmed, err);
+    /* Unlike a whole object, a part can be sent again unseen, so a promise will do at first. */
+    bool is_confirmed = false;
+    rec_status status = REC_OK;
+    if (s3->checks_crc32c || s3->promises_crc32c)
+        status = send_data(&call, s3, part->receipt.crc32c, &is_confirmed, err);
+    if (status == REC_OK && !is_confirmed) {
+        s3->promises_crc32c = false;
+        attach_md5(&call);
+        status = send_data(&call, s3, part->receipt.crc32c, &is_confirmed, err);
+    }
     if (status == REC_OK)
         part->receipt.etag = rec_strdup(rec_reply_header(&call.reply, "etag"));
     rec_call_free(&call);

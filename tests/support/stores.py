@@ -1,0 +1,44 @@
+"""What the tests of object stores share."""
+
+import functools
+import random
+import struct
+import tempfile
+
+from support.gcs import crc32c
+from support.tools import run, tree
+
+MIB = 1 << 20
+
+
+def _masked_crc(data):
+    crc = crc32c(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+@functools.cache
+def sample(size, seed=0):
+    """A TFRecord file of at least `size` bytes, with no two records alike."""
+    chance = random.Random(seed)
+    payload_size = min(size, 100_000)
+    length = struct.pack("<Q", payload_size)
+    payloads = (chance.randbytes(payload_size) for _ in range(-(-size // payload_size)))
+    return b"".join(length + _masked_crc(length) + one + _masked_crc(one) for one in payloads)
+
+
+SMALL = sample(3000)
+
+
+def upload(data, url, env, *options, **more):
+    """From a pipe, so that its length is not known and it cannot be read again."""
+    return run("rec-cp", *options, "-", url, stdin=data, env=env, **more)
+
+
+def download(url, env, *options):
+    with tempfile.TemporaryDirectory(dir=".") as folder:
+        run("rec-cp", *options, url, f"{folder}/", env=env)
+        return b"".join(data for name, data in tree(folder).items() if "_rec/" not in name)
+
+
+def verify(url, env, *options, status=0):
+    return run("rec-verify", *options, url, env=env, status=status)
