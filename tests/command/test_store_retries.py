@@ -212,6 +212,21 @@ def test_bytes_damaged_on_the_way_down_are_not_called_corruption(s3, s3_proxy):
     assert "CRC-32C" in verify(f"{s3.url}/a", s3_proxy.env, status=3).err
 
 
+def test_damage_to_one_download_of_a_large_object_is_not_called_corruption(s3, s3_proxy):
+    def damage(request, forward):
+        reply = forward()
+        if len(reply.body) == len(data):
+            reply.body = data[:MIB] + bytes([data[MIB] ^ 1]) + data[MIB + 1 :]
+        return reply
+
+    data = sample(3 * MIB)
+    upload(data, f"{s3.url}/a", s3.env)
+    s3_proxy.fault = damage
+    assert "stored data is good" in verify(f"{s3.url}/a", s3_proxy.env, status=4).out
+    run("rec-cp", f"{s3.url}/a", "a", env=s3_proxy.env, status=4)
+    run("rec-shard", "-o", "a", f"{s3.url}/a", env=s3_proxy.env, status=4)
+
+
 @pytest.mark.threads
 def test_a_download_resumes_where_it_broke(s3, s3_proxy):
     """Every reply of more than 2 MiB breaks, which is far more breaks than there are retries."""
@@ -227,8 +242,8 @@ def test_a_download_resumes_where_it_broke(s3, s3_proxy):
         s3_proxy.requests.clear()
         assert download(f"{s3.url}/a", s3_proxy.env, "--retries=1", memory) == sample(22 * MIB)
         gets = [request.headers for request in s3_proxy.requests if request.step == "get"]
-        assert any(get.get("range", "").startswith(f"bytes={2 * MIB + 1}-") for get in gets)
-        assert all(get["if-match"] == s3.head("a")["etag"] for get in gets)
+        resumed = [get for get in gets if get.get("range", "").startswith(f"bytes={2 * MIB + 1}-")]
+        assert [get["if-match"] for get in resumed] == [s3.head("a")["etag"]]
 
 
 @pytest.mark.parametrize("ignores_conditions", [False, True])

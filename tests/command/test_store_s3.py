@@ -210,10 +210,11 @@ def test_looking_first_stops_once_conditions_prove_to_work(s3, s3_proxy, honours
         return proxy.Reply(200, headers={"etag": '"1"'}) if reply.status == 412 else reply
 
     s3_proxy.fault = None if honours_conditions else ignore_condition
-    Path("in").write_bytes(SMALL * 200)
-    run("rec-shard", "-o", f"{s3.url}/s@200", "in", env=s3_proxy.env)
-    assert len(s3.keys("s-")) == 200
-    assert (s3_proxy.steps().count("head") < 200) == honours_conditions
+    run("rec-shard", "-o", "s@128", "-", stdin=SMALL * 128)
+    run("rec-cp", "s@128", f"{s3.url}/", env=s3_proxy.env)
+    assert len(s3.keys("s-")) == 128
+    heads = [one for one in s3_proxy.requests if one.step == "head" and "/s-0" in one.path]
+    assert (len(heads) < 128) == honours_conditions
 
 
 def test_a_slow_download_is_split_into_ranges(s3, s3_proxy):

@@ -191,7 +191,9 @@ START_TEST(ranges_are_exact_and_pinned)
         {0, 0}, {5, 1}, {3, 17 * REC_MIB}, {DATA_BYTES, 0}, {DATA_BYTES - 9, 99}};
     for (size_t i = 0; i < REC_COUNT(ranges); i++) {
         size_t offset = ranges[i][0], length = ranges[i][1], left = DATA_BYTES - offset;
-        rec_read_options options = {offset, length, i % 2 ? NULL : &info, false, 32 * REC_MIB};
+        /* The GCS emulator answers a range past the end with a malformed 206, not with 416. */
+        bool pins = i % 2 == 0 || (left == 0 && rec_starts_with(path, "gs:"));
+        rec_read_options options = {offset, length, pins ? &info : NULL, false, 32 * REC_MIB};
         expect_bytes(&options, offset, length ? REC_MIN(length, left) : left);
     }
     rec_source *source;

@@ -44,7 +44,7 @@ typedef struct {
     unsigned chunk_count; /* each has borrowed a connection */
     rec_pipeline *pipeline;
 
-    bool from_start;
+    bool from_start, is_checked;
     uint64_t delivered;
     uint32_t crc32c;
 } download;
@@ -67,7 +67,7 @@ static rec_status fetch_chunk(void *context, size_t slot, unsigned worker, rec_e
     download *self = context;
     chunk *mine = &self->chunks[slot];
     if (!mine->bytes)
-        mine->bytes = rec_alloc_pages(self->chunk_bytes);
+        mine->bytes = rec_transfer_buffer(NULL, self->chunk_bytes);
     rec_range range = {.remote = self->head.remote,
                        .path = self->path,
                        .name = self->name,
@@ -118,12 +118,13 @@ static rec_status start_chunks(download *self, rec_error *err)
     return rec_pipeline_start(&steps, &self->pipeline, err);
 }
 
-static rec_status check_whole(const download *self, rec_error *err)
+static rec_status check_whole(download *self, rec_error *err)
 {
     const rec_file_info *info = &self->head.info;
     rec_observer *observer = self->head.remote->options->observer;
-    if (!self->from_start || (self->delivered != info->size && info->size != REC_UNKNOWN))
+    if (!self->from_start || self->is_checked)
         return REC_OK;
+    self->is_checked = true;
     if (!info->has_crc32c) {
         rec_log(observer, REC_LOG_DETAIL,
                 "read \"%s\": the server has no CRC-32C of it, so only the length was compared",
@@ -161,13 +162,14 @@ static rec_status next_bytes(rec_source *source, rec_view *bytes, rec_error *err
         if (self->pipeline)
             REC_TRY(rec_pipeline_next(self->pipeline, &slot, err));
         if (slot == REC_PIPELINE_END)
-            return check_whole(self, err);
+            return self->head.info.size == REC_UNKNOWN ? check_whole(self, err) : REC_OK;
         const chunk *ready = &self->chunks[slot];
         *bytes = rec_view_of(ready->bytes, ready->size);
         self->crc32c = rec_crc32c_combine(self->crc32c, ready->crc32c, ready->size);
     }
     self->delivered += bytes->size;
-    return REC_OK;
+    /* Before the last bytes go, so that a reader does not blame the data for them. */
+    return self->delivered == self->head.info.size ? check_whole(self, err) : REC_OK;
 }
 
 static void free_download(rec_source *source)

@@ -106,7 +106,7 @@ static bool has_room(const rec_parts *parts, size_t part_bytes)
 
 static void resize(rec_buf *buffer, size_t capacity)
 {
-    buffer->data = rec_realloc(buffer->data, capacity, 1);
+    buffer->data = rec_transfer_buffer(buffer->data, capacity);
     buffer->capacity = capacity;
 }
 

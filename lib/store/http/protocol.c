@@ -7,10 +7,13 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* At 30 ms a request, this many small files at once keep a server busy. */
 #define STREAMS 64
 #define SPARE_CONNECTIONS 48
+#define HUGE_BUFFER_BYTES (4 * REC_MIB)
 
 rec_patience rec_remote_patience(const rec_store_options *options)
 {
@@ -63,6 +66,15 @@ rec_status rec_remote_remove(rec_backend *backend, const char *path, rec_error *
     /* With no key, this would be the request that deletes the bucket. */
     REC_TRY(rec_remote_need_key(path, REC_USAGE, err));
     return remote->protocol->remove(remote, path, false, err);
+}
+
+void *rec_transfer_buffer(void *old, size_t bytes)
+{
+    uint8_t *buffer = rec_realloc(old, bytes, 1);
+    size_t into_page = (uintptr_t)buffer % (size_t)getpagesize();
+    if (bytes >= HUGE_BUFFER_BYTES)
+        madvise(buffer - into_page, into_page + bytes, MADV_HUGEPAGE);
+    return buffer;
 }
 
 void rec_file_info_set_version(rec_file_info *info, const char *text)

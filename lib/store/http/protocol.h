@@ -112,6 +112,8 @@ rec_status rec_remote_copy(rec_backend *backend, const rec_write_options *option
                            const rec_file_info *from_info, uint32_t crc32c, rec_staged **staged,
                            rec_error *err);
 
+/* Like realloc. Large buffers get huge pages, since faults would cost as much as the transfer. */
+void *rec_transfer_buffer(void *old, size_t bytes);
 /* Sets the version, as a hash if it is too long. `text` may be NULL. */
 void rec_file_info_set_version(rec_file_info *info, const char *text);
 /* Runs a call for which "not found" means that it is done already. */

@@ -66,6 +66,9 @@ static rec_status inspect(rec_range *range, rec_error *err)
                    sent.first == range->offset;
         seen.size = sent.total;
     }
+    /* With no length and no chunks, a cut would look like the end. No store answers so. */
+    if (range->remote->backend.traits.can_list && seen.size == REC_UNKNOWN)
+        is_ours &= rec_reply_header(reply, "transfer-encoding") != NULL;
     if (!is_ours || (reply->status != 200 && reply->status != 206)) {
         rec_call_reject(&range->call, "the reply is not the part of the object that was asked for");
         return REC_OK;
@@ -134,7 +137,7 @@ static rec_status resume(rec_range *range, rec_error *err)
 static void end_at_close(rec_range *range)
 {
     range->end = range->offset;
-    if (!rec_reply_header(&range->call.reply, "transfer-encoding") && !range->info.has_crc32c)
+    if (!rec_reply_header(&range->call.reply, "transfer-encoding"))
         rec_log(range->remote->options->observer, REC_LOG_WARNING,
                 "the server gave no length for \"%s\", so a cut would look like its end",
                 range->name);
