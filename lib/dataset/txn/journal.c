@@ -104,7 +104,7 @@ rec_status rec_journal_erase(const rec_journal *journal, rec_error *err)
     return status;
 }
 
-static rec_status read_fields(rec_journal *journal, json_object *json, rec_error *err)
+rec_status rec_journal_from_json(rec_journal *journal, json_object *json, rec_error *err)
 {
     uint64_t version = 0;
     if (rec_json_count(json, "reckit_journal", &version) && version > REC_JOURNAL_VERSION)
@@ -142,7 +142,7 @@ rec_status rec_journal_load(const rec_area *area, const char *staging, rec_journ
     *found = false;
     REC_TRY(rec_area_read_note(area, staging, REC_JOURNAL_FILE, &json, err));
     *found = json != NULL;
-    rec_status status = json ? read_fields(journal, json, err) : REC_OK;
+    rec_status status = json ? rec_journal_from_json(journal, json, err) : REC_OK;
     json_object_put(json);
     return status;
 }

@@ -36,6 +36,8 @@ REC_MUST rec_status rec_journal_load_file(const rec_journal *journal, json_objec
 
 REC_MUST rec_status rec_journal_store(const rec_journal *journal, rec_error *err);
 REC_MUST rec_status rec_journal_erase(const rec_journal *journal, rec_error *err);
+/* Fills in a journal that has only its area and staging. */
+REC_MUST rec_status rec_journal_from_json(rec_journal *journal, json_object *json, rec_error *err);
 /* Free the journal even after a failure. */
 REC_MUST rec_status rec_journal_load(const rec_area *area, const char *staging,
                                      rec_journal *journal, bool *found, rec_error *err);
