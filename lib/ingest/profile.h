@@ -29,6 +29,7 @@ typedef struct {
     size_t sighting_count;
     /* Rows with the key; those where it held numbers, or bytes; and flat, or nested, values. */
     uint64_t rows, number_rows, bytes_rows, flat_rows, nested_rows;
+    uint64_t rejected_rows;          /* of `rows`; known only where the job is committed */
     uint64_t min_length, max_length; /* of the outermost list; a bare value counts as 1 */
     bool listed;                     /* some row had a list */
     unsigned hollow_rank;            /* the deepest nesting of lists with no values, like [[]] */

@@ -203,6 +203,19 @@ void rec_typing_count_rows(rec_typing *typing, uint64_t rows)
     pthread_mutex_unlock(&typing->lock);
 }
 
+void rec_typing_discount(rec_typing *typing, const rec_view *names, size_t count)
+{
+    rec_profile *profile = &typing->profile;
+    pthread_mutex_lock(&typing->lock);
+    profile->rows--;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = rec_names_find(&profile->names, names[i]);
+        if (index != REC_NAME_ABSENT)
+            profile->evidence[index].rejected_rows++;
+    }
+    pthread_mutex_unlock(&typing->lock);
+}
+
 static void settle(rec_typing *typing)
 {
     rec_profile *profile = &typing->profile;

@@ -47,6 +47,8 @@ rec_plan rec_typing_plan(rec_typing *typing, rec_view name, rec_names *labels);
 REC_MUST rec_status rec_typing_learn(rec_typing *typing, rec_view name,
                                      const rec_evidence *evidence, rec_error *err);
 void rec_typing_count_rows(rec_typing *typing, uint64_t rows);
+/* Takes back one row that was rejected, so that keys which only it lacks stay required. */
+void rec_typing_discount(rec_typing *typing, const rec_view *names, size_t count);
 /* Takes each piece's profile in order, the first in place of all guesses. The last settles. */
 REC_MUST rec_status rec_typing_absorb(rec_typing *typing, size_t piece, size_t piece_count,
                                       json_object *profile, rec_error *err);

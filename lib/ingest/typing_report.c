@@ -132,6 +132,9 @@ void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
         const rec_evidence *evidence = &typing->profile.evidence[i];
         const rec_plan *plan = &typing->plans[i];
         const rec_feature_spec *spec = rec_schema_lookup(typing->schema, name);
+        uint64_t rows = evidence->rows - evidence->rejected_rows;
+        if (rows == 0)
+            continue;
         rec_feature_spec *out = rec_schema_feature(schema, rec_name_key(name));
         out->feature_list |= rec_name_is_list(name);
         if (out->has_shape)
@@ -143,8 +146,7 @@ void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
             out->width = spec->width;
             out->channels = spec->channels;
         }
-        out->optional =
-            evidence->rows < typing->profile.rows || (evidence->forms & REC_FORM_NO_KIND);
+        out->optional = rows < typing->profile.rows || (evidence->forms & REC_FORM_NO_KIND);
         if (spec && spec->has_shape && plan->shape.rank == 0)
             describe_declared_shape(spec, out);
         else

@@ -32,6 +32,7 @@ struct rec_converter {
     const rec_chunk *chunk;
     size_t first_row;
     bool observing;
+    bool parsed;    /* the row at hand */
     bool unplanned; /* it met a key with no plan yet, and so made no more records */
     uint64_t observed_rows;
     REC_VECTOR(size_t) met;
@@ -167,8 +168,10 @@ static rec_status read_row(rec_converter *self, const rec_span *span, rec_error 
 {
     const rec_rows *rows = self->options->rows;
     rec_row_begin(&self->row);
+    self->parsed = false;
     REC_TRY(rows->ops->parse(rows, rec_view_of(self->chunk->bytes.data + span->at, span->size),
                              &self->row, err));
+    self->parsed = true;
     if (self->options->depth != REC_CONVERT_COUNT)
         meet_keys(self, span->line);
     return REC_OK;
@@ -202,6 +205,9 @@ static void handle_fault(rec_converter *self, uint64_t line, rec_error *fault)
     if (options->rejects && fault->status == REC_BAD_DATA) {
         rec_row_add_reject(&self->row, name, line, fault, &self->result.rejects);
         self->result.reject_count++;
+        for (size_t i = 0; self->parsed && i <= self->row.present.count; i++)
+            *REC_PUSH(self->result.rejected_names) =
+                i < self->row.present.count ? self->row.present.items[i]->name : (rec_view){0};
     } else if (self->coercion.doubts_guess && self->guessing && !options->typing->one_pass) {
         rec_error_set(&self->failure, REC_AGAIN, "a later row may widen the type of a key");
     } else if (self->failure.status == REC_OK) {
@@ -214,7 +220,7 @@ static void handle_fault(rec_converter *self, uint64_t line, rec_error *fault)
 static void clear_result(rec_converted *result)
 {
     result->frames.size = result->splits.size = result->rejects.size = 0;
-    result->count = result->reject_count = 0;
+    result->count = result->reject_count = result->rejected_names.count = 0;
     rec_strings_free(&result->warnings);
 }
 
@@ -331,6 +337,7 @@ void rec_converter_free(rec_converter *self)
     rec_buf_free(&self->result.frames);
     rec_buf_free(&self->result.splits);
     rec_buf_free(&self->result.rejects);
+    free(self->result.rejected_names.items);
     rec_strings_free(&self->result.warnings);
     free(self);
 }

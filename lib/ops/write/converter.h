@@ -43,6 +43,8 @@ typedef struct {
     size_t next_row; /* the first of the chunk that is left for another run */
     rec_buf rejects; /* JSON Lines */
     size_t reject_count;
+    /* The names in the rejected rows that were parsed; a view of nothing ends each row. */
+    REC_VECTOR(rec_view) rejected_names;
     rec_strings warnings;
 } rec_converted;
 

@@ -64,6 +64,19 @@ static void log_warnings(rec_source_feed *self, const rec_strings *warnings)
     }
 }
 
+/* Once for each row, in order. */
+static rec_status set_aside(rec_source_feed *self, const rec_converted *converted, rec_error *err)
+{
+    const rec_view *names = converted->rejected_names.items;
+    for (size_t i = 0, first = 0; i < converted->rejected_names.count; i++) {
+        if (names[i].data)
+            continue;
+        rec_typing_discount(&self->typing, &names[first], i - first);
+        first = i + 1;
+    }
+    return rec_rejects_add(self->rejects, converted, err);
+}
+
 static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec_error *err)
 {
     cursor_state *state = (cursor_state *)cursor;
@@ -83,7 +96,7 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
         state->rejected |= converted->reject_count > 0;
         log_warnings(self, &converted->warnings);
         if (self->rejects && self->feed.one_pass)
-            REC_TRY(rec_rejects_add(self->rejects, converted, err));
+            REC_TRY(set_aside(self, converted, err));
     } while (converted->count == 0);
     batch->batch =
         (rec_batch){.bytes = rec_buf_view(&converted->frames), .count = converted->count};
@@ -121,7 +134,7 @@ static rec_status read_through(rec_source_feed *self, const rec_feed_request *re
         if (status != REC_OK || !converted)
             break;
         if (!profile)
-            status = rec_rejects_add(self->rejects, converted, err);
+            status = set_aside(self, converted, err);
     }
     rec_reading_free(reading);
     return status;
@@ -148,7 +161,7 @@ static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_
 }
 
 /* Shards may have been written in any order and by any process, so the rows are found anew. */
-static rec_status write_rejects(rec_source_feed *self, rec_error *err)
+static rec_status gather_rejects(rec_source_feed *self, rec_error *err)
 {
     const rec_context *context = self->context;
     for (size_t i = 0; i < self->input_count && !self->feed.one_pass; i++) {
@@ -159,7 +172,7 @@ static rec_status write_rejects(rec_source_feed *self, rec_error *err)
         if (has_keys(&self->inputs[i]) && !self->inputs[i].clean)
             REC_TRY(read_through(self, &request, NULL, err));
     }
-    return rec_rejects_finish(self->rejects, err);
+    return REC_OK;
 }
 
 static void warn_of_unused_types(const rec_source_feed *self, const rec_schema *written)
@@ -193,13 +206,15 @@ static rec_status finish(rec_feed *feed, const rec_feed_outputs *outputs, rec_er
     rec_source_feed *self = (rec_source_feed *)feed;
     rec_schema written = {0};
     REC_TRY(rec_typing_check(&self->typing, err));
+    if (self->rejects)
+        REC_TRY(gather_rejects(self, err));
     rec_typing_warn(&self->typing, self->context->observer);
     rec_typing_describe(&self->typing, &written);
     warn_of_unused_types(self, &written);
     warn_of_mixed_files(self, &written);
     rec_status status = rec_features_write(self->context, &written, outputs, err);
     rec_schema_free(&written);
-    return status == REC_OK && self->rejects ? write_rejects(self, err) : status;
+    return status == REC_OK && self->rejects ? rec_rejects_finish(self->rejects, err) : status;
 }
 
 static void free_feed(rec_feed *feed)
