@@ -1,0 +1,31 @@
+/* A manifest that parses must name nothing outside, and be written as text that parses the same. */
+#include "dataset/manifest.h"
+#include "store/path.h"
+
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    rec_error err = {0};
+    rec_manifest manifest, reread;
+    rec_buf text = {0};
+    if (rec_manifest_parse(rec_view_of(data, size), "fuzz", &manifest, &err) != REC_OK)
+        return 0;
+    rec_manifest_format(&manifest, &text);
+    if (rec_manifest_parse(rec_buf_view(&text), "written", &reread, &err) != REC_OK ||
+        reread.count != manifest.count)
+        abort();
+    for (size_t i = 0; i < manifest.count; i++) {
+        const rec_shard_entry *a = &manifest.shards[i], *b = &reread.shards[i];
+        if (!rec_path_is_inside(a->name) || strcmp(a->name, b->name) != 0 || a->size != b->size ||
+            a->crc32c != b->crc32c || a->crc64 != b->crc64 ||
+            !rec_tally_equal(&a->tally, &b->tally))
+            abort();
+    }
+    rec_buf_free(&text);
+    rec_manifest_free(&reread);
+    rec_manifest_free(&manifest);
+    return 0;
+}
