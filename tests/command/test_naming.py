@@ -2,12 +2,13 @@
 
 import gzip
 import json
+import lzma
 import os
 import shutil
 from pathlib import Path
 
 import pytest
-from support.records import frame, write_records
+from support.records import crc32c, frame, masked_crc, unframe, write_records
 from support.tools import GOLDEN, ROOT, json_lines, run, tree
 
 
@@ -308,3 +309,18 @@ def test_a_reader_who_may_not_list(s3):
         assert (len(files), findings) == (count, [])
     denied = run("rec-verify", "--no-sign-request", f"{s3.url}/t@", env=s3.env, status=3)
     assert "list" in denied.err
+
+
+def test_the_manifest_is_as_the_manual_specifies():
+    def mix(x):
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        return x ^ x >> 31
+
+    sample = ROOT / "tests" / "formats" / "manifest-v1"
+    for entry in json.loads((sample / "_rec" / "sample.tfrecord.json").read_text())["shards"]:
+        data = (sample / entry["name"]).read_bytes()
+        marks = [len(p) << 32 ^ int.from_bytes(masked_crc(p), "little") for p in unframe(data)]
+        digest = sum(mix((mark + 0x9E3779B97F4A7C15) % 2**64) for mark in marks) % 2**64
+        assert (entry["digest"], entry["crc32c"]) == (f"v1:{digest:016x}", f"{crc32c(data):08x}")
+        assert bytes.fromhex(entry["crc64"])[::-1] in lzma.compress(data, check=lzma.CHECK_CRC64)
