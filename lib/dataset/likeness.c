@@ -96,6 +96,13 @@ rec_status rec_file_starts_like_records(rec_store *store, const char *path,
     *like = false;
     if (info->size < REC_HEADER_BYTES)
         return REC_OK;
+    uint8_t start[REC_HEADER_BYTES];
+    rec_view head = rec_view_of(start, sizeof start);
+    REC_TRY(rec_store_read_range(
+        store, path, &(rec_read_options){.length = sizeof start, .pinned = info}, start, err));
+    *like = is_header(head);
+    if (*like || rec_compression_of_content(head) == REC_PLAIN)
+        return REC_OK;
     REC_TRY(rec_store_open(store, path, &range, &source, err));
     rec_status st = rec_source_starts_like_records(source, like, err);
     rec_source_free(source);

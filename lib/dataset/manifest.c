@@ -2,15 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
-#include "base/names.h"
-#include "dataset/shard_name.h"
 #include "store/path.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-#define FORMAT "reckit-manifest"
 
 rec_tally rec_manifest_total(const rec_manifest *manifest)
 {
@@ -96,7 +91,7 @@ bool rec_shard_entry_from_json(json_object *json, rec_shard_entry *entry)
 void rec_manifest_format(const rec_manifest *manifest, rec_buf *text)
 {
     rec_tally total = rec_manifest_total(manifest);
-    rec_buf_printf(text, "{\n  \"format\": \"" FORMAT "\",\n  \"version\": %d,\n",
+    rec_buf_printf(text, "{\n  \"format\": \"" REC_MANIFEST_FORMAT "\",\n  \"version\": %d,\n",
                    REC_MANIFEST_VERSION);
     if (manifest->job[0] != '\0') {
         json_object *job = rec_json_new_text(manifest->job);
@@ -113,73 +108,6 @@ void rec_manifest_format(const rec_manifest *manifest, rec_buf *text)
         json_object_put(shard);
     }
     rec_buf_add_text(text, "\n  ]\n}\n");
-}
-
-static rec_status check_version(json_object *json, const char *path, rec_error *err)
-{
-    const char *format = rec_json_text(json, "format");
-    uint64_t version = 0;
-    if (!format || strcmp(format, FORMAT) != 0 || !rec_json_count(json, "version", &version) ||
-        version == 0)
-        return rec_fail(err, REC_BAD_DATA, "\"%s\" is not a reckit manifest", path);
-    if (version <= REC_MANIFEST_VERSION)
-        return REC_OK;
-    rec_error_set(err, REC_UNSUPPORTED,
-                  "\"%s\" is a version %" PRIu64 " manifest; this release reads up to version %d",
-                  path, version, REC_MANIFEST_VERSION);
-    return rec_hint(err, "upgrade reckit");
-}
-
-static rec_status read_shards(json_object *shards, const char *path, rec_manifest *manifest,
-                              rec_error *err)
-{
-    rec_names seen = {0};
-    const char *fault = NULL;
-    for (size_t i = 0; !fault && i < rec_json_length(shards); i++) {
-        rec_shard_entry *entry = REC_APPEND(manifest->shards, manifest->count);
-        if (!rec_shard_entry_from_json(json_object_array_get_idx(shards, i), entry) ||
-            !entry->name || rec_find_bookkeeping(entry->name))
-            fault = "has a missing or malformed field, or a name outside the dataset";
-        else if (rec_names_add(&seen, rec_view_text(entry->name)) != i)
-            fault = "repeats a name";
-    }
-    rec_names_free(&seen);
-    if (fault)
-        return rec_fail(err, REC_BAD_DATA, "manifest \"%s\": shard %zu %s", path,
-                        manifest->count - 1, fault);
-    return REC_OK;
-}
-
-static rec_status read_manifest(json_object *json, const char *path, rec_manifest *manifest,
-                                rec_error *err)
-{
-    REC_TRY(check_version(json, path, err));
-    json_object *shards = rec_json_get(json, "shards", json_type_array);
-    rec_tally stated = {0};
-    if (!shards || !rec_tally_from_json(json, &stated))
-        return rec_fail(err, REC_BAD_DATA, "manifest \"%s\" lacks its shards or its totals", path);
-    REC_TRY(read_shards(shards, path, manifest, err));
-    rec_tally total = rec_manifest_total(manifest);
-    if (!rec_tally_equal(&stated, &total))
-        return rec_fail(err, REC_BAD_DATA,
-                        "manifest \"%s\": its totals are not the sum of its shards", path);
-    const char *job = rec_json_text(json, "job");
-    if (job && strlen(job) < sizeof manifest->job)
-        snprintf(manifest->job, sizeof manifest->job, "%s", job);
-    return REC_OK;
-}
-
-rec_status rec_manifest_parse(rec_view text, const char *path, rec_manifest *manifest,
-                              rec_error *err)
-{
-    json_object *json = NULL;
-    *manifest = (rec_manifest){0};
-    REC_TRY(rec_json_parse(text, path, &json, err));
-    rec_status st = read_manifest(json, path, manifest, err);
-    json_object_put(json);
-    if (st != REC_OK)
-        rec_manifest_free(manifest);
-    return st;
 }
 
 void rec_manifest_free(rec_manifest *manifest)

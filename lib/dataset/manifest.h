@@ -6,6 +6,7 @@
 #include "codec/codec.h"
 #include "record/tally.h"
 
+#define REC_MANIFEST_FORMAT "reckit-manifest"
 #define REC_MANIFEST_VERSION 1
 #define REC_MANIFEST_MAX_BYTES ((size_t)256 << 20)
 

@@ -142,7 +142,7 @@ static rec_draft *find_draft(const tree *t, const char *path)
     char *key = rec_draft_key(path);
     size_t place = rec_names_find(&t->keys, rec_view_text(key));
     free(key);
-    return place == REC_NAME_ABSENT ? NULL : t->drafts[place];
+    return t->drafts && place != REC_NAME_ABSENT ? t->drafts[place] : NULL;
 }
 
 /* The draft that a file belongs to. If it has none yet, that is `draft`, or else a new one. */

@@ -170,11 +170,13 @@ def test_a_rerun_fills_in_and_replaces_only_when_told():
     make_set()
     run("rec-cp", "-r", "d", "out")
     os.remove(f"out/{SHARDS[0]}")
-    assert actions("-r", "d", "out") == dict(zip(SHARDS, ["copied", "skipped", "skipped"]))
+    assert actions("-r", "d", "out") == dict(
+        zip(SHARDS, ["copied", "skipped", "skipped"], strict=True)
+    )
     flip(f"out/{SHARDS[1]}")
     assert "--overwrite" in run("rec-cp", "-r", "d", "out", status=3).err
     assert actions("-r", "--overwrite", "d", "out") == dict(
-        zip(SHARDS, ["skipped", "copied", "skipped"])
+        zip(SHARDS, ["skipped", "copied", "skipped"], strict=True)
     )
     assert tree("out") == tree("d")
 
@@ -267,7 +269,7 @@ def test_round_trip_through_a_store(s3, s3_proxy):
     assert set(actions("-r", "d", f"{s3.url}/a", env=s3_proxy.env).values()) == {"skipped"}
     assert data_requests(s3_proxy) == []
     copied = actions("-r", f"{s3.url}/a", f"{s3.url}/b/", env=s3.env)
-    assert {copied[name] for name in SHARDS} == {"copied-on-server"}
+    assert {copied[name] for name in [*SHARDS, "model.data-00000-of-00001"]} == {"copied-on-server"}
     run("rec-cp", "-r", f"{s3.url}/b/", "back", env=s3.env)
     assert tree("back") == s3.tree("b/") == tree("d") and s3.uploads() == []
 

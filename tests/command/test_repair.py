@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from support.records import crc32c, frame, read_records, unframe, write_records
 from support.tools import GOLDEN, json_lines, run, shared_sample, tree
+from support.verifying import misread
 
 RANDOM = random.Random(4)
 PAYLOADS = [RANDOM.randbytes(RANDOM.randrange(20, 90)) for _ in range(40)]
@@ -96,7 +97,7 @@ def test_a_long_record_needs_the_manifest():
 def disguised(data, byte):
     """Five bytes of damage that CRC-32C cannot see, and one flipped bit that it can."""
     pattern = b"\x01" + struct.pack("<I", crc32c(b"\x01") ^ crc32c(b"\0"))
-    changed = bytes(a ^ b for a, b in zip(data[byte : byte + 5], pattern))
+    changed = bytes(a ^ b for a, b in zip(data[byte : byte + 5], pattern, strict=True))
     return flipped(data[:byte] + changed + data[byte + 5 :], byte + 6)
 
 
@@ -333,3 +334,9 @@ def test_a_remote_copy_is_read_only_where_needed(s3, s3_proxy):
     reads = [r for r in s3_proxy.requests if r.method == "GET" and r.path.endswith("/copy")]
     ranges = [r.headers["range"].removeprefix("bytes=").split("-") for r in reads]
     assert sum(int(last or len(clean)) - int(first) + 1 for first, last in ranges) < 20000
+
+
+def test_a_bad_read_is_never_mended():
+    Path("a.tfrecord").write_bytes(CLEAN)
+    done = run("rec-repair", "-o", "out", "a.tfrecord", env=misread("cache", 1050), status=4)
+    assert "unstable-read" in done.err and not os.path.exists("out")

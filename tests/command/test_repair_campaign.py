@@ -52,7 +52,7 @@ def repair(cases, *options):
 
 def print_rates(title, cases, kept):
     sums = defaultdict(Counter)
-    for case, count in zip(cases, kept):
+    for case, count in zip(cases, kept, strict=True):
         for kind in (case.kind, "all"):
             sums[kind].update(
                 files=1, whole=count == len(case.frames), kept=count, of=len(case.frames)
@@ -70,10 +70,14 @@ def test_alone():
     write_set("in", [case.data for case in cases])
     kept, _ = repair(cases)
     print_rates("alone", cases, kept)
-    for case, count in zip(cases, kept):
+    for case, count in zip(cases, kept, strict=True):
         if case.kind in ("bit-flip", "header-only", "constant-crc"):
             assert count == len(case.frames), case.kind
-    plain = [(case.untouched(), count) for case, count in zip(cases, kept) if not case.compressed]
+    plain = [
+        (case.untouched(), count)
+        for case, count in zip(cases, kept, strict=True)
+        if not case.compressed
+    ]
     saved = sum(min(pair) for pair in plain) / sum(untouched for untouched, _ in plain)
     print(f"{saved:.3%} of the untouched records of plain files")
     assert saved > 0.99
@@ -91,7 +95,7 @@ def test_with_a_manifest():
     shutil.move("t.json", "in/_rec")
     kept, lost = repair(cases)
     print_rates("with a manifest", cases, kept)
-    assert [len(case.frames) - count for case, count in zip(cases, kept)] == lost
+    assert [len(case.frames) - count for case, count in zip(cases, kept, strict=True)] == lost
 
 
 @pytest.mark.parametrize("damaged", [False, True])
@@ -105,5 +109,5 @@ def test_with_another_copy(damaged):
     write_set("other", copies)
     kept, _ = repair(cases, "--other", "other")
     print_rates("with a damaged copy" if damaged else "with a sound copy", cases, kept)
-    whole = sum(count == len(case.frames) for case, count in zip(cases, kept))
+    whole = sum(count == len(case.frames) for case, count in zip(cases, kept, strict=True))
     assert whole > 0.6 * len(cases) if damaged else whole == len(cases)

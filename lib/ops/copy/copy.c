@@ -70,6 +70,8 @@ static void share_memory(copier *self)
     unsigned streams = REC_MAX(self->from.streams, self->to.streams);
     self->lanes = rec_context_lanes(&context, streams, least + CHECK_BYTES);
     self->lanes = (unsigned)REC_MIN(self->lanes, files);
+    if (self->lanes == 0)
+        return;
     size_t share = REC_MAX(context.memory_bytes / self->lanes, CHECK_BYTES) - CHECK_BYTES;
     size_t spare = REC_MAX(share, least) - least;
     unsigned takers = REC_MAX((self->from.streams > 0) + (self->to.streams > 0), 1);
@@ -135,8 +137,10 @@ static rec_status check_space(const copier *self, rec_error *err)
 static rec_status copy_on_server(const copier *self, const rec_copy_item *item,
                                  rec_transfer_result *result, rec_staged **staged, rec_error *err)
 {
-    if (self->to.has_directories || !rec_path_is_url(item->from.path) ||
-        !rec_copy_is_vouched_for(item, &item->from.info, result))
+    bool vouched = false;
+    if (!self->to.has_directories && rec_path_is_url(item->from.path))
+        REC_TRY(rec_copy_find_voucher(self->context, item, &vouched, result, err));
+    if (!vouched)
         return REC_UNSUPPORTED;
     REC_TRY(rec_txn_copy(rec_job_txn(self->job), item->name, self->context->input, item->from.path,
                          &item->from.info, result->entry.crc32c, staged, err));

@@ -75,11 +75,8 @@ static rec_status add_item(planner *plan, rec_input from, char *name, rec_check 
     }
     size_t source = rec_names_add(&layout->sources, rec_view_text(from.path));
     from.path = (char *)layout->sources.items[source].data;
-    *REC_APPEND(layout->items, layout->count) =
-        (rec_copy_item){.from = from,
-                        .name = name,
-                        .check = plan->options->no_verify ? REC_CHECK_NOTHING : check,
-                        .is_manifest = rec_find_bookkeeping(name) != NULL};
+    *REC_APPEND(layout->items, layout->count) = (rec_copy_item){
+        .from = from, .name = name, .check = plan->options->no_verify ? REC_CHECK_NOTHING : check};
     layout->groups[layout->group_count - 1].count++;
     return REC_OK;
 }
@@ -165,8 +162,11 @@ static rec_status add_manifest(planner *plan, const rec_dataset *dataset, rec_er
     free(stem);
     rec_input manifest = {.path = dataset->manifest_path, .tfds_records = REC_UNKNOWN};
     rec_status status = rec_store_stat(plan->context->input, manifest.path, &manifest.info, err);
+    size_t place = layout->count;
     if (status == REC_OK)
-        return add_item(plan, manifest, name, REC_CHECK_NOTHING, err);
+        status = add_item(plan, manifest, rec_strdup(name), REC_CHECK_NOTHING, err);
+    if (layout->count > place)
+        layout->items[place].is_manifest = true;
     free(name);
     return status;
 }

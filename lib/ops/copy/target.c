@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "dataset/folders.h"
+#include "dataset/likeness.h"
 #include "store/path.h"
 
 #include <stdlib.h>
@@ -86,14 +87,10 @@ rec_status rec_copy_find_targets(const rec_context *context, rec_copy_layout *la
     return status;
 }
 
-bool rec_copy_is_vouched_for(const rec_copy_item *item, const rec_file_info *info,
-                             rec_transfer_result *result)
+static bool manifest_vouches(const rec_copy_item *item, rec_transfer_result *result)
 {
     const rec_shard_entry *listed = item->from.expected;
-    if (item->check == REC_CHECK_NOTHING) {
-        *result = (rec_transfer_result){.entry = {.size = info->size, .crc32c = info->crc32c}};
-        return info->has_crc32c;
-    }
+    const rec_file_info *info = &item->from.info;
     uint64_t tfds_records = item->from.tfds_records;
     if (!listed || (info->has_crc32c && info->crc32c != listed->crc32c) ||
         (tfds_records != REC_UNKNOWN && tfds_records != listed->tally.records))
@@ -116,17 +113,31 @@ static rec_status ask_for_checksum(rec_store *store, const char *path, rec_file_
     return REC_OK;
 }
 
+rec_status rec_copy_find_voucher(const rec_context *context, const rec_copy_item *item,
+                                 bool *vouched, rec_transfer_result *result, rec_error *err)
+{
+    const char *path = item->from.path;
+    rec_file_info info = item->from.info;
+    bool has_records = item->check == REC_CHECK_RECORDS;
+    *vouched = has_records && manifest_vouches(item, result);
+    if (has_records || !rec_path_is_url(path) || info.kind != REC_FILE)
+        return REC_OK;
+    REC_TRY(ask_for_checksum(context->input, path, &info, err));
+    if (info.has_crc32c && item->check == REC_CHECK_IF_RECORDS)
+        REC_TRY(rec_file_starts_like_records(context->input, path, &info, &has_records, err));
+    *vouched = info.has_crc32c && !has_records;
+    *result = (rec_transfer_result){.entry = {.size = info.size, .crc32c = info.crc32c}};
+    return REC_OK;
+}
+
 static rec_status compare_with(const rec_context *context, const rec_copy_item *item,
                                rec_input *target, size_t memory_bytes, bool *same,
                                rec_transfer_result *result, rec_error *err)
 {
     rec_transfer_options reading = {.memory_bytes = memory_bytes, .want_sums = true};
-    rec_file_info source = item->from.info;
-    if (item->check == REC_CHECK_NOTHING)
-        REC_TRY(ask_for_checksum(context->input, item->from.path, &source, err));
+    bool vouched;
+    REC_TRY(rec_copy_find_voucher(context, item, &vouched, result, err));
     REC_TRY(ask_for_checksum(context->output, target->path, &target->info, err));
-
-    bool vouched = rec_copy_is_vouched_for(item, &source, result);
     if (!vouched) {
         reading.check = item->check;
         REC_TRY(rec_transfer(context, &item->from, &reading, NULL, result, err));

@@ -12,9 +12,10 @@ REC_MUST rec_status rec_copy_find_targets(const rec_context *context, rec_copy_l
 REC_MUST rec_status rec_copy_compare(const rec_context *context, const rec_copy_layout *layout,
                                      const rec_copy_item *item, size_t memory_bytes, bool *same,
                                      rec_transfer_result *result, rec_error *err);
-/* Whether a checksum of the source is known that makes reading it needless, and what it proves. */
-bool rec_copy_is_vouched_for(const rec_copy_item *item, const rec_file_info *info,
-                             rec_transfer_result *result);
+/* Whether the manifest, or for a file with no records the store, says what the source must be. */
+REC_MUST rec_status rec_copy_find_voucher(const rec_context *context, const rec_copy_item *item,
+                                          bool *vouched, rec_transfer_result *result,
+                                          rec_error *err);
 /* Claims the groups that have no UNSURE item left, sparing what is the SAME. */
 REC_MUST rec_status rec_copy_claim(const rec_context *context, rec_copy_layout *layout,
                                    rec_txn *txn, rec_error *err);

@@ -50,13 +50,12 @@ rec_piece *rec_recipe_add_gap(rec_recipe *recipe, uint64_t at, uint64_t length, 
 static void try_as_example(rec_piece *gap, rec_view frame)
 {
     rec_example example = {0};
-    rec_buf copy = {0};
-    rec_buf_add(&copy, frame.data, frame.size);
-    rec_view payload = rec_view_of(copy.data + REC_HEADER_BYTES, frame.size - REC_FRAMING_BYTES);
+    uint8_t *copy = memcpy(rec_alloc(frame.size, 1), frame.data, frame.size);
+    rec_view payload = rec_view_of(copy + REC_HEADER_BYTES, frame.size - REC_FRAMING_BYTES);
     gap->parsed_before = rec_example_parse(&example, payload);
-    copy.data[gap->flip.byte] ^= (uint8_t)(1U << gap->flip.bit);
+    copy[gap->flip.byte] ^= (uint8_t)(1U << gap->flip.bit);
     gap->parses_after = rec_example_parse(&example, payload);
-    rec_buf_free(&copy);
+    free(copy);
     rec_example_free(&example);
 }
 
