@@ -69,8 +69,13 @@ static void check_integers(rec_subject *subject, const rec_feature *feature)
         return;
     }
     rec_view values = feature->values;
-    for (uint32_t i = 0; i < feature->count; i++) {
-        int64_t value = rec_next_int64(&values);
+    int64_t block[REC_INT64_BLOCK];
+    for (uint32_t i = 0, next = 0, held = 0; i < feature->count; i++) {
+        if (next == held) {
+            held = (uint32_t)rec_next_int64s(&values, block);
+            next = 0;
+        }
+        int64_t value = block[next++];
         if (value < min || value > max) {
             fault_integer(subject, value, index_text(feature, i).text, min, max);
             return;

@@ -61,7 +61,7 @@ const rec_feature *rec_features_find(const rec_features *features, rec_view key)
 rec_feature rec_next_step(rec_example *example, rec_view *steps);
 const char *rec_quirk_text(rec_quirk quirk);
 
-/* The next three take the first value off a copy of a feature's values, which must have one. */
+/* The next ones take the first value off a copy of a feature's values, which must have one. */
 static inline int64_t rec_next_int64(rec_view *values)
 {
     /* Lengths vary at random, so the common ones are decoded without a branch. */
@@ -82,6 +82,11 @@ static inline int64_t rec_next_int64(rec_view *values)
     *values = rec_view_of(values->data + size, values->size - size);
     return (int64_t)value;
 }
+
+#define REC_INT64_BLOCK 64
+
+/* Takes up to REC_INT64_BLOCK values into `block`, faster than one by one. Returns how many. */
+size_t rec_next_int64s(rec_view *values, int64_t *block);
 
 static inline float rec_next_float(rec_view *values)
 {

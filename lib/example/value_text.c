@@ -155,17 +155,17 @@ void rec_buf_add_int64(rec_buf *buf, int64_t value)
     buf->size += (size_t)(put_int64(start, value) - start);
 }
 
-void rec_buf_add_int64s(rec_buf *buf, rec_view *values, size_t count)
+void rec_buf_add_int64s(rec_buf *buf, rec_view *values)
 {
+    int64_t block[REC_INT64_BLOCK];
+    size_t count = rec_next_int64s(values, block);
     char *start = (char *)rec_buf_reserve(buf, count * sizeof "-9223372036854775808" + 8);
     char *to = start;
-    rec_view rest = *values;
-    for (; count > 0 && rest.size > 0; count--) {
-        int64_t value = rec_next_int64(&rest);
+    for (size_t i = 0; i < count; i++) {
+        int64_t value = block[i];
         to = (uint64_t)value < 100000000 ? put_short(to, (uint32_t)value) : put_int64(to, value);
         *to++ = ',';
     }
-    *values = rest;
     buf->size += (size_t)(to - start);
 }
 

@@ -5,8 +5,8 @@
 #include "base/text.h"
 
 void rec_buf_add_int64(rec_buf *buf, int64_t value);
-/* Takes up to `count` numbers off a feature's values, and appends each with a comma after it. */
-void rec_buf_add_int64s(rec_buf *buf, rec_view *values, size_t count);
+/* Takes a block of numbers off a feature's values, and appends each with a comma after it. */
+void rec_buf_add_int64s(rec_buf *buf, rec_view *values);
 /*
  * The fewest digits that read back as `value`, whether directly or by way of a double. The text
  * has a point or an exponent, or is NaN, Infinity or -Infinity.

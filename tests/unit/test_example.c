@@ -113,6 +113,31 @@ START_TEST(a_varint_has_at_most_ten_bytes)
 }
 END_TEST
 
+START_TEST(blocks_of_integers_equal_single_ones)
+{
+    for (uint64_t seed = 0; seed < 2000; seed++) {
+        rec_buf packed = {0};
+        for (uint64_t i = 0; i <= seed % 100; i++) {
+            uint64_t value = rec_mix64(seed * 100 + i);
+            for (value >>= seed % 2 ? value % 64 : 36 + value % 28; value >= 0x80; value >>= 7)
+                rec_buf_add_byte(&packed, (uint8_t)(value | 0x80));
+            rec_buf_add_byte(&packed, (uint8_t)value);
+        }
+        rec_view singly = rec_buf_view(&packed), by_block = singly;
+        while (by_block.size > 0) {
+            int64_t block[REC_INT64_BLOCK];
+            size_t count = rec_next_int64s(&by_block, block);
+            for (size_t i = 0; i < count; i++) {
+                if (block[i] != rec_next_int64(&singly))
+                    ck_abort_msg("seed %d", (int)seed);
+            }
+        }
+        ck_assert_uint_eq(singly.size, 0);
+        rec_buf_free(&packed);
+    }
+}
+END_TEST
+
 START_TEST(a_key_gives_its_text)
 {
     static const char payload[] = "\x0a\x16\x0a\x14\x0a\x01\x61\x12\x0f\x1a\x0d\x0a\x0b\x01"
@@ -167,6 +192,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, integers_print_as_printf_does);
     tcase_add_test(tests, each_special_byte_is_seen_at_each_position);
     tcase_add_test(tests, a_varint_has_at_most_ten_bytes);
+    tcase_add_test(tests, blocks_of_integers_equal_single_ones);
     tcase_add_test(tests, a_key_gives_its_text);
     tcase_add_test(tests, spreads_do_not_depend_on_order);
 }

@@ -1,7 +1,6 @@
 #include "example/stats/spread.h"
 
 #include "base/alloc.h"
-#include "example/example.h"
 
 #include <math.h>
 
@@ -62,24 +61,30 @@ void rec_int_spread_add_many(rec_int_spread *spread, int64_t value, uint64_t cou
     rec_histogram_add(&spread->histogram, value, 0, count);
 }
 
-void rec_int_spread_add_all(rec_int_spread *spread, rec_view values)
+void rec_int_spread_add_all(rec_int_spread *spread, const int64_t *values, size_t count)
 {
     rec_histogram *histogram = &spread->histogram;
-    if (values.size > 0 && histogram->total == 0)
-        rec_int_spread_add(spread, rec_next_int64(&values));
-    __int128 sum = 0;
-    uint64_t count = 0;
-    while (values.size > 0) {
-        int64_t value = rec_next_int64(&values);
-        if (value < spread->min || value > spread->max) {
-            rec_int_spread_add(spread, value);
-            continue;
-        }
-        histogram->counts[(uint64_t)(value >> histogram->shift) % REC_BINS]++;
-        sum += value;
-        count++;
+    if (histogram->total == 0) {
+        rec_int_spread_add(spread, *values++);
+        count--;
     }
-    spread->sum += sum;
+    int64_t min = spread->min, max = spread->max;
+    __int128 sum = spread->sum;
+    for (size_t i = 0; i < count; i++) {
+        min = REC_MIN(min, values[i]);
+        max = REC_MAX(max, values[i]);
+        sum += values[i];
+    }
+    spread->min = min;
+    spread->max = max;
+    spread->sum = sum;
+    if (min >> histogram->shift < histogram->first)
+        rec_histogram_add(histogram, min, 0, 0);
+    if (max >> histogram->shift > histogram->last)
+        rec_histogram_add(histogram, max, 0, 0);
+    int shift = histogram->shift;
+    for (size_t i = 0; i < count; i++)
+        histogram->counts[(uint64_t)(values[i] >> shift) % REC_BINS]++;
     histogram->total += count;
 }
 

@@ -32,8 +32,8 @@ typedef struct {
 } rec_int_spread;
 
 void rec_int_spread_add_many(rec_int_spread *spread, int64_t value, uint64_t count);
-/* The values of an int64 feature. */
-void rec_int_spread_add_all(rec_int_spread *spread, rec_view values);
+/* `count` is not 0. */
+void rec_int_spread_add_all(rec_int_spread *spread, const int64_t *values, size_t count);
 
 static inline void rec_int_spread_add(rec_int_spread *spread, int64_t value)
 {

@@ -7,9 +7,13 @@
 
 static void add_integers(rec_key_stats *key, rec_view values)
 {
-    rec_int_spread_add_all(&key->integers, values);
-    while (values.size > 0 && !key->integer_classes.dropped)
-        rec_classes_add(&key->integer_classes, rec_next_int64(&values), 1);
+    while (values.size > 0) {
+        int64_t block[REC_INT64_BLOCK];
+        size_t count = rec_next_int64s(&values, block);
+        rec_int_spread_add_all(&key->integers, block, count);
+        for (size_t i = 0; i < count && !key->integer_classes.dropped; i++)
+            rec_classes_add(&key->integer_classes, block[i], 1);
+    }
 }
 
 static void add_floats(rec_key_stats *key, rec_view values)
@@ -76,7 +80,6 @@ static void add_feature(rec_stats *stats, rec_key_stats *key, const rec_feature 
                         rec_example *of_list, const rec_spot *place)
 {
     uint64_t nans = key->nans, infinities = key->infinities;
-    stats->memory_bytes -= class_memory(key);
     key->present++;
     key->last_example = stats->examples.count + 1;
     if (of_list) {
@@ -94,7 +97,9 @@ static void add_feature(rec_stats *stats, rec_key_stats *key, const rec_feature 
         rec_spots_add(&key->with_nan, place);
     if (key->infinities > infinities)
         rec_spots_add(&key->with_infinity, place);
-    stats->memory_bytes += class_memory(key);
+    size_t class_bytes = class_memory(key);
+    stats->memory_bytes += class_bytes - key->class_bytes;
+    key->class_bytes = class_bytes;
 }
 
 static rec_key_stats *add_key(rec_stats *stats, rec_stats_table *table, rec_view name)

@@ -28,6 +28,7 @@ typedef struct {
     } run; /* the latest features, all alike, which are not yet among the kinds and lengths */
     rec_float_spread floats;
     rec_classes length_classes, integer_classes, text_classes;
+    size_t class_bytes; /* the memory of those three */
 } rec_key_stats;
 
 typedef struct {

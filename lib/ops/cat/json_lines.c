@@ -40,7 +40,7 @@ void rec_page_add_feature(rec_page *page, const rec_feature *feature, bool scala
         if (page->overflow)
             rec_page_spill(page);
         if (feature->kind == REC_KIND_INT64) {
-            rec_buf_add_int64s(text, &values, REC_MIN(feature->count, 256));
+            rec_buf_add_int64s(text, &values);
             continue;
         }
         if (feature->kind == REC_KIND_FLOAT)
