@@ -24,7 +24,7 @@ typedef struct {
     bool direct;
     rec_file_info info; /* when it was opened */
     uint64_t offset, end;
-    uint8_t *buffer;
+    uint8_t *memory, *buffer; /* the buffer starts at the first page boundary in it */
     size_t step_bytes;
 } file_source;
 
@@ -114,7 +114,7 @@ static void file_free(rec_source *source)
     file_source *self = (file_source *)source;
     if (self->fd >= 0)
         close(self->fd);
-    free(self->buffer);
+    free(self->memory);
     free(self->path);
     free(self);
 }
@@ -171,7 +171,9 @@ rec_status rec_posix_open(rec_backend *backend, const char *path, const rec_read
     if (self->direct)
         step = REC_MIN(REC_MAX(options->memory_bytes, REC_MIB), DIRECT_READ_BYTES);
     self->step_bytes = round_up_to_page(REC_MIN(step - REC_PAGE_BYTES, length)) + REC_PAGE_BYTES;
-    self->buffer = rec_alloc_pages(self->step_bytes);
+    /* Sources come and go by the thousand, and glibc cannot reuse what posix_memalign gave. */
+    self->memory = rec_realloc(NULL, self->step_bytes + REC_PAGE_BYTES, 1);
+    self->buffer = self->memory + -(uintptr_t)self->memory % REC_PAGE_BYTES;
     if (stream)
         fcntl(self->fd, F_SETPIPE_SZ, PIPE_BYTES);
     self->source.ops = stream ? &stream_ops : &file_ops;
