@@ -24,7 +24,13 @@ def _needs_direct_reads():
 @pytest.mark.parametrize(("mode", "cause"), [("cache", "cached-page"), ("once", "varying-reads")])
 @pytest.mark.parametrize(
     ("count", "size", "at"),
-    [(3000, 184, 0), (3000, 184, 1003), (3000, 184, 262_150), (3, 700_000, 1_000_000)],
+    [
+        (3000, 184, 0),
+        (3000, 184, 1003),
+        (3000, 184, 262_150),
+        (5, 100_000, 250_000),
+        (3, 700_000, 1_000_000),
+    ],
 )
 def test_wrong_bytes_from_a_good_file_blame_the_machine(mode, cause, count, size, at):
     path = put("a.tfrecord", records(count, size))
