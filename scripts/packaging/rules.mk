@@ -42,8 +42,9 @@ distcheck: dist
 
 deb: all
 	rm -rf $(BUILD)/deb
-	$(MAKE) install DESTDIR=$(abspath $(BUILD))/deb/debian/reckit prefix=/usr bindir=/usr/bin \
-		datarootdir=/usr/share mandir=/usr/share/man zshcompdir=/usr/share/zsh/vendor-completions
+	$(MAKE) --assume-old=all install DESTDIR=$(abspath $(BUILD))/deb/debian/reckit prefix=/usr \
+		bindir=/usr/bin datarootdir=/usr/share mandir=/usr/share/man \
+		zshcompdir=/usr/share/zsh/vendor-completions
 	scripts/packaging/make-deb $(VERSION) $(BUILD)
 
 $(BUILD)/launcher: scripts/packaging/launcher.c
