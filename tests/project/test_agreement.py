@@ -63,7 +63,7 @@ def test_references_between_pages_lead_somewhere():
     }
     for page in pages:
         assert references[page] <= pages, page
-    assert references["reckit.7"] | {"reckit.7"} == pages
+    assert set().union(*(references[page] for page in references["reckit.7"])) == pages
 
 
 def test_the_manual_lists_exactly_the_finding_ids():

@@ -1,16 +1,14 @@
 """Runs the examples of the README, the manual and --help.
 
-A block whose commands follow a `$ ` prompt is a session. A page's sessions run in one directory, in
-order; a command must succeed, and print the lines shown below it, where `...` stands for anything.
-It may exit with status 1 if its output is shown.
+The commands of a page run in one directory, in order, and must succeed. Those after a `$ ` prompt
+make their own data, and must print the lines shown below them, where `...` stands for anything; one
+whose output is shown may exit with status 1. Those with no prompt find some sample data there.
 
-A `rec-` command with no prompt is a sketch, which may name data that only the reader has. It runs
-beside some sample data, and the tool must accept its usage.
+The examples of --help name data that only the reader has, so the tool need only accept their usage.
 """
 
 import dataclasses
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -18,12 +16,13 @@ import pytest
 from support.tools import BIN, ROOT, environment, run
 
 pytestmark = pytest.mark.peer
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "man").iterdir())]}
+MANUALS = sorted((ROOT / "man").iterdir())
+PAGES = {page.name: page for page in [ROOT / "README.md", *MANUALS]}
 TOOLS = sorted(source.stem for source in (ROOT / "cmd").glob("rec-*.c"))
 # These would install something, or need a cluster or another host. Their own tests cover them.
 NOT_RUN = re.compile(
     r"https?://|--(source-)?(endpoint-url|profile)|scripts/|"
-    r"(^|[ (])(sudo|apt|apt-get|git|make|man|ssh|scp|aws|gcloud|sbatch|rec-slurm|rec-beam) "
+    r"(^|[ (])(sudo|apt-get|git|make|man|ssh|scp|aws|gcloud|sbatch|parallel|rec-slurm|rec-beam) "
 )
 MARK = "@@ status "
 
@@ -81,41 +80,59 @@ def prints(output, shown):
     return re.search(".*".join(re.escape(x.strip()) for x in pieces), " ".join(output.split()))
 
 
+def make_sample_data(with_records):
+    rows = "".join(f'{{"id": {i}, "label": {i % 3}, "image": "x"}}\n' for i in range(2000))
+    Path("rows.jsonl").write_text(rows)
+    Path("table.csv").write_text("id,label\n" + "".join(f"{i},{i % 2}\n" for i in range(99)))
+    for label in ("cats", "dogs"):
+        Path("photos", label).mkdir(parents=True)
+        Path("photos", label, "1.txt").write_text(label)
+    if with_records:
+        run("rec-write", "-o", "data/train.tfrecord@16", "rows.jsonl")
+
+
 def sessions(page):
     return [step for block in blocks(page) for step in steps(block, "$ ")]
 
 
-@pytest.mark.parametrize("name", PAGES)
+def bare_commands(page):
+    starts = tuple(f"{program} " for program in [*TOOLS, "cat", "seq", "printf"])
+    unprompted = [block for block in blocks(page) if not re.search(r"(?m)^\$ ", block)]
+    return [step for block in unprompted for step in steps(block, starts)]
+
+
+@pytest.mark.parametrize("name", [page.name for page in MANUALS if sessions(page)])
 def test_sessions(name, s3):
-    session = sessions(PAGES[name])
-    assert session or not name.endswith(".1"), "a tool's page needs an example that runs"
-    for step, output, status in play(session, s3):
+    for step, output, status in play(sessions(PAGES[name]), s3):
         story = f"$ {step.command}\n{output}"
         assert status == 0 or (status == 1 and any(step.shown)), story
         assert prints(output, step.shown), story
 
 
-def make_sample_data():
-    Path("sample").mkdir()
-    rows = "".join(f'{{"id": {i}, "label": {i % 3}, "image": "x"}}\n' for i in range(2000))
-    Path("sample/rows.jsonl").write_text(rows)
-    Path("sample/table.csv").write_text("id,label\n" + "".join(f"{i},0\n" for i in range(99)))
-    run("rec-write", "-o", "sample/data/train.tfrecord@16", "sample/rows.jsonl")
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if bare_commands(page)])
+def test_bare_commands(name, s3):
+    commands = bare_commands(PAGES[name])
+    make_sample_data(with_records=not commands[0].command.startswith("rec-write"))
+    for step, output, status in play([Step("set -o pipefail", []), *commands], s3):
+        assert status == 0, f"$ {step.command}\n{output}"
 
 
-@pytest.mark.parametrize("name", [*PAGES, *TOOLS])
-def test_sketches(name, s3, monkeypatch, tmp_path):
-    if name in TOOLS:
-        texts = [run(name, "--help").out.split("\nExamples:\n")[1]]
-    else:
-        texts = [block for block in blocks(PAGES[name]) if "$ " not in block]
-    sketches = [step for text in texts for step in steps(text, tuple(f"{x} " for x in TOOLS))]
-    assert sketches or name not in TOOLS
-    make_sample_data()
-    for index, sketch in enumerate(sketches):
-        monkeypatch.chdir(shutil.copytree(tmp_path / "sample", tmp_path / str(index)))
-        for step, output, status in play([sketch], s3):
-            assert status <= 3 and "--help" not in output, f"$ {step.command}\n{output}"
+def test_the_readme_shows_what_the_demo_prints(s3):
+    ((_, output, status),) = play([Step(f"'{ROOT}/scripts/demo'", [])], s3)
+    (step,) = sessions(PAGES["README.md"])
+    # How the file was read again depends on the file system.
+    shown = [re.sub(r"; a (second )?read .*", "...", line) for line in step.shown]
+    assert status == 0 and prints(output, [f"$ {step.command}", *shown]), output
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_each_tool_has_examples(tool, s3):
+    assert sessions(PAGES[f"{tool}.1"]) or bare_commands(PAGES[f"{tool}.1"])
+    examples = steps(run(tool, "--help").out.split("\nExamples:\n")[1], "rec-")
+    assert examples
+    make_sample_data(with_records=True)
+    for step, output, status in play(examples, s3):
+        assert status <= 3 and "--help" not in output, f"$ {step.command}\n{output}"
 
 
 def test_a_stale_example_would_be_noticed(s3):
