@@ -76,8 +76,13 @@ def play(session, s3):
 
 def prints(output, shown):
     """Lines may have been wrapped to fit the page."""
-    pieces = " ".join(" ".join(shown).split()).split("...")
-    return re.search(".*".join(re.escape(x.strip()) for x in pieces), " ".join(output.split()))
+    rest = " ".join(output.split())
+    for piece in re.split(r"(?<!\.)\.{3}(?!\.)", " ".join(" ".join(shown).split())):
+        at = rest.find(piece.strip())
+        if at < 0:
+            return False
+        rest = rest[at + len(piece.strip()) :]
+    return True
 
 
 def make_sample_data(with_records):
@@ -121,7 +126,7 @@ def test_the_readme_shows_what_the_demo_prints(s3):
     ((_, output, status),) = play([Step(f"'{ROOT}/scripts/demo'", [])], s3)
     (step,) = sessions(PAGES["README.md"])
     # How the file was read again depends on the file system.
-    shown = [re.sub(r"; a (second )?read .*", "...", line) for line in step.shown]
+    shown = [re.sub(r"; a read past the cache .*", " ...", line) for line in step.shown]
     assert status == 0 and prints(output, [f"$ {step.command}", *shown]), output
 
 
