@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.records import crc32c, frame, masked_crc, unframe, write_records
-from support.tools import GOLDEN, ROOT, json_lines, run, tree
+from support.tools import BIN, GOLDEN, ROOT, json_lines, run, tree
 
 
 def shard(stem, index, count, extension=""):
@@ -324,3 +324,15 @@ def test_the_manifest_is_as_the_manual_specifies():
         digest = sum(mix((mark + 0x9E3779B97F4A7C15) % 2**64) for mark in marks) % 2**64
         assert (entry["digest"], entry["crc32c"]) == (f"v1:{digest:016x}", f"{crc32c(data):08x}")
         assert bytes.fromhex(entry["crc64"])[::-1] in lzma.compress(data, check=lzma.CHECK_CRC64)
+
+
+@pytest.mark.parametrize("name", ["d", "d/t@"])
+def test_bookkeeping_that_may_not_be_read_is_a_warning(name):
+    managed_set("d/t@2")
+    shutil.copy(BIN / "rec-verify", ".")
+    os.chmod(".", 0o755)
+    os.chmod("d/_rec", 0)
+    nobody = 65534 if os.geteuid() == 0 else None
+    files, findings = verify(name, executable="./rec-verify", user=nobody, status=3)
+    os.chmod("d/_rec", 0o755)
+    assert len(files) == 2 and [kind for kind, _ in findings] == ["unreadable"]

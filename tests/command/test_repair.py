@@ -340,3 +340,32 @@ def test_a_bad_read_is_never_mended():
     Path("a.tfrecord").write_bytes(CLEAN)
     done = run("rec-repair", "-o", "out", "a.tfrecord", env=misread("cache", 1050), status=4)
     assert "unstable-read" in done.err and not os.path.exists("out")
+
+
+def test_more_damage_than_memory_is_refused():
+    data = (FRAMES[0] + spoiled(0)[: start(1)]) * 5000
+    assert "--memory" in repair(data, "--max-loss=50%", "--memory=20M", status=3)[1]["hint"]
+    assert repair(data, "--max-loss=50%")[1]["lost"] == 5000
+
+
+def test_members_that_tensorflow_drops_become_one():
+    source = GOLDEN / "tf-drops-records" / "gzip_empty_member.tfrecord.gz"
+    (mend,), _ = repair(source, output="out.gz")
+    assert mend["action"] == "rewritten"
+    assert gzip.decompress(Path("out.gz").read_bytes()) == gzip.decompress(source.read_bytes())
+    run("rec-verify", "--strict", "out.gz")
+
+
+@pytest.mark.parametrize("pack", [bytes, lambda data: gzip.compress(data, 0)])
+def test_records_too_large_to_hold(pack):
+    size = (1 << 20) + 5000
+    for name in "abc":
+        Path(name).write_bytes(random.Random(name).randbytes(size))
+    run("rec-write", "--from", "raw", "-o", "clean", *"abc")
+    clean, second = Path("clean").read_bytes(), size + 16
+    repair(pack(filled(clean, second, second + 12)), output="header")
+    noisy = pack(filled(clean, second + 500, second + 600))
+    repair(noisy, *others(pack(filled(clean, 500, 600))), output="borrowed")
+    repair(noisy, "--max-loss=1", output="less")
+    assert Path("header").read_bytes() == Path("borrowed").read_bytes() == clean
+    assert Path("less").read_bytes() == clean[:second] + clean[2 * second :]

@@ -12,6 +12,8 @@
 #include "ops/context.h"
 #include "record/damage.h"
 
+#include <stdatomic.h>
+
 /* Any record whose flip could be mended on its odds alone is smaller, and so comes whole. */
 #define REC_MEND_WHOLE_BYTES REC_MIB
 
@@ -69,6 +71,7 @@ rec_piece *rec_recipe_add_gap(rec_recipe *recipe, uint64_t at, uint64_t length, 
 void rec_recipe_free(rec_recipe *recipe);
 
 typedef struct {
+    atomic_llong *bytes_left; /* set by the caller: for the notes on all shards' damage */
     rec_compression compression;
     bool stream_is_bad; /* the compression or the medium has a fault, even if no record does */
     bool holds_examples;

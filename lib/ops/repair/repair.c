@@ -27,6 +27,7 @@ typedef struct {
     double allowed;
     bool allowed_is_percent;
     unsigned lanes;
+    atomic_llong note_bytes_left;
     size_t stream_bytes; /* for each lane's source, and for its sink */
 } repairer;
 
@@ -47,7 +48,10 @@ static rec_status parse_max_loss(repairer *self, rec_error *err)
 
 static rec_status share_memory(repairer *self, rec_error *err)
 {
-    const rec_context *context = self->context;
+    rec_context half = *self->context;
+    const rec_context *context = &half;
+    half.memory_bytes /= 2;
+    self->note_bytes_left = (long long)half.memory_bytes;
     const rec_shard_plan *first = self->shape.plans;
     rec_store_traits from, to = {0};
     REC_TRY(rec_store_get_traits(context->input, first->copies->path, &from, err));
@@ -87,8 +91,9 @@ static rec_status begin(repairer *self, rec_error *err)
 
 static rec_status plan_shard(void *context, size_t item, unsigned worker, rec_error *err)
 {
-    const repairer *self = context;
+    repairer *self = context;
     (void)worker;
+    self->shape.plans[item].survey.bytes_left = &self->note_bytes_left;
     return rec_shard_plan_make(self->context, self->options->rewrite_crcs, self->stream_bytes,
                                &self->shape.plans[item], err);
 }

@@ -1,9 +1,14 @@
 /* Reads the source once, and notes its runs of intact records and the gaps between them. */
 #include "ops/repair/recipe.h"
 #include "ops/scan/scan.h"
+#include "store/path.h"
+
+#include <stdlib.h>
 
 /* How many records decide whether a file holds Examples. */
 #define SAMPLED_RECORDS 16
+/* A gap and the run after it, with room to grow, and their lines in the report. */
+#define BYTES_PER_GAP 1024
 
 typedef struct {
     rec_example example;
@@ -39,6 +44,17 @@ static void note_finding(const rec_scan_event *event, const rec_input *source, r
         survey->stored_unread = source->info.size - event->finding->stored_offset;
 }
 
+static rec_status charge_for_gap(const rec_input *source, rec_survey *survey, rec_error *err)
+{
+    if (atomic_fetch_sub(survey->bytes_left, BYTES_PER_GAP) > 0)
+        return REC_OK;
+    char *name = rec_path_printable(source->path);
+    rec_error_set(err, REC_LIMIT, "\"%s\" is damaged in more places than fit in memory", name);
+    free(name);
+    return rec_hint(err,
+                    "each takes 2 KiB of --memory: raise that, or repair fewer shards at once");
+}
+
 static rec_status read_through(rec_scan *scan, const rec_input *source, sample *examples,
                                rec_recipe *recipe, rec_survey *survey, rec_error *err)
 {
@@ -50,11 +66,14 @@ static rec_status read_through(rec_scan *scan, const rec_input *source, sample *
         /* The pieces are read again to be written, and would come from the same bad cache. */
         if (event.finding && event.finding->id == REC_FINDING_UNSTABLE_READ)
             return rec_fail_finding(err, event.finding);
+        if (!event.finding && event.batch.bytes.size == 0)
+            return REC_OK;
+        size_t pieces = recipe->count;
         if (event.finding)
             note_finding(&event, source, recipe, survey);
-        else if (event.batch.bytes.size == 0)
-            return REC_OK;
-        else if (event.batch.count > 0)
+        if (recipe->count > pieces)
+            REC_TRY(charge_for_gap(source, survey, err));
+        if (event.batch.count > 0)
             survey->stored_unread = 0;
         sample_batch(examples, &event.batch);
         while (rec_batch_take_mark(&event.batch, &offset, &mark))
@@ -73,6 +92,7 @@ rec_status rec_survey_source(const rec_context *context, const rec_input *source
     REC_TRY(rec_scan_open(context, source, &options, NULL, &scan, err));
     rec_status status = read_through(scan, source, &examples, recipe, survey, err);
     survey->compression = rec_scan_get_result(scan)->compression;
+    survey->stream_is_bad |= rec_scan_get_result(scan)->tf_stops_at != REC_UNKNOWN;
     survey->holds_examples = examples.tried > 0 && examples.parsed == examples.tried;
     rec_example_free(&examples.example);
     rec_scan_free(scan);
