@@ -126,7 +126,8 @@ rec_status rec_reading_start(rec_source_feed *feed, const rec_feed_request *requ
     unsigned threads = choose_threads(self, fit);
     self->slot_count = threads == 1 ? 1 : REC_MIN(2 * (size_t)threads, fit);
     self->convert.max_early_file_bytes =
-        self->slot_count <= 1 ? REC_MAX_EXAMPLE_BYTES
+        self->slot_count <= 1
+            ? REC_MAX_EXAMPLE_BYTES
             : REC_MIN(request->memory_bytes / 2 / self->slot_count, REC_MAX_EXAMPLE_BYTES);
     /* On a pipe, chunks decide what is guessed, so their size must not depend on timing. */
     if (loads_files(self) && depth >= REC_CONVERT_MEASURE && !feed->feed.one_pass)
