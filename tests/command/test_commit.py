@@ -207,7 +207,9 @@ def test_a_file_system_that_is_really_full():
 
 @pytest.fixture
 def live_writer():
-    with subprocess.Popen(command("rec-shard", "-o", "out/d@2", "-"), stdin=subprocess.PIPE) as tool:
+    with subprocess.Popen(
+        command("rec-shard", "-o", "out/d@2", "-"), stdin=subprocess.PIPE
+    ) as tool:
         tool.stdin.write(frame(b"a") + frame(b"b") * 20000)
         tool.stdin.flush()
         while not list(Path("out").glob("_rec/*/*/.rec-*")):
@@ -234,7 +236,11 @@ def test_a_signal_ends_a_wait_on_a_pipe(live_writer):
 def test_of_racing_writers_one_wins():
     for attempt in range(5):
         out = f"out{attempt}"
-        lines = [f"rec-shard -o {out}/d@3 old", f"rec-shard -o {out}/d@4 new", f"rec-cp set/d@ {out}/"]
+        lines = [
+            f"rec-shard -o {out}/d@3 old",
+            f"rec-shard -o {out}/d@4 new",
+            f"rec-cp set/d@ {out}/",
+        ]
         tools = [subprocess.Popen(command(*line.split(), "-q")) for line in lines]
         assert sorted(tool.wait() for tool in tools) == [0, 3, 3]
         run("rec-verify", out)

@@ -37,11 +37,23 @@ def planned(s3, s3_proxy, tmp_path):
     run("rec-write", "--from", "lines", "-o", f"{s3.url}/in/d@6", stdin=lines, env=s3.env)
     run(*SHUFFLE, "-o", "one/d@12", f"{s3.url}/in/d@", env=s3.env)
     plan = ["--plan", tmp_path / "the plan", "--tasks", 3]
-    run(*SHUFFLE, "-j1", "--memory", "30M", "-o", f"{s3.url}/out/d@12", f"{s3.url}/in/d@", *plan, env=s3.env)
+    run(
+        *SHUFFLE,
+        "-j1",
+        "--memory",
+        "30M",
+        "-o",
+        f"{s3.url}/out/d@12",
+        f"{s3.url}/in/d@",
+        *plan,
+        env=s3.env,
+    )
 
     wrapper = tmp_path / "bin" / "rec-job"
     wrapper.parent.mkdir()
-    wrapper.write_text(KILL_ONE_TASK.format(scratch=tmp_path, real=BIN / "rec-job", proxy=s3_proxy.endpoint))
+    wrapper.write_text(
+        KILL_ONE_TASK.format(scratch=tmp_path, real=BIN / "rec-job", proxy=s3_proxy.endpoint)
+    )
     wrapper.chmod(0o755)
     killed = []
 
@@ -96,11 +108,15 @@ def slurm(tmp_path_factory):
     home = tmp_path_factory.mktemp("slurm")
     host = socket.gethostname().split(".")[0]
     (home / "spool").mkdir()
-    (home / "slurm.conf").write_text(SLURM_CONF.format(host=host, home=home, ports=servers.free_ports(2)))
+    (home / "slurm.conf").write_text(
+        SLURM_CONF.format(host=host, home=home, ports=servers.free_ports(2))
+    )
     env = {"SLURM_CONF": str(home / "slurm.conf")}
 
     def node_is_idle():
-        state = subprocess.run(["sinfo", "-h", "-o", "%t"], env=environment(env), capture_output=True)
+        state = subprocess.run(
+            ["sinfo", "-h", "-o", "%t"], env=environment(env), capture_output=True
+        )
         return state.stdout.strip() == b"idle"
 
     with contextlib.ExitStack() as daemons:
@@ -123,8 +139,17 @@ def test_beam(planned):
         missing_peer("Apache Beam")
     env, check = planned
     # Named, because Beam's default would download a runner of its own.
-    runner = ["--runner=FnApiRunner", "--direct_running_mode=multi_processing", "--direct_num_workers=2"]
-    subprocess.run([python, ROOT / "scripts" / "rec-beam", "the plan", *runner], env=env, check=True, timeout=300)
+    runner = [
+        "--runner=FnApiRunner",
+        "--direct_running_mode=multi_processing",
+        "--direct_num_workers=2",
+    ]
+    subprocess.run(
+        [python, ROOT / "scripts" / "rec-beam", "the plan", *runner],
+        env=env,
+        check=True,
+        timeout=300,
+    )
     check()
 
 

@@ -75,7 +75,9 @@ def test_each_task_may_run_twice_at_once(name, on_store, request):
     run(*job(name, "one"))
     run(*job(name, out), "--plan", plan, "--tasks", 2, env=env)
     for phase in phases(plan, env):
-        lines = [command("rec-job", "run", plan, "--phase", phase, "--task", i) for i in (0, 0, 1, 1)]
+        lines = [
+            command("rec-job", "run", plan, "--phase", phase, "--task", i) for i in (0, 0, 1, 1)
+        ]
         tasks = [subprocess.Popen(line, env=environment(env)) for line in lines]
         assert [task.wait() for task in tasks] == [0] * 4
     run("rec-job", "commit", plan, env=env)
@@ -160,7 +162,11 @@ def test_wrong_steps_are_explained():
 def test_a_plan_cannot_be_aimed_elsewhere():
     run(*job("reshard", "out"), "--plan", "plan", "--tasks", 1)
     before, text = tree("in"), Path("plan").read_text()
-    for old, new in [("out/d@7.gz", "in/d@7"), ("rec-shard", "../../bin/rm"), ('"--"', '"-q","--"')]:
+    for old, new in [
+        ("out/d@7.gz", "in/d@7"),
+        ("rec-shard", "../../bin/rm"),
+        ('"--"', '"-q","--"'),
+    ]:
         Path("edited").write_text(text.replace(old, new))
         assert run("rec-job", "run", "edited", "--task", 0, status=None).returncode in (1, 3)
     assert tree("in") == before
@@ -178,7 +184,11 @@ def test_a_plan_takes_only_sizes_and_manifests():
         with Path("big", shard["name"]).open("wb") as hollow:
             hollow.truncate(1 << 30)
     digest = int(entry["digest"][3:], 16) * 64 % 2**64
-    totals = {"records": 64 << 20, "payload_bytes": 64 * entry["payload_bytes"], "digest": f"v1:{digest:016x}"}
+    totals = {
+        "records": 64 << 20,
+        "payload_bytes": 64 * entry["payload_bytes"],
+        "digest": f"v1:{digest:016x}",
+    }
     Path("big/_rec/d.json").write_text(json.dumps({**manifest, **totals}))
     run("rec-shard", "--shuffle", "-o", "out/d@1024", "big/d@", "--plan", "plan", "--tasks", 100)
     assert list(phases("plan")) == ["spill", "write"]

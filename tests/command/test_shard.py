@@ -19,7 +19,9 @@ EXAMPLES = GOLDEN / "examples.tfrecord"
 def shards(directory, pattern="*-of-*"):
     paths = sorted(Path(directory).glob(pattern))
     return [
-        unframe(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes(), False)
+        unframe(
+            gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes(), False
+        )
         for path in paths
     ]
 

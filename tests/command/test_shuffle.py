@@ -61,12 +61,16 @@ def test_large_records_need_no_scratch_and_get_the_same_order(balance):
     options = ["--shuffle", "--memory", "20M", "--balance", balance, "--progress", "-j3"]
     assert "index: " in run("rec-shard", *options, "-o", "out/d@4", *inputs).err
     assert output() == shuffled(files, 0)
-    (estimate,) = json_lines(run("rec-shard", *options, "--dry-run", "--json", "-o", "x@4", *inputs), "estimate")
+    (estimate,) = json_lines(
+        run("rec-shard", *options, "--dry-run", "--json", "-o", "x@4", *inputs), "estimate"
+    )
     assert estimate["scratch_bytes"] == 0
 
     Path("in1").write_bytes(gzip.compress(Path("in1").read_bytes(), 1))
     assert "spill: " in run("rec-shard", *options, "-o", "spilled/d@4", *inputs).err
-    assert [tree("spilled")[name] == data for name, data in tree("out").items() if "-of-" in name] == [True] * 4
+    assert [
+        tree("spilled")[name] == data for name, data in tree("out").items() if "-of-" in name
+    ] == [True] * 4
 
 
 def test_a_compressed_file_in_disguise_falls_back_to_a_spill():
@@ -111,8 +115,25 @@ def test_every_permutation_is_as_likely():
 
 def test_the_tool_spreads_records_and_neighbours_uniformly():
     count, tenths = 100000, list(itertools.product(range(10), repeat=2))
-    run("rec-write", "--from", "lines", "-o", "in", stdin=b"\n".join(b"%d" % i for i in range(count)))
-    run("rec-shard", "--shuffle", "--seed", random.Random(0).getrandbits(64), "--memory", "20M", "-o", "out/d@8", "in")
+    run(
+        "rec-write",
+        "--from",
+        "lines",
+        "-o",
+        "in",
+        stdin=b"\n".join(b"%d" % i for i in range(count)),
+    )
+    run(
+        "rec-shard",
+        "--shuffle",
+        "--seed",
+        random.Random(0).getrandbits(64),
+        "--memory",
+        "20M",
+        "-o",
+        "out/d@8",
+        "in",
+    )
     tenth = [int(record) * 10 // count for record in output()]
     places = collections.Counter((was, now * 10 // count) for now, was in enumerate(tenth))
     pairs = collections.Counter(zip(tenth[::2], tenth[1::2], strict=True))
@@ -133,6 +154,9 @@ def test_the_spill_may_lie_on_a_store(s3):
 def test_a_shuffle_that_cannot_fit_says_what_it_needs():
     with Path("in.gz").open("wb") as file:
         file.truncate(4 << 40)
-    assert "needs --memory" in run("rec-shard", "--shuffle", "--memory", "32M", "-o", "o/d@", "in.gz", status=3).err
+    assert (
+        "needs --memory"
+        in run("rec-shard", "--shuffle", "--memory", "32M", "-o", "o/d@", "in.gz", status=3).err
+    )
     done = run("rec-shard", "--shuffle", "--memory", "8G", "-o", "o/d@", "in.gz", status=3)
     assert "needs at least 8.0 TiB" in done.err and "--temp" in done.err

@@ -96,10 +96,23 @@ def task_costs(bench: Bench, bucket: Any) -> None:
     plan, stored = bench.folder / "cost.plan", f"{bucket.url}/cost/in"
     bench.run("rec-cp", "-q", source, stored, env=bucket.env)
     target = f"{bucket.url}/cost/s@4"
-    bench.run("rec-shard", "-q", "--shuffle", "-o", target, stored, "--plan", plan, "--tasks=1", env=bucket.env)
+    bench.run(
+        "rec-shard",
+        "-q",
+        "--shuffle",
+        "-o",
+        target,
+        stored,
+        "--plan",
+        plan,
+        "--tasks=1",
+        env=bucket.env,
+    )
     gigabytes = size_of(source) / 1e9
     for phase in ("spill", "write"):
-        ours = bench.time("rec-job", "run", plan, "--task=0", "--phase", phase, repeat=1, env=bucket.env)
+        ours = bench.time(
+            "rec-job", "run", plan, "--task=0", "--phase", phase, repeat=1, env=bucket.env
+        )
         cost = f"{ours.seconds / gigabytes:.1f} s/GB, {ours.cpu_seconds / gigabytes:.1f} CPU s/GB"
         bench.add(Row(f"one {phase} task on *small*, MinIO to MinIO", cost, "", "", None, ours))
     bench.run("rec-job", "-q", "abort", plan, env=bucket.env)
