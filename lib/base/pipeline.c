@@ -105,48 +105,48 @@ rec_status rec_pipeline_start(const rec_pipeline_steps *steps, rec_pipeline **pi
     return REC_OK;
 }
 
-rec_status rec_pipeline_next(rec_pipeline *self, size_t *slot, rec_error *err)
+rec_status rec_pipeline_next(rec_pipeline *pipeline, size_t *slot, rec_error *err)
 {
     rec_error error;
     rec_error_clear(&error);
     rec_status status = REC_OK;
-    pthread_mutex_lock(&self->mutex);
-    self->released = self->delivered;
-    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_lock(&pipeline->mutex);
+    pipeline->released = pipeline->delivered;
+    pthread_cond_broadcast(&pipeline->changed);
 
-    *slot = self->delivered % self->steps.slot_count;
-    while (self->delivered < self->end && !self->worked[*slot]) {
-        if (can_start(self))
-            make_item(self, 0, &error);
+    *slot = pipeline->delivered % pipeline->steps.slot_count;
+    while (pipeline->delivered < pipeline->end && !pipeline->worked[*slot]) {
+        if (can_start(pipeline))
+            make_item(pipeline, 0, &error);
         else
-            pthread_cond_wait(&self->changed, &self->mutex);
+            pthread_cond_wait(&pipeline->changed, &pipeline->mutex);
     }
-    if (self->delivered < self->end) {
-        self->worked[*slot] = false;
-        self->delivered++;
+    if (pipeline->delivered < pipeline->end) {
+        pipeline->worked[*slot] = false;
+        pipeline->delivered++;
     } else {
         *slot = REC_PIPELINE_END;
-        status = self->status;
-        rec_error_copy(err, &self->error);
+        status = pipeline->status;
+        rec_error_copy(err, &pipeline->error);
     }
-    pthread_mutex_unlock(&self->mutex);
+    pthread_mutex_unlock(&pipeline->mutex);
     return status;
 }
 
-void rec_pipeline_free(rec_pipeline *self)
+void rec_pipeline_free(rec_pipeline *pipeline)
 {
-    if (!self)
+    if (!pipeline)
         return;
-    pthread_mutex_lock(&self->mutex);
-    self->end = 0;
-    self->scope.abandoned = true;
-    pthread_cond_broadcast(&self->changed);
-    pthread_mutex_unlock(&self->mutex);
-    for (unsigned i = 0; i < self->helper_count; i++)
-        pthread_join(self->helpers[i].thread, NULL);
-    pthread_cond_destroy(&self->changed);
-    pthread_mutex_destroy(&self->mutex);
-    free(self->helpers);
-    free(self->worked);
-    free(self);
+    pthread_mutex_lock(&pipeline->mutex);
+    pipeline->end = 0;
+    pipeline->scope.abandoned = true;
+    pthread_cond_broadcast(&pipeline->changed);
+    pthread_mutex_unlock(&pipeline->mutex);
+    for (unsigned i = 0; i < pipeline->helper_count; i++)
+        pthread_join(pipeline->helpers[i].thread, NULL);
+    pthread_cond_destroy(&pipeline->changed);
+    pthread_mutex_destroy(&pipeline->mutex);
+    free(pipeline->helpers);
+    free(pipeline->worked);
+    free(pipeline);
 }

@@ -54,35 +54,35 @@ static rec_status flush(rec_shard_writer *self, rec_error *err)
     return pass_on(self, rec_view_of(self->gather, size), err);
 }
 
-rec_status rec_shard_writer_add(rec_shard_writer *self, const rec_batch *batch, rec_error *err)
+rec_status rec_shard_writer_add(rec_shard_writer *writer, const rec_batch *batch, rec_error *err)
 {
     rec_view bytes = batch->bytes;
-    rec_tally_add_batch(&self->entry.tally, batch);
-    if (bytes.size > GATHER_BYTES - self->gathered)
-        REC_TRY(flush(self, err));
+    rec_tally_add_batch(&writer->entry.tally, batch);
+    if (bytes.size > GATHER_BYTES - writer->gathered)
+        REC_TRY(flush(writer, err));
     if (bytes.size >= GATHER_BYTES)
-        return pass_on(self, bytes, err);
+        return pass_on(writer, bytes, err);
     if (bytes.size > 0)
-        memcpy(self->gather + self->gathered, bytes.data, bytes.size);
-    self->gathered += bytes.size;
+        memcpy(writer->gather + writer->gathered, bytes.data, bytes.size);
+    writer->gathered += bytes.size;
     return REC_OK;
 }
 
-rec_status rec_shard_writer_finish(rec_shard_writer *self, rec_shard_entry *entry, rec_error *err)
+rec_status rec_shard_writer_finish(rec_shard_writer *writer, rec_shard_entry *entry, rec_error *err)
 {
-    REC_TRY(flush(self, err));
-    if (self->encoder)
-        REC_TRY(rec_sink_finish(self->encoder, err));
-    REC_TRY(rec_sink_finish(self->stored, err));
-    self->entry.name = entry->name;
-    *entry = self->entry;
+    REC_TRY(flush(writer, err));
+    if (writer->encoder)
+        REC_TRY(rec_sink_finish(writer->encoder, err));
+    REC_TRY(rec_sink_finish(writer->stored, err));
+    writer->entry.name = entry->name;
+    *entry = writer->entry;
     return REC_OK;
 }
 
-void rec_shard_writer_free(rec_shard_writer *self)
+void rec_shard_writer_free(rec_shard_writer *writer)
 {
-    if (!self)
+    if (!writer)
         return;
-    rec_sink_free(self->encoder);
-    free(self);
+    rec_sink_free(writer->encoder);
+    free(writer);
 }

@@ -132,7 +132,8 @@ rec_status rec_staged_read_back(rec_staged *staged, const char *published_path, 
     const char *path = published_path ? published_path : staged->ops->location(staged);
     uint64_t size;
     uint32_t crc32c;
-    rec_status status = rec_store_checksum(staged->store, path, &(rec_read_options){.direct = true}, &size, &crc32c, err);
+    rec_status status = rec_store_checksum(staged->store, path, &(rec_read_options){.direct = true},
+                                           &size, &crc32c, err);
     if (status == REC_UNSUPPORTED)
         return rec_hint(err, "--read-back needs a file system whose cache can be bypassed");
     if (status != REC_OK || (size == staged->size && crc32c == staged->crc32c))

@@ -201,13 +201,15 @@ rec_status rec_store_read_all(rec_store *store, const char *path, size_t max_byt
     return status;
 }
 
-rec_status rec_store_checksum(rec_store *store, const char *path, const rec_read_options *options, uint64_t *size, uint32_t *crc32c, rec_error *err)
+rec_status rec_store_checksum(rec_store *store, const char *path, const rec_read_options *options,
+                              uint64_t *size, uint32_t *crc32c, rec_error *err)
 {
     rec_source *source;
     rec_view bytes;
     *size = *crc32c = 0;
     rec_status status = rec_store_open(store, path, options, &source, err);
-    while (status == REC_OK && (status = rec_source_next(source, &bytes, err)) == REC_OK && bytes.size > 0) {
+    while (status == REC_OK && (status = rec_source_next(source, &bytes, err)) == REC_OK &&
+           bytes.size > 0) {
         *crc32c = rec_crc32c(*crc32c, bytes.data, bytes.size);
         *size += bytes.size;
     }

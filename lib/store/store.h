@@ -100,7 +100,9 @@ REC_MUST rec_status rec_store_read_range(rec_store *store, const char *path,
 REC_MUST rec_status rec_store_read_all(rec_store *store, const char *path, size_t max_bytes,
                                        rec_buf *content, rec_error *err);
 /* Reads it through, for its size and CRC-32C. */
-REC_MUST rec_status rec_store_checksum(rec_store *store, const char *path, const rec_read_options *options, uint64_t *size, uint32_t *crc32c, rec_error *err);
+REC_MUST rec_status rec_store_checksum(rec_store *store, const char *path,
+                                       const rec_read_options *options, uint64_t *size,
+                                       uint32_t *crc32c, rec_error *err);
 /* Reads and parses a JSON object of at most 64 MiB. */
 REC_MUST rec_status rec_store_read_json(rec_store *store, const char *path, json_object **json,
                                         rec_error *err);

@@ -187,7 +187,7 @@ def test_every_allocation_may_fail(name):
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small file system needs root")
 def test_a_file_system_that_is_really_full():
     os.mkdir("out")
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k", "none", "out"]).returncode:
+    if subprocess.call(["mount", "-t", "tmpfs", "-o", "size=256k", "none", "out"]) != 0:
         pytest.skip("this machine allows no mount")
     try:
         run("rec-shard", "-o", "out/d@2", "old")

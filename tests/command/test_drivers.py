@@ -115,7 +115,7 @@ def slurm(tmp_path_factory):
 
     def node_is_idle():
         state = subprocess.run(
-            ["sinfo", "-h", "-o", "%t"], env=environment(env), capture_output=True
+            ["sinfo", "-h", "-o", "%t"], env=environment(env), capture_output=True, check=False
         )
         return state.stdout.strip() == b"idle"
 

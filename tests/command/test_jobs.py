@@ -18,7 +18,8 @@ JOBS = {
     "no manifest": "rec-shard --shard-size 9K --balance bytes -o {}/d@ in/d-00000* in/d-00002*",
     "shuffle": "rec-shard --shuffle --seed 3 --split a=3,b=1 -o {}/{split}@3 in/d@",
     "write": "rec-write --type kind=label --shuffle -o {}/d@5 0.jsonl 1.jsonl 2.jsonl",
-    "tfds": "rec-write --tfds --shards 3 --split train=3,test=1 --type kind=label -o {}/d/1.0.0 0.jsonl 2.jsonl",
+    "tfds": "rec-write --tfds --shards 3 --split train=3,test=1 --type kind=label "
+    "-o {}/d/1.0.0 0.jsonl 2.jsonl",
     "copy": "rec-cp -r in/ {}/",
 }
 

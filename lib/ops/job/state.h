@@ -29,7 +29,7 @@ struct rec_job {
 };
 
 /* Runs what is missing of a phase, or of one task's share, if `execute`. Then absorbs, if asked. */
-REC_MUST rec_status rec_phase_run(rec_job *job, const rec_phase *phase, bool execute, bool absorb,
-                                  rec_error *err);
+REC_MUST rec_status rec_phase_run(rec_job *job, const rec_phase *phase, bool execute,
+                                  bool absorb_all, rec_error *err);
 
 #endif

@@ -7,11 +7,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-rec_status rec_sharder_check_count(const rec_sharder *self, rec_error *err)
+rec_status rec_sharder_check_count(const rec_sharder *sharder, rec_error *err)
 {
-    uint64_t records = 0, expected = self->options->expect_records;
-    for (size_t split = 0; split < self->layout.count; split++)
-        records += self->totals[split].records;
+    uint64_t records = 0, expected = sharder->options->expect_records;
+    for (size_t split = 0; split < sharder->layout.count; split++)
+        records += sharder->totals[split].records;
     if (expected == REC_UNKNOWN || records == expected)
         return REC_OK;
     rec_error_set(err, REC_BAD_DATA,
@@ -34,25 +34,26 @@ static int compare_ranges(const void *first, const void *second, void *sharder)
     return (a->split > b->split) - (a->split < b->split);
 }
 
-rec_status rec_sharder_settle(rec_sharder *self, rec_error *err)
+rec_status rec_sharder_settle(rec_sharder *sharder, rec_error *err)
 {
-    if (self->settled)
+    if (sharder->settled)
         return REC_OK;
-    self->settled = true;
-    REC_TRY(rec_sharder_check_count(self, err));
-    for (size_t split = 0; split < self->layout.count; split++) {
-        uint64_t count, records = self->totals[split].records;
-        REC_TRY(rec_layout_count_shards(&self->layout, self->options, split, &self->totals[split],
-                                        &count, err));
-        rec_manifest *manifest = &self->layout.outputs[split].manifest;
+    sharder->settled = true;
+    REC_TRY(rec_sharder_check_count(sharder, err));
+    for (size_t split = 0; split < sharder->layout.count; split++) {
+        uint64_t count, records = sharder->totals[split].records;
+        REC_TRY(rec_layout_count_shards(&sharder->layout, sharder->options, split,
+                                        &sharder->totals[split], &count, err));
+        rec_manifest *manifest = &sharder->layout.outputs[split].manifest;
         for (uint64_t i = 0; i < count; i++) {
             (void)REC_APPEND(manifest->shards, manifest->count);
-            *REC_APPEND(self->shards, self->shard_count) = (rec_shard_range){
+            *REC_APPEND(sharder->shards, sharder->shard_count) = (rec_shard_range){
                 split, i, rec_share_of(records, i, count), rec_share_of(records, i + 1, count)};
         }
     }
-    qsort_r(self->shards, self->shard_count, sizeof *self->shards, compare_ranges, self);
-    return self->order->settle(self, &self->most_lanes, &self->order_lane_bytes, err);
+    qsort_r(sharder->shards, sharder->shard_count, sizeof *sharder->shards, compare_ranges,
+            sharder);
+    return sharder->order->settle(sharder, &sharder->most_lanes, &sharder->order_lane_bytes, err);
 }
 
 /* Unit U finds the start of shard U. */

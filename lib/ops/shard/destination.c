@@ -9,17 +9,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool take_manifest_if_done(rec_sharder *self, rec_output *output)
+static bool take_manifest_if_done(rec_sharder *sharder, rec_output *output)
 {
     rec_set_name set = output->set;
-    set.stem = rec_path_join(self->layout.root, set.stem);
+    set.stem = rec_path_join(sharder->layout.root, set.stem);
     char *name = rec_set_name_text(&set);
     rec_datasets found = {0};
     rec_error ignored = {0};
-    bool done = rec_datasets_find(self->context->output, (const char *const *)&name, 1, NULL,
+    bool done = rec_datasets_find(sharder->context->output, (const char *const *)&name, 1, NULL,
                                   &found, &ignored) == REC_OK &&
                 found.count == 1 && found.items[0].finding_count == 0 && found.items[0].manifest &&
-                strcmp(found.items[0].manifest->job, rec_job_fingerprint(self->job).text) == 0;
+                strcmp(found.items[0].manifest->job, rec_job_fingerprint(sharder->job).text) == 0;
     if (done) {
         output->manifest = *found.items[0].manifest;
         *found.items[0].manifest = (rec_manifest){0};
@@ -30,28 +30,28 @@ static bool take_manifest_if_done(rec_sharder *self, rec_output *output)
     return done;
 }
 
-bool rec_destination_is_done(rec_sharder *self)
+bool rec_destination_is_done(rec_sharder *sharder)
 {
-    bool done = !self->feed->one_pass;
-    for (size_t i = 0; done && i < self->layout.count; i++)
-        done = take_manifest_if_done(self, &self->layout.outputs[i]);
-    for (size_t i = 0; !done && i < self->layout.count; i++)
-        rec_manifest_free(&self->layout.outputs[i].manifest);
+    bool done = !sharder->feed->one_pass;
+    for (size_t i = 0; done && i < sharder->layout.count; i++)
+        done = take_manifest_if_done(sharder, &sharder->layout.outputs[i]);
+    for (size_t i = 0; !done && i < sharder->layout.count; i++)
+        rec_manifest_free(&sharder->layout.outputs[i].manifest);
     return done;
 }
 
-static void retire_in_version(const rec_sharder *self, const char *name)
+static void retire_in_version(const rec_sharder *sharder, const char *name)
 {
-    char *path = rec_path_join(self->layout.key, name);
-    rec_txn_retire(self->txn, path);
+    char *path = rec_path_join(sharder->layout.key, name);
+    rec_txn_retire(sharder->txn, path);
     free(path);
 }
 
 /* The version's old splits and label files go too, even those that the new one does not have. */
-static rec_status retire_old_tfds(const rec_sharder *self, rec_error *err)
+static rec_status retire_old_tfds(const rec_sharder *sharder, rec_error *err)
 {
-    rec_store *store = self->context->output;
-    char *directory = rec_path_join(self->layout.root, self->layout.key);
+    rec_store *store = sharder->context->output;
+    char *directory = rec_path_join(sharder->layout.root, sharder->layout.key);
     char *info_path = rec_path_join(directory, REC_TFDS_INFO);
     json_object *info = NULL;
     rec_tfds_splits splits = {0};
@@ -63,16 +63,16 @@ static rec_status retire_old_tfds(const rec_sharder *self, rec_error *err)
         status = rec_store_list(store, directory, "", false, &listing, err);
     for (size_t i = 0; i < listing.count; i++)
         if (rec_ends_with(listing.entries[i].name, ".labels.txt"))
-            retire_in_version(self, listing.entries[i].name);
+            retire_in_version(sharder, listing.entries[i].name);
     for (size_t i = 0; i < splits.count; i++) {
         for (size_t file = 0; file < splits.items[i].files.count; file++)
             if (rec_path_is_url(directory) ||
                 !rec_path_crosses_link(directory, splits.items[i].files.items[file]))
-                retire_in_version(self, splits.items[i].files.items[file]);
+                retire_in_version(sharder, splits.items[i].files.items[file]);
         char *stem = rec_tfds_stem(info, splits.items[i].name);
         char *manifest = rec_manifest_path(stem);
         if (!strchr(stem, '/'))
-            retire_in_version(self, manifest);
+            retire_in_version(sharder, manifest);
         free(manifest);
         free(stem);
     }
@@ -84,37 +84,37 @@ static rec_status retire_old_tfds(const rec_sharder *self, rec_error *err)
     return status;
 }
 
-static rec_status claim_taken(const rec_sharder *self, char *name, rec_error *err)
+static rec_status claim_taken(const rec_sharder *sharder, char *name, rec_error *err)
 {
-    rec_status status = rec_txn_claim_file(self->txn, name, err);
+    rec_status status = rec_txn_claim_file(sharder->txn, name, err);
     free(name);
     return status;
 }
 
-rec_status rec_destination_claim(rec_sharder *self, rec_error *err)
+rec_status rec_destination_claim(rec_sharder *sharder, rec_error *err)
 {
-    const rec_layout *layout = &self->layout;
+    const rec_layout *layout = &sharder->layout;
     for (size_t i = 0; i < layout->count; i++) {
-        REC_TRY(rec_txn_claim_set(self->txn, &layout->outputs[i].set, err));
+        REC_TRY(rec_txn_claim_set(sharder->txn, &layout->outputs[i].set, err));
         if (layout->has_manifest)
-            REC_TRY(claim_taken(self, rec_manifest_path(layout->outputs[i].set.stem), err));
+            REC_TRY(claim_taken(sharder, rec_manifest_path(layout->outputs[i].set.stem), err));
     }
     if (!layout->tfds_info)
         return REC_OK;
-    REC_TRY(claim_taken(self, rec_path_join(layout->key, REC_TFDS_INFO), err));
-    REC_TRY(claim_taken(self, rec_path_join(layout->key, REC_TFDS_FEATURES), err));
-    return self->context->overwrite && self->context->job.mode != REC_JOB_TASK
-               ? retire_old_tfds(self, err)
+    REC_TRY(claim_taken(sharder, rec_path_join(layout->key, REC_TFDS_INFO), err));
+    REC_TRY(claim_taken(sharder, rec_path_join(layout->key, REC_TFDS_FEATURES), err));
+    return sharder->context->overwrite && sharder->context->job.mode != REC_JOB_TASK
+               ? retire_old_tfds(sharder, err)
                : REC_OK;
 }
 
-static rec_status check_digest(const rec_sharder *self, size_t split, rec_error *err)
+static rec_status check_digest(const rec_sharder *sharder, size_t split, rec_error *err)
 {
-    const rec_output *output = &self->layout.outputs[split];
-    const rec_tally *input = &self->totals[split];
+    const rec_output *output = &sharder->layout.outputs[split];
+    const rec_tally *input = &sharder->totals[split];
     rec_tally written = rec_manifest_total(&output->manifest);
-    if (self->purpose == REC_READ_COUNT ? written.records == input->records
-                                        : rec_tally_equal(&written, input))
+    if (sharder->purpose == REC_READ_COUNT ? written.records == input->records
+                                           : rec_tally_equal(&written, input))
         return REC_OK;
     rec_error_set(err, REC_BAD_DATA,
                   "will not commit \"%s\": it has %" PRIu64
@@ -124,39 +124,39 @@ static rec_status check_digest(const rec_sharder *self, size_t split, rec_error 
     return rec_hint(err, "an input changed, or disagrees with its manifest: run rec-verify on it");
 }
 
-static rec_status put_taken(const rec_sharder *self, char *name, rec_buf *text, rec_error *err)
+static rec_status put_taken(const rec_sharder *sharder, char *name, rec_buf *text, rec_error *err)
 {
-    rec_status status = rec_txn_put(self->txn, name, rec_buf_view(text), err);
+    rec_status status = rec_txn_put(sharder->txn, name, rec_buf_view(text), err);
     rec_buf_free(text);
     free(name);
     return status;
 }
 
-rec_status rec_destination_describe(rec_sharder *self, rec_error *err)
+rec_status rec_destination_describe(rec_sharder *sharder, rec_error *err)
 {
-    rec_layout *layout = &self->layout;
+    rec_layout *layout = &sharder->layout;
     rec_buf text = {0};
     for (size_t split = 0; split < layout->count; split++) {
         rec_output *output = &layout->outputs[split];
-        REC_TRY(check_digest(self, split, err));
+        REC_TRY(check_digest(sharder, split, err));
         snprintf(output->manifest.job, sizeof output->manifest.job, "%s",
-                 rec_job_fingerprint(self->job).text);
+                 rec_job_fingerprint(sharder->job).text);
         if (layout->tfds_info)
             rec_tfds_info_set_split(layout->tfds_info, output->split, &output->manifest);
         if (layout->has_manifest) {
             rec_manifest_format(&output->manifest, &text);
-            REC_TRY(put_taken(self, rec_manifest_path(output->set.stem), &text, err));
+            REC_TRY(put_taken(sharder, rec_manifest_path(output->set.stem), &text, err));
         }
     }
-    if (layout->tfds_info && self->feed->splits.count > 0)
-        rec_tfds_info_keep_splits(layout->tfds_info, &self->feed->splits);
+    if (layout->tfds_info && sharder->feed->splits.count > 0)
+        rec_tfds_info_keep_splits(layout->tfds_info, &sharder->feed->splits);
 
-    rec_feed_outputs outputs = {self->txn, layout->tfds_info ? layout->key : NULL,
+    rec_feed_outputs outputs = {sharder->txn, layout->tfds_info ? layout->key : NULL,
                                 layout->tfds_info};
-    if (self->feed->ops->finish)
-        REC_TRY(self->feed->ops->finish(self->feed, &outputs, err));
+    if (sharder->feed->ops->finish)
+        REC_TRY(sharder->feed->ops->finish(sharder->feed, &outputs, err));
     if (!layout->tfds_info)
         return REC_OK;
     rec_buf_printf(&text, "%s\n", rec_json_pretty(layout->tfds_info));
-    return put_taken(self, rec_path_join(layout->key, REC_TFDS_INFO), &text, err);
+    return put_taken(sharder, rec_path_join(layout->key, REC_TFDS_INFO), &text, err);
 }

@@ -121,8 +121,9 @@ static rec_status settle(rec_sharder *sharder, size_t *most_lanes, size_t *lane_
         entry *entries = index->entries[split];
         if (index->counts[split] != sharder->totals[split].records)
             return rec_fail(err, REC_BAD_DATA, "the job's stored index is damaged");
-        if (entries)
-            qsort(entries, index->counts[split], sizeof *entries, compare_entries);
+        if (!entries)
+            continue;
+        qsort(entries, index->counts[split], sizeof *entries, compare_entries);
         for (uint64_t i = 0, before = 0; i < index->counts[split];
              before += entries[i++].frame_bytes)
             entries[i].key = before;
@@ -149,20 +150,24 @@ static rec_status explain_mismatch(const rec_sharder *sharder, const entry *want
     rec_reader *reader;
     rec_batch batch;
     rec_status status = rec_reader_open(sharder->context, file, &options, &reader, err);
-    while (status == REC_OK && (status = rec_reader_next(reader, &batch, err)) == REC_OK && batch.count == 0 && batch.bytes.size > 0)
+    while (status == REC_OK && (status = rec_reader_next(reader, &batch, err)) == REC_OK &&
+           batch.count == 0 && batch.bytes.size > 0)
         continue;
     rec_reader_free(reader);
     REC_TRY(status);
     rec_finding finding;
-    rec_finding_init(&finding, REC_FINDING_UNSTABLE_READ, file->path, "one read of this record failed its checksum, and the next passed");
-    rec_finding_hint(&finding, "suspect this machine; rec-verify --repeat 10 on the file may show where");
+    rec_finding_init(&finding, REC_FINDING_UNSTABLE_READ, file->path,
+                     "one read of this record failed its checksum, and the next passed");
+    rec_finding_hint(&finding,
+                     "suspect this machine; rec-verify --repeat 10 on the file may show where");
     finding.record = wanted->record;
     finding.offset = wanted->offset;
     finding.length = wanted->frame_bytes;
     return rec_fail_finding(err, &finding);
 }
 
-static rec_status deliver_record(const rec_sharder *sharder, rec_relay relay, size_t split, uint64_t rank, rec_error *err)
+static rec_status deliver_record(const rec_sharder *sharder, rec_relay relay, size_t split,
+                                 uint64_t rank, rec_error *err)
 {
     const entry *wanted = &((const record_index *)sharder->order_state)->entries[split][rank];
     rec_position at = {rank, wanted->key};
@@ -172,7 +177,9 @@ static rec_status deliver_record(const rec_sharder *sharder, rec_relay relay, si
         return relay.outlet->take(relay.outlet, split, at, &size_only, err);
 
     const rec_input *file = sharder->feed->pieces[wanted->piece].file;
-    rec_read_options range = {.offset = wanted->offset, .length = wanted->frame_bytes, .pinned = &file->info,
+    rec_read_options range = {.offset = wanted->offset,
+                              .length = wanted->frame_bytes,
+                              .pinned = &file->info,
                               .memory_bytes = sharder->lane.memory_bytes - REC_RELAY_BYTES};
     rec_source *stored;
     bool intact = false;
@@ -196,12 +203,15 @@ static uint64_t rank_of_byte(const entry *entries, size_t count, uint64_t byte)
     return low;
 }
 
-static rec_status deliver_split(const rec_sharder *sharder, rec_relay relay, size_t split, rec_error *err)
+static rec_status deliver_split(const rec_sharder *sharder, rec_relay relay, size_t split,
+                                rec_error *err)
 {
     const record_index *index = sharder->order_state;
     const rec_outlet *outlet = relay.outlet;
     for (uint64_t want; (want = outlet->want[split]) != REC_UNKNOWN;) {
-        uint64_t rank = outlet->by_bytes ? rank_of_byte(index->entries[split], index->counts[split], want) : want;
+        uint64_t rank = outlet->by_bytes
+                            ? rank_of_byte(index->entries[split], index->counts[split], want)
+                            : want;
         REC_TRY(deliver_record(sharder, relay, split, rank, err));
         if (outlet->want[split] == want)
             return rec_fail(err, REC_BAD_DATA, "the job's stored index is damaged");
@@ -211,7 +221,8 @@ static rec_status deliver_split(const rec_sharder *sharder, rec_relay relay, siz
 
 static rec_status deliver(rec_sharder *sharder, rec_outlet *outlet, rec_error *err)
 {
-    rec_relay relay = {read_from_source, NULL, rec_alloc_pages(REC_RELAY_BYTES), outlet, sharder->context->observer};
+    rec_relay relay = {read_from_source, NULL, rec_alloc_pages(REC_RELAY_BYTES), outlet,
+                       sharder->context->observer};
     rec_status status = REC_OK;
     for (size_t split = 0; status == REC_OK && split < sharder->layout.count; split++)
         status = deliver_split(sharder, relay, split, err);

@@ -35,15 +35,15 @@ bool rec_rows_load(json_object *result, const char *key, size_t columns, rec_buf
 }
 
 /* By sizes alone, so that every task comes to the same groups. */
-void rec_sharder_group_pieces(rec_sharder *self)
+void rec_sharder_group_pieces(rec_sharder *sharder)
 {
-    const rec_feed *feed = self->feed;
-    uint64_t wanted = REC_MIN(self->stored_bytes / GROUPS_WANTED, MAX_GROUP_BYTES), filled = 0;
-    self->groups = rec_alloc(feed->piece_count + 1, sizeof *self->groups);
+    const rec_feed *feed = sharder->feed;
+    uint64_t wanted = REC_MIN(sharder->stored_bytes / GROUPS_WANTED, MAX_GROUP_BYTES), filled = 0;
+    sharder->groups = rec_alloc(feed->piece_count + 1, sizeof *sharder->groups);
     for (size_t piece = 0; piece < feed->piece_count; piece++) {
         filled += feed->one_pass ? 0 : feed->pieces[piece].stored_bytes;
         if ((filled >= wanted && !feed->one_pass) || piece + 1 == feed->piece_count) {
-            self->groups[++self->group_count] = piece + 1;
+            sharder->groups[++sharder->group_count] = piece + 1;
             filled = 0;
         }
     }

@@ -222,7 +222,8 @@ static rec_status read_from_top(void *context, uint8_t *into, size_t size, rec_e
 
 static rec_status emit_fragments(merger *self, uint64_t frame_bytes, rec_error *err)
 {
-    rec_relay relay = {read_from_top, self, self->batch_bytes, self->outlet, self->sharder->context->observer};
+    rec_relay relay = {read_from_top, self, self->batch_bytes, self->outlet,
+                       self->sharder->context->observer};
     bool intact;
     REC_TRY(rec_relay_frame(&relay, self->split, self->at, frame_bytes, &intact, err));
     return intact ? REC_OK : fail_damaged(self, err);

@@ -3,7 +3,8 @@
 #include "base/alloc.h"
 #include "base/cancel.h"
 
-rec_status rec_relay_frame(const rec_relay *relay, size_t split, rec_position at, uint64_t frame_bytes, bool *intact, rec_error *err)
+rec_status rec_relay_frame(const rec_relay *relay, size_t split, rec_position at,
+                           uint64_t frame_bytes, bool *intact, rec_error *err)
 {
     uint8_t *bytes = relay->buffer;
     uint32_t crc = 0;
@@ -15,9 +16,14 @@ rec_status rec_relay_frame(const rec_relay *relay, size_t split, rec_position at
         REC_TRY(rec_cancel_check(err));
         REC_TRY(relay->read(relay->context, bytes, size, err));
         crc = rec_crc32c(crc, bytes + header, size - header - footer);
-        *intact = (!header || (rec_header_is_valid(bytes) && rec_load64(bytes) == frame_bytes - REC_FRAMING_BYTES)) &&
+        *intact = (!header || (rec_header_is_valid(bytes) &&
+                               rec_load64(bytes) == frame_bytes - REC_FRAMING_BYTES)) &&
                   (!last || rec_crc_mask(crc) == rec_load32(bytes + size - footer));
-        rec_batch batch = {.bytes = {bytes, size}, .count = last, .fragment = size < frame_bytes, .fragment_at = done, .frame_bytes = frame_bytes};
+        rec_batch batch = {.bytes = {bytes, size},
+                           .count = last,
+                           .fragment = size < frame_bytes,
+                           .fragment_at = done,
+                           .frame_bytes = frame_bytes};
         rec_progress_add(relay->observer, size);
         if (*intact)
             REC_TRY(relay->outlet->take(relay->outlet, split, at, &batch, err));

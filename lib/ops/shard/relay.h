@@ -1,4 +1,5 @@
-/* Passes one frame of a known size to an outlet, through a small buffer, and checks it meanwhile. */
+/* Passes one frame of a known size to an outlet, through a small buffer, and checks it meanwhile.
+ */
 #ifndef REC_OPS_SHARD_RELAY_H
 #define REC_OPS_SHARD_RELAY_H
 
@@ -17,6 +18,7 @@ typedef struct {
 } rec_relay;
 
 /* The end of a frame that is not `intact` is withheld. */
-REC_MUST rec_status rec_relay_frame(const rec_relay *relay, size_t split, rec_position at, uint64_t frame_bytes, bool *intact, rec_error *err);
+REC_MUST rec_status rec_relay_frame(const rec_relay *relay, size_t split, rec_position at,
+                                    uint64_t frame_bytes, bool *intact, rec_error *err);
 
 #endif

@@ -43,7 +43,6 @@ typedef struct {
 size_t rec_spill_arena_bytes(const rec_sharder *sharder);
 REC_MUST rec_status rec_spill(rec_sharder *sharder, size_t first, size_t end, rec_tally *tallies,
                               json_object *result, rec_error *err);
-REC_MUST rec_status rec_merge(rec_sharder *sharder, rec_outlet *outlet,
-                              rec_error *err);
+REC_MUST rec_status rec_merge(rec_sharder *sharder, rec_outlet *outlet, rec_error *err);
 
 #endif

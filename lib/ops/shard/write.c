@@ -103,8 +103,7 @@ static rec_status run(void *sharder, const size_t *units, size_t count, rec_erro
     self.queue = (rec_unit_queue){self.sharder->shards, units, count, {0}};
     for (size_t split = 0; split < self.sharder->layout.count; split++)
         want_next_shard(&self, split);
-    rec_status status =
-        self.sharder->order->deliver(sharder, &self.outlet, err);
+    rec_status status = self.sharder->order->deliver(sharder, &self.outlet, err);
     for (size_t split = 0; split < self.sharder->layout.count; split++)
         rec_open_shard_discard(&self.open[split]);
     return status;

@@ -115,7 +115,8 @@ static rec_status file_is_published(rec_staged *staged, const char *path, bool *
     rec_file_info info;
     rec_posix_describe(&final, &info);
     /* Both names exist where a rename had to be a link and an unlink. */
-    *published = has_temp ? temp.st_ino == final.st_ino : strcmp(info.version, self->info.version) == 0;
+    *published =
+        has_temp ? temp.st_ino == final.st_ino : strcmp(info.version, self->info.version) == 0;
     if (*published || has_temp || info.size != staged->size)
         return REC_OK;
     /* A copy of an interrupted commit has the same files with other times. */
