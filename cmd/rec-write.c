@@ -17,12 +17,12 @@ static const cli_option options[] = {
     {"no-header", 0, CLI_FLAG, &source.no_header, NULL, "the table's first row is data"},
     {"match", 0, CLI_TEXTS, &source.patterns, "GLOB",
      "take only such files from folders and archives"},
-    {"base", 0, CLI_TEXT, &source.base, "DIR", NULL},
-    {"columns", 0, CLI_TEXT, &source.columns, "A,B", NULL},
-    {"decimal", 0, CLI_TEXT, &source.decimal, "MARK", NULL},
-    {"delimiter", 0, CLI_TEXT, &source.delimiter, "CHAR", NULL},
-    {"no-quotes", 0, CLI_FLAG, &source.no_quotes, NULL, NULL},
-    {"skip-lines", 0, CLI_COUNT, &source.skip_lines, "N", NULL},
+    {"base", 0, CLI_TEXT, &source.base, "DIR", "where the files that rows name lie"},
+    {"columns", 0, CLI_TEXT, &source.columns, "A,B", "names for a table's columns"},
+    {"decimal", 0, CLI_TEXT, &source.decimal, "MARK", "a table's decimal mark"},
+    {"delimiter", 0, CLI_TEXT, &source.delimiter, "CHAR", "a table's separator"},
+    {"no-quotes", 0, CLI_FLAG, &source.no_quotes, NULL, "quotes in a table are ordinary text"},
+    {"skip-lines", 0, CLI_COUNT, &source.skip_lines, "N", "lines above a table's header"},
     {0},
 };
 

@@ -25,8 +25,9 @@ static rec_status advance(archive_rows *self, rec_error *err)
         if (!member->name)
             return REC_OK;
         bool belongs = !self->samples || rec_sample_key_size(member->name) > 0;
-        if (belongs && rec_member_is_wanted(member->name, self->rows.options.patterns))
-            return REC_OK;
+        const rec_rows_options *options = &self->rows.options;
+        if (belongs && rec_member_is_wanted(member->name, options->patterns))
+            return options->check_member ? options->check_member(member->name, err) : REC_OK;
     }
 }
 

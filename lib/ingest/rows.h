@@ -47,6 +47,7 @@ typedef struct {
     const rec_strings *nulls;
     /* Folders and archives. */
     const rec_strings *patterns;
+    rec_status (*check_member)(const char *name, rec_error *err); /* of an archive; or NULL */
 } rec_rows_options;
 
 typedef struct rec_rows rec_rows;

@@ -179,3 +179,12 @@ def test_inputs_on_a_store(pets, s3):
     s3.put("local.csv", f"image\n{Path('pets/dog/c.png').resolve()}\n".encode())
     done = write(f"{s3.url}/local.csv", "--type", "image=image", env=s3.env, status=1)
     assert "the input is remote" in done.err
+
+
+@pytest.mark.parametrize("name", ["pets.tar", "train_val.tar"])
+def test_splits_inside_an_archive_are_not_merged(name):
+    members = [("pets/train/cat/a.png", picture(1)), ("pets/test/cat/b.png", picture(2))]
+    Path(name).write_bytes(tar_of(members))
+    assert "named like a split" in run("rec-write", "-o", "{split}", name, status=2).err
+    run("rec-write", "--match", "*/test/*", "-o", "{split}", f"test={name}")
+    assert len(examples_in("test")) == 1

@@ -43,14 +43,15 @@ rec_status rec_sharder_each_run(const rec_sharder *sharder, size_t piece,
         return visit(context, sharder->feed->pieces[piece].split, all, err);
 
     rec_batch run = {.bytes.data = all->bytes.data, .record = all->record};
+    bool has_bytes = all->bytes.size > 0;
     for (size_t i = 0; i < all->count; i++) {
         run.count++;
-        if (all->bytes.size > 0)
+        if (has_bytes)
             run.bytes.size += rec_frame_size(run.bytes.data + run.bytes.size);
         if (i + 1 < all->count && batch->splits[i + 1] == batch->splits[i])
             continue;
         REC_TRY(visit(context, batch->splits[i], &run, err));
-        const uint8_t *next = run.bytes.size > 0 ? run.bytes.data + run.bytes.size : NULL;
+        const uint8_t *next = has_bytes ? run.bytes.data + run.bytes.size : NULL;
         run = (rec_batch){.bytes.data = next, .record = run.record + run.count};
     }
     return REC_OK;

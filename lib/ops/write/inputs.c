@@ -75,6 +75,11 @@ static rec_source_input *add_input(const finder *find, const char *path, const r
     const char *split =
         find->split ? find->split : rec_split_of_path(self->names.items[self->names.count - 1]);
     rec_strings_add(find->splits, split ? split : "");
+    /* `train.zip` is all one split, but `train_val.zip` is not. */
+    const char *base = rec_path_base(path);
+    bool is_split = split && strcspn(base, ".") == strlen(split) &&
+                    strncasecmp(base, split, strlen(split)) == 0;
+    input->may_hide_splits = find->apart && !find->split && !is_split;
     return input;
 }
 
@@ -93,24 +98,28 @@ static rec_status add_file(const finder *find, const char *path, const rec_file_
     return rec_hint(err, "pass --from jsonl, csv, tsv, lines, raw, files or webdataset");
 }
 
-/* A folder that holds `train` and `test` must not become one split unasked. */
-static rec_status refuse_hidden_splits(const char *path, const rec_strings *members, rec_error *err)
+rec_status rec_refuse_hidden_split(const char *member, rec_error *err)
 {
-    for (size_t i = 0; i < members->count; i++) {
-        const char *name = members->items[i];
-        char *top = rec_strndup(name, strcspn(name, "/"));
-        const char *split = strchr(name, '/') ? rec_split_of_path(top) : NULL;
-        bool found = split && strcasecmp(split, top) == 0;
-        free(top);
+    for (const char *part = member, *slash; (slash = strchr(part, '/')); part = slash + 1) {
+        char *folder = rec_strndup(part, (size_t)(slash - part));
+        const char *split = rec_split_of_path(folder);
+        bool found = split && strcasecmp(split, folder) == 0;
+        free(folder);
         if (found) {
-            rec_error_set(err, REC_USAGE, "\"%s\" has a folder named like a split, \"%s\"", path,
-                          split);
-            return rec_hint(err,
-                            "name each split's folder as an input; or, if these folders are "
-                            "classes, pass train=%s",
-                            path);
+            rec_error_set(err, REC_USAGE, "\"%s\" lies in a folder named like a split, \"%s\"",
+                          member, split);
+            return rec_hint(err, "name each split's folder as an input; or, to put all of an input "
+                                 "in one split, pass train=INPUT, perhaps with --match");
         }
     }
+    return REC_OK;
+}
+
+static rec_status refuse_hidden_splits(const rec_source_input *input, rec_error *err)
+{
+    for (size_t i = 0; input->may_hide_splits && i < input->members.count; i++)
+        if (rec_refuse_hidden_split(input->members.items[i], err) != REC_OK)
+            return rec_error_prefix(err, "%s", input->path);
     return REC_OK;
 }
 
@@ -161,8 +170,8 @@ static rec_status add_directory(const finder *find, const char *path, const rec_
         add_folder(find, path, listing);
     else
         REC_TRY(add_each_file(find, path, listing, err));
-    if (whole && find->apart && !find->split)
-        REC_TRY(refuse_hidden_splits(path, &self->inputs[before].members, err));
+    if (whole)
+        REC_TRY(refuse_hidden_splits(&self->inputs[before], err));
     if (whole ? self->inputs[before].members.count > 0 : self->input_count > before)
         return REC_OK;
     return rec_fail(err, REC_BAD_DATA, "the folder \"%s\" has no files to read%s", path,

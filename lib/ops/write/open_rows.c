@@ -118,6 +118,7 @@ static rec_status open_file(rec_open_input *open, rec_source **source, rec_rows_
     REC_TRY(rec_source_decompress(source, &compressed, err));
     bool seekable = !compressed && input->info.kind == REC_FILE;
     if (input->format == REC_FROM_FILES || input->format == REC_FROM_WEBDATASET) {
+        options->check_member = input->may_hide_splits ? rec_refuse_hidden_split : NULL;
         rec_reopener reopener = {reopen, open, input->info.size};
         return rec_archive_rows_open(source, seekable ? &reopener : NULL,
                                      input->format == REC_FROM_WEBDATASET, options, &open->rows,

@@ -26,6 +26,7 @@ typedef struct {
     rec_file_info info; /* of a folder: its files' total size, and a hash of their versions */
     rec_from format;
     uint8_t split;
+    bool may_hide_splits;  /* the destination keeps splits apart, and nothing names this one's */
     rec_strings members;   /* of a folder */
     atomic_bool announced; /* notes on its layout were given */
     atomic_bool clean;     /* this process read all of it, and rejected nothing */
@@ -114,5 +115,7 @@ REC_MUST rec_status rec_rejects_add(rec_rejects *self, const rec_converted *conv
 /* Publishes the file, empty or not, and warns if it is not. */
 REC_MUST rec_status rec_rejects_finish(rec_rejects *self, rec_error *err);
 void rec_rejects_free(rec_rejects *self);
+/* Folders named `train` and `test` must not become one split unasked. */
+REC_MUST rec_status rec_refuse_hidden_split(const char *member, rec_error *err);
 
 #endif
