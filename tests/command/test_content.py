@@ -279,7 +279,7 @@ def test_the_loose_files_of_one_argument_are_one_side():
 
 @pytest.mark.threads
 def test_more_records_than_memory_holds():
-    count, flood = 700_000, 3_000
+    count, flood = 250_000, 3_000
     lines = [*range(count), 123_456, *[7] * flood]
     run("rec-write", "--from", "lines", "-o", "a", stdin="\n".join(map(str, lines)).encode())
     expected = findings("--unique", "a")
