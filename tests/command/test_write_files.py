@@ -185,6 +185,6 @@ def test_inputs_on_a_store(pets, s3):
 def test_splits_inside_an_archive_are_not_merged(name):
     members = [("pets/train/cat/a.png", picture(1)), ("pets/test/cat/b.png", picture(2))]
     Path(name).write_bytes(tar_of(members))
-    assert "named like a split" in run("rec-write", "-o", "{split}", name, status=2).err
+    assert "named like a split" in run("rec-write", "--tfds", "-o", "p/1.0.0", name, status=2).err
     run("rec-write", "--match", "*/test/*", "-o", "{split}", f"test={name}")
     assert len(examples_in("test")) == 1
