@@ -16,7 +16,7 @@
 #define MIN_CHUNK_BYTES (4 * REC_MIB)
 #define MAX_CHUNK_BYTES (8 * REC_MIB)
 #define MIN_CHUNKS 4
-#define MAX_CHUNKS 12
+#define MAX_CHUNKS 8
 /* One connection to AWS gives about a quarter of this. */
 #define FAST_BYTES_PER_MS 400000
 #define PATIENCE_MS 100

@@ -8,7 +8,7 @@
 #include "base/cancel.h"
 #include "store/http/protocol.h"
 
-#define REC_MAX_PARTS_AT_ONCE 16
+#define REC_MAX_PARTS_AT_ONCE 8
 #define REC_MAX_PART_BYTES ((uint64_t)5 << 30)
 
 /* How large parts are: they grow, so that a stream of unknown length fits the limit on them. */
