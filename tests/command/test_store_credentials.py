@@ -65,11 +65,12 @@ def test_the_order_of_environment_and_profiles(read):
     "text",
     [
         "\ufeff[default]\r\n" + KEYS.replace("\n", "\r\n"),
+        f"[default]\n{KEYS}".replace("\n", "\r"),
         "# keys\n\n[ default ] ; mine\n" + KEYS.replace(" = ", "=").rstrip(),
         "[default]\n" + KEYS.replace("aws_", "  AWS_").replace("\n", " \t\n"),
         f"[default]\nnote = {'x' * 5000}\n{KEYS}s3 =\n  aws_access_key_id = nested\n",
     ],
-    ids=["windows", "comments", "indented", "long and nested"],
+    ids=["windows", "old mac", "comments", "indented", "long and nested"],
 )
 def test_files_as_people_save_them(read, text):
     assert 'from profile "default"' in read(credentials=text)
@@ -77,6 +78,10 @@ def test_files_as_people_save_them(read, text):
 
 def test_a_broken_file_is_named_but_not_quoted(read):
     assert "line 2 of" in read(credentials=f"[default]\n{SECRET_KEY}\n", status=2)
+    commented = KEYS.replace("\n", " # mine\n")
+    assert "a line of its own" in read(credentials=f"[default]\n{commented}", status=2)
+    half = KEYS.splitlines()[1]
+    assert "lack the access key id" in read(credentials=f"[default]\n{half}", status=3)
 
 
 def test_where_the_endpoint_comes_from(read, s3):

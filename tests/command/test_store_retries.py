@@ -155,7 +155,7 @@ def test_a_fault_that_stays_is_reported_and_publishes_nothing(s3, s3_proxy, step
     assert s3.keys("s-0") == []
 
 
-def test_ten_attempts_by_default_and_fewer_by_the_environment(s3, s3_proxy):
+def test_the_environment_can_lower_the_attempts(s3, s3_proxy):
     s3.put("a", SMALL)
     s3_proxy.fault = at_step("get", s3_error(400, "RequestTimeout"), times=5)
     assert download(f"{s3.url}/a", s3_proxy.env) == SMALL
@@ -352,7 +352,7 @@ def test_a_redirect_that_names_no_region_is_final(s3, s3_proxy):
 
 
 @pytest.mark.threads
-@pytest.mark.parametrize(("seed", "retries"), itertools.product(range(3), (1, 15)))
+@pytest.mark.parametrize(("seed", "retries"), list(itertools.product(range(3), (1, 15))))
 def test_soak(s3, s3_proxy, seed, retries):
     """A fifth of all requests fail. Which ones depends on the seed and on each one's number."""
     counter, faults = itertools.count(), list(PASSING.values())

@@ -80,8 +80,9 @@ rec_status rec_aws_profiles_parse(rec_aws_profiles *profiles, char *text, bool i
 {
     parser state = {.profiles = profiles, .is_config = is_config};
     rec_status status = REC_OK;
+    const char *line_end = strchr(text, '\n') ? "\n" : "\r";
     for (size_t number = 1; text && status == REC_OK; number++)
-        if (!parse_line(&state, strsep(&text, "\n")))
+        if (!parse_line(&state, strsep(&text, line_end)))
             status = rec_fail(err, REC_USAGE,
                               "line %zu of \"%s\" is neither a [section] nor a key = value in one",
                               number, name);

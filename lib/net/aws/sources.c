@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #define MAX_ROLE_CHAIN 8
@@ -21,6 +22,13 @@ rec_status rec_aws_set_keys(rec_keys *keys, const char *key_id, const char *secr
         return rec_fail(err, REC_IO, "the credentials from %s expire at no ISO 8601 time",
                         keys->origin);
     keys->key_id = rec_trim(rec_strdup(key_id));
+    for (const char *at = keys->key_id; *at; at++)
+        if (!isgraph((unsigned char)*at) || *at == '"' || *at == '\'')
+            return rec_fail(
+                err, REC_USAGE,
+                "the access key id from %s holds a space, a quote or a character that is "
+                "not ASCII; a comment needs a line of its own",
+                keys->origin);
     keys->secret = rec_trim(rec_strdup(secret));
     keys->token = token && *token ? rec_trim(rec_strdup(token)) : NULL;
     return REC_OK;
@@ -199,8 +207,9 @@ static rec_status find_first(const search *within, rec_keys *keys, rec_error *er
         return from_role_profile(within, profile, keys, err);
     if (!config->profile_is_option && pod.arn && pod.token_file)
         return rec_aws_assume_role(config, &pod, keys, err);
-    if (get(within, profile, "aws_access_key_id") || get(within, profile, "credential_process") ||
-        uses_sso(within, profile))
+    if (get(within, profile, "aws_access_key_id") ||
+        get(within, profile, "aws_secret_access_key") ||
+        get(within, profile, "credential_process") || uses_sso(within, profile))
         return from_plain_profile(within, profile, keys, err);
     return from_machine(config, keys, err);
 }
