@@ -1,6 +1,7 @@
 #include "common/options.h"
 
 #include "base/alloc.h"
+#include "store/secret_url.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -104,9 +105,10 @@ rec_status cli_parse(int argc, char **argv, const cli_tables *tables, cli_option
         if (at == index.count)
             return refuse_option(&index, code, argv[optind - 1], err);
         const cli_option *row = index.rows[at];
-        REC_TRY(store_value(row, optarg, err));
+        bool own = at < index.own_count;
+        REC_TRY(store_value(row, own && optarg ? rec_url_conceal(optarg) : optarg, err));
         char *word = rec_format("--%s%s%s", row->name, optarg ? "=" : "", optarg ? optarg : "");
-        seen(context, row, at < index.own_count, word);
+        seen(context, row, own, word);
         free(word);
     }
     *first_operand = optind;

@@ -10,10 +10,13 @@
 /* Numbered alike. */
 static rec_names names, urls;
 
-const char *rec_url_conceal(const char *path)
+static bool is_web(const char *path)
 {
-    if (!rec_starts_with(path, "http://") && !rec_starts_with(path, "https://"))
-        return path;
+    return rec_starts_with(path, "http://") || rec_starts_with(path, "https://");
+}
+
+static const char *conceal(const char *path)
+{
     char *plain = rec_path_printable(path);
     size_t number = rec_names_add(&urls, rec_view_text(path));
     if (number == names.count) {
@@ -25,6 +28,18 @@ const char *rec_url_conceal(const char *path)
     }
     free(plain);
     return (const char *)names.items[number].data;
+}
+
+const char *rec_url_conceal(const char *path)
+{
+    static rec_strings labelled;
+    if (is_web(path))
+        return conceal(path);
+    size_t label = strcspn(path, "=/") + 1;
+    if (path[label - 1] != '=' || !is_web(path + label))
+        return path;
+    rec_strings_take(&labelled, rec_format("%.*s%s", (int)label, path, conceal(path + label)));
+    return labelled.items[labelled.count - 1];
 }
 
 const char *rec_url_reveal(const char *name)

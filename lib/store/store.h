@@ -34,7 +34,15 @@ typedef struct {
     unsigned streams;
     /* The least memory_bytes with which a source, and a sink, can work. */
     size_t min_source_bytes, min_sink_bytes;
+    size_t max_parts; /* of one file, each of which a sink must hold; 0 for no limit */
 } rec_store_traits;
+
+/* The least memory_bytes for a sink that is to take a file of this size, which may be unknown. */
+static inline size_t rec_least_sink_bytes(const rec_store_traits *traits, uint64_t file_bytes)
+{
+    bool limited = traits->max_parts > 0 && file_bytes != REC_UNKNOWN;
+    return traits->min_sink_bytes + (limited ? file_bytes / traits->max_parts : 0);
+}
 
 REC_MUST rec_status rec_store_get_traits(rec_store *store, const char *path,
                                          rec_store_traits *traits, rec_error *err);

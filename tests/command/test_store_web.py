@@ -113,6 +113,23 @@ def test_no_tool_shows_or_stores_a_secret(line, data):
     assert "hush" not in done.out + done.err + str(tree("."))
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "rec-verify --against={} in",
+        "rec-repair --other={} -o out in",
+        "rec-shard -o {{split}} a={}",
+    ],
+)
+def test_a_secret_in_an_option_or_a_split_is_not_shown(line):
+    Path("in").write_bytes(SMALL[:-1])
+    with serving(SMALL[:-2], etag='"1"') as web:
+        words = line.format(f"http://me:hush@{web.host}/in?key=hush").split()
+        done = run(*words, "-v", status=None)
+    assert web.requests[-1].query == {"key": "hush"} and done.returncode != 0
+    assert "hush" not in done.out + done.err
+
+
 def test_urls_that_differ_only_in_their_query():
     with Mock(lambda request: Reply(200, sample(3000, int(request.query.get("id", 0))))) as web:
         run("rec-shard", "-o", "out", *(f"{web.endpoint}/a{end}" for end in ("?id=1", "", "?id=2")))

@@ -65,8 +65,9 @@ static void share_memory(copier *self)
     if (!self->to.has_directories)
         self->hold_bytes = (size_t)REC_MIN(small_bytes, context.memory_bytes / 3 * 2);
     context.memory_bytes -= self->hold_bytes;
-    size_t least = (size_t)(REC_MIN(self->from.min_source_bytes, largest) +
-                            REC_MIN(self->to.min_sink_bytes, largest));
+    size_t least_sink = rec_least_sink_bytes(&self->to, largest);
+    size_t least =
+        (size_t)(REC_MIN(self->from.min_source_bytes, largest) + REC_MIN(least_sink, largest));
     unsigned streams = REC_MAX(self->from.streams, self->to.streams);
     self->lanes = rec_context_lanes(&context, streams, least + CHECK_BYTES);
     self->lanes = (unsigned)REC_MIN(self->lanes, files);
@@ -76,7 +77,7 @@ static void share_memory(copier *self)
     size_t spare = REC_MAX(share, least) - least;
     unsigned takers = REC_MAX((self->from.streams > 0) + (self->to.streams > 0), 1);
     self->source_bytes = self->from.min_source_bytes + (self->from.streams ? spare / takers : 0);
-    self->sink_bytes = self->to.min_sink_bytes + spare / takers;
+    self->sink_bytes = least_sink + spare / takers;
 }
 
 static rec_status compare_item(void *context, size_t place, unsigned worker, rec_error *err)

@@ -17,9 +17,21 @@ rec_status rec_sharder_fail_memory(const rec_sharder *sharder, const char *what,
     return REC_LIMIT;
 }
 
+static size_t least_sink_bytes(const rec_sharder *sharder)
+{
+    uint64_t largest = sharder->order ? 0 : sharder->stored_bytes;
+    for (size_t split = 0; sharder->order && split < sharder->layout.count; split++) {
+        uint64_t bytes = sharder->purpose == REC_READ_COUNT
+                             ? sharder->stored_bytes
+                             : rec_tally_framed_bytes(&sharder->totals[split]);
+        largest = REC_MAX(largest, bytes / sharder->layout.outputs[split].manifest.count);
+    }
+    return rec_least_sink_bytes(&sharder->output_traits, largest);
+}
+
 static size_t least_shard_bytes(const rec_sharder *sharder, unsigned threads)
 {
-    return rec_open_shard_bytes(sharder, threads) + sharder->output_traits.min_sink_bytes;
+    return rec_open_shard_bytes(sharder, threads) + least_sink_bytes(sharder);
 }
 
 /* Of what is spare in a lane, the sinks get half: parts in flight are what makes uploads fast. */
@@ -36,7 +48,7 @@ static void divide_lane(rec_sharder *sharder, size_t lane_bytes, size_t reading_
     size_t extra = open > 0 ? spare / 2 / open : 0;
     if (sharder->output_traits.has_directories)
         extra = REC_MIN(extra, 256 * REC_KIB);
-    sharder->sink_bytes = sharder->output_traits.min_sink_bytes + extra;
+    sharder->sink_bytes = least_sink_bytes(sharder) + extra;
     sharder->lane = (rec_lane){threads, reading_bytes + spare - open * extra};
 }
 

@@ -29,7 +29,8 @@ void rec_remote_init(rec_remote *remote, const rec_backend_ops *ops, const rec_p
         (rec_store_traits){.can_list = ops->list != NULL,
                            .streams = STREAMS,
                            .min_source_bytes = REC_RANGE_STEP_BYTES + REC_HTTP_OVERHEAD_BYTES,
-                           .min_sink_bytes = part_bytes + REC_HTTP_OVERHEAD_BYTES};
+                           .min_sink_bytes = part_bytes + REC_HTTP_OVERHEAD_BYTES,
+                           .max_parts = protocol->max_parts};
     remote->protocol = protocol;
     remote->options = options;
     remote->service = service;
