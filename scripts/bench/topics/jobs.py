@@ -126,7 +126,7 @@ def hollow_terabytes(folder: Path) -> None:
     tally = {"records": records, "payload_bytes": PLANNED_FILE_BYTES - 16 * records}
     sums = {"size": PLANNED_FILE_BYTES, "crc32c": "0" * 8, "crc64": "0" * 16}
     digest = {"digest": "v1:" + "0" * 16}
-    shards = []
+    shards: list[dict[str, object]] = []
     for index in range(PLANNED_FILES):
         name = f"t-{index:05}-of-{PLANNED_FILES:05}"
         shards.append({"name": name, "compression": "none", **sums, **tally, **digest})
