@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cancel.h"
+#include "base/late.h"
 #include "base/names.h"
 #include "common/output.h"
 #include "store/staged.h"
@@ -81,14 +82,14 @@ static void set_text(xmlNode *node, const char *name, const char *text)
 {
     rec_buf escaped = {0};
     add_escaped(&escaped, text);
-    if (!xmlNewProp(node, BAD_CAST name, BAD_CAST rec_buf_text(&escaped)))
+    if (!REC_XML(xmlNewProp)(node, BAD_CAST name, BAD_CAST rec_buf_text(&escaped)))
         rec_out_of_memory();
     rec_buf_free(&escaped);
 }
 
 static xmlNode *add_child(xmlNode *parent, const char *name, const char *content)
 {
-    return rec_allocated(xmlNewTextChild(parent, NULL, BAD_CAST name, BAD_CAST content));
+    return rec_allocated(REC_XML(xmlNewTextChild)(parent, NULL, BAD_CAST name, BAD_CAST content));
 }
 
 typedef struct {
@@ -131,11 +132,11 @@ static void set_counts(const suite_count *suite)
 
 static xmlDoc *build_document(junit *self)
 {
-    xmlDoc *document = rec_allocated(xmlNewDoc(BAD_CAST "1.0"));
+    xmlDoc *document = rec_allocated(REC_XML(xmlNewDoc)(BAD_CAST "1.0"));
     suite_count all = {
-        .node = rec_allocated(xmlNewDocNode(document, NULL, BAD_CAST "testsuites", NULL))};
+        .node = rec_allocated(REC_XML(xmlNewDocNode)(document, NULL, BAD_CAST "testsuites", NULL))};
     suite_count *suites = rec_alloc(self->suites.count, sizeof *suites);
-    xmlDocSetRootElement(document, all.node);
+    REC_XML(xmlDocSetRootElement)(document, all.node);
     set_text(all.node, "name", "rec-verify");
     for (size_t i = 0; i < self->suites.count; i++) {
         suites[i].node = add_child(all.node, "testsuite", NULL);
@@ -161,16 +162,17 @@ static rec_status write_report(rec_reporter *reporter, const rec_verify_summary 
                                rec_error *err)
 {
     junit *self = (junit *)reporter;
+    REC_TRY(rec_late_load(REC_LIBXML, err));
     xmlDoc *document = build_document(self);
     xmlChar *text = NULL;
     int size = 0;
     (void)summary;
-    xmlDocDumpFormatMemoryEnc(document, &text, &size, "UTF-8", 1);
-    xmlFreeDoc(document);
+    REC_XML(xmlDocDumpFormatMemoryEnc)(document, &text, &size, "UTF-8", 1);
+    REC_XML(xmlFreeDoc)(document);
     self->written = true;
     rec_status status = rec_store_put(self->cli->context.output, self->path, NULL,
                                       rec_view_of(rec_allocated(text), (size_t)size), true, err);
-    xmlFree(text);
+    free(text);
     return status;
 }
 

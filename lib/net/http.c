@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cancel.h"
+#include "base/late.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
@@ -53,7 +54,7 @@ struct rec_connection {
 
 static void start_curl(void)
 {
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+    if (REC_CURL(curl_global_init)(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         rec_out_of_memory();
 }
 
@@ -74,8 +75,8 @@ void rec_http_free(rec_http *http)
     while (http->idle) {
         connection *link = http->idle;
         http->idle = link->next;
-        curl_easy_cleanup(link->easy);
-        curl_multi_cleanup(link->multi);
+        REC_CURL(curl_easy_cleanup)(link->easy);
+        REC_CURL(curl_multi_cleanup)(link->multi);
         free(link);
     }
     pthread_mutex_destroy(&http->lock);
@@ -93,8 +94,8 @@ static connection *take_connection(rec_http *http)
     if (!link) {
         link = rec_alloc(1, sizeof *link);
         link->http = http;
-        link->multi = rec_allocated(curl_multi_init());
-        link->easy = rec_allocated(curl_easy_init());
+        link->multi = rec_allocated(REC_CURL(curl_multi_init)());
+        link->easy = rec_allocated(REC_CURL(curl_easy_init)());
     }
     return link;
 }
@@ -105,9 +106,9 @@ static void release_connection(rec_reply *reply)
     if (!link)
         return;
     reply->connection = NULL;
-    curl_multi_remove_handle(link->multi, link->easy);
-    curl_easy_reset(link->easy);
-    curl_slist_free_all(link->now.headers);
+    REC_CURL(curl_multi_remove_handle)(link->multi, link->easy);
+    REC_CURL(curl_easy_reset)(link->easy);
+    REC_CURL(curl_slist_free_all)(link->now.headers);
     rec_buf_free(&link->now.spill);
     rec_http *http = link->http;
     pthread_mutex_lock(&http->lock);
@@ -204,52 +205,52 @@ static void add_header(exchange *now, const char *header)
     if (strpbrk(header, "\r\n"))
         end_exchange(now, REC_FAULT_PERMANENT, "a credential or setting holds a line break");
     else
-        now->headers = rec_allocated(curl_slist_append(now->headers, header));
+        now->headers = rec_allocated(REC_CURL(curl_slist_append)(now->headers, header));
 }
 
 static void set_trust(CURL *easy, const char *ca_file)
 {
     if (ca_file) {
-        curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        REC_CURL(curl_easy_setopt)(easy, CURLOPT_CAINFO, ca_file);
+        REC_CURL(curl_easy_setopt)(easy, CURLOPT_CAPATH, NULL);
         return;
     }
 #if CURL_AT_LEAST_VERSION(7, 84, 0)
     /* A directory is read on demand, but the bundle is parsed whole for every connection. */
     char *directory = NULL;
-    if (curl_easy_getinfo(easy, CURLINFO_CAPATH, &directory) == CURLE_OK && directory)
-        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    if (REC_CURL(curl_easy_getinfo)(easy, CURLINFO_CAPATH, &directory) == CURLE_OK && directory)
+        REC_CURL(curl_easy_setopt)(easy, CURLOPT_CAINFO, NULL);
 #endif
 }
 
 static void set_method(CURL *easy, exchange *now, const rec_request *request)
 {
     if (strcmp(request->method, "HEAD") == 0)
-        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+        REC_CURL(curl_easy_setopt)(easy, CURLOPT_NOBODY, 1L);
     else
-        curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+        REC_CURL(curl_easy_setopt)(easy, CURLOPT_CUSTOMREQUEST, request->method);
     if (strcmp(request->method, "PUT") != 0 && strcmp(request->method, "POST") != 0)
         return;
-    curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
-    curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->body.size);
-    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SOCKET_BUFFER_BYTES);
-    curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_send);
-    curl_easy_setopt(easy, CURLOPT_READDATA, now);
-    curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, on_rewind);
-    curl_easy_setopt(easy, CURLOPT_SEEKDATA, now);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_UPLOAD, 1L);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->body.size);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_UPLOAD_BUFFERSIZE, SOCKET_BUFFER_BYTES);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_READFUNCTION, on_send);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_READDATA, now);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_SEEKFUNCTION, on_rewind);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_SEEKDATA, now);
     add_header(now, request->asks_first ? "Expect: 100-continue" : "Expect:");
 }
 
 static void set_redirects(CURL *easy, const char *url)
 {
     bool secure = strncasecmp(url, "https:", 6) == 0;
-    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
-    curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 10L);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_FOLLOWLOCATION, 1L);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_MAXREDIRS, 10L);
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
-    curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
 #else
-    curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS,
-                     (long)(CURLPROTO_HTTPS | (secure ? 0 : CURLPROTO_HTTP)));
+    REC_CURL(curl_easy_setopt)
+    (easy, CURLOPT_REDIR_PROTOCOLS, (long)(CURLPROTO_HTTPS | (secure ? 0 : CURLPROTO_HTTP)));
 #endif
 }
 
@@ -260,28 +261,28 @@ static void configure(connection *link, const rec_request *request)
     if (strncasecmp(request->url, "http://", 7) != 0 &&
         strncasecmp(request->url, "https://", 8) != 0)
         end_exchange(now, REC_FAULT_PERMANENT, "the address is not an http(s) URL");
-    curl_easy_setopt(easy, CURLOPT_URL, request->url);
-    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, "reckit/" REC_VERSION);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, SOCKET_BUFFER_BYTES);
-    curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, now->error);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, now);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, now);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_URL, request->url);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_PATH_AS_IS, 1L);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_USERAGENT, "reckit/" REC_VERSION);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_NOSIGNAL, 1L);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_BUFFERSIZE, SOCKET_BUFFER_BYTES);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_ERRORBUFFER, now->error);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_HEADERFUNCTION, on_header);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_HEADERDATA, now);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_WRITEFUNCTION, on_body);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_WRITEDATA, now);
     if (request->bypasses_proxy)
-        curl_easy_setopt(easy, CURLOPT_NOPROXY, "*");
+        REC_CURL(curl_easy_setopt)(easy, CURLOPT_NOPROXY, "*");
     if (request->follows_redirects)
         set_redirects(easy, request->url);
     set_trust(easy, link->http->ca_file);
     set_method(easy, now, request);
     for (size_t i = 0; i < request->headers.count; i++)
         add_header(now, request->headers.items[i]);
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, now->headers);
+    REC_CURL(curl_easy_setopt)(easy, CURLOPT_HTTPHEADER, now->headers);
 }
 
 /* libcurl's own speed limit would also count the time in which the reader was busy elsewhere. */
@@ -308,15 +309,15 @@ static void pump(connection *link)
     exchange *now = &link->now;
     uint64_t started_ms = rec_now_ms(), moved_before = now->moved_bytes;
     int count;
-    CURLMcode code = curl_multi_perform(link->multi, &count);
-    const CURLMsg *done = curl_multi_info_read(link->multi, &count);
+    CURLMcode code = REC_CURL(curl_multi_perform)(link->multi, &count);
+    const CURLMsg *done = REC_CURL(curl_multi_info_read)(link->multi, &count);
     if (code == CURLM_OK && !done && now->moved_bytes == moved_before)
-        code = curl_multi_poll(link->multi, NULL, 0, POLL_MS, NULL);
+        code = REC_CURL(curl_multi_poll)(link->multi, NULL, 0, POLL_MS, NULL);
     if (done)
         end_exchange(now, fault_of(done->data.result),
-                     *now->error ? now->error : curl_easy_strerror(done->data.result));
+                     *now->error ? now->error : REC_CURL(curl_easy_strerror)(done->data.result));
     else if (code != CURLM_OK)
-        end_exchange(now, REC_FAULT_BROKEN, curl_multi_strerror(code));
+        end_exchange(now, REC_FAULT_BROKEN, REC_CURL(curl_multi_strerror)(code));
     else
         watch(now, rec_now_ms() - started_ms);
 }
@@ -330,11 +331,11 @@ void rec_http_start(rec_http *http, const rec_request *request, rec_reply *reply
                       .linger_ms = request->lingers ? LINGER_MS : 0,
                       .stall_seconds = request->stall_seconds};
     configure(link, request);
-    if (curl_multi_add_handle(link->multi, link->easy) != CURLM_OK)
+    if (REC_CURL(curl_multi_add_handle)(link->multi, link->easy) != CURLM_OK)
         rec_out_of_memory();
     while (!now->ended && now->spill.size == 0)
         pump(link);
-    curl_easy_getinfo(link->easy, CURLINFO_RESPONSE_CODE, &reply->status);
+    REC_CURL(curl_easy_getinfo)(link->easy, CURLINFO_RESPONSE_CODE, &reply->status);
 }
 
 size_t rec_reply_read(rec_reply *reply, void *into, size_t size)
@@ -383,7 +384,7 @@ void rec_reply_free(rec_reply *reply)
 bool rec_reply_date(const rec_reply *reply, time_t *when)
 {
     const char *date = rec_reply_header(reply, "date");
-    *when = date ? curl_getdate(date, NULL) : -1;
+    *when = date ? REC_CURL(curl_getdate)(date, NULL) : -1;
     return *when > 0;
 }
 
@@ -391,12 +392,12 @@ char *rec_url_host(const char *url)
 {
     if (!rec_starts_with(url, "http://") && !rec_starts_with(url, "https://"))
         return NULL;
-    CURLU *parsed = rec_allocated(curl_url());
+    CURLU *parsed = rec_allocated(REC_CURL(curl_url)());
     char *host = NULL, *copy = NULL;
-    if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-        curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK)
+    if (REC_CURL(curl_url_set)(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+        REC_CURL(curl_url_get)(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK)
         copy = rec_strdup(host);
-    curl_free(host);
-    curl_url_cleanup(parsed);
+    REC_CURL(curl_free)(host);
+    REC_CURL(curl_url_cleanup)(parsed);
     return copy;
 }

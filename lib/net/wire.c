@@ -1,6 +1,7 @@
 #include "net/wire.h"
 
 #include "base/alloc.h"
+#include "base/late.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
@@ -40,13 +41,13 @@ void rec_headers_extend(rec_strings *headers, const rec_strings *more)
 
 void rec_buf_add_url_encoded(rec_buf *buf, const char *text, bool keep_slashes)
 {
-    char *escaped = rec_allocated(curl_easy_escape(NULL, text, 0));
+    char *escaped = rec_allocated(REC_CURL(curl_easy_escape)(NULL, text, 0));
     for (const char *at = escaped; *at;) {
         bool slash = keep_slashes && rec_starts_with(at, "%2F");
         rec_buf_add_byte(buf, slash ? '/' : (uint8_t)*at);
         at += slash ? 3 : 1;
     }
-    curl_free(escaped);
+    REC_CURL(curl_free)(escaped);
 }
 
 char *rec_form_decode(const char *text)
@@ -55,9 +56,9 @@ char *rec_form_decode(const char *text)
     for (char *plus = spaced; (plus = strchr(plus, '+'));)
         *plus = ' ';
     int size;
-    char *decoded = rec_allocated(curl_easy_unescape(NULL, spaced, 0, &size));
+    char *decoded = rec_allocated(REC_CURL(curl_easy_unescape)(NULL, spaced, 0, &size));
     char *result = strlen(decoded) == (size_t)size ? rec_strdup(decoded) : NULL;
-    curl_free(decoded);
+    REC_CURL(curl_free)(decoded);
     free(spaced);
     return result;
 }

@@ -1,17 +1,19 @@
 #include "net/xml.h"
 
 #include "base/alloc.h"
+#include "base/late.h"
 
 #include <ctype.h>
 #include <libxml/entities.h>
 #include <libxml/parser.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 static void start_libxml(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, xmlInitParser);
+    pthread_once(&once, REC_XML(xmlInitParser));
 }
 
 rec_xml *rec_xml_parse(rec_view text)
@@ -25,17 +27,17 @@ rec_xml *rec_xml_parse(rec_view text)
     int options = XML_PARSE_NONET | XML_PARSE_NOERROR | XML_PARSE_NOWARNING | XML_PARSE_NOCDATA |
                   XML_PARSE_IGNORE_ENC;
     xmlDoc *document =
-        xmlReadMemory((const char *)text.data, (int)text.size, NULL, "UTF-8", options);
-    xmlNode *root = xmlDocGetRootElement(document);
+        REC_XML(xmlReadMemory)((const char *)text.data, (int)text.size, NULL, "UTF-8", options);
+    xmlNode *root = REC_XML(xmlDocGetRootElement)(document);
     if (!root)
-        xmlFreeDoc(document);
+        REC_XML(xmlFreeDoc)(document);
     return (rec_xml *)root;
 }
 
 void rec_xml_free(rec_xml *root)
 {
     if (root)
-        xmlFreeDoc(((xmlNode *)root)->doc);
+        REC_XML(xmlFreeDoc)(((xmlNode *)root)->doc);
 }
 
 bool rec_xml_is(const rec_xml *element, const char *name)
@@ -72,7 +74,7 @@ const char *rec_xml_text(const rec_xml *parent, const char *name)
 void rec_buf_add_xml_element(rec_buf *buf, const char *name, const char *text)
 {
     start_libxml();
-    xmlChar *escaped = rec_allocated(xmlEncodeSpecialChars(NULL, (const xmlChar *)text));
+    xmlChar *escaped = rec_allocated(REC_XML(xmlEncodeSpecialChars)(NULL, (const xmlChar *)text));
     rec_buf_printf(buf, "<%s>%s</%s>", name, (const char *)escaped, name);
-    xmlFree(escaped);
+    free(escaped);
 }

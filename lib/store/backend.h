@@ -74,7 +74,7 @@ typedef rec_status rec_backend_new_fn(const rec_store_options *options, rec_back
                                       rec_error *err);
 
 rec_backend_new_fn rec_posix_backend_new;
-/* Finds the constructor for a URL's scheme; NULL if this build has none. */
+/* Finds the constructor for a URL's scheme; NULL if there is none. */
 rec_backend_new_fn *rec_remote_backend_for(const char *url);
 REC_MUST rec_status rec_store_backend(rec_store *store, const char *path, rec_backend **backend,
                                       rec_error *err);

@@ -1,4 +1,4 @@
-/* The only file that names the network back ends, so that a build can do without them. */
+/* Which network back end serves which scheme. */
 #include "base/alloc.h"
 #include "store/gcs/gcs.h"
 #include "store/http/web.h"

@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "base/checksum.h"
 #include "base/json.h"
+#include "base/late.h"
 #include "store/backend.h"
 #include "store/directory.h"
 #include "store/path.h"
@@ -44,6 +45,16 @@ void rec_store_free(rec_store *store)
     free(store);
 }
 
+static rec_status make_backend(rec_store *store, rec_backend_new_fn *make, rec_backend **backend,
+                               rec_error *err)
+{
+    if (make != rec_posix_backend_new) {
+        REC_TRY(rec_late_load(REC_LIBCURL, err));
+        REC_TRY(rec_late_load(REC_LIBXML, err));
+    }
+    return make(&store->options, backend, err);
+}
+
 rec_status rec_store_backend(rec_store *store, const char *path, rec_backend **backend,
                              rec_error *err)
 {
@@ -53,7 +64,7 @@ rec_status rec_store_backend(rec_store *store, const char *path, rec_backend **b
     if (!make) {
         rec_error_set(err, REC_USAGE, "cannot use a URL that starts with %.*s://",
                       (int)strcspn(path, ":"), path);
-        rec_hint(err, "a full build takes local paths, s3://, gs:// and, to read, http(s)://");
+        rec_hint(err, "the tools take local paths, s3://, gs:// and, to read, http(s)://");
         return REC_USAGE;
     }
 
@@ -62,7 +73,7 @@ rec_status rec_store_backend(rec_store *store, const char *path, rec_backend **b
     for (size_t i = 0; i < store->count; i++)
         if (store->backends[i].make == make)
             *backend = store->backends[i].backend;
-    if (!*backend && (status = make(&store->options, backend, err)) == REC_OK)
+    if (!*backend && (status = make_backend(store, make, backend, err)) == REC_OK)
         *REC_APPEND(store->backends, store->count) = (made_backend){make, *backend};
     pthread_mutex_unlock(&store->mutex);
     return status;

@@ -40,7 +40,10 @@ dist: configure
 distcheck: dist
 	+scripts/packaging/distcheck $(BUILD)/$(DIST).tar.gz
 
-deb: all
+$(BUILD)/late: scripts/packaging/late.c $(BUILD)/flags
+	$(call show,CC)$(COMPILE) -Wl,--as-needed $(LDFLAGS) -o $@ $< $(LIBS)
+
+deb: all $(BUILD)/late
 	rm -rf $(BUILD)/deb
 	$(MAKE) --assume-old=all install DESTDIR=$(abspath $(BUILD))/deb/debian/reckit prefix=/usr \
 		bindir=/usr/bin datarootdir=/usr/share mandir=/usr/share/man \
@@ -51,5 +54,5 @@ $(BUILD)/launcher: scripts/packaging/launcher.c
 	@mkdir -p $(@D)
 	$(call show,CC) $(CC) -D_GNU_SOURCE -std=c11 -Wall -Wextra -Os -s -static -o $@ $<
 
-rescue: all $(BUILD)/launcher
-	scripts/packaging/make-rescue $(BUILD)/reckit-rescue $(BUILD)/launcher $(TOOLS)
+rescue: all $(BUILD)/launcher $(BUILD)/late
+	scripts/packaging/make-rescue $(BUILD)/reckit-rescue $(BUILD)/launcher $(BUILD)/late $(TOOLS)
