@@ -3,52 +3,32 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <limits.h>
 
-#define MAX_DEPTH 256
+#define MAX_ATTEMPTS 4
 
-rec_status rec_json_parse(rec_view text, const char *name, json_object **json, rec_error *err)
-{
-    *json = NULL;
-    if (text.size >= INT_MAX)
-        return rec_fail(err, REC_LIMIT, "\"%s\" is too large to read as JSON", name);
-    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-        text = rec_view_of(text.data + 3, text.size - 3);
-
-    json_tokener *tokener = rec_allocated(json_tokener_new_ex(MAX_DEPTH));
-    errno = 0;
-    json_object *parsed =
-        json_tokener_parse_ex(tokener, text.size ? (const char *)text.data : "", (int)text.size);
-    bool starved = errno == ENOMEM;
-    enum json_tokener_error fault = json_tokener_get_error(tokener);
-    size_t end = REC_MIN(json_tokener_get_parse_end(tokener), text.size);
-    json_tokener_free(tokener);
-    while (parsed && end < text.size && isspace(text.data[end]))
-        end++;
-    if (end == text.size && json_object_is_type(parsed, json_type_object)) {
-        *json = parsed;
-        return REC_OK;
-    }
-
-    /* json-c has no error code for it. */
-    if (starved)
-        rec_out_of_memory();
-    json_object_put(parsed);
-    size_t line = 1;
-    for (size_t i = 0; i < end; i++)
-        line += text.data[i] == '\n';
-    const char *why = fault == json_tokener_continue  ? "it ends too early"
-                      : fault != json_tokener_success ? json_tokener_error_desc(fault)
-                                                      : "expected exactly one object";
-    return rec_fail(err, REC_BAD_DATA, "\"%s\", line %zu: invalid JSON: %s", name, line, why);
-}
-
+/*
+ * When json-c cannot allocate, it drops text and goes on; only errno tells. An allocation that
+ * succeeds in the end can leave the same errno, so the call is made again before giving up.
+ */
 static const char *render(json_object *json, int flags)
 {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        errno = 0;
+        const char *text =
+            json_object_to_json_string_ext(json, flags | JSON_C_TO_STRING_NOSLASHESCAPE);
+        if (text && errno != ENOMEM)
+            return text;
+    }
+    rec_out_of_memory();
+}
+
+json_object *rec_json_revive(const char *rendered)
+{
+    json_object *json = NULL;
+    rec_error ignored = {0};
     return rec_allocated(
-        (void *)json_object_to_json_string_ext(json, flags | JSON_C_TO_STRING_NOSLASHESCAPE));
+        rec_json_parse(rec_view_text(rendered), "", &json, &ignored) == REC_OK ? json : NULL);
 }
 
 const char *rec_json_line(json_object *json)

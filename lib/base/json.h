@@ -10,9 +10,13 @@
 /* One whole JSON object, or REC_BAD_DATA with a message that names `name` and the line. */
 REC_MUST rec_status rec_json_parse(rec_view text, const char *name, json_object **json,
                                    rec_error *err);
+/* A yajl parser whose allocations cannot fail; the arguments are those of yajl_alloc. */
+struct yajl_handle_t *rec_json_parser_new(const void *callbacks, void *context);
 /* The text lives as long as `json` does, unchanged. */
 const char *rec_json_line(json_object *json);
 const char *rec_json_pretty(json_object *json);
+/* The object again, from the text that one of those gave. */
+json_object *rec_json_revive(const char *rendered);
 
 json_object *rec_json_object(void);
 json_object *rec_json_array(void);

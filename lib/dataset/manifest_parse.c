@@ -105,7 +105,7 @@ static rec_status read_json(parser *self, rec_view text, const char *path, rec_e
                                              .yajl_end_array = on_end};
     if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
         text = rec_view_of(text.data + 3, text.size - 3);
-    yajl_handle handle = rec_allocated(yajl_alloc(&callbacks, NULL, self));
+    yajl_handle handle = rec_json_parser_new(&callbacks, self);
     bool so_far = yajl_parse(handle, text.data, text.size) == yajl_status_ok;
     size_t end = REC_MIN(yajl_get_bytes_consumed(handle), text.size), line = 1;
     bool valid = so_far && yajl_complete_parse(handle) == yajl_status_ok;

@@ -355,7 +355,7 @@ static rec_status check_strictly(rec_view text, rec_error *err)
     name_scan scan = {.err = err};
     if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
         text = rec_view_of(text.data + 3, text.size - 3);
-    yajl_handle parser = rec_allocated(yajl_alloc(&callbacks, NULL, &scan));
+    yajl_handle parser = rec_json_parser_new(&callbacks, &scan);
     yajl_config(parser, yajl_allow_comments, 1);
     if (yajl_parse(parser, text.data, text.size) != yajl_status_ok) {
         size_t line = 1;

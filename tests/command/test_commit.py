@@ -176,8 +176,7 @@ def test_every_allocation_may_fail(name):
     for done in interruptions(write, old, "", "alloc_faults"):
         files = tree("out")
         state = judge(files, old, new)
-        # json-c 0.16 crashes when it cannot copy a key. To the data that is a kill like any other.
-        assert done.returncode in (3, -signal.SIGSEGV) or (done.returncode, state) == (0, "new")
+        assert done.returncode == 3 or (done.returncode, state) == (0, "new"), done.err
         # Many allocations leave the same thing behind; one rerun of each will do.
         if (shape := (tuple(published(files)), len(files))) not in left:
             left.add(shape)

@@ -105,7 +105,7 @@ static rec_status absorb_in_turn(rec_job *job, size_t unit, json_object *result,
         job->absorbed++;
     while (failure->status == REC_OK && job->absorbed < job->units && job->waiting[job->absorbed]) {
         char **text = &job->waiting[job->absorbed];
-        json_object *waited = rec_allocated(json_tokener_parse(*text));
+        json_object *waited = rec_json_revive(*text);
         if (absorb(job, job->absorbed, waited, failure) == REC_OK)
             job->absorbed++;
         json_object_put(waited);

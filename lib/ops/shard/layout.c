@@ -102,7 +102,7 @@ rec_status rec_layout_add_outputs(rec_layout *layout, const rec_shard_options *o
     size_t splits = feed->splits.count;
     if (layout->tfds_info && feed->tfds_info) {
         json_object_put(layout->tfds_info);
-        layout->tfds_info = rec_allocated(json_tokener_parse(rec_json_line(feed->tfds_info)));
+        layout->tfds_info = rec_json_revive(rec_json_line(feed->tfds_info));
         char *directory = rec_path_join(layout->root, layout->key);
         rec_status status = rec_tfds_info_move(layout->tfds_info, directory, err);
         free(directory);

@@ -36,21 +36,6 @@ size_t rec_open_shard_bytes(const rec_sharder *sharder, unsigned threads)
     return WRITER_BYTES + rec_encoder_memory(sharder->layout.codec, threads);
 }
 
-rec_batch rec_batch_front(rec_batch *batch, uint64_t count)
-{
-    rec_batch front = *batch;
-    if (count < batch->count) {
-        front.count = count;
-        front.bytes.size = 0;
-        for (; count > 0; count--)
-            front.bytes.size += rec_frame_size(front.bytes.data + front.bytes.size);
-    }
-    batch->count -= front.count;
-    batch->bytes =
-        rec_view_of(front.bytes.data + front.bytes.size, batch->bytes.size - front.bytes.size);
-    return front;
-}
-
 const rec_shard_range *rec_unit_queue_advance(rec_unit_queue *queue, size_t split)
 {
     while (queue->taken[split] < queue->count) {

@@ -22,9 +22,6 @@ void rec_open_shard_discard(rec_open_shard *shard);
 /* The least that one needs, apart from its sink. */
 size_t rec_open_shard_bytes(const rec_sharder *sharder, unsigned threads);
 
-/* Takes up to `count` records off the front of a batch of whole records. */
-rec_batch rec_batch_front(rec_batch *batch, uint64_t count);
-
 /* A lane's units, which each split goes through at its own pace. */
 typedef struct {
     const rec_shard_range *shards;

@@ -1,6 +1,7 @@
 /* One pass with no count: into one file, into shards filled to a size, or dealt out to N in turn.
  */
 #include "base/alloc.h"
+#include "ops/fan_out.h"
 #include "ops/shard/needs.h"
 #include "ops/shard/open_shard.h"
 #include "store/path.h"
@@ -57,7 +58,7 @@ static rec_status add_in_turn(streaming *self, size_t split, rec_batch rest, rec
     for (uint64_t record = self->sharder->totals[split].records; rest.bytes.size > 0; record++) {
         if (record % count == stream->count)
             REC_TRY(start_shard(self, split, err));
-        rec_batch front = rec_batch_front(&rest, count > 1 ? 1 : rest.count);
+        rec_batch front = rec_batch_take(&rest, count > 1 ? 1 : rest.count, REC_UNKNOWN);
         REC_TRY(rec_shard_writer_add(stream->shards[record % count].writer, &front, err));
     }
     return REC_OK;
@@ -79,8 +80,8 @@ static rec_status add_by_size(streaming *self, size_t split, rec_batch rest, rec
                                 REC_MAX_SHARDS);
             REC_TRY(start_shard(self, split, err));
         }
-        rec_batch front =
-            rec_batch_front(&rest, stream->filled + rest.bytes.size <= limit ? rest.count : 1);
+        rec_batch front = rec_batch_take(
+            &rest, stream->filled + rest.bytes.size <= limit ? rest.count : 1, REC_UNKNOWN);
         stream->filled += front.bytes.size;
         REC_TRY(rec_shard_writer_add(stream->shards[stream->count - 1].writer, &front, err));
     }

@@ -1,6 +1,7 @@
 /* The write phase: each lane has the order deliver a stretch of shards, and stages them. */
 #include "base/alloc.h"
 #include "base/json.h"
+#include "ops/fan_out.h"
 #include "ops/shard/needs.h"
 #include "ops/shard/open_shard.h"
 #include "store/path.h"
@@ -67,12 +68,12 @@ static rec_status take(rec_outlet *outlet, size_t split, rec_position at, const 
             return rec_fail(err, REC_CHANGED,
                             "the input no longer has the records that were counted in it");
         if (*want > record)
-            (void)rec_batch_front(&rest, *want - record);
+            (void)rec_batch_take(&rest, *want - record, REC_UNKNOWN);
         const rec_shard_range *shard =
             &self->sharder->shards[rec_unit_queue_unit(&self->queue, split)];
         if (!self->open[split].writer)
             REC_TRY(start_shard(self, shard, err));
-        rec_batch front = rec_batch_front(&rest, shard->end - *want);
+        rec_batch front = rec_batch_take(&rest, shard->end - *want, REC_UNKNOWN);
         REC_TRY(rec_shard_writer_add(self->open[split].writer, &front, err));
         record = *want += front.count;
         if (record == shard->end)
