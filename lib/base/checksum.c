@@ -1,6 +1,7 @@
 #include "base/checksum.h"
 
 #include "base/alloc.h"
+#include "base/crc32c_wide.h"
 
 #include <isa-l/crc.h>
 #include <isa-l/crc64.h>
@@ -22,7 +23,11 @@ static uint32_t crc32c_with(crc32c_fn *step, uint32_t crc, const uint8_t *data, 
 
 uint32_t rec_crc32c(uint32_t crc, const void *data, size_t size)
 {
-    return crc32c_with(crc32_iscsi, crc, data, size);
+    uint32_t state = ~crc;
+    size_t done = rec_crc32c_wide(&state, data, size);
+    return done == size
+               ? ~state
+               : crc32c_with(crc32_iscsi, ~state, (const uint8_t *)data + done, size - done);
 }
 
 uint32_t rec_crc32c_portable(uint32_t crc, const void *data, size_t size)

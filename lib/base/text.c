@@ -110,8 +110,22 @@ static size_t multibyte_length(const uint8_t *at, size_t left)
     return length;
 }
 
+/* With no branch on the content, since nearly all text passes. */
+static bool is_long_ascii(rec_view text)
+{
+    if (text.size < 8)
+        return false;
+    uint64_t bits = rec_load64(text.data + text.size - 8);
+    for (size_t at = 0; at + 8 <= text.size; at += 8)
+        bits |= rec_load64(text.data + at);
+    return (bits & 0x8080808080808080U) == 0;
+}
+
 bool rec_is_utf8(rec_view text)
 {
+    /* Binary data mostly fails in its first bytes, and so must not be read through first. */
+    if (text.size <= 4096 && is_long_ascii(text))
+        return true;
     for (size_t at = 0, length; at < text.size; at += length) {
         size_t left = text.size - at;
         if (left >= 8 && (rec_load64(text.data + at) & 0x8080808080808080U) == 0)

@@ -23,6 +23,7 @@ rec_status rec_reader_open_source(const rec_context *context, const rec_input *f
                                      .whole_bytes = options->whole_up_to,
                                      .memory_bytes = options->memory_bytes,
                                      .count_progress = options->count_progress,
+                                     .never_join = options->never_join,
                                      .first_damage_only = true};
     rec_scan *scan;
     *reader = NULL;

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t offset, record;
     /* Never yield fragments; a record of more than this many bytes gives REC_LIMIT. 0 is off. */
     uint64_t whole_up_to;
+    bool never_join; /* the bytes are not needed, so even a middling record may come as fragments */
     size_t memory_bytes; /* for reading ahead */
     bool count_progress; /* add the stored bytes read to the context's progress */
 } rec_reader_options;

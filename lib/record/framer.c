@@ -7,6 +7,7 @@
 
 /* Searching is slower than checking, so a guess that takes longer is not worth having. */
 #define GUESS_BYTES (4 * REC_MIB)
+#define CHEAP_JOIN_BYTES (16 * REC_KIB)
 
 struct rec_framer {
     rec_tape tape;
@@ -15,7 +16,7 @@ struct rec_framer {
     rec_tally tally;
     uint64_t offset, record; /* of the next record */
     uint64_t stop_at;
-    bool portable;
+    bool portable, never_join;
     bool miscomputed; /* the next record was reported as that, and is known to be intact */
 
     /* The record that is being yielded in fragments. */
@@ -38,6 +39,7 @@ rec_framer *rec_framer_new(const rec_framer_options *options)
                                     .whole_bytes = REC_MAX(options->whole_bytes, REC_WHOLE_BYTES),
                                     .brief = options->first_damage_only};
     framer->stop_at = REC_UNKNOWN;
+    framer->never_join = options->never_join;
     return framer;
 }
 
@@ -238,7 +240,9 @@ static rec_status next_record(rec_framer *framer, rec_view bytes, rec_batch *bat
     uint64_t length = REC_MIN(rec_load64(header.data), UINT64_MAX / 4);
     if (tape->reopen && length + REC_FRAMING_BYTES > tape->size - framer->offset)
         return report_cut(framer, length, header, damage, err);
-    if (length > framer->extents.whole_bytes) {
+    bool straddles = length + REC_FRAMING_BYTES > bytes.size;
+    if (length > framer->extents.whole_bytes ||
+        (framer->never_join && straddles && length > CHEAP_JOIN_BYTES)) {
         /* A stream keeps what it can of the record, in case the next one starts inside it. */
         tape->keep_from = tape->reopen || framer->extents.brief ? REC_UNKNOWN : framer->offset;
         framer->large.payload_bytes = length;

@@ -24,6 +24,7 @@ typedef struct {
 
     uint64_t whole_bytes; /* larger payloads come as fragments; at least REC_WHOLE_BYTES is used */
     bool first_damage_only; /* the caller will stop there, so its end is not sought for long */
+    bool never_join; /* a large record that straddles two reads comes as fragments, uncopied */
 } rec_framer_options;
 
 rec_framer *rec_framer_new(const rec_framer_options *options);

@@ -20,11 +20,11 @@ END_TEST
 
 START_TEST(a_crc_is_the_same_however_it_is_computed)
 {
-    static uint8_t data[70000];
+    static uint8_t data[140000];
     for (size_t i = 0; i < sizeof data; i++)
         data[i] = (uint8_t)rec_mix64(i);
     for (uint64_t round = 0; round < 300; round++) {
-        size_t start = round % 64, size = rec_mix64(round) % (round < 200 ? 600 : 69000);
+        size_t start = round % 64, size = rec_mix64(round) % (round < 200 ? 600 : 139000);
         size_t cut = rec_mix64(~round) % (size + 1);
         uint32_t whole = rec_crc32c_portable(0, data + start, size);
         uint32_t head = rec_crc32c(0, data + start, cut);

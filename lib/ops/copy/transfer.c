@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "dataset/likeness.h"
 #include "ops/reader.h"
+#include "store/path.h"
 #include "store/stdout.h"
 
 /* Hands on what it reads. It lives on the stack, so freeing it does nothing. */
@@ -50,7 +51,9 @@ static rec_status check_records(const rec_context *context, const rec_input *fil
     rec_source *source = &through->source;
     rec_reader *reader = NULL;
     rec_batch batch;
-    REC_TRY(rec_reader_open_source(context, file, &(rec_reader_options){0}, &source, &reader, err));
+    /* A download has one core for all its work, so there a copy saved is time saved. */
+    rec_reader_options options = {.never_join = rec_path_is_url(file->path)};
+    REC_TRY(rec_reader_open_source(context, file, &options, &source, &reader, err));
     rec_status status;
     do {
         status = rec_reader_next(reader, &batch, err);

@@ -53,7 +53,8 @@ static void start_framer(rec_scan *scan, rec_source *stored)
                                   .context = &scan->medium,
                                   .size = scan->medium.file->info.size,
                                   .whole_bytes = scan->options.whole_bytes,
-                                  .first_damage_only = scan->options.first_damage_only};
+                                  .first_damage_only = scan->options.first_damage_only,
+                                  .never_join = scan->options.never_join};
     if (is_compressed(scan)) {
         scan->members.compression = scan->result.compression;
         if (scan->seekable && !scan->options.first_damage_only)

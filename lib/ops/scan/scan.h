@@ -20,6 +20,8 @@ typedef struct {
     uint64_t offset, record;
     /* Records up to this size, and up to 256 KiB anyway, come whole: intact or as damage's head. */
     uint64_t whole_bytes;
+    bool never_join; /* but for those over 16 KiB that straddle two reads, which saves copying them
+                      */
     size_t memory_bytes; /* for reading ahead */
     bool direct;         /* read only from the medium */
     bool count_progress;

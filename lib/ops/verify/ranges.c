@@ -89,7 +89,7 @@ static rec_status scan_range(void *context, size_t slot, unsigned worker, rec_er
     rec_scan_options options = *self->options;
     options.offset = part->from;
     options.range_end = part->to;
-    options.guess = options.first_damage_only = true;
+    options.guess = options.first_damage_only = options.never_join = true;
 
     rec_error err = {0};
     rec_scan *scan = NULL;

@@ -13,6 +13,7 @@
 
 #define TEMP_PREFIX ".rec-"
 #define MAX_BUFFER_BYTES (256 * REC_KIB)
+#define LONG_PIECE_BYTES (96 * REC_KIB)
 /* The device starts on each stretch while we fill the next, so the final sync has little to do. */
 #define WRITE_BEHIND_BYTES (4 * REC_MIB)
 
@@ -55,20 +56,22 @@ static rec_status write_all(staged_file *self, const uint8_t *data, size_t size,
 static rec_status file_write(rec_staged *staged, rec_view bytes, rec_error *err)
 {
     staged_file *self = (staged_file *)staged;
-    /* Whole, aligned buffers let the kernel use large pages, and never rewrite one. */
+    /* Only whole pages are written, and a long piece is copied only up to the next. */
     while (bytes.size > 0) {
-        size_t taken;
-        if (self->buffered == 0 && bytes.size >= self->buffer_bytes) {
-            taken = bytes.size / self->buffer_bytes * self->buffer_bytes;
+        bool is_long = bytes.size >= REC_MIN(LONG_PIECE_BYTES, self->buffer_bytes);
+        size_t taken = bytes.size / REC_PAGE_BYTES * REC_PAGE_BYTES;
+        if (is_long && self->buffered == 0) {
             REC_TRY(write_all(self, bytes.data, taken, err));
         } else {
             if (!self->buffer)
                 self->buffer = rec_alloc_pages(self->buffer_bytes);
-            taken = REC_MIN(bytes.size, self->buffer_bytes - self->buffered);
+            size_t full = is_long ? (self->buffered / REC_PAGE_BYTES + 1) * REC_PAGE_BYTES
+                                  : self->buffer_bytes;
+            taken = REC_MIN(bytes.size, full - self->buffered);
             memcpy(self->buffer + self->buffered, bytes.data, taken);
-            self->buffered = (self->buffered + taken) % self->buffer_bytes;
+            self->buffered = (self->buffered + taken) % full;
             if (self->buffered == 0)
-                REC_TRY(write_all(self, self->buffer, self->buffer_bytes, err));
+                REC_TRY(write_all(self, self->buffer, full, err));
         }
         bytes = rec_view_of(bytes.data + taken, bytes.size - taken);
     }
