@@ -60,6 +60,14 @@ def test_a_whole_wrong_page_is_described_as_that():
     assert finding["differing_bytes"] == sum(map(bool, records(100)[8192:12288]))
 
 
+@pytest.mark.parametrize("mode", ["cache", "once", "page"])
+def test_a_misread_across_two_reads_of_a_range_is_told_alike(mode):
+    path = put("a.tfrecord", records(130, 100_000))
+    for at in (270_000, 520_000, 530_000):
+        one, many = (verify(path, "-j", j, env=misread(mode, at), status=4) for j in (1, 3))
+        assert one == many
+
+
 @pytest.mark.threads
 @pytest.mark.parametrize("mode", ["cache", "once"])
 def test_every_bad_page_is_found_on_any_number_of_threads(mode):

@@ -123,5 +123,5 @@ unsigned crc32_iscsi(unsigned char *buffer, int size, unsigned crc)
 {
     unsigned (*real)(unsigned char *, int, unsigned);
     *(void **)&real = dlsym(RTLD_NEXT, "crc32_iscsi");
-    return real(buffer, size, crc) ^ (size > 2000 && mode_is("cpu"));
+    return real(buffer, size, crc) ^ (size > 16 && mode_is("cpu"));
 }
