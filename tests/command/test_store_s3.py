@@ -4,6 +4,7 @@ import json
 import resource
 import signal
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlencode
@@ -205,16 +206,24 @@ def test_md5_takes_over_where_crc32c_is_not_confirmed(s3, s3_proxy):
 
 @pytest.mark.parametrize("honours_conditions", [True, False])
 def test_looking_first_stops_once_conditions_prove_to_work(s3, s3_proxy, honours_conditions):
-    def ignore_condition(request, forward):
-        reply = forward()
-        return proxy.Reply(200, headers={"etag": '"1"'}) if reply.status == 412 else reply
+    tried = threading.Event()
 
-    s3_proxy.fault = None if honours_conditions else ignore_condition
-    run("rec-shard", "-o", "s@128", "-", stdin=SMALL * 128)
-    run("rec-cp", "s@128", f"{s3.url}/", env=s3_proxy.env)
-    assert len(s3.keys("s-")) == 128
+    def answer(request, forward):
+        # Else every look could be under way before the trial of the condition is answered.
+        if request.step == "head" and "/s-002" in request.path:
+            tried.wait(60)
+        reply = forward()
+        if reply.status != 412:
+            return reply
+        tried.set()
+        return reply if honours_conditions else proxy.Reply(200, headers={"etag": '"1"'})
+
+    s3_proxy.fault = answer
+    run("rec-shard", "-o", "s@400", "-", stdin=SMALL * 400)
+    run("rec-cp", "s@400", f"{s3.url}/", env=s3_proxy.env)
+    assert len(s3.keys("s-")) == 400
     heads = [one for one in s3_proxy.requests if one.step == "head" and "/s-0" in one.path]
-    assert (len(heads) < 128) == honours_conditions
+    assert (len(heads) < 400) == honours_conditions
 
 
 def test_a_slow_download_is_split_into_ranges(s3, s3_proxy):
