@@ -1,6 +1,6 @@
 /*
  * The state of one rec_datasets_find, private to lib/dataset. Each argument adds drafts: tree.c
- * for a directory, named.c for everything else. draft.c then checks them and makes the datasets.
+ * for a directory, named.c for everything else. draft_check.c then checks them.
  */
 #ifndef REC_DATASET_SEARCH_H
 #define REC_DATASET_SEARCH_H
@@ -45,6 +45,8 @@ void rec_draft_add_absent(rec_draft *draft, const rec_roster *roster, char *path
 rec_finding *rec_draft_add_finding(rec_draft *draft);
 /* The place in the --against manifest of the longest end of `path`, or REC_NAME_ABSENT. */
 size_t rec_search_find_against(const rec_search *search, const char *path);
+/* Gives each draft its name, its findings and what its manifest expects. */
+void rec_search_check(rec_search *search);
 /* Checks the drafts, and moves them into `datasets`. */
 void rec_search_conclude(rec_search *search, rec_datasets *datasets);
 void rec_search_free(rec_search *search);

@@ -213,6 +213,16 @@ rec_status rec_area_sweep(const rec_area *area, const char *staging, bool upload
     return rec_store_remove_tree(area->store, staging, err);
 }
 
+rec_status rec_hint_job_command(rec_error *err, const char *advice, const char *verb,
+                                const char *target)
+{
+    rec_buf word = {0};
+    rec_buf_add_shell_word(&word, target);
+    rec_status status = rec_hint(err, "%s: rec-job %s %s", advice, verb, rec_buf_text(&word));
+    rec_buf_free(&word);
+    return status;
+}
+
 void rec_area_close(rec_area *area)
 {
     bool was_locked = area->lock != NULL;

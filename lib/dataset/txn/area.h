@@ -40,6 +40,9 @@ bool rec_is_scratch_directory(const char *path);
 /* Removes a staging directory and its scratch files; with `uploads`, its writer's uploads too. */
 REC_MUST rec_status rec_area_sweep(const rec_area *area, const char *staging, bool uploads,
                                    rec_error *err);
+/* Sets the hint `ADVICE: rec-job VERB TARGET`, quoted for a shell. Returns the error's status. */
+rec_status rec_hint_job_command(rec_error *err, const char *advice, const char *verb,
+                                const char *target);
 /* Unlocks, and removes the directories that are left empty. */
 void rec_area_close(rec_area *area);
 

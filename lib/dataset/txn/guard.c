@@ -104,16 +104,12 @@ rec_status rec_guard_refuse(const char *path, rec_error *err)
 {
     rec_set_name set = {0};
     char *name = rec_guard_name_parse(path, &set) ? rec_set_name_text(&set) : rec_strdup(path);
-    rec_buf word = {0};
-    rec_buf_add_shell_word(&word, name);
     rec_error_set(err, REC_EXISTS,
                   "another writer is committing \"%s\", or died while it did: \"%s\" is there",
                   name, path);
-    rec_hint(err,
-             "if that writer is dead, finish its work with `rec-job commit %s`, or undo it with "
-             "`rec-job abort %s`",
-             rec_buf_text(&word), rec_buf_text(&word));
-    rec_buf_free(&word);
+    rec_hint_job_command(err,
+                         "if that writer is dead, undo its work with rec-job abort, or finish it",
+                         "commit", name);
     rec_set_name_free(&set);
     free(name);
     return REC_EXISTS;

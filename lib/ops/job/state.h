@@ -1,4 +1,4 @@
-/* What job.c, which opens and closes a job, shares with phase.c, which runs it. */
+/* What the parts of a job share: job.c opens and closes it, and phase.c runs it. */
 #ifndef REC_OPS_JOB_STATE_H
 #define REC_OPS_JOB_STATE_H
 
@@ -27,6 +27,12 @@ struct rec_job {
     size_t units, absorbed;
     rec_error absorb_error;
 };
+
+/* Reads the master plan, if there is one, and holds a task's or a commit's own plan to it. */
+REC_MUST rec_status rec_master_plan_take_up(rec_job *job, bool *finished, rec_error *err);
+/* Once the inputs are known: refuses a job that changed, and stores the plan of a new one. */
+REC_MUST rec_status rec_master_plan_settle(rec_job *job, const rec_phase *phases, size_t count,
+                                           rec_error *err);
 
 /* Runs what is missing of a phase, or of one task's share, if `execute`. Then absorbs, if asked. */
 REC_MUST rec_status rec_phase_run(rec_job *job, const rec_phase *phase, bool execute,

@@ -1,0 +1,308 @@
+/* Finds what the names and sizes in a draft show to be wrong, and links it to its manifest. */
+#include "base/alloc.h"
+#include "dataset/glob.h"
+#include "dataset/search.h"
+#include "store/path.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Missing files that get a finding each; one more finding counts the rest. */
+#define MISSING_NAMED 50
+#define GUARD_MAX_BYTES (16 * REC_KIB)
+
+/* A guard's last line of prose says what to do; after it comes a line of JSON. */
+static void report_guard(rec_search *search, rec_draft *draft)
+{
+    rec_finding *finding = rec_draft_add_finding(draft);
+    rec_finding_init(finding, REC_FINDING_UNCOMMITTED, draft->guard,
+                     "a commit of this set is in progress or was interrupted, so its shards may "
+                     "be incomplete");
+    rec_buf text = {0};
+    rec_error ignored = {0};
+    const char *advice = "wait for the writer; if it is dead, run `rec-job list` on this directory";
+    if (rec_store_read_all(search->store, draft->guard, GUARD_MAX_BYTES, &text, &ignored) ==
+        REC_OK) {
+        const char *start = rec_buf_text(&text), *end = strstr(start, "\n{");
+        const char *newline = end ? memrchr(start, '\n', (size_t)(end - start)) : NULL;
+        advice = newline ? newline + 1 : advice;
+    }
+    rec_finding_hint(finding, "%.*s", (int)strcspn(advice, "\n"), advice);
+    rec_buf_free(&text);
+}
+
+typedef struct {
+    rec_draft *draft;
+    const char *listed_in; /* or NULL, if only the numbering calls for them */
+    uint64_t count;
+} missing_files;
+
+static void report_missing(missing_files *missing, const char *path)
+{
+    if (++missing->count > MISSING_NAMED)
+        return;
+    rec_finding *finding = rec_draft_add_finding(missing->draft);
+    if (!missing->listed_in) {
+        rec_finding_init(finding, REC_FINDING_MISSING_SHARD, path, "this shard is missing");
+        rec_finding_hint(finding, "fetch it again; to use only the others, give a quoted glob "
+                                  "that would not match it");
+        return;
+    }
+    rec_finding_init(finding, REC_FINDING_MISSING_SHARD, path,
+                     "this shard is missing, though \"%s\" lists it", missing->listed_in);
+    rec_finding_hint(finding, "%s",
+                     missing->draft->dataset.count > 0
+                         ? "fetch it again"
+                         : "fetch it again; if the dataset was removed on purpose, remove the "
+                           "file that lists it too");
+}
+
+static void report_other_missing(const missing_files *missing)
+{
+    if (missing->count > MISSING_NAMED)
+        rec_finding_init(rec_draft_add_finding(missing->draft), REC_FINDING_MISSING_SHARD,
+                         missing->draft->dataset.name, "%" PRIu64 " more shard(s) are missing",
+                         missing->count - MISSING_NAMED);
+}
+
+static int compare_indexes(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+/* A sibling of `model`, padded as that is. */
+static char *sibling_path(const rec_set_name *set, const char *model, uint64_t index)
+{
+    const char *number = model + strlen(set->stem) + 1;
+    int digits = (int)strspn(number, "0123456789");
+    return rec_format("%s-%0*" PRIu64 "%s", set->stem, number[0] == '0' ? digits : 1, index,
+                      number + digits);
+}
+
+static void report_gap(missing_files *missing, const char *model, uint64_t from, uint64_t to)
+{
+    rec_draft *draft = missing->draft;
+    for (; from < to && (draft->pattern || missing->count < MISSING_NAMED); from++) {
+        char *path = sibling_path(&draft->dataset.set, model, from);
+        if (!draft->pattern || rec_glob_matches(draft->pattern, path))
+            report_missing(missing, path);
+        else
+            draft->dataset.partial = true;
+        free(path);
+    }
+    missing->count += to - from;
+}
+
+static void check_gaps(rec_draft *draft, uint64_t *indexes)
+{
+    const rec_dataset *dataset = &draft->dataset;
+    const char *model = dataset->files[0].path;
+    missing_files missing = {.draft = draft};
+    qsort(indexes, dataset->count, sizeof *indexes, compare_indexes);
+    uint64_t first = indexes[dataset->count - 1] == dataset->set.count; /* counted from 1 */
+    uint64_t next = first;
+    for (size_t i = 0; i < dataset->count; i++) {
+        if (indexes[i] >= next)
+            report_gap(&missing, model, next, indexes[i]);
+        next = REC_MAX(next, indexes[i] + 1);
+    }
+    report_gap(&missing, model, next, dataset->set.count + first);
+    report_other_missing(&missing);
+}
+
+static void report_mixed(rec_draft *draft, const char *one, const char *other, bool warning)
+{
+    rec_finding *finding = rec_draft_add_finding(draft);
+    rec_finding_init(finding, REC_FINDING_MIXED_SHARDS, other,
+                     "this and \"%s\" are of different generations of one set, and a glob would "
+                     "read both",
+                     rec_path_base(one));
+    finding->warning = warning;
+    rec_finding_hint(finding, "remove the stale shards%s",
+                     warning ? "" : ", or pick one generation as NAME@COUNT");
+}
+
+/* Gives each file's index. Returns a file of another generation than the first, or NULL. */
+static const char *read_indexes(const rec_dataset *dataset, uint64_t *indexes)
+{
+    const char *first = dataset->files[0].path, *other = NULL;
+    const char *zero = NULL, *last = NULL;
+    for (size_t i = 0; i < dataset->count && !other; i++) {
+        const char *path = dataset->files[i].path;
+        rec_set_name set = {0};
+        if (!rec_shard_name_parse(path, &set, &indexes[i]) ||
+            strcmp(strstr(path + strlen(set.stem), "-of-"),
+                   strstr(first + strlen(dataset->set.stem), "-of-")) != 0)
+            other = path;
+        zero = indexes[i] == 0 ? path : zero;
+        last = indexes[i] == set.count ? path : last;
+        rec_set_name_free(&set);
+    }
+    return other ? other : zero ? last : NULL;
+}
+
+/* Takes the count and the extension from the shards, or else from those that should be there. */
+static void settle_set_name(rec_draft *draft)
+{
+    rec_dataset *dataset = &draft->dataset;
+    const char *model = dataset->count > 0        ? dataset->files[0].path
+                        : draft->absent.count > 0 ? draft->absent.items[0]
+                                                  : NULL;
+    rec_set_name set;
+    uint64_t index;
+    if (dataset->set.is_set && model && rec_shard_name_parse(model, &set, &index)) {
+        rec_set_name_free(&dataset->set);
+        dataset->set = set;
+    }
+    if (!dataset->name)
+        dataset->name = rec_set_name_text(&dataset->set);
+}
+
+/* Returns false if the shards are of several generations. */
+static bool check_numbering(rec_draft *draft)
+{
+    rec_dataset *dataset = &draft->dataset;
+    if (!dataset->set.is_set || dataset->count == 0)
+        return true;
+    uint64_t *indexes = rec_alloc(dataset->count, sizeof *indexes);
+    const char *other = read_indexes(dataset, indexes);
+    if (other)
+        report_mixed(draft, dataset->files[0].path, other, false);
+    else if (draft->other_generation)
+        report_mixed(draft, dataset->files[0].path, draft->other_generation, true);
+    if (!other && !dataset->partial && !draft->split && draft->absent.count == 0)
+        check_gaps(draft, indexes);
+    free(indexes);
+    return !other;
+}
+
+static void check_absent(rec_draft *draft)
+{
+    missing_files missing = {draft, draft->absent_from, 0};
+    rec_strings_sort_unique(&draft->absent);
+    for (size_t i = 0; i < draft->absent.count; i++)
+        report_missing(&missing, draft->absent.items[i]);
+    report_other_missing(&missing);
+}
+
+static void report_unlisted(rec_draft *draft, const rec_input *file, const rec_roster *roster)
+{
+    rec_finding *finding = rec_draft_add_finding(draft);
+    rec_finding_init(finding, REC_FINDING_MANIFEST_MISMATCH, file->path,
+                     "\"%s\" does not list this file", roster->path);
+    rec_finding_hint(finding, "one of the two is left from another generation; remove it");
+}
+
+static void expect(rec_draft *draft, rec_input *file, const rec_roster *roster, size_t place)
+{
+    file->expected = &roster->manifest.shards[place];
+    if (!draft->dataset.manifest_path)
+        draft->dataset.manifest_path = rec_strdup(roster->path);
+    if (file->info.kind != REC_FILE || file->info.size == file->expected->size)
+        return;
+    rec_finding *finding = rec_draft_add_finding(draft);
+    rec_finding_init(finding, REC_FINDING_MANIFEST_MISMATCH, file->path,
+                     "it has %" PRIu64 " bytes, but the manifest says %" PRIu64, file->info.size,
+                     file->expected->size);
+    rec_finding_hint(finding, "fetch it again; if it was changed on purpose, remove \"%s\"",
+                     roster->path);
+}
+
+/* Unlisted files come in whole generations, so one finding stands for them all. */
+static void link_roster(rec_draft *draft, rec_roster *roster, bool report)
+{
+    rec_dataset *dataset = &draft->dataset;
+    size_t linked = 0;
+    for (size_t i = 0; i < dataset->count; i++) {
+        rec_input *file = &dataset->files[i];
+        size_t place = rec_roster_find(roster, file->path);
+        linked += place != REC_NAME_ABSENT;
+        if (place == REC_NAME_ABSENT) {
+            if (report)
+                report_unlisted(draft, file, roster);
+            report = false;
+        } else if (roster->split) {
+            file->tfds_records = roster->lengths[place];
+        } else {
+            expect(draft, file, roster, place);
+        }
+    }
+    if (roster->split) {
+        dataset->tfds_directory = rec_strdup(roster->directory);
+        dataset->tfds_split = rec_strdup(roster->split);
+        return;
+    }
+    if (!dataset->partial && linked == dataset->count &&
+        linked + draft->absent.count == roster->names.count)
+        dataset->manifest = &roster->manifest;
+    if (!dataset->manifest_path)
+        dataset->manifest_path = rec_strdup(roster->path);
+}
+
+static void check_draft(rec_search *search, rec_draft *draft)
+{
+    settle_set_name(draft);
+    if (draft->guard) {
+        report_guard(search, draft);
+        return;
+    }
+    bool one_generation = check_numbering(draft);
+    check_absent(draft);
+    if (draft->manifest)
+        link_roster(draft, draft->manifest, one_generation);
+    if (draft->split)
+        link_roster(draft, draft->split, one_generation);
+}
+
+static void link_against(rec_search *search, rec_draft *draft, const char **users,
+                         rec_names *accounted)
+{
+    rec_dataset *dataset = &draft->dataset;
+    bool gaps_known = dataset->partial;
+    for (size_t i = 0; i < dataset->finding_count; i++)
+        gaps_known |= dataset->findings[i].id == REC_FINDING_MISSING_SHARD;
+    for (size_t i = 0; i < dataset->count; i++) {
+        rec_input *file = &dataset->files[i];
+        size_t place = rec_search_find_against(search, file->path);
+        if (place == REC_NAME_ABSENT || (users[place] && strcmp(users[place], file->path) != 0)) {
+            report_unlisted(draft, file, search->against);
+            continue;
+        }
+        users[place] = file->path;
+        expect(draft, file, search->against, place);
+        if (gaps_known) {
+            char *key = rec_draft_key(file->expected->name);
+            rec_names_add(accounted, rec_view_text(key));
+            free(key);
+        }
+    }
+}
+
+/* One manifest may cover many datasets, so it is compared with all of them together. */
+static void check_against(rec_search *search)
+{
+    const rec_manifest *manifest = &search->against->manifest;
+    const char **users = rec_alloc(manifest->count + 1, sizeof *users);
+    rec_names accounted = {0}; /* sets whose gaps are intended, or already reported */
+    for (size_t i = 0; i < search->count; i++)
+        link_against(search, search->drafts[i], users, &accounted);
+    missing_files missing = {search->drafts[search->count - 1], search->against->path, 0};
+    for (size_t i = 0; i < manifest->count; i++) {
+        char *key = rec_draft_key(manifest->shards[i].name);
+        if (!users[i] && rec_names_find(&accounted, rec_view_text(key)) == REC_NAME_ABSENT)
+            report_missing(&missing, manifest->shards[i].name);
+        free(key);
+    }
+    report_other_missing(&missing);
+    rec_names_free(&accounted);
+    free(users);
+}
+
+void rec_search_check(rec_search *search)
+{
+    for (size_t i = 0; i < search->count; i++)
+        check_draft(search, search->drafts[i]);
+    if (search->against && search->count > 0)
+        check_against(search);
+}

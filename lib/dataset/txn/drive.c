@@ -1,0 +1,143 @@
+/* Takes a writer through the steps of commit.h, and backs out if one fails. */
+#include "base/alloc.h"
+#include "base/cancel.h"
+#include "dataset/txn/commit.h"
+#include "dataset/txn/state.h"
+#include "store/path.h"
+
+#include <stdlib.h>
+
+/* Files that were added without a claim, such as label files, get theirs now. */
+static void claim_the_rest(rec_txn *txn)
+{
+    rec_claims *claims = &txn->claims;
+    rec_names known = {0};
+    for (size_t i = 0; i < claims->files.count; i++)
+        rec_names_add(&known, rec_view_text(claims->files.items[i]));
+    for (size_t i = 0; i < txn->journal.count; i++) {
+        const char *name = txn->journal.files[i].name;
+        bool covered = rec_names_find(&known, rec_view_text(name)) != REC_NAME_ABSENT;
+        for (size_t set = 0; !covered && set < claims->set_count; set++)
+            covered = rec_set_owns(&claims->sets[set], name);
+        if (!covered)
+            rec_strings_add(&claims->files, name);
+    }
+    rec_names_free(&known);
+}
+
+static bool same_strings(const rec_strings *a, const rec_strings *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (strcmp(a->items[i], b->items[i]) != 0)
+            return false;
+    return a->count == b->count;
+}
+
+/* Only under the guards is it certain what the old generation is. */
+static rec_status guard_and_settle(rec_txn *txn, rec_error *err)
+{
+    rec_journal *journal = &txn->journal;
+    REC_TRY(rec_commit_guard(journal, err));
+    REC_TRY(rec_claims_look_again(&txn->claims, true, err));
+    rec_strings before = journal->retired;
+    journal->retired = (rec_strings){0};
+    rec_claims_list_retired(&txn->claims, true, &journal->retired);
+    bool unchanged = same_strings(&before, &journal->retired);
+    rec_strings_free(&before);
+    return unchanged ? REC_OK : rec_journal_store(journal, err);
+}
+
+static bool is_journalled(const rec_txn *txn)
+{
+    return txn->journal.guards.count > 0 || txn->options.durable;
+}
+
+static rec_status write_journal(rec_txn *txn, rec_error *err)
+{
+    rec_journal *journal = &txn->journal;
+    rec_claims *claims = &txn->claims;
+    bool exists = true;
+    if (txn->new_directory && txn->area.traits.has_directories) {
+        char *path = rec_path_join(txn->area.root, txn->new_directory);
+        rec_status status = rec_store_exists(txn->area.store, path, &exists, err);
+        free(path);
+        REC_TRY(status);
+    }
+    if (!exists) {
+        journal->new_directory = rec_strdup(txn->new_directory);
+    } else {
+        claim_the_rest(txn);
+        if (claims->to_retire.count > 0)
+            REC_TRY(rec_claims_look_again(claims, false, err));
+        for (size_t i = 0; i < claims->set_count; i++)
+            rec_strings_take(&journal->guards, rec_guard_path(&claims->sets[i]));
+        /* In one order for all, so that of two writers of the same sets one gets through. */
+        rec_strings_sort_unique(&journal->guards);
+        journal->replace = txn->options.overwrite && journal->guards.count == 0;
+        rec_claims_list_retired(claims, !journal->replace, &journal->retired);
+    }
+    return is_journalled(txn) ? rec_journal_store(journal, err) : REC_OK;
+}
+
+typedef enum {
+    PREPARING,
+    PUBLISHING,
+    UNGUARDING,
+} commit_stage;
+
+static rec_status take_steps(rec_txn *txn, commit_stage *stage, rec_error *err)
+{
+    *stage = PREPARING;
+    REC_TRY(write_journal(txn, err));
+    if (txn->journal.guards.count > 0)
+        REC_TRY(guard_and_settle(txn, err));
+    *stage = PUBLISHING;
+    REC_TRY(rec_commit_publish(&txn->journal, err));
+    *stage = UNGUARDING;
+    return rec_commit_unguard(&txn->journal, err);
+}
+
+static bool restore_old_state(rec_txn *txn, commit_stage stage)
+{
+    rec_journal *journal = &txn->journal;
+    rec_error ignored = {0};
+    if (stage == PREPARING)
+        return rec_commit_unguard(journal, &ignored) == REC_OK &&
+               (!is_journalled(txn) || rec_journal_erase(journal, &ignored) == REC_OK);
+    /* Past the commit point no guard would hide the undo; and a job must keep its files. */
+    return stage == PUBLISHING && !txn->options.durable && rec_commit_can_undo(journal) &&
+           rec_commit_undo(journal, &ignored) == REC_OK;
+}
+
+/* After a failure: puts the old data back if it can, and else leaves all for rec-job. */
+static void back_out(rec_txn *txn, commit_stage stage, rec_error *err)
+{
+    rec_cleanup_begin();
+    bool restored = restore_old_state(txn, stage);
+    rec_cleanup_end();
+    if (restored || !is_journalled(txn))
+        return;
+    txn->keep_staging = true;
+    rec_journal_keep_files(&txn->journal, true);
+    err->hint[0] = 0;
+    rec_hint_job_command(err, "the commit is unfinished, and readers get an error; finish it with",
+                         "commit", txn->area.path);
+}
+
+rec_status rec_txn_commit(rec_txn *txn, rec_error *err)
+{
+    if (txn->options.dry_run)
+        return REC_OK;
+    REC_TRY(rec_cancel_check(err));
+    REC_TRY(rec_txn_announce(txn, err));
+    rec_progress_phase(txn->options.observer, "commit", REC_UNKNOWN);
+
+    /* From here a signal gives the commit a few seconds to end, which it mostly does. */
+    commit_stage stage;
+    rec_cleanup_begin();
+    rec_status status = take_steps(txn, &stage, err);
+    rec_cleanup_end();
+    if (status != REC_OK)
+        back_out(txn, stage, err);
+    return status;
+}
