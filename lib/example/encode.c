@@ -42,12 +42,12 @@ static inline uint64_t feature_bytes(rec_kind kind, uint64_t values)
     return kind == REC_KIND_NONE ? 0 : field_bytes(list_bytes(kind, values));
 }
 
-static rec_kind step_kind(const rec_draft_entry *entry, size_t step)
+static rec_kind step_kind(const rec_feature_draft *entry, size_t step)
 {
     return entry->steps[step].no_kind ? REC_KIND_NONE : entry->kind;
 }
 
-static uint64_t steps_bytes(const rec_draft_entry *entry)
+static uint64_t steps_bytes(const rec_feature_draft *entry)
 {
     uint64_t bytes = 0;
     for (size_t i = 0, at = 0; i < entry->step_count; at += entry->steps[i++].count) {
@@ -59,18 +59,18 @@ static uint64_t steps_bytes(const rec_draft_entry *entry)
     return bytes;
 }
 
-static inline uint64_t entry_bytes(const rec_draft_entry *entry)
+static inline uint64_t entry_bytes(const rec_feature_draft *entry)
 {
     uint64_t content = entry->content_bytes;
     return field_bytes(entry->key.size) +
            field_bytes(entry->feature_list ? content : feature_bytes(entry->kind, content));
 }
 
-uint64_t rec_draft_measure(rec_draft *draft)
+uint64_t rec_example_measure(rec_example_draft *draft)
 {
     draft->feature_bytes = draft->list_bytes = 0;
     for (size_t i = 0; i < draft->count; i++) {
-        rec_draft_entry *entry = &draft->entries[i];
+        rec_feature_draft *entry = &draft->entries[i];
         if (entry->feature_list) {
             entry->content_bytes = steps_bytes(entry);
             draft->list_bytes += field_bytes(entry_bytes(entry));
@@ -137,7 +137,7 @@ static uint8_t *put_feature(uint8_t *to, unsigned field, rec_kind kind, const re
     return to;
 }
 
-static uint8_t *put_entry(uint8_t *to, const rec_draft_entry *entry)
+static uint8_t *put_entry(uint8_t *to, const rec_feature_draft *entry)
 {
     to = put_header(to, 1, entry_bytes(entry));
     to = put_bytes(to, entry->key.data, entry->key.size);
@@ -153,7 +153,7 @@ static uint8_t *put_entry(uint8_t *to, const rec_draft_entry *entry)
     return to;
 }
 
-void rec_draft_write(const rec_draft *draft, uint8_t *to)
+void rec_example_write(const rec_example_draft *draft, uint8_t *to)
 {
     size_t i = 0;
     to = put_header(to, 1, draft->feature_bytes);

@@ -29,19 +29,19 @@ typedef struct {
     bool feature_list;
     const rec_step *steps;
     size_t step_count;
-    uint64_t content_bytes; /* set by rec_draft_measure */
-} rec_draft_entry;
+    uint64_t content_bytes; /* set by rec_example_measure */
+} rec_feature_draft;
 
 /* Entries are written in their order, in which feature lists must come last. */
 typedef struct {
-    rec_draft_entry *entries;
+    rec_feature_draft *entries;
     size_t count;
     bool sequence;
-    uint64_t feature_bytes, list_bytes; /* set by rec_draft_measure */
-} rec_draft;
+    uint64_t feature_bytes, list_bytes; /* set by rec_example_measure */
+} rec_example_draft;
 
-uint64_t rec_draft_measure(rec_draft *draft);
-/* Writes as many bytes as rec_draft_measure just returned, and may spoil the next three. */
-void rec_draft_write(const rec_draft *draft, uint8_t *to);
+uint64_t rec_example_measure(rec_example_draft *draft);
+/* Writes as many bytes as rec_example_measure just returned, and may spoil the next three. */
+void rec_example_write(const rec_example_draft *draft, uint8_t *to);
 
 #endif

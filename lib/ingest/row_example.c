@@ -21,7 +21,7 @@ static void add_row_lengths(rec_row_example *example, rec_row *row, const rec_fi
     row->scratch.size = 0;
     rec_buf_add(&row->scratch, field->name.data, field->name.size);
     rec_buf_printf(&row->scratch, "/ragged_row_lengths_%u", level - 1);
-    *REC_PUSH(example->entries) = (rec_draft_entry){
+    *REC_PUSH(example->entries) = (rec_feature_draft){
         .key = rec_row_keep(row, rec_buf_view(&row->scratch)),
         .kind = REC_KIND_INT64,
         .values = (const void *)kept.data,
@@ -34,8 +34,8 @@ void rec_row_example_add(rec_row_example *example, rec_row *row, const rec_field
 {
     bool list = rec_name_is_list(field->name);
     bool no_kind = !list && field->forms == REC_FORM_NO_KIND;
-    rec_draft_entry *entry = REC_PUSH(example->entries);
-    *entry = (rec_draft_entry){
+    rec_feature_draft *entry = REC_PUSH(example->entries);
+    *entry = (rec_feature_draft){
         .key = rec_name_key(field->name),
         .kind = no_kind ? REC_KIND_NONE : rec_type_kind(plan->type),
         .values = field->values.items,
@@ -57,8 +57,8 @@ void rec_row_example_add(rec_row_example *example, rec_row *row, const rec_field
 
 static int compare_entries(const void *left, const void *right, void *entries)
 {
-    const rec_draft_entry *a = (rec_draft_entry *)entries + *(const size_t *)left;
-    const rec_draft_entry *b = (rec_draft_entry *)entries + *(const size_t *)right;
+    const rec_feature_draft *a = (rec_feature_draft *)entries + *(const size_t *)left;
+    const rec_feature_draft *b = (rec_feature_draft *)entries + *(const size_t *)right;
     return a->feature_list != b->feature_list ? a->feature_list - b->feature_list
                                               : rec_view_compare(a->key, b->key);
 }
@@ -76,7 +76,7 @@ static bool order_holds(const rec_row_example *example)
 
 static rec_status sort_entries(rec_row_example *example, rec_row *row, rec_error *err)
 {
-    rec_draft_entry *entries = example->entries.items;
+    rec_feature_draft *entries = example->entries.items;
     size_t count = example->entries.count;
     example->order.count = example->ordered_keys.count = 0;
     for (size_t i = 0; i < count; i++) {
@@ -93,7 +93,7 @@ static rec_status sort_entries(rec_row_example *example, rec_row *row, rec_error
     return REC_OK;
 }
 
-rec_status rec_row_example_finish(rec_row_example *example, rec_row *row, rec_draft *draft,
+rec_status rec_row_example_finish(rec_row_example *example, rec_row *row, rec_example_draft *draft,
                                   rec_error *err)
 {
     if (!order_holds(example))
@@ -101,9 +101,9 @@ rec_status rec_row_example_finish(rec_row_example *example, rec_row *row, rec_dr
     example->sorted.count = 0;
     for (size_t i = 0; i < example->order.count; i++)
         *REC_PUSH(example->sorted) = example->entries.items[example->order.items[i]];
-    *draft = (rec_draft){.entries = example->sorted.items,
-                         .count = example->sorted.count,
-                         .sequence = row->sequence};
+    *draft = (rec_example_draft){.entries = example->sorted.items,
+                                 .count = example->sorted.count,
+                                 .sequence = row->sequence};
     return REC_OK;
 }
 

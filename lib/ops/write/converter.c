@@ -125,7 +125,7 @@ static void end_frame(rec_converter *self, size_t payload_bytes)
 static rec_status write_example(rec_converter *self, rec_error *err)
 {
     rec_row *row = &self->row;
-    rec_draft draft;
+    rec_example_draft draft;
     rec_row_example_begin(&self->example);
     for (size_t i = 0; i < row->present.count; i++) {
         rec_field *field = row->present.items[i];
@@ -134,12 +134,12 @@ static rec_status write_example(rec_converter *self, rec_error *err)
         rec_row_example_add(&self->example, row, field, &key->plan);
     }
     REC_TRY(rec_row_example_finish(&self->example, row, &draft, err));
-    uint64_t size = rec_draft_measure(&draft);
+    uint64_t size = rec_example_measure(&draft);
     if (size > REC_MAX_EXAMPLE_BYTES)
         return rec_fail(err, REC_LIMIT, "its Example would have %s, past the limit of 2 GiB",
                         rec_size_text(size).text);
     uint8_t *payload = begin_frame(self, size);
-    rec_draft_write(&draft, payload);
+    rec_example_write(&draft, payload);
     if (self->rules)
         REC_TRY(rec_row_rules_check(self->rules, row, rec_view_of(payload, size), err));
     end_frame(self, size);
