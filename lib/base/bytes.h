@@ -11,6 +11,9 @@
 /* Stands for a size, offset or count that is not known. */
 #define REC_UNKNOWN UINT64_MAX
 
+/* For working on eight bytes at once. */
+#define REC_EACH_BYTE(byte) ((byte)*UINT64_C(0x0101010101010101))
+
 typedef struct {
     const uint8_t *data;
     size_t size;
@@ -31,6 +34,11 @@ static inline rec_view rec_view_of(const void *data, size_t size)
 static inline rec_view rec_view_text(const char *text)
 {
     return rec_view_of(text, strlen(text));
+}
+
+static inline rec_view rec_view_from(rec_view text, size_t at)
+{
+    return rec_view_of(text.data + at, text.size - at);
 }
 
 static inline bool rec_view_equal(rec_view a, rec_view b)

@@ -83,67 +83,37 @@ uint64_t rec_example_measure(rec_example_draft *draft)
            (draft->sequence ? field_bytes(draft->list_bytes) : 0);
 }
 
-static inline uint8_t *put_varint(uint8_t *to, uint64_t value)
+/* All that comes before `bytes` of values. */
+__attribute__((always_inline)) static inline uint8_t *open_feature(uint8_t *to, unsigned field,
+                                                                   rec_kind kind, uint64_t bytes)
 {
-    /* Lengths vary at random, so the common ones are written without a branch. */
-    if (value < 1 << 21) {
-        uint32_t two = value >= 1 << 7, three = value >= 1 << 14;
-        uint64_t groups = (value & 0x7f) | (value << 1 & 0x7f00) | (value << 2 & 0x7f0000);
-        rec_store32(to, (uint32_t)groups | two << 7 | three << 15);
-        return to + 1 + two + three;
-    }
-    for (; value >= 0x80; value >>= 7)
-        *to++ = (uint8_t)(value | 0x80);
-    *to = (uint8_t)value;
-    return to + 1;
-}
-
-static inline uint8_t *put_header(uint8_t *to, unsigned field, uint64_t content)
-{
-    to[0] = (uint8_t)(field << 3 | 2);
-    to[1] = (uint8_t)content;
-    return content < 0x80 ? to + 2 : put_varint(to + 1, content);
-}
-
-static inline uint8_t *put_bytes(uint8_t *to, const uint8_t *data, size_t size)
-{
-    to = put_header(to, 1, size);
-    return size ? mempcpy(to, data, size) : to;
-}
-
-static uint8_t *put_float(uint8_t *to, float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    rec_store32(to, bits);
-    return to + sizeof bits;
+    to = rec_put_header(to, field, feature_bytes(kind, bytes));
+    if (kind == REC_KIND_NONE)
+        return to;
+    to = rec_put_header(to, kind, list_bytes(kind, bytes));
+    return is_packed(kind, bytes) ? rec_put_header(to, 1, bytes) : to;
 }
 
 static uint8_t *put_feature(uint8_t *to, unsigned field, rec_kind kind, const rec_datum *values,
                             size_t count, uint64_t bytes)
 {
-    to = put_header(to, field, feature_bytes(kind, bytes));
-    if (kind == REC_KIND_NONE)
-        return to;
-    to = put_header(to, kind, list_bytes(kind, bytes));
-    if (is_packed(kind, bytes))
-        to = put_header(to, 1, bytes);
+    to = open_feature(to, field, kind, bytes);
     for (size_t i = 0; i < count && kind == REC_KIND_INT64; i++)
-        to = put_varint(to, (uint64_t)values[i].integer);
+        to = rec_put_varint(to, (uint64_t)values[i].integer);
     for (size_t i = 0; i < count && kind == REC_KIND_FLOAT; i++)
-        to = put_float(to, values[i].real);
+        to = rec_put_float(to, values[i].real);
     for (size_t i = 0; i < count && kind == REC_KIND_BYTES; i++)
-        to = put_bytes(to, values[i].data, values[i].size);
+        to = rec_put_bytes(to, values[i].data, values[i].size);
     return to;
 }
 
 static uint8_t *put_entry(uint8_t *to, const rec_feature_draft *entry)
 {
-    to = put_header(to, 1, entry_bytes(entry));
-    to = put_bytes(to, entry->key.data, entry->key.size);
+    to = rec_put_header(to, 1, entry_bytes(entry));
+    to = rec_put_bytes(to, entry->key.data, entry->key.size);
     if (!entry->feature_list)
         return put_feature(to, 2, entry->kind, entry->values, entry->count, entry->content_bytes);
-    to = put_header(to, 2, entry->content_bytes);
+    to = rec_put_header(to, 2, entry->content_bytes);
     for (size_t i = 0, at = 0; i < entry->step_count; at += entry->steps[i++].count) {
         rec_kind kind = step_kind(entry, i);
         size_t count = entry->steps[i].count;
@@ -156,11 +126,39 @@ static uint8_t *put_entry(uint8_t *to, const rec_feature_draft *entry)
 void rec_example_write(const rec_example_draft *draft, uint8_t *to)
 {
     size_t i = 0;
-    to = put_header(to, 1, draft->feature_bytes);
+    to = rec_put_header(to, 1, draft->feature_bytes);
     for (; i < draft->count && !draft->entries[i].feature_list; i++)
         to = put_entry(to, &draft->entries[i]);
     if (draft->sequence)
-        to = put_header(to, 2, draft->list_bytes);
+        to = rec_put_header(to, 2, draft->list_bytes);
     for (; i < draft->count; i++)
         to = put_entry(to, &draft->entries[i]);
+}
+
+static inline uint64_t packed_entry_bytes(const rec_packed_feature *feature)
+{
+    return field_bytes(feature->key.size) +
+           field_bytes(feature_bytes(feature->kind, feature->values.size));
+}
+
+void rec_buf_add_packed_example(rec_buf *buf, const rec_packed_feature *features, size_t count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += field_bytes(packed_entry_bytes(&features[i]));
+    uint8_t *to = rec_buf_reserve(buf, field_bytes(bytes) + REC_PACKED_SLACK_BYTES);
+    buf->size += field_bytes(bytes);
+    to = rec_put_header(to, 1, bytes);
+    for (size_t i = 0; i < count; i++) {
+        const rec_packed_feature feature = features[i];
+        to = rec_put_header(to, 1, packed_entry_bytes(&feature));
+        to = rec_put_bytes(to, feature.key.data, feature.key.size);
+        to = open_feature(to, 2, feature.kind, feature.values.size);
+        /* A copy of fixed size needs no call, and no branch on the size. */
+        if (feature.values.size <= REC_PACKED_SLACK_BYTES)
+            memcpy(to, feature.values.data, REC_PACKED_SLACK_BYTES);
+        else
+            memcpy(to, feature.values.data, feature.values.size);
+        to += feature.values.size;
+    }
 }

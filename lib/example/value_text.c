@@ -7,8 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define EACH_BYTE(byte) (0x0101010101010101U * (byte))
-
 /* The eight digits of a number below 10^8, the first in the lowest byte, each from 0 to 9. */
 static inline uint64_t spread_digits(uint32_t value)
 {
@@ -24,13 +22,13 @@ static inline char *put_short(char *to, uint32_t value)
 {
     uint64_t digits = spread_digits(value);
     unsigned zeros = (unsigned)__builtin_ctzll(digits | 1ULL << 56) / 8;
-    rec_store64(to, (digits + EACH_BYTE('0')) >> 8 * zeros);
+    rec_store64(to, (digits + REC_EACH_BYTE('0')) >> 8 * zeros);
     return to + 8 - zeros;
 }
 
 static inline char *put_eight(char *to, uint32_t value)
 {
-    rec_store64(to, spread_digits(value) + EACH_BYTE('0'));
+    rec_store64(to, spread_digits(value) + REC_EACH_BYTE('0'));
     return to + 8;
 }
 
@@ -197,17 +195,18 @@ static inline bool is_plain(uint8_t byte)
 /* Sets some byte's top bit if, and only if, a byte of `word` is not plain. */
 static inline uint64_t mark_special(uint64_t word)
 {
-    return word | (word + EACH_BYTE(1)) | (word - EACH_BYTE(' ')) |
-           ((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) | ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1));
+    return word | (word + REC_EACH_BYTE(1)) | (word - REC_EACH_BYTE(' ')) |
+           ((word ^ REC_EACH_BYTE('"')) - REC_EACH_BYTE(1)) |
+           ((word ^ REC_EACH_BYTE('\\')) - REC_EACH_BYTE(1));
 }
 
 static size_t plain_prefix(const uint8_t *text, size_t size)
 {
     size_t at = 0;
-    while (at + 8 <= size && !(mark_special(rec_load64(text + at)) & EACH_BYTE(0x80)))
+    while (at + 8 <= size && !(mark_special(rec_load64(text + at)) & REC_EACH_BYTE(0x80)))
         at += 8;
     if (size >= 8 && at + 8 > size &&
-        !(mark_special(rec_load64(text + size - 8)) & EACH_BYTE(0x80)))
+        !(mark_special(rec_load64(text + size - 8)) & REC_EACH_BYTE(0x80)))
         return size;
     while (at < size && is_plain(text[at]))
         at++;

@@ -216,15 +216,17 @@ static rec_status coerce_value(const target *to, rec_datum *value, rec_error *er
     }
 }
 
-/* Forms that rule out writing the values just as they were parsed. */
-static uint32_t forms_needing_work(const target *to)
+uint32_t rec_forms_to_coerce(rec_type type)
 {
-    switch (to->type) {
+    switch (type) {
     case REC_TYPE_INT64:
         return REC_FORM_FLOAT | REC_FORMS_BYTES;
+    case REC_TYPE_BOOL:
+        return REC_FORMS_ALL & ~(REC_FORM_BOOL | REC_FORM_CELL);
     case REC_TYPE_FLOAT:
         return REC_FORM_INT | REC_FORM_BOOL | REC_FORM_BIG | REC_FORM_HUGE | REC_FORMS_BYTES;
     case REC_TYPE_TEXT:
+    case REC_TYPE_BYTES:
         return REC_FORMS_NUMBER | REC_FORM_BINARY;
     default:
         return REC_FORMS_ALL;
@@ -294,7 +296,7 @@ rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_plan *
     target to = {coercion, field, plan->type, field->spec && field->spec->type != REC_TYPE_ANY,
                  labels};
     REC_TRY(check_shape(&to, plan, err));
-    if (!(field->forms & forms_needing_work(&to)))
+    if (!(field->forms & rec_forms_to_coerce(plan->type)))
         return REC_OK;
     bool bytes = rec_type_kind(plan->type) == REC_KIND_BYTES;
     if (!to.declared &&

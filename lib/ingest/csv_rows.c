@@ -1,4 +1,5 @@
 /* Rows of CSV and TSV: each cell that is not empty becomes the value of its column's key. */
+#include "example/value_text.h"
 #include "ingest/csv_layout.h"
 #include "ingest/json_row.h"
 
@@ -115,6 +116,12 @@ static rec_view identify(const csv_rows *csv, rec_view rest, rec_row *row)
     return rec_row_keep(row, rec_buf_view(&row->scratch));
 }
 
+static bool repeats_header(const csv_rows *csv, rec_view bytes)
+{
+    return csv->named > 1 &&
+           rec_view_equal(rec_without_bom(bytes), rec_buf_view(&csv->layout.header));
+}
+
 static rec_status parse_row(const rec_rows *rows, rec_view bytes, rec_row *row, rec_error *err)
 {
     const csv_rows *csv = (const csv_rows *)rows;
@@ -124,8 +131,7 @@ static rec_status parse_row(const rec_rows *rows, rec_view bytes, rec_row *row, 
     if (memchr(bytes.data, 0, bytes.size))
         return rec_fail(err, REC_BAD_DATA,
                         "the row holds zero bytes, so the file is damaged or not text");
-    if (csv->named > 1 &&
-        rec_view_equal(rec_without_bom(bytes), rec_buf_view(&csv->layout.header))) {
+    if (repeats_header(csv, bytes)) {
         rec_error_set(err, REC_BAD_DATA, "the row repeats the header");
         return rec_hint(
             err, "pass tables as separate inputs rather than joining them, or use --rejects");
@@ -148,6 +154,43 @@ static rec_status parse_row(const rec_rows *rows, rec_view bytes, rec_row *row, 
     if (rows->options.needs_identity)
         row->identity = identify(csv, bytes, row);
     return REC_OK;
+}
+
+/* A model has one value in every column. */
+static bool trace_stencil(const rec_rows *rows, rec_view model, rec_stencil *stencil)
+{
+    const csv_rows *csv = (const csv_rows *)rows;
+    (void)model;
+    for (size_t i = 0; i < csv->named; i++)
+        if (csv->columns[i].list)
+            return false;
+    return stencil->slots.count == csv->named;
+}
+
+static bool fit_stencil(const rec_rows *rows, rec_view bytes, rec_stencil *stencil, rec_row *row)
+{
+    const csv_rows *csv = (const csv_rows *)rows;
+    uint8_t *to = rec_stencil_room(stencil, bytes.size);
+    rec_view rest = bytes;
+    if (!rec_is_text(bytes) || memchr(bytes.data, 0, bytes.size) || repeats_header(csv, bytes))
+        return false;
+    for (size_t i = 0; i < csv->named; i++) {
+        rec_slot *slot = &stencil->slots.items[i];
+        rec_cell cell;
+        if (!rest.data || !rec_csv_next_cell(&csv->layout.syntax, &rest, &cell))
+            return false;
+        rec_view text = cell_text(csv, cell, row), bare = rec_view_trim(text);
+        if (bare.size == 0 || is_null(csv, bare))
+            return false;
+        rec_datum value = rec_value_of_cell(text, csv->layout.decimal);
+        const uint8_t *from = to;
+        to = rec_slot_put(slot, &value, to);
+        if (!to || !rec_slot_close(stencil, slot, 1, from, to))
+            return false;
+    }
+    if (rows->options.needs_identity)
+        row->identity = identify(csv, bytes, row);
+    return !rest.data;
 }
 
 static void free_rows(rec_rows *rows)
@@ -177,7 +220,14 @@ static void describe_columns(csv_rows *csv)
 rec_status rec_csv_rows_open(rec_source **source, const rec_rows_options *options, rec_rows **rows,
                              rec_error *err)
 {
-    static const rec_rows_ops ops = {rec_text_rows_fill, parse_row, rec_text_rows_seek, free_rows};
+    static const rec_rows_ops ops = {
+        .fill = rec_text_rows_fill,
+        .parse = parse_row,
+        .seek = rec_text_rows_seek,
+        .free = free_rows,
+        .trace = trace_stencil,
+        .fit = fit_stencil,
+    };
     csv_rows *csv = rec_alloc(1, sizeof *csv);
     csv->text = (rec_text_rows){
         .rows = {&ops, *options},

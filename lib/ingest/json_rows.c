@@ -1,5 +1,6 @@
 /* Rows of JSON: one a line, the elements of one array, or indented objects as jq prints them. */
 #include "ingest/json_row.h"
+#include "ingest/json_stencil.h"
 #include "ingest/text_rows.h"
 
 #include <inttypes.h>
@@ -121,8 +122,14 @@ static bool is_indented(rec_view head)
 rec_status rec_json_rows_open(rec_source **source, const rec_rows_options *options, rec_rows **rows,
                               rec_error *err)
 {
-    static const rec_rows_ops ops = {rec_text_rows_fill, parse_row, rec_text_rows_seek,
-                                     rec_text_rows_free};
+    static const rec_rows_ops ops = {
+        .fill = rec_text_rows_fill,
+        .parse = parse_row,
+        .seek = rec_text_rows_seek,
+        .free = rec_text_rows_free,
+        .trace = rec_json_stencil_trace,
+        .fit = rec_json_stencil_fit,
+    };
     json_rows *json = rec_alloc(1, sizeof *json);
     rec_view head;
     json->text = (rec_text_rows){.rows = {&ops, *options}, .cut = cut_line};

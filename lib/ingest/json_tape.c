@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define EACH_BYTE(byte) ((byte)*0x0101010101010101U)
-
 struct rec_json_tape {
     REC_VECTOR(rec_datum) nodes;
 };
@@ -37,10 +35,7 @@ static inline uint8_t peek(const parser *parse, const uint8_t *at)
 
 static inline const uint8_t *skip_space(const parser *parse, const uint8_t *at)
 {
-    while (at < parse->end && *at <= ' ' &&
-           (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
-        at++;
-    return at;
+    return rec_json_skip_space(at, parse->end);
 }
 
 static inline rec_datum *push(const parser *parse, const uint8_t *from, const uint8_t *to,
@@ -53,21 +48,10 @@ static inline rec_datum *push(const parser *parse, const uint8_t *from, const ui
     return node;
 }
 
-/* Finds the next quote, backslash or control character, eight bytes at a time. */
 static inline const uint8_t *skip_plain(const parser *parse, const uint8_t *at)
 {
-    for (; parse->end - at >= 8; at += 8) {
-        uint64_t word = rec_load64(at);
-        /* The XOR brings the quote next to the controls, so one subtraction finds all those. */
-        uint64_t low = (word ^ EACH_BYTE(2)) - EACH_BYTE(0x21);
-        uint64_t slash = (word ^ EACH_BYTE('\\')) - EACH_BYTE(1);
-        uint64_t found = (low | slash) & ~word & EACH_BYTE(0x80);
-        if (found)
-            return at + __builtin_ctzll(found) / 8;
-    }
-    while (at < parse->end && *at >= ' ' && *at != '"' && *at != '\\')
-        at++;
-    return at;
+    bool ascii;
+    return rec_json_skip_plain(at, parse->end, &ascii);
 }
 
 /* The unit of a \uXXXX escape, or -1. */
@@ -143,68 +127,16 @@ static inline const uint8_t *parse_string(const parser *parse, const uint8_t *qu
     return at + 1;
 }
 
-static const uint8_t *skip_digits(const parser *parse, const uint8_t *at)
+static inline const uint8_t *parse_bare_value(const parser *parse, const uint8_t *at)
 {
-    while (at < parse->end && *at >= '0' && *at <= '9')
-        at++;
-    return at;
-}
-
-/* NULL unless a number starts there; JSON is stricter than rec_value_read_number. */
-static const uint8_t *skip_number(const parser *parse, const uint8_t *at)
-{
-    const uint8_t *digits = at + (*at == '-');
-    at = skip_digits(parse, digits);
-    if (at == digits || (*digits == '0' && at > digits + 1))
-        return NULL;
-    if (peek(parse, at) == '.') {
-        digits = at + 1;
-        at = skip_digits(parse, digits);
+    uint32_t small;
+    unsigned digits = rec_json_read_small(at, parse->end, &small);
+    if (digits > 0) {
+        push(parse, at, at + digits, REC_FORM_INT)->integer = small;
+        return at + digits;
     }
-    if (at > digits && (peek(parse, at) | 0x20) == 'e') {
-        digits = at + 1 + (peek(parse, at + 1) == '+' || peek(parse, at + 1) == '-');
-        at = skip_digits(parse, digits);
-    }
-    return at > digits ? at : NULL;
-}
-
-static const uint8_t *skip_word(const parser *parse, const uint8_t *at, const char *word)
-{
-    return rec_view_starts_with(rec_view_of(at, (size_t)(parse->end - at)), word)
-               ? at + strlen(word)
-               : NULL;
-}
-
-static const uint8_t *parse_bare_value(const parser *parse, const uint8_t *at)
-{
-    static const char *const words[] = {"true", "false", "null", "NaN", "Infinity", "-Infinity"};
-    const uint8_t *end = at < parse->end ? skip_number(parse, at) : NULL;
-    for (size_t i = 0; !end && i < REC_COUNT(words); i++)
-        end = skip_word(parse, at, words[i]);
-    if (!end)
-        return fail(parse, at, "a value should come in place of");
-    rec_datum *node = push(parse, at, end, REC_NODE_NULL);
-    if (!rec_value_read_number(rec_value_text(node), node))
-        rec_value_read_bool(rec_value_text(node), node);
-    return end;
-}
-
-/* Up to seven digits with no branch on their count, which in a list of tokens is random. */
-static inline const uint8_t *parse_number_or_word(const parser *parse, const uint8_t *at)
-{
-    if (parse->end - at < 8)
-        return parse_bare_value(parse, at);
-    uint64_t digits = rec_load64(at) ^ EACH_BYTE('0');
-    uint64_t others = ((digits + EACH_BYTE(0x76)) | digits) & EACH_BYTE(0x80);
-    unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 0;
-    if (count == 0 || at[count] == '.' || (at[count] | 0x20) == 'e' || (at[0] == '0' && count > 1))
-        return parse_bare_value(parse, at);
-    digits <<= 64 - 8 * count;
-    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ffU;
-    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffffU;
-    push(parse, at, at + count, REC_FORM_INT)->integer =
-        (uint32_t)(digits * 10000 + (digits >> 32));
-    return at + count;
+    const uint8_t *end = rec_json_read_bare(at, parse->end, REC_PUSH(parse->tape->nodes));
+    return end ? end : fail(parse, at, "a value should come in place of");
 }
 
 static inline const uint8_t *parse_key(const parser *parse, const uint8_t *at)
@@ -249,7 +181,7 @@ static const uint8_t *parse_container(const parser *parse, const uint8_t *at, un
         uint8_t first = peek(parse, at);
         at = first == '"'                   ? parse_string(parse, at)
              : first == '{' || first == '[' ? parse_container(parse, at, depth + 1)
-                                            : parse_number_or_word(parse, at);
+                                            : parse_bare_value(parse, at);
         if (!at)
             return NULL;
         at = skip_space(parse, at);

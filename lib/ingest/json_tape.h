@@ -6,16 +6,16 @@
 #ifndef REC_INGEST_JSON_TAPE_H
 #define REC_INGEST_JSON_TAPE_H
 
+#include "ingest/json_token.h"
 #include "ingest/row.h"
 
 #define REC_MAX_NESTING 64
 
 /*
- * A node is a value, or has one of these forms. The content of an array or object follows it (a
- * key, then its value); `size` is the number of elements and `integer` the index past them.
+ * A node is a value or null, or has one of these forms. The content of an array or object follows
+ * it (a key, then its value); `size` is the number of elements and `integer` the index past them.
  */
 enum {
-    REC_NODE_NULL = 1 << 28,
     REC_NODE_ARRAY = 1 << 29,
     REC_NODE_OBJECT = 1 << 30,
 };

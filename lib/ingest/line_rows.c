@@ -21,8 +21,12 @@ static rec_status parse_line(const rec_rows *rows, rec_view bytes, rec_row *row,
 rec_status rec_line_rows_open(rec_source **source, const rec_rows_options *options, rec_rows **rows,
                               rec_error *err)
 {
-    static const rec_rows_ops ops = {rec_text_rows_fill, parse_line, rec_text_rows_seek,
-                                     rec_text_rows_free};
+    static const rec_rows_ops ops = {
+        .fill = rec_text_rows_fill,
+        .parse = parse_line,
+        .seek = rec_text_rows_seek,
+        .free = rec_text_rows_free,
+    };
     rec_text_rows *lines = rec_alloc(1, sizeof *lines);
     *lines = (rec_text_rows){.rows = {&ops, *options}, .cut = cut_line};
     *rows = &lines->rows;

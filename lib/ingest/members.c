@@ -151,7 +151,8 @@ static void free_folder(rec_rows *rows)
 
 rec_rows *rec_folder_rows_new(const rec_strings *names, const rec_rows_options *options)
 {
-    static const rec_rows_ops ops = {fill_names, parse_name, seek_name, free_folder};
+    static const rec_rows_ops ops = {
+        .fill = fill_names, .parse = parse_name, .seek = seek_name, .free = free_folder};
     folder_rows *folder = rec_alloc(1, sizeof *folder);
     *folder = (folder_rows){.rows = {&ops, *options}, .names = names};
     return &folder->rows;

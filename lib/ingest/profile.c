@@ -91,6 +91,15 @@ void rec_evidence_observe(rec_evidence *evidence, const rec_field *field, rec_or
         observe_labels(evidence, field);
 }
 
+void rec_evidence_repeat(rec_evidence *evidence, rec_kind kind, uint64_t rows, uint64_t least,
+                         uint64_t most)
+{
+    merge_lengths(evidence, least, most);
+    evidence->rows += rows;
+    evidence->flat_rows += rows;
+    *(kind == REC_KIND_BYTES ? &evidence->bytes_rows : &evidence->number_rows) += rows;
+}
+
 static bool is_integer(rec_view name, int64_t *integer)
 {
     rec_datum value = {0};

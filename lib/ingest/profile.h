@@ -48,6 +48,9 @@ bool rec_spec_discovers_labels(const rec_feature_spec *spec);
 rec_shape rec_field_shape(const rec_field *field);
 
 void rec_evidence_observe(rec_evidence *evidence, const rec_field *field, rec_origin place);
+/* As if observing more rows of flat values, of one kind and of forms already seen. */
+void rec_evidence_repeat(rec_evidence *evidence, rec_kind kind, uint64_t rows, uint64_t least,
+                         uint64_t most);
 /* Adds later rows. Labels that are new go to the end, in the order of rec_labels_sort. */
 void rec_evidence_merge(rec_evidence *evidence, const rec_evidence *later);
 /* The first value with any of `forms`, or NULL. */

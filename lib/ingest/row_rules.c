@@ -30,14 +30,21 @@ rec_row_rules *rec_row_rules_new(const rec_schema *schema)
     return rules;
 }
 
+bool rec_row_rules_hold(rec_row_rules *rules, rec_view payload)
+{
+    rules->broken = false;
+    if (!rec_example_parse(&rules->example, payload))
+        return false;
+    rec_checker_check(rules->checker, &rules->example);
+    return !rules->broken;
+}
+
 rec_status rec_row_rules_check(rec_row_rules *rules, rec_row *row, rec_view payload, rec_error *err)
 {
-    if (!rec_example_parse(&rules->example, payload))
-        return rec_fail(err, REC_LIMIT, "%s", rules->example.problem);
-    rules->broken = false;
-    rec_checker_check(rules->checker, &rules->example);
-    if (!rules->broken)
+    if (rec_row_rules_hold(rules, payload))
         return REC_OK;
+    if (!rules->broken)
+        return rec_fail(err, REC_LIMIT, "%s", rules->example.problem);
     return rec_row_fail(row, rules->key, err, "against the schema, %s",
                         rec_buf_text(&rules->message));
 }

@@ -8,7 +8,7 @@
 
 #include "base/observer.h"
 #include "base/stream.h"
-#include "ingest/row.h"
+#include "ingest/stencil.h"
 
 #define REC_CHUNK_BYTES (256 * REC_KIB)
 #define REC_CHUNK_ROWS 8192
@@ -59,6 +59,9 @@ typedef struct {
     /* Goes on from a chunk's start. Text consumes `*source`, which begins at that offset. */
     void (*seek)(rec_rows *rows, rec_position position, rec_source **source);
     void (*free)(rec_rows *rows);
+    /* For stencil.h, or NULL. `fit` also sets the identity of the row, which has just begun. */
+    bool (*trace)(const rec_rows *rows, rec_view model, rec_stencil *stencil);
+    bool (*fit)(const rec_rows *rows, rec_view bytes, rec_stencil *stencil, rec_row *row);
 } rec_rows_ops;
 
 struct rec_rows {

@@ -50,9 +50,4 @@ rec_view rec_without_bom(rec_view text);
 /* Fails, saying what to do, unless the row is UTF-8. */
 REC_MUST rec_status rec_require_text(rec_view row, rec_error *err);
 
-static inline rec_view rec_view_from(rec_view text, size_t at)
-{
-    return rec_view_of(text.data + at, text.size - at);
-}
-
 #endif

@@ -339,6 +339,9 @@ rec_datum rec_value_of_cell(rec_view text, rec_decimal decimal)
                                           "NULL", "None", "-",   "--", "?",    "\\N",  "."};
     rec_datum value = rec_value_of(text, 0);
     rec_view bare = rec_view_trim(text);
+    /* No word that means something is longer than this one. */
+    if (bare.size > strlen("Infinity") && bare.data[0] > '9')
+        return rec_value_of(text, REC_FORM_TEXT | REC_FORM_WORDS | REC_FORM_CELL);
     bool known =
         bare.size > 0 && (read_cell_as_number(bare, decimal, &value) ||
                           read_nonfinite(bare, &value) || rec_value_read_bool(bare, &value));

@@ -162,7 +162,30 @@ WITH_CRC_INSTRUCTION static size_t check_in_groups(rec_view bytes, rec_tally *ta
     }
 }
 
+/* One stream is enough here: the processor overlaps it with the making of the next record. */
+WITH_CRC_INSTRUCTION static void seal_quickly(uint8_t *frame, size_t length)
+{
+    uint8_t *payload = frame + REC_HEADER_BYTES;
+    uint64_t crc = crc_of_odd_bytes(payload, length);
+    for (size_t at = length % 8; at < length; at += 8)
+        crc = CRC_WORD(crc, rec_load64(payload + at));
+    rec_store64(frame, length);
+    rec_store32(frame + 8, rec_crc_mask(~(uint32_t)CRC_WORD(UINT32_MAX, length)));
+    rec_store32(payload + length, rec_crc_mask(~(uint32_t)crc));
+}
+
 #endif
+
+void rec_chain_seal(uint8_t *frame, size_t payload_bytes)
+{
+#ifdef CRC_WORD
+    if (payload_bytes <= LANE_BYTES / 2 && HAS_CRC_INSTRUCTION()) {
+        seal_quickly(frame, payload_bytes);
+        return;
+    }
+#endif
+    rec_frame_seal(frame, payload_bytes);
+}
 
 size_t rec_chain_check(rec_view bytes, rec_tally *tally)
 {

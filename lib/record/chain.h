@@ -14,4 +14,7 @@ size_t rec_chain_check_portable(rec_view bytes, rec_tally *tally);
 /* The first of `count` places that holds a valid header, or `count`. Reads 11 bytes further. */
 size_t rec_chain_find_header(const uint8_t *data, size_t count);
 
+/* Does what rec_frame_seal does, and faster for a small record. */
+void rec_chain_seal(uint8_t *frame, size_t payload_bytes);
+
 #endif

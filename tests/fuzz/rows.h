@@ -1,7 +1,11 @@
-/* Takes rows through the converter, as rec-write does, and checks that each record parses. */
+/*
+ * Takes rows through the converter, as rec-write does. Each record must parse, and the stencil must
+ * change nothing: no record, no message, and nothing of what is learnt about the keys.
+ */
 #ifndef REC_TESTS_FUZZ_ROWS_H
 #define REC_TESTS_FUZZ_ROWS_H
 
+#include "base/json.h"
 #include "example/example.h"
 #include "example/tfds_features.h"
 #include "ops/write/converter.h"
@@ -11,6 +15,22 @@
 
 typedef rec_status rows_opener(rec_source **source, const rec_rows_options *options,
                                rec_rows **rows, rec_error *err);
+
+typedef enum {
+    IN_SMALL_STEPS,
+    WITH_STENCIL,
+    WITHOUT_STENCIL
+} rows_mode;
+
+static const rec_rows_ops *real_ops;
+static size_t stencil_hits;
+
+static bool count_hits(const rec_rows *rows, rec_view bytes, rec_stencil *stencil, rec_row *row)
+{
+    bool fits = real_ops->fit(rows, bytes, stencil, row);
+    stencil_hits += fits;
+    return fits;
+}
 
 static rec_status load_name(const void *context, const char *name, size_t max_bytes,
                             rec_buf *content, rec_error *err)
@@ -37,8 +57,12 @@ static void require_examples(const rec_converted *converted)
     rec_example_free(&example);
 }
 
-static void convert_all(rec_rows *rows, rec_typing *typing, rec_error *err)
+static void convert_all(rec_rows *rows, rec_typing *typing, rows_mode mode, rec_buf *outcome,
+                        rec_error *err)
 {
+    rec_splits splits = {0};
+    if (rec_splits_parse("a=1,b=1,c=1", &splits, err) != REC_OK)
+        abort();
     rec_convert_options options = {
         .depth = REC_CONVERT_MEASURE,
         .rows = rows,
@@ -46,7 +70,8 @@ static void convert_all(rec_rows *rows, rec_typing *typing, rec_error *err)
         .loader = {.load = load_name},
         .rejects = true,
         .max_values = 10000,
-        .max_output_bytes = 64,
+        .splits = &splits,
+        .max_output_bytes = mode == IN_SMALL_STEPS ? 64 : REC_MIB,
         .max_early_file_bytes = 3,
     };
     rec_converter *converter = rec_converter_new(&options);
@@ -64,9 +89,13 @@ static void convert_all(rec_rows *rows, rec_typing *typing, rec_error *err)
             if (rec_converter_confirm(converter, NULL, &converted, err) != REC_OK)
                 break;
             require_examples(converted);
+            rec_buf_add(outcome, converted->frames.data, converted->frames.size);
+            rec_buf_add(outcome, converted->splits.data, converted->splits.size);
+            rec_buf_add(outcome, converted->rejects.data, converted->rejects.size);
         }
     }
     rec_converter_free(converter);
+    rec_splits_free(&splits);
     rec_buf_free(&chunk.bytes);
     free(chunk.spans.items);
 }
@@ -84,11 +113,12 @@ static void describe(const rec_typing *typing)
     rec_schema_free(&written);
 }
 
-static void fuzz_rows(rows_opener *open, rec_view input)
+static void take_rows(rows_opener *open, rec_view input, rows_mode mode, rec_buf *outcome)
 {
     static const char *const types[][2] = {
-        {"i", "int64"},  {"f", "float[-1,2]"}, {"l", "label"}, {"n", "label:a,b"},
-        {"t", "text[]"}, {"p", "file"},        {"y", "bool"},
+        {"i", "int64"},     {"f", "float[-1,2]"}, {"l", "label"},
+        {"n", "label:a,b"}, {"t", "text[]"},      {"p", "file"},
+        {"y", "bool"},      {"v", "int64[2]"},    {"w", "int64[]"},
     };
     static char name[] = "input";
     rec_error err = {0};
@@ -101,7 +131,7 @@ static void fuzz_rows(rows_opener *open, rec_view input)
     rec_rows_options options = {
         .schema = &schema,
         .max_row_bytes = REC_MIB,
-        .max_chunk_rows = 3,
+        .max_chunk_rows = mode == IN_SMALL_STEPS ? 3 : 40,
         .needs_identity = true,
         .needs_content = true,
         .name = name,
@@ -114,12 +144,33 @@ static void fuzz_rows(rows_opener *open, rec_view input)
     typing.one_pass = true;
     rec_source *source = rec_source_from_memory(input, 7);
     rec_rows *rows = NULL;
-    if (open(&source, &options, &rows, &err) == REC_OK)
-        convert_all(rows, &typing, &err);
+    rec_rows_ops ops;
+    if (open(&source, &options, &rows, &err) == REC_OK) {
+        real_ops = rows->ops;
+        ops = *real_ops;
+        ops.fit = ops.fit && mode != WITHOUT_STENCIL ? count_hits : NULL;
+        rows->ops = &ops;
+        convert_all(rows, &typing, mode, outcome, &err);
+    }
+    json_object *profile = rec_profile_to_json(&typing.profile);
+    rec_buf_printf(outcome, "%s %s", json_object_to_json_string(profile), err.message);
+    json_object_put(profile);
     describe(&typing);
     rec_rows_free(rows);
     rec_typing_free(&typing);
     rec_schema_free(&schema);
+}
+
+static void fuzz_rows(rows_opener *open, rec_view input)
+{
+    rec_buf outcomes[3] = {0};
+    for (rows_mode mode = IN_SMALL_STEPS; mode <= WITHOUT_STENCIL; mode++)
+        take_rows(open, input, mode, &outcomes[mode]);
+    if (!rec_view_equal(rec_buf_view(&outcomes[WITH_STENCIL]),
+                        rec_buf_view(&outcomes[WITHOUT_STENCIL])))
+        abort();
+    for (size_t i = 0; i < REC_COUNT(outcomes); i++)
+        rec_buf_free(&outcomes[i]);
 }
 
 #endif

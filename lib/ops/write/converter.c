@@ -5,7 +5,7 @@
 #include "ingest/row_example.h"
 #include "ingest/row_fault.h"
 #include "ingest/row_rules.h"
-#include "record/frame.h"
+#include "record/chain.h"
 
 #include <stdlib.h>
 
@@ -26,6 +26,7 @@ struct rec_converter {
     rec_buf identity;
     rec_row_rules *rules;
     bool guessing;
+    rec_stencil stencil;
 
     /* Of the last run. */
     uint64_t run;
@@ -35,6 +36,7 @@ struct rec_converter {
     bool parsed;    /* the row at hand */
     bool unplanned; /* it met a key with no plan yet, and so made no more records */
     uint64_t observed_rows;
+    uint64_t misses; /* rows since the last that fitted the stencil */
     REC_VECTOR(size_t) met;
     rec_converted result;
     rec_error failure;
@@ -118,7 +120,7 @@ static uint8_t *begin_frame(rec_converter *self, size_t payload_bytes)
 static void end_frame(rec_converter *self, size_t payload_bytes)
 {
     rec_buf *frames = &self->result.frames;
-    rec_frame_seal(frames->data + frames->size, payload_bytes);
+    rec_chain_seal(frames->data + frames->size, payload_bytes);
     frames->size += payload_bytes + REC_FRAMING_BYTES;
 }
 
@@ -146,6 +148,13 @@ static rec_status write_example(rec_converter *self, rec_error *err)
     return REC_OK;
 }
 
+static void count_record(rec_converter *self, rec_view identity)
+{
+    if (self->options->splits)
+        rec_buf_add_byte(&self->result.splits, rec_splits_pick(self->options->splits, identity));
+    self->result.count++;
+}
+
 static rec_status make_record(rec_converter *self, rec_error *err)
 {
     const rec_convert_options *options = self->options;
@@ -158,10 +167,69 @@ static rec_status make_record(rec_converter *self, rec_error *err)
     } else if (options->depth != REC_CONVERT_COUNT) {
         REC_TRY(write_example(self, err));
     }
-    if (options->splits)
-        rec_buf_add_byte(&self->result.splits, rec_splits_pick(options->splits, identity));
-    self->result.count++;
+    count_record(self, identity);
     return REC_OK;
+}
+
+/* Hands what the stencil has seen to the evidence, and drops its model. */
+static void drop_stencil(rec_converter *self)
+{
+    rec_stencil *stencil = &self->stencil;
+    uint64_t rows = self->observing ? stencil->rows : 0;
+    for (size_t i = 0; i < stencil->slots.count && rows > 0; i++) {
+        const rec_slot *slot = &stencil->slots.items[i];
+        rec_evidence_repeat(&self->keys[slot->field->index].evidence, slot->kind, rows, slot->least,
+                            slot->most);
+    }
+    self->observed_rows += rows;
+    rec_stencil_begin(stencil);
+}
+
+/* Makes the row that was just converted the model, if it can be one. */
+static void trace_stencil(rec_converter *self)
+{
+    const rec_rows *rows = self->options->rows;
+    const rec_row *row = &self->row;
+    bool usable = row->present.count > 0 && !row->sequence;
+    drop_stencil(self);
+    for (size_t i = 0; i < row->present.count && usable; i++) {
+        const rec_field *field = row->present.items[i];
+        const key_state *key = &self->keys[field->index];
+        /* A new form must take the full path, which notes where it first appeared. */
+        uint32_t forms = self->observing ? key->evidence.forms : REC_FORMS_ALL;
+        usable = key->plan.shape.rank == 0 &&
+                 rec_stencil_add(&self->stencil, field, rec_type_kind(key->plan.type),
+                                 forms & ~rec_forms_to_coerce(key->plan.type));
+    }
+    if (usable && rows->ops->trace(rows, row->source, &self->stencil))
+        rec_stencil_finish(&self->stencil);
+    else
+        rec_stencil_begin(&self->stencil);
+}
+
+/* Returns false, having changed nothing, unless the row fits the stencil and keeps the rules. */
+static bool convert_by_stencil(rec_converter *self, rec_view bytes)
+{
+    const rec_rows *rows = self->options->rows;
+    rec_stencil *stencil = &self->stencil;
+    rec_buf *frames = &self->result.frames;
+    if (stencil->slots.count == 0)
+        return false;
+    rec_row_begin(&self->row);
+    if (!rows->ops->fit(rows, bytes, stencil, &self->row))
+        return false;
+    size_t start = frames->size, payload_at = start + REC_HEADER_BYTES;
+    rec_buf_reserve(frames, REC_HEADER_BYTES);
+    frames->size = payload_at;
+    rec_buf_add_packed_example(frames, stencil->features.items, stencil->features.count);
+    rec_view payload = rec_view_from(rec_buf_view(frames), payload_at);
+    frames->size = start;
+    if (self->rules && !rec_row_rules_hold(self->rules, payload))
+        return false;
+    end_frame(self, payload.size);
+    rec_stencil_count(stencil);
+    count_record(self, self->row.identity);
+    return true;
 }
 
 static rec_status read_row(rec_converter *self, const rec_span *span, rec_error *err)
@@ -179,13 +247,28 @@ static rec_status read_row(rec_converter *self, const rec_span *span, rec_error 
 
 static rec_status convert_row(rec_converter *self, const rec_span *span, rec_error *err)
 {
+    const rec_convert_options *options = self->options;
+    /* A row has no more values than bytes. */
+    bool short_cut = options->rows->ops->fit && options->depth >= REC_CONVERT_MEASURE &&
+                     !options->split_key &&
+                     span->size < REC_MIN(REC_STENCIL_ROW_BYTES, options->max_values);
+    if (short_cut &&
+        convert_by_stencil(self, rec_view_of(self->chunk->bytes.data + span->at, span->size))) {
+        self->misses = 0;
+        return REC_OK;
+    }
     self->coercion.doubts_guess = false;
     REC_TRY(read_row(self, span, err));
     if (self->unplanned && !self->observing)
         return rec_fail(err, REC_CHANGED, "the input has changed since it was surveyed");
     if (self->unplanned || self->options->depth == REC_CONVERT_SURVEY)
         return REC_OK;
-    return make_record(self, err);
+    REC_TRY(make_record(self, err));
+    /* One odd row does not replace the model, and rows that all differ are seldom tried. */
+    self->misses++;
+    if (short_cut && self->misses > 1 && (self->misses & (self->misses - 1)) == 0)
+        trace_stencil(self);
+    return REC_OK;
 }
 
 static void pass_on_warnings(rec_converter *self, uint64_t line)
@@ -233,7 +316,7 @@ static void convert_rows(rec_converter *self, bool observing)
     self->run++;
     self->observing = observing;
     self->unplanned = false;
-    self->observed_rows = self->met.count = 0;
+    self->observed_rows = self->misses = self->met.count = 0;
     rec_error_clear(&self->failure);
     clear_result(result);
     rec_converter_trim(self);
@@ -256,6 +339,7 @@ static void convert_rows(rec_converter *self, bool observing)
             pass_on_warnings(self, span->line);
         result->next_row = at;
     }
+    drop_stencil(self);
     /* The guess sees whole chunks, wherever a run stops. Faults there will be met again. */
     for (; at < count && observing && self->guessing; at++)
         if (read_row(self, &self->chunk->spans.items[at], &fault) != REC_OK)
@@ -332,6 +416,7 @@ void rec_converter_free(rec_converter *self)
     free(self->met.items);
     rec_row_free(&self->row);
     rec_row_example_free(&self->example);
+    rec_stencil_free(&self->stencil);
     rec_buf_free(&self->identity);
     rec_row_rules_free(self->rules);
     rec_buf_free(&self->result.frames);

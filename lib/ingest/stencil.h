@@ -1,0 +1,69 @@
+/*
+ * A short cut for rows that are like one already converted, the model: the same keys in the same
+ * order, holding single values or flat lists that need no coercion. Most rows are, and they then go
+ * from text to Example in one pass. Any other row misses and takes the full path, which alone
+ * reports faults, so the short cut never changes a result.
+ *
+ *   rec_stencil_begin -> rec_stencil_add for each field -> the format's `trace` ->
+ * rec_stencil_finish then for each row: the format's `fit`, which fills `features`
+ */
+#ifndef REC_INGEST_STENCIL_H
+#define REC_INGEST_STENCIL_H
+
+#include "ingest/row.h"
+
+/* Longer rows gain little, and this bounds the memory. */
+#define REC_STENCIL_ROW_BYTES (16 * REC_KIB)
+
+typedef struct {
+    const rec_field *field; /* its values are the model's only while tracing */
+    rec_kind kind;
+    uint32_t forms; /* that its values may have */
+    bool list;
+    size_t fixed_count;   /* 0 if any count above that will do */
+    size_t lead_bytes;    /* for the format: how much of `literals` comes before it */
+    size_t count;         /* in the row at hand */
+    uint64_t least, most; /* of the counts in the rows that were counted */
+    size_t feature;       /* its index in `features` */
+} rec_slot;
+
+/* Starts zeroed. */
+typedef struct {
+    REC_VECTOR(rec_slot) slots; /* in the order of the source; none if there is no model */
+    REC_VECTOR(rec_packed_feature) features; /* in the order of the Example */
+    rec_buf literals;                        /* for the format: the text between the values */
+    rec_buf packed;                          /* the values of the row at hand */
+    uint64_t rows;                           /* that were counted */
+} rec_stencil;
+
+/* Drops the model. */
+void rec_stencil_begin(rec_stencil *stencil);
+/* False if the field cannot be part of a model. `forms` are those that need no coercion. */
+bool rec_stencil_add(rec_stencil *stencil, const rec_field *field, rec_kind kind, uint32_t forms);
+void rec_stencil_finish(rec_stencil *stencil);
+/* Counts the row at hand in `rows`, and in each slot's range. */
+void rec_stencil_count(rec_stencil *stencil);
+void rec_stencil_free(rec_stencil *stencil);
+
+/* Where the values of a row of this size go. None grows more than "-1,", to ten bytes. */
+static inline uint8_t *rec_stencil_room(rec_stencil *stencil, size_t row_bytes)
+{
+    return rec_buf_reserve(&stencil->packed, 4 * row_bytes + REC_PACKED_SLACK_BYTES);
+}
+
+/* Returns where the next value goes, or NULL if this one does not fit the slot. */
+static inline uint8_t *rec_slot_put(const rec_slot *slot, const rec_datum *value, uint8_t *to)
+{
+    return value->forms & ~slot->forms ? NULL : rec_put_value(to, slot->kind, value);
+}
+
+/* Ends a slot whose `count` values were put in [from, to). False if that count does not fit. */
+static inline bool rec_slot_close(rec_stencil *stencil, rec_slot *slot, size_t count,
+                                  const uint8_t *from, const uint8_t *to)
+{
+    stencil->features.items[slot->feature].values = rec_view_of(from, (size_t)(to - from));
+    slot->count = count;
+    return slot->fixed_count == 0 || slot->fixed_count == count;
+}
+
+#endif
