@@ -6,11 +6,11 @@
 
 static rec_verify_options options;
 static uint64_t at = REC_UNKNOWN;
-static bool strict, overwrite;
+static bool overwrite;
 
 static const cli_option own_options[] = {
     {"quick", 0, CLI_FLAG, &options.quick, NULL, "check names and sizes only"},
-    {"strict", 0, CLI_FLAG, &strict, NULL, "fail on warnings too"},
+    {"strict", 0, CLI_FLAG, &options.strict, NULL, "fail on warnings too"},
     {"allow-empty", 0, CLI_FLAG, &options.allow_empty, NULL, "accept data without records"},
     {"against", 0, CLI_TEXT, &options.against, "MANIFEST", "compare with this manifest"},
     {"save-manifest", 0, CLI_TEXT, &options.save_manifest, "FILE", "write a manifest of good data"},
@@ -60,7 +60,7 @@ static rec_status locate(cli_run *cli, rec_error *err)
 
 static rec_status verdict_of(const rec_verify_summary *summary)
 {
-    if (summary->damaged || (strict && summary->warnings > 0))
+    if (summary->damaged || (options.strict && summary->warnings > 0))
         return REC_BAD_DATA;
     return summary->unfinished ? REC_IO : summary->unstable ? REC_UNSTABLE : REC_OK;
 }
@@ -75,7 +75,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     rec_reporter *report = (cli->json ? cli_json_report_new : cli_text_report_new)(cli, &options);
     options.reporters[0] = report;
     cli->context.overwrite = overwrite;
-    rec_status status = cli_verify_with_content(cli, options, strict, &summary, err);
+    rec_status status = cli_verify_with_content(cli, options, &summary, err);
     cli->status = cli_exit_status(verdict_of(&summary));
     report->free(report);
     return status;

@@ -12,60 +12,68 @@
 #define LINES_PER_GROUP 12
 
 /* Takes over `line`. */
-static void join_group(cli_group *group, const char *name, char *line)
+static void join_group(cli_advice *advice, cli_group group, char *line)
 {
-    if (group->count++ == 0)
-        group->first = rec_strdup(name);
-    if (group->lines.count < LINES_PER_GROUP)
-        rec_strings_take(&group->lines, line);
-    else
-        free(line);
+    rec_names_add(&advice->groups[group], rec_view_text(line));
+    free(line);
+}
+
+/* A TFDS directory is repaired with all its splits. */
+static rec_view repair_source(const rec_dataset *dataset)
+{
+    return rec_view_text(dataset->tfds_directory ? dataset->tfds_directory : dataset->name);
 }
 
 static void add_damage(cli_file_state *file, const rec_finding *finding)
 {
+    bool foreign = finding->id == REC_FINDING_NOT_TFRECORD;
     if (file->damages++ == 0)
         snprintf(file->label, sizeof file->label, "%s",
-                 finding->cause[0] && finding->id != REC_FINDING_NOT_TFRECORD
-                     ? finding->cause
-                     : rec_finding_name(finding->id));
-    file->in_doubt = file->in_doubt || strcmp(finding->verdict, "open") == 0;
+                 finding->cause[0] && !foreign ? finding->cause : rec_finding_name(finding->id));
+    file->in_doubt |= strcmp(finding->verdict, "open") == 0;
     file->has_constant_crc |= finding->id == REC_FINDING_CONSTANT_CRC;
-    file->beyond_repair = file->beyond_repair || finding->id == REC_FINDING_NOT_TFRECORD ||
-                          finding->offset == REC_UNKNOWN;
-    file->loses_records = file->loses_records ||
-                          (finding->bit == REC_UNKNOWN && finding->id != REC_FINDING_CONSTANT_CRC &&
-                           strcmp(finding->cause, "header-only") != 0);
+    file->foreign |= foreign;
+    file->loses_records |= finding->bit == REC_UNKNOWN && finding->id != REC_FINDING_CONSTANT_CRC &&
+                           strcmp(finding->cause, "header-only") != 0;
+}
+
+static void add_to_file(cli_file_state *file, const rec_finding *finding)
+{
+    if (rec_finding_is_about_content(finding)) {
+        file->breaks_rules = true;
+        return;
+    }
+    if (finding->id == REC_FINDING_MANIFEST_MISMATCH) {
+        file->mismatched = true;
+    } else if (finding->id == REC_FINDING_EMPTY) {
+        file->empty = true;
+    } else if (finding->id == REC_FINDING_FILE_CHANGED) {
+        file->unread = true;
+    } else if (finding->id == REC_FINDING_UNSTABLE_READ) {
+        file->misreads++;
+        file->misreads_from_cache += strcmp(finding->cause, "cached-page") == 0;
+    } else {
+        add_damage(file, finding);
+    }
+    if (finding->offset != REC_UNKNOWN && finding->length != REC_UNKNOWN)
+        cli_damage_map_mark(&file->map, finding->offset, finding->length);
 }
 
 void cli_advice_add_finding(cli_advice *advice, const rec_place *place, const rec_finding *finding)
 {
-    cli_file_state *file = &advice->file;
-    const char *id = rec_finding_name(finding->id);
     if (finding->warning)
         return;
-    if (!place || !place->file) {
-        cli_group *group =
-            finding->id >= REC_FINDING_NOT_EXAMPLE ? &advice->breaking_rules : &advice->incomplete;
-        char *line = rec_format("%s (%s)", finding->file, id);
-        if (rec_strings_contain(&group->lines, line))
-            free(line);
-        else
-            join_group(group, finding->file, line);
-    } else if (finding->id >= REC_FINDING_NOT_EXAMPLE) {
-        file->rule_breaks++;
-    } else if (finding->id == REC_FINDING_FILE_CHANGED) {
-        file->unread = true;
-    } else {
-        if (finding->id == REC_FINDING_UNSTABLE_READ) {
-            file->misreads++;
-            file->misreads_from_cache += strcmp(finding->cause, "cached-page") == 0;
-        } else {
-            add_damage(file, finding);
-        }
-        if (finding->offset != REC_UNKNOWN && finding->length != REC_UNKNOWN)
-            cli_damage_map_mark(&file->map, finding->offset, finding->length);
+    if (place && place->file) {
+        add_to_file(&advice->file, finding);
+        return;
     }
+    bool missing = finding->id == REC_FINDING_MISSING_SHARD;
+    cli_group group = rec_finding_is_about_content(finding) ? CLI_BREAKING_RULES : CLI_UNFIT;
+    if (missing || finding->id == REC_FINDING_MANIFEST_MISMATCH)
+        group = CLI_INCOMPLETE;
+    join_group(advice, group, rec_format("%s (%s)", finding->file, rec_finding_name(finding->id)));
+    if (missing && place)
+        rec_names_add(&advice->lossy, repair_source(place->dataset));
 }
 
 static char *describe_file(const cli_file_state *file, const char *path,
@@ -85,16 +93,38 @@ static char *describe_file(const cli_file_state *file, const char *path,
 static void plan_repair(cli_advice *advice, const rec_place *place)
 {
     const cli_file_state *file = &advice->file;
-    const rec_dataset *dataset = place->dataset;
-    const char *name = dataset->tfds_directory ? dataset->tfds_directory : dataset->name;
-    if (!advice->repairable && !file->beyond_repair && place->file->info.kind == REC_FILE) {
-        advice->repairable = rec_strdup(name);
-        advice->repair_is_tfds = dataset->tfds_directory != NULL;
+    rec_view source = repair_source(place->dataset);
+    if (!advice->repairable && file->damages > 0 && !file->foreign &&
+        place->file->info.kind == REC_FILE) {
+        advice->repairable = rec_strndup((const char *)source.data, source.size);
+        advice->repair_is_tfds = place->dataset->tfds_directory != NULL;
     }
-    if (advice->repairable && strcmp(advice->repairable, name) == 0) {
-        advice->repair_loses_records |= file->loses_records;
-        advice->repair_rewrites_crcs |= file->has_constant_crc;
-    }
+    if (file->loses_records || file->mismatched)
+        rec_names_add(&advice->lossy, source);
+    if (file->has_constant_crc)
+        rec_names_add(&advice->without_crcs, source);
+}
+
+static cli_group group_of_damage(const cli_file_state *file, const rec_input *input)
+{
+    /* Only its metadata shows that a file of another kind stands for a TFRecord file. */
+    if (file->foreign && !input->expected && input->tfds_records == REC_UNKNOWN)
+        return CLI_UNFIT;
+    return file->has_constant_crc && file->damages == 1 ? CLI_MISWRITTEN : CLI_DAMAGED;
+}
+
+static void add_misread_file(cli_advice *advice, const char *path, const rec_file_outcome *outcome,
+                             bool cleared)
+{
+    const cli_file_state *file = &advice->file;
+    bool cached = file->misreads_from_cache > 0 || cleared;
+    const char *label = outcome->cured ? "cured by eviction, for now"
+                        : cached       ? "a bad page in the cache"
+                                       : "unstable reads";
+    join_group(advice, CLI_MISREAD, describe_file(file, path, outcome, label, file->misreads));
+    if (!advice->first_misread)
+        advice->first_misread = rec_strdup(path);
+    advice->cache_needs_evicting |= cached && !outcome->evicted;
 }
 
 void cli_advice_add_file(cli_advice *advice, const rec_place *place,
@@ -104,65 +134,64 @@ void cli_advice_add_file(cli_advice *advice, const rec_place *place,
     const char *path = place->file->path;
     bool cleared = file->in_doubt && outcome->cured;
     if (file->damages > 0 && !cleared) {
-        bool as_written = file->has_constant_crc && file->damages == 1;
-        join_group(as_written ? &advice->miswritten : &advice->damaged, path,
-                   describe_file(file, path, outcome, file->label, file->damages));
-        advice->in_doubt = advice->in_doubt || file->in_doubt;
+        cli_group group = group_of_damage(file, place->file);
+        join_group(advice, group, describe_file(file, path, outcome, file->label, file->damages));
+        advice->in_doubt |= file->in_doubt && group == CLI_DAMAGED;
+    } else if (file->mismatched) {
+        join_group(advice, CLI_INCOMPLETE, rec_format("%s (manifest-mismatch)", path));
+    } else if (file->empty) {
+        join_group(advice, CLI_UNFIT, rec_format("%s (empty)", path));
+    }
+    if (!cleared)
         plan_repair(advice, place);
-    }
-    if (file->misreads > 0 || cleared) {
-        bool cached = file->misreads_from_cache > 0 || cleared;
-        const char *label = outcome->cured ? "cured by eviction, for now"
-                            : cached       ? "a bad page in the cache"
-                                           : "unstable reads";
-        join_group(&advice->misread, path,
-                   describe_file(file, path, outcome, label, file->misreads));
-        advice->cache_needs_evicting =
-            advice->cache_needs_evicting || (cached && !outcome->evicted);
-    }
-    if (file->rule_breaks > 0)
-        join_group(&advice->breaking_rules, path, rec_strdup(path));
+    if (file->misreads > 0 || cleared)
+        add_misread_file(advice, path, outcome, cleared);
+    if (file->breaks_rules)
+        join_group(advice, CLI_BREAKING_RULES, rec_strdup(path));
     if (file->unread || outcome->failure)
-        join_group(&advice->unread, path, rec_strdup(path));
+        join_group(advice, CLI_UNREAD, rec_strdup(path));
     advice->compressions[outcome->compression] |= outcome->tally.records > 0;
     memset(&advice->file, 0, sizeof advice->file);
 }
 
-static void print_group(const cli_group *group, const char *heading)
+static void print_group(const rec_names *lines, const char *heading)
 {
-    if (group->count == 0)
-        return;
-    cli_print("%s", heading);
-    for (size_t i = 0; i < group->lines.count; i++)
-        cli_print("  %s", group->lines.items[i]);
-    if (group->count > group->lines.count)
-        cli_print("  and %" PRIu64 " more; --json lists them all",
-                  group->count - group->lines.count);
+    if (lines->count > 0)
+        cli_print("%s", heading);
+    for (size_t i = 0; i < REC_MIN(lines->count, LINES_PER_GROUP); i++)
+        cli_print("  %s", (const char *)lines->items[i].data);
+    if (lines->count > LINES_PER_GROUP)
+        cli_print("  and %zu more; --json lists them all", lines->count - LINES_PER_GROUP);
 }
 
-/* The next command needs the options that say where a store is, and no others. */
-static void add_if_store_option(rec_buf *line, const char *word)
+/* Appends those of the `given` options, each --NAME or --NAME=VALUE, that are among `names`. */
+static void add_options(rec_buf *line, const rec_strings *given, const char *const *names)
 {
-    static const char *const names[] = {
-        "--endpoint-url=", "--region=", "--profile=", "--no-sign-request"};
-    for (size_t i = 0; i < REC_COUNT(names); i++) {
-        if (!rec_starts_with(word, names[i]))
-            continue;
-        char *value = rec_path_printable(word + strlen(names[i]));
-        rec_buf_printf(line, " %s", names[i]);
-        if (*value)
+    for (size_t i = 0; i < given->count; i++) {
+        const char *word = given->items[i];
+        size_t size = strcspn(word, "=");
+        const char *const *name = names;
+        while (*name && !rec_view_equal(rec_view_text(*name), rec_view_of(word, size)))
+            name++;
+        if (*name)
+            rec_buf_printf(line, " %s", *name);
+        if (*name && word[size] == '=') {
+            char *value = rec_path_printable(word + size + 1);
+            rec_buf_add_byte(line, '=');
             rec_buf_add_shell_word(line, value);
-        free(value);
+            free(value);
+        }
     }
 }
 
 static void print_command(const cli_run *cli, const char *purpose, const char *start,
                           const char *const *words, size_t count)
 {
+    static const char *const store_options[] = {"--endpoint-url", "--region", "--profile",
+                                                "--no-sign-request", NULL};
     rec_buf line = {0};
     rec_buf_add_text(&line, start);
-    for (size_t i = 0; i < cli->common_options.count; i++)
-        add_if_store_option(&line, cli->common_options.items[i]);
+    add_options(&line, &cli->common_options, store_options);
     for (size_t i = 0; i < count; i++) {
         /* A URL's query can be a credential. */
         char *word = rec_path_printable(words[i]);
@@ -173,6 +202,19 @@ static void print_command(const cli_run *cli, const char *purpose, const char *s
     cli_print("%s", purpose);
     cli_print("  %s", rec_buf_text(&line));
     rec_buf_free(&line);
+}
+
+/* With fewer checks than this run had, the next could pass data that is still bad. */
+static void print_check_again(const cli_run *cli, const char *purpose, const char *start)
+{
+    static const char *const checks[] = {"--against",     "--direct",      "--strict",
+                                         "--schema",      "--unique",      "--disjoint",
+                                         "--allow-empty", "--no-features", NULL};
+    rec_buf command = {0};
+    rec_buf_add_text(&command, start);
+    add_options(&command, &cli->context.job.recipe, checks);
+    print_command(cli, purpose, rec_buf_text(&command), cli->operands, cli->operand_count);
+    rec_buf_free(&command);
 }
 
 /* TFDS needs the last two parts of the path, NAME/X.Y.Z. The caller frees the result. */
@@ -194,13 +236,15 @@ static char *repair_destination(const cli_advice *advice)
 static void print_repair(const cli_advice *advice, const cli_run *cli)
 {
     char *destination = repair_destination(advice);
+    rec_view source = rec_view_text(advice->repairable);
+    bool loses_records = rec_names_find(&advice->lossy, source) != REC_NAME_ABSENT;
+    bool rewrites_crcs = rec_names_find(&advice->without_crcs, source) != REC_NAME_ABSENT;
     rec_buf start = {0};
     rec_buf_printf(&start, "rec-repair %s%s%s-o ", advice->repair_is_tfds ? "--tfds " : "",
-                   advice->repair_rewrites_crcs ? "--rewrite-crcs " : "",
-                   advice->repair_loses_records ? "--max-loss 100% " : "");
+                   rewrites_crcs ? "--rewrite-crcs " : "", loses_records ? "--max-loss 100% " : "");
     rec_buf_add_shell_word(&start, destination);
     print_command(cli,
-                  advice->repair_loses_records
+                  loses_records
                       ? "With no other copy, save the intact records (lower the loss to suit):"
                       : "With no other copy, write a mended one:",
                   rec_buf_text(&start), (const char *[]){advice->repairable}, 1);
@@ -210,18 +254,17 @@ static void print_repair(const cli_advice *advice, const cli_run *cli)
 
 static void print_next_step(const cli_advice *advice, const cli_run *cli)
 {
-    const char *const *misread = (const char *const *)&advice->misread.first;
     if (advice->cache_needs_evicting)
-        print_command(cli, "Next, drop the bad pages; then test the memory (memtest86+):",
-                      "rec-verify --evict", cli->operands, cli->operand_count);
-    else if (advice->misread.count > 0)
+        print_check_again(cli, "Next, drop the bad pages; then test the memory (memtest86+):",
+                          "rec-verify --evict");
+    else if (advice->first_misread)
         print_command(cli, "Next, test the memory (memtest86+), and see whether faults come back:",
-                      "rec-verify --repeat 10", misread, 1);
-    else if (advice->damaged.count + advice->incomplete.count > 0)
-        print_command(cli,
-                      advice->in_doubt ? "Next, on another machine or after fetching them:"
-                                       : "Next, after fetching them:",
-                      "rec-verify", cli->operands, cli->operand_count);
+                      "rec-verify --repeat 10", (const char *[]){advice->first_misread}, 1);
+    else if (advice->groups[CLI_DAMAGED].count + advice->groups[CLI_INCOMPLETE].count > 0)
+        print_check_again(cli,
+                          advice->in_doubt ? "Next, on another machine or after fetching them:"
+                                           : "Next, after fetching them:",
+                          "rec-verify");
     if (advice->repairable)
         print_repair(advice, cli);
 }
@@ -229,7 +272,9 @@ static void print_next_step(const cli_advice *advice, const cli_run *cli)
 static void print_totals(const rec_verify_options *options, const rec_verify_summary *summary)
 {
     rec_buf line = {0};
+    bool too_strict = options->strict && summary->warnings > 0;
     const char *state = summary->damaged      ? "bad"
+                        : too_strict          ? "bad by --strict"
                         : summary->unfinished ? "not fully checked"
                         : summary->unstable   ? "data good, machine faulty"
                                               : "ok";
@@ -264,29 +309,31 @@ void cli_advice_print(const cli_advice *advice, const cli_run *cli,
             cli_print("TensorFlow needs compression_type=\"%s\" for the %s files.",
                       rec_tf_compression_type(kind), rec_compression_name(kind));
     }
-    print_group(&advice->misread,
-                summary->damaged
-                    ? "THIS MACHINE returned wrong bytes for:"
-                    : "The stored data is good, but THIS MACHINE returned wrong bytes. Copying "
-                      "these again will not help:");
-    print_group(&advice->damaged, advice->in_doubt
-                                      ? "These read as damaged, though it is open whether the file "
-                                        "or this machine is at fault:"
-                                      : "The stored data is bad. Fetch these again:");
-    print_group(&advice->miswritten, "These were written without checksums:");
-    print_group(&advice->incomplete, "These are missing or do not match. Fetch them again:");
-    print_group(&advice->breaking_rules, "Records break the content rules in:");
-    print_group(&advice->unread, "These could not be checked:");
+    const char *const headings[CLI_GROUP_COUNT] = {
+        [CLI_MISREAD] = summary->damaged
+                            ? "THIS MACHINE returned wrong bytes for:"
+                            : "The stored data is good, but THIS MACHINE returned wrong bytes. "
+                              "Copying these again will not help:",
+        [CLI_DAMAGED] = advice->in_doubt ? "These read as damaged, though it is open whether the "
+                                           "file or this machine is at fault:"
+                                         : "The stored data is bad. Fetch these again:",
+        [CLI_MISWRITTEN] = "These were written without checksums:",
+        [CLI_INCOMPLETE] = "These are missing or do not match. Fetch them again:",
+        [CLI_UNFIT] = "These cannot be read as a dataset; the lines above say why:",
+        [CLI_BREAKING_RULES] = "Records break the content rules in:",
+        [CLI_UNREAD] = "These could not be checked:",
+    };
+    for (size_t i = 0; i < CLI_GROUP_COUNT; i++)
+        print_group(&advice->groups[i], headings[i]);
     print_next_step(advice, cli);
 }
 
 void cli_advice_free(cli_advice *advice)
 {
-    cli_group *groups[] = {&advice->damaged,    &advice->miswritten,     &advice->misread,
-                           &advice->incomplete, &advice->breaking_rules, &advice->unread};
-    for (size_t i = 0; i < REC_COUNT(groups); i++) {
-        rec_strings_free(&groups[i]->lines);
-        free(groups[i]->first);
-    }
+    for (size_t i = 0; i < CLI_GROUP_COUNT; i++)
+        rec_names_free(&advice->groups[i]);
+    rec_names_free(&advice->lossy);
+    rec_names_free(&advice->without_crcs);
+    free(advice->first_misread);
     free(advice->repairable);
 }

@@ -2,32 +2,41 @@
 #ifndef REC_COMMON_VERIFY_ADVICE_H
 #define REC_COMMON_VERIFY_ADVICE_H
 
+#include "base/names.h"
 #include "common/cli.h"
 #include "common/damage_map.h"
 #include "ops/verify/verify.h"
 
-/* Some files or datasets that share a remedy. */
-typedef struct {
-    rec_strings lines; /* for the first few */
-    uint64_t count;
-    char *first; /* as one would name it in a command */
+/* Files and datasets are grouped by their remedy. */
+typedef enum {
+    CLI_MISREAD,
+    CLI_DAMAGED,
+    CLI_MISWRITTEN,
+    CLI_INCOMPLETE,
+    CLI_UNFIT, /* another copy of it would be no better */
+    CLI_BREAKING_RULES,
+    CLI_UNREAD,
+    CLI_GROUP_COUNT
 } cli_group;
 
 /* What the findings on the file at hand came to. */
 typedef struct {
     cli_damage_map map;
-    uint64_t damages, misreads, misreads_from_cache, rule_breaks;
-    bool in_doubt, beyond_repair, loses_records, has_constant_crc, unread;
+    uint64_t damages, misreads, misreads_from_cache;
+    bool in_doubt, foreign, loses_records, has_constant_crc;
+    bool mismatched, empty, breaks_rules, unread;
     char label[32]; /* the first damage's cause, or its id */
 } cli_file_state;
 
 /* Starts zeroed. */
 typedef struct {
     cli_file_state file;
-    cli_group damaged, miswritten, misread, incomplete, breaking_rules, unread;
+    rec_names groups[CLI_GROUP_COUNT]; /* the lines of each */
+    char *first_misread;
     bool in_doubt, cache_needs_evicting;
-    bool repair_loses_records, repair_rewrites_crcs, repair_is_tfds;
     char *repairable; /* the first dataset that rec-repair can do something for */
+    bool repair_is_tfds;
+    rec_names lossy, without_crcs; /* datasets whose repair would need an option */
     bool compressions[REC_ZSTD + 1];
 } cli_advice;
 

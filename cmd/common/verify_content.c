@@ -33,13 +33,13 @@ rec_status cli_content_check_usage(bool quick, bool at, rec_error *err)
     return REC_OK;
 }
 
-rec_status cli_verify_with_content(cli_run *cli, rec_verify_options options, bool strict,
+rec_status cli_verify_with_content(cli_run *cli, rec_verify_options options,
                                    rec_verify_summary *summary, rec_error *err)
 {
     rec_job_mode mode = cli->context.job.mode;
     bool reports = junit_path && mode != REC_JOB_PLAN && mode != REC_JOB_TASK;
     rec_reporter *junit = options.reporters[1] =
-        reports ? cli_junit_new(cli, junit_path, strict) : NULL;
+        reports ? cli_junit_new(cli, junit_path, options.strict) : NULL;
     *summary = (rec_verify_summary){0};
     rec_status status = rec_content_new(&cli->context, &content, &options.inspector, err);
     if (status == REC_OK)

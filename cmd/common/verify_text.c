@@ -38,8 +38,7 @@ static void print_hint(text_report *self, const char *hint, bool to_stderr)
 static bool stands_out(text_report *self, const rec_finding *finding)
 {
     size_t known = self->kinds.count;
-    if (finding->id < REC_FINDING_NOT_EXAMPLE || finding->id > REC_FINDING_LEAK ||
-        known >= SHOWN_IN_ALL)
+    if (!rec_finding_is_about_content(finding) || known >= SHOWN_IN_ALL)
         return false;
     char *kind = rec_format("%d %d %d %s", finding->id, finding->warning,
                             finding->record == REC_UNKNOWN, finding->key);

@@ -52,6 +52,11 @@ typedef struct {
     char hint[512];
 } rec_finding;
 
+static inline bool rec_finding_is_about_content(const rec_finding *finding)
+{
+    return finding->id >= REC_FINDING_NOT_EXAMPLE;
+}
+
 /* Resets every field; the severity is error. */
 void rec_finding_init(rec_finding *finding, rec_finding_id id, const char *file, const char *format,
                       ...) __attribute__((format(printf, 4, 5)));

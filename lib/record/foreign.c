@@ -55,7 +55,10 @@ static const struct {
 
 static const rec_foreign html = {"an HTML page", REFETCH, false};
 static const rec_foreign xml = {"an XML document, such as a store's error reply", REFETCH, false};
-static const rec_foreign json = {"JSON", "if it holds rows, convert them with rec-write", false};
+static const rec_foreign json = {"JSON",
+                                 "if it is a server's reply, fetch the file again; if it holds "
+                                 "rows, convert them with rec-write",
+                                 false};
 static const rec_foreign csv = {"CSV", "convert it with: rec-write --from csv", false};
 static const rec_foreign tsv = {"TSV", "convert it with: rec-write --from tsv", false};
 static const rec_foreign text = {"plain text", "read it: it may be an error message", false};

@@ -383,7 +383,43 @@ def test_the_text_ends_with_what_to_do():
     assert run("rec-verify", "-q", "d/s-00000-of-00002").out == ""
 
 
-@pytest.mark.parametrize("harm", ["flip", "zeros", "constant", "tfds"])
+def test_a_file_of_another_kind_is_to_be_fetched_again_only_if_it_is_listed(shards):
+    for path in (put("rows.json", b'{"id": 1}\n' * 5), put("none/notes.txt", b"").parent):
+        out = run("rec-verify", path, status=1).out
+        assert "Fetch" not in out
+        assert f"{path} (" in out.split("These cannot be read as a dataset")[1]
+    shards[1].write_bytes(b'{"error": "Forbidden"}')
+    advice = run("rec-verify", "d", status=1).out.split("Fetch these again:")[1]
+    assert advice.count(str(shards[1])) == 1
+
+
+def test_the_suggested_check_is_no_weaker_than_the_one_that_failed():
+    put("d/a.tfrecord", records(3))
+    verify("d", "--save-manifest", "my list.json")
+    put("d/a.tfrecord", records(2))
+    out = run("rec-verify", "--against", "my list.json", "--unique", "d", status=1).out
+    assert out.endswith("  rec-verify --against='my list.json' --unique d\n")
+    run(*shlex.split(out.splitlines()[-1]), status=1)
+
+
+def test_a_run_that_fails_by_strict_does_not_say_ok():
+    path = put("a.tfrecord", gzip.compress(records(1)))
+    assert "\nok: 1 file" in run("rec-verify", path).out
+    assert "\nbad by --strict: 1 file" in run("rec-verify", "--strict", path, status=1).out
+
+
+def test_the_closing_list_counts_each_file_once():
+    for index in range(15):
+        put(f"d/{index:02}.tfrecord", frame(b"%d" % index) * 3)
+    assert "  and 3 more;" in run("rec-verify", "--unique", "d", status=1).out
+
+
+def test_ok_speaks_of_a_file_by_itself():
+    report = verify("--unique", put("a.tfrecord", records(1) * 2), status=1)
+    assert (report.ids, report.files[0]["ok"], report.summary["errors"]) == (["duplicate"], True, 1)
+
+
+@pytest.mark.parametrize("harm", ["flip", "zeros", "constant", "missing", "page", "tfds"])
 def test_the_suggested_repair_works(harm):
     put("d/s-00000-of-00002", records(50))
     put("d/s-00001-of-00002", flipped(records(50), 1100))
@@ -391,6 +427,10 @@ def test_the_suggested_repair_works(harm):
         put("d/s-00000-of-00002", records(50)[:5000] + bytes(1000) + records(50)[6000:])
     elif harm == "constant":
         put("d/s-00000-of-00002", b"".join(frame(p)[:-4] + bytes(4) for p in (b"a", b"b")))
+    elif harm == "missing":
+        Path("d/s-00000-of-00002").unlink()
+    elif harm == "page":
+        put("d/s-00000-of-00002", b"<html>Not Found</html>")
     elif harm == "tfds":
         shutil.rmtree("d")
         shutil.copytree(GOLDEN / "tfds" / "golden_minimal", "d/golden_minimal")

@@ -44,7 +44,7 @@ static void emit(const file_check *self, const rec_finding *finding)
 
 static void count_finding(file_check *self, const rec_finding *finding)
 {
-    if (finding->id >= REC_FINDING_NOT_EXAMPLE) {
+    if (rec_finding_is_about_content(finding)) {
         emit(self, finding);
         return;
     }
@@ -136,8 +136,8 @@ static void check_emptiness(const file_check *self)
     rec_finding finding;
     rec_finding_init(&finding, REC_FINDING_EMPTY, place->file->path, "it holds no records");
     finding.warning = place->dataset->count > 1 || place->dataset->partial;
-    rec_finding_hint(&finding, "its writer may have had no input, or was never closed; if this is "
-                               "meant, pass --allow-empty");
+    rec_finding_hint(&finding, "a download may have failed, or its writer had no input or was "
+                               "never closed; if this is meant, pass --allow-empty");
     emit(self, &finding);
 }
 

@@ -21,7 +21,7 @@ typedef struct {
 /* An implementation embeds this as its first member. */
 typedef struct rec_inspector rec_inspector;
 struct rec_inspector {
-    /* Sees the datasets before any is read, and may set the fields below. They outlive finish. */
+    /* Sees the datasets before any is read, and may set `idle`. They outlive finish. */
     rec_status (*begin)(rec_inspector *self, const rec_datasets *datasets, unsigned workers,
                         rec_error *err);
     /*
@@ -33,8 +33,7 @@ struct rec_inspector {
     /* After the last file, for findings that span files. */
     rec_status (*finish)(rec_inspector *self, rec_emit_fn *emit, void *context, rec_error *err);
 
-    bool idle;            /* it wants no records, so they are verified at full speed */
-    bool needs_all_files; /* in one process, so the work cannot be planned as tasks */
+    bool idle; /* it wants no records, so they are verified at full speed */
 };
 
 #endif

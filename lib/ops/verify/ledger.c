@@ -11,6 +11,8 @@
 
 typedef struct {
     rec_place place;
+    const rec_finding **foretold; /* those of its dataset's findings that are about it */
+    size_t foretold_count;
     rec_finding *held;
     size_t held_count;
     bool finished;
@@ -59,6 +61,7 @@ void rec_ledger_free(rec_ledger *ledger)
     if (!ledger)
         return;
     for (size_t i = 0; i < ledger->count; i++) {
+        free(ledger->files[i].foretold);
         free(ledger->files[i].held);
         rec_file_outcome_free(&ledger->files[i].outcome);
     }
@@ -113,7 +116,7 @@ static void report(rec_ledger *ledger, const rec_place *place, entry *file,
     }
 }
 
-/* A dataset's files start at `head`. A finding about one of them counts against that file. */
+/* A dataset's files start at `head`. A finding about one of them waits for that file's turn. */
 static void open_dataset(rec_ledger *ledger, size_t index)
 {
     const rec_dataset *dataset = &ledger->datasets->items[index];
@@ -123,10 +126,15 @@ static void open_dataset(rec_ledger *ledger, size_t index)
         rec_names_add(&paths, rec_view_text(dataset->files[i].path));
     for (size_t i = 0; i < dataset->finding_count; i++) {
         const rec_finding *finding = &dataset->findings[i];
-        size_t file = rec_names_find(&paths, rec_view_text(finding->file));
-        if (finding->id != REC_FINDING_EMPTY || !ledger->options->allow_empty)
-            report(ledger, &place,
-                   file == REC_NAME_ABSENT ? NULL : &ledger->files[ledger->head + file], finding);
+        size_t number = rec_names_find(&paths, rec_view_text(finding->file));
+        if (finding->id == REC_FINDING_EMPTY && ledger->options->allow_empty)
+            continue;
+        if (number == REC_NAME_ABSENT) {
+            report(ledger, &place, NULL, finding);
+        } else {
+            entry *file = &ledger->files[ledger->head + number];
+            *REC_APPEND(file->foretold, file->foretold_count) = finding;
+        }
     }
     rec_names_free(&paths);
     ledger->dataset_may_hold_records = dataset->partial || dataset->finding_count > 0;
@@ -141,6 +149,9 @@ static void open_head(rec_ledger *ledger)
         open_dataset(ledger, ledger->datasets_opened++);
     if (!file)
         return;
+    for (size_t i = 0; i < file->foretold_count; i++)
+        report(ledger, &file->place, file, file->foretold[i]);
+    file->foretold_count = 0;
     for (size_t i = 0; i < file->held_count; i++)
         report(ledger, &file->place, file, &file->held[i]);
     ledger->held_count -= file->held_count;

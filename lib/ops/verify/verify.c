@@ -120,10 +120,6 @@ static rec_status begin_inspection(verification *self, const rec_datasets *datas
     if (!inspector || self->options->quick)
         return REC_OK;
     REC_TRY(inspector->begin(inspector, datasets, self->context->jobs, err));
-    if (inspector->needs_all_files && self->context->job.mode != REC_JOB_ONCE) {
-        rec_error_set(err, REC_USAGE, "checks that span files cannot be split into tasks");
-        return rec_hint(err, "run them in a command of their own, without --plan");
-    }
     if (!inspector->idle)
         self->inspection = rec_inspection_new(inspector, self->context->jobs);
     return REC_OK;

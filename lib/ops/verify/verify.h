@@ -52,6 +52,7 @@ typedef struct {
     bool direct;      /* read only from the medium */
     bool evict;       /* drop a file's cached pages once one is proven bad, and read it again */
     bool allow_empty; /* a dataset without records is no fault */
+    bool strict;      /* for the reporters: a warning fails the run */
     uint64_t repeat;  /* passes over each file; 0 means 1 */
     const char *against;
     const char *save_manifest;
