@@ -1,12 +1,13 @@
 #include "ops/reader.h"
 
 #include "base/alloc.h"
-#include "ops/scan/scan.h"
+#include "ops/scan/listed.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 struct rec_reader {
+    const rec_context *context;
     rec_scan *scan;
     const rec_input *file;
     rec_reader_options options;
@@ -29,7 +30,8 @@ rec_status rec_reader_open_source(const rec_context *context, const rec_input *f
     *reader = NULL;
     REC_TRY(rec_scan_open(context, file, &scan_options, stored, &scan, err));
     *reader = rec_alloc(1, sizeof **reader);
-    **reader = (rec_reader){.scan = scan,
+    **reader = (rec_reader){.context = context,
+                            .scan = scan,
                             .file = file,
                             .options = *options,
                             .compression = rec_scan_get_result(scan)->compression};
@@ -66,6 +68,18 @@ static rec_status fail_too_large(const rec_reader *reader, const rec_batch *batc
     return rec_hint(err, "rec-verify, rec-cp and rec-shard take records of any size");
 }
 
+static rec_status require_as_listed(const rec_reader *reader, rec_error *err)
+{
+    rec_scan_result result = *rec_scan_get_result(reader->scan);
+    rec_finding finding;
+    bool misread;
+    REC_TRY(rec_scan_find_misread(reader->context, reader->file, false, &result, &misread, &finding,
+                                  err));
+    if (misread || !rec_scan_is_as_listed(reader->file, &result, &finding))
+        return rec_fail_finding(err, &finding);
+    return REC_OK;
+}
+
 rec_status rec_reader_next(rec_reader *reader, rec_batch *batch, rec_error *err)
 {
     rec_scan_event event;
@@ -78,14 +92,11 @@ rec_status rec_reader_next(rec_reader *reader, rec_batch *batch, rec_error *err)
     if (event.batch.fragment && reader->options.whole_up_to > 0)
         return fail_too_large(reader, &event.batch, err);
 
-    const rec_scan_result *result = rec_scan_get_result(reader->scan);
-    reader->tally = result->tally;
+    reader->tally = rec_scan_get_result(reader->scan)->tally;
     *batch = event.batch;
     if (batch->bytes.size > 0 || reader->options.offset > 0)
         return REC_OK;
-    rec_finding finding;
-    return rec_scan_is_as_listed(reader->file, result, &finding) ? REC_OK
-                                                                 : rec_fail_finding(err, &finding);
+    return require_as_listed(reader, err);
 }
 
 rec_compression rec_reader_compression(const rec_reader *reader)

@@ -54,6 +54,20 @@ def test_so_do_wrong_bytes_from_a_compressed_file(mode, cause, at):
     assert report.summary == {**good, "errors": 1}
 
 
+@pytest.mark.parametrize(("mode", "cause"), [("cache", "cached-page"), ("once", "varying-reads")])
+def test_so_does_a_wrong_timestamp_that_only_the_manifest_sees(mode, cause):
+    run("rec-shard", "-o", "d/s@1.gz", put("a.tfrecord", records(9)))
+    path = Path("d/s-00000-of-00001.gz")
+    machine = misread(mode, 5, file=path.name)
+    report = verify("--evict", path, env=machine, status=4)
+    assert fields(report.only, *DIAGNOSIS) == ("unstable-read", cause, "machine", 5, 3)
+    assert report.files[0]["cured"]
+    for writer in (["rec-shard", "-o", "out/b@2", path], ["rec-cp", path, "out/"]):
+        assert "unstable-read" in run(*writer, env=machine, status=4).err
+    put(path, flipped(path.read_bytes(), 6))
+    assert verify(path, env=machine, status=1).ids == ["manifest-mismatch"]
+
+
 def test_a_whole_wrong_page_is_described_as_that():
     finding = verify(put("a.tfrecord", records(100)), env=misread("page", 9000), status=4).only
     assert "of 1 page, starting 0 bytes into page 2, which is whole pages" in finding["message"]

@@ -1,7 +1,36 @@
-/* Holds a scanned file to its manifest entry and to TFDS's shardLengths. */
-#include "ops/scan/scan.h"
+#include "ops/scan/listed.h"
+
+#include "ops/scan/explain.h"
 
 #include <inttypes.h>
+
+rec_status rec_scan_find_misread(const rec_context *context, const rec_input *file, bool was_direct,
+                                 rec_scan_result *result, bool *misread, rec_finding *finding,
+                                 rec_error *err)
+{
+    const rec_shard_entry *entry = file->expected;
+    const rec_sums *sums = &result->sums;
+    *misread = false;
+    if (!entry || !result->sums_are_true || sums->from != 0 || sums->at != entry->size ||
+        sums->crc32c == entry->crc32c)
+        return REC_OK;
+    rec_suspect suspect = {.length = sums->at,
+                           .seen_bytes = sums->at,
+                           .seen_crc = sums->crc32c,
+                           .was_direct = was_direct};
+    rec_verdict verdict;
+    rec_recheck *recheck = rec_recheck_new(context, file);
+    rec_status status = rec_recheck_judge(recheck, &suspect, &verdict, err);
+    rec_recheck_free(recheck);
+    *misread = status == REC_OK && rec_verdict_blames_machine(&verdict) &&
+               verdict.stored_crc == entry->crc32c;
+    if (*misread) {
+        rec_explain_machine(file->path, result->compression != REC_PLAIN, NULL, &verdict, finding);
+        result->tally = entry->tally;
+        result->sums_are_true = false;
+    }
+    return status;
+}
 
 static bool differs_from_entry(const rec_input *file, const rec_scan_result *result,
                                rec_finding *finding)

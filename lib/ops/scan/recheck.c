@@ -133,6 +133,7 @@ static rec_status weigh(rec_recheck *recheck, const rec_suspect *suspect, const 
     bool read_was_true = found->stored_crc == suspect->seen_crc && found->in_seen.bytes == 0;
     bool cache_repeats_it = found->cached_crc == suspect->seen_crc;
     verdict->bypassed = recheck->can_bypass;
+    verdict->stored_crc = found->stored_crc;
     verdict->difference = found->in_cache;
     if (suspect->test_cpu && found->portable_crc != found->stored_crc) {
         verdict->kind = REC_VERDICT_CPU;

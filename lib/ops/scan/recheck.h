@@ -45,6 +45,7 @@ typedef struct {
 typedef struct {
     rec_verdict_kind kind;
     bool bypassed;             /* the second read came from the medium */
+    uint32_t stored_crc;       /* of its first `seen_bytes` */
     rec_difference difference; /* with STORED: how the cache differs from the medium */
 } rec_verdict;
 

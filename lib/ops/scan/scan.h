@@ -72,8 +72,4 @@ void rec_scan_move(rec_scan *scan, uint64_t offset, uint64_t record, uint64_t en
 REC_MUST rec_status rec_scan_finish_sums(rec_scan *scan, rec_error *err);
 void rec_scan_free(rec_scan *scan);
 
-/* For a file that was scanned whole: false, with a finding, unless it is as its metadata says. */
-bool rec_scan_is_as_listed(const rec_input *file, const rec_scan_result *result,
-                           rec_finding *finding);
-
 #endif

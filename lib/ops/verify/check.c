@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/names.h"
+#include "ops/scan/listed.h"
 #include "ops/verify/ranges.h"
 #include "ops/verify/tf_trouble.h"
 #include "store/directory.h"
@@ -98,6 +99,18 @@ static bool can_split(const rec_check *check, const rec_scan_options *options, r
            rec_scan_get_result(scan)->compression == REC_PLAIN;
 }
 
+static rec_status find_silent_misread(file_check *self, bool was_direct, rec_scan_result *result,
+                                      rec_error *err)
+{
+    rec_finding finding;
+    bool misread;
+    REC_TRY(rec_scan_find_misread(self->check->context, self->check->place->file, was_direct,
+                                  result, &misread, &finding, err));
+    if (misread)
+        count_finding(self, &finding);
+    return REC_OK;
+}
+
 static rec_status run_pass(file_check *self, bool first, rec_scan_result *result, rec_error *err)
 {
     rec_check check = *self->check;
@@ -125,6 +138,8 @@ static rec_status run_pass(file_check *self, bool first, rec_scan_result *result
     }
     rec_scan_free(scan);
     flush_constant(self);
+    if (status == REC_OK && self->pass.faults == 0)
+        status = find_silent_misread(self, options.direct, result, err);
     return status;
 }
 
