@@ -1,9 +1,10 @@
 #include "ops/verify/inspection.h"
 
 #include "base/alloc.h"
-#include "base/parallel.h"
+#include "ops/fan_out.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* A larger batch is one record, which is inspected where it lies rather than held twice. */
@@ -19,18 +20,12 @@ struct rec_inspection {
 };
 
 typedef struct {
-    rec_batch batch; /* empty once inspected */
-    rec_buf copy;
-    rec_findings findings;
-    bool from_scan; /* its one finding is the scan's */
-} slot;
-
-typedef struct {
     rec_inspection *inspection;
     const rec_place *place;
     rec_scan *scan;
-    bool in_place;
-    slot *slots;
+    rec_scan_event event; /* the scan's latest */
+    bool event_taken;
+    rec_findings *slots;
     rec_emit_fn *emit;
     void *context;
     rec_findings account;
@@ -67,8 +62,9 @@ bool rec_inspection_failed(rec_inspection *inspection)
 }
 
 /* Files come and go with their own threads, so worker numbers are lent for one call at a time. */
-static rec_status inspect(file_run *run, slot *item, rec_error *err)
+static rec_status inspect(void *context, const rec_chunk *chunk, rec_error *err)
 {
+    file_run *run = context;
     rec_inspection *self = run->inspection;
     pthread_mutex_lock(&self->mutex);
     while (self->idle_count == 0)
@@ -76,9 +72,8 @@ static rec_status inspect(file_run *run, slot *item, rec_error *err)
     unsigned worker = self->idle_workers[--self->idle_count];
     pthread_mutex_unlock(&self->mutex);
 
-    rec_status status = self->inspector->inspect(self->inspector, run->place, &item->batch, worker,
-                                                 &item->findings, err);
-    item->batch.bytes.size = 0;
+    rec_status status = self->inspector->inspect(self->inspector, run->place, &chunk->batch, worker,
+                                                 &run->slots[chunk->slot], err);
 
     pthread_mutex_lock(&self->mutex);
     self->idle_workers[self->idle_count++] = worker;
@@ -88,76 +83,64 @@ static rec_status inspect(file_run *run, slot *item, rec_error *err)
     return status;
 }
 
-static rec_status fill_slot(void *context, size_t index, bool *end, rec_error *err)
+static rec_status next_batch(void *context, rec_batch *batch, rec_error *err)
 {
     file_run *run = context;
-    slot *item = &run->slots[index];
-    rec_scan_event event;
-    rec_findings_free(&item->findings);
-    REC_TRY(rec_scan_next(run->scan, &event, err));
-    item->batch = event.batch;
-    item->from_scan = event.finding != NULL;
-    *end = !event.finding && event.batch.bytes.size == 0;
-    if (event.finding)
-        *REC_APPEND(item->findings.items, item->findings.count) = *event.finding;
-    if (event.batch.bytes.size == 0)
-        return REC_OK;
-    if (event.batch.fragment)
+    if (run->event_taken)
+        REC_TRY(rec_scan_next(run->scan, &run->event, err));
+    run->event_taken = true;
+    *batch = run->event.batch;
+    if (batch->fragment)
         return rec_fail(err, REC_LIMIT,
                         "cannot check the content of record %" PRIu64 " of \"%s\": it passes 2 GiB",
-                        event.batch.record, run->place->file->path);
-    if (run->in_place || event.batch.bytes.size > COPIED_BYTES)
-        return inspect(run, item, err);
-    item->copy.size = 0;
-    rec_buf_add(&item->copy, event.batch.bytes.data, event.batch.bytes.size);
-    item->batch.bytes = rec_buf_view(&item->copy);
+                        batch->record, run->place->file->path);
     return REC_OK;
 }
 
-static rec_status work_on_slot(void *context, size_t index, unsigned worker, rec_error *err)
+static rec_status pass_on(void *context, const rec_chunk *chunk, rec_error *err)
 {
-    (void)worker;
     file_run *run = context;
-    slot *item = &run->slots[index];
-    return item->batch.bytes.size > 0 ? inspect(run, item, err) : REC_OK;
+    (void)err;
+    rec_findings_pass_on(&run->account, &run->slots[chunk->slot], run->emit, run->context);
+    rec_findings_free(&run->slots[chunk->slot]);
+    return REC_OK;
 }
 
-static void emit_slot(file_run *run, const slot *item)
+/* Damage ends a run of records, so its finding follows all of theirs. */
+static rec_status inspect_runs(file_run *run, unsigned threads, rec_error *err)
 {
-    if (item->from_scan)
-        run->emit(run->context, &item->findings.items[0]);
-    else
-        rec_findings_pass_on(&run->account, &item->findings, run->emit, run->context);
+    rec_fan_out_steps steps = {.next = next_batch,
+                               .work = inspect,
+                               .gather = pass_on,
+                               .context = run,
+                               .threads = threads,
+                               .memory_bytes = rec_fan_out_slots(threads) * COPIED_BYTES};
+    for (;;) {
+        REC_TRY(rec_scan_next(run->scan, &run->event, err));
+        run->event_taken = false;
+        if (run->event.batch.bytes.size > 0)
+            REC_TRY(rec_fan_out(&steps, err));
+        if (!run->event.finding)
+            return REC_OK;
+        run->emit(run->context, run->event.finding);
+    }
 }
 
 rec_status rec_inspection_run(rec_inspection *inspection, const rec_place *place, rec_scan *scan,
                               unsigned threads, rec_emit_fn *emit, void *context, rec_error *err)
 {
+    size_t slot_count = rec_fan_out_slots(threads);
     file_run run = {.inspection = inspection,
                     .place = place,
                     .scan = scan,
-                    .in_place = threads == 1,
+                    .slots = rec_alloc(slot_count, sizeof *run.slots),
                     .emit = emit,
                     .context = context};
-    rec_pipeline_steps steps = {.fill = fill_slot,
-                                .work = work_on_slot,
-                                .context = &run,
-                                .slot_count = 2 * (size_t)threads,
-                                .threads = threads};
-    run.slots = rec_alloc(steps.slot_count, sizeof *run.slots);
-    rec_pipeline *pipeline = NULL;
-    size_t index = 0;
-    rec_status status = rec_pipeline_start(&steps, &pipeline, err);
-    while (status == REC_OK && (status = rec_pipeline_next(pipeline, &index, err)) == REC_OK &&
-           index != REC_PIPELINE_END)
-        emit_slot(&run, &run.slots[index]);
-    rec_pipeline_free(pipeline);
+    rec_status status = inspect_runs(&run, threads, err);
     rec_findings_sum_up(&run.account, place->file->path, emit, context);
     rec_findings_free(&run.account);
-    for (size_t i = 0; i < steps.slot_count; i++) {
-        rec_buf_free(&run.slots[i].copy);
-        rec_findings_free(&run.slots[i].findings);
-    }
+    for (size_t i = 0; i < slot_count; i++)
+        rec_findings_free(&run.slots[i]);
     free(run.slots);
     return status;
 }
