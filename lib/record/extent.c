@@ -205,21 +205,6 @@ static rec_status measure_bad_payload(rec_extents *extents, rec_damage *damage, 
     return REC_OK;
 }
 
-/* Tries `length` for a record whose header is bad: does its payload's CRC prove it? */
-static rec_status prove_length(rec_extents *extents, rec_damage *damage, uint64_t length,
-                               rec_error *err)
-{
-    rec_tape *tape = extents->tape;
-    uint64_t footer = damage->offset + REC_HEADER_BYTES + length;
-    uint32_t crc = 0;
-    rec_view bytes;
-    REC_TRY(rec_tape_crc(tape, damage->offset + REC_HEADER_BYTES, footer, &crc, err));
-    REC_TRY(rec_tape_view(tape, footer, REC_FOOTER_BYTES, &bytes, err));
-    damage->payload_intact =
-        bytes.size >= REC_FOOTER_BYTES && rec_load32(bytes.data) == rec_crc_mask(crc);
-    return REC_OK;
-}
-
 /* Whether the length in a bad header, with one bit restored if that mends it, can be trusted. */
 static rec_status try_header_length(rec_extents *extents, rec_damage *damage, bool *flipped,
                                     bool *holds, rec_error *err)
@@ -238,7 +223,7 @@ static rec_status try_header_length(rec_extents *extents, rec_damage *damage, bo
         return REC_OK;
     if (*flipped && length <= extents->whole_bytes)
         REC_TRY(extend_head(extents, damage, length + REC_FRAMING_BYTES, err));
-    REC_TRY(prove_length(extents, damage, length, err));
+    REC_TRY(rec_check_payload(tape, damage->offset, end, &damage->payload_intact, err));
     *holds = damage->payload_intact;
     if (!*holds)
         REC_TRY(rec_is_boundary(tape, end, holds, err));

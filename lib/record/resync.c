@@ -80,10 +80,8 @@ rec_status rec_is_boundary(rec_tape *tape, uint64_t offset, bool *is, rec_error 
     return REC_OK;
 }
 
-/* Whether the bytes from `start` to `end` are a frame with an intact payload, whatever its header.
- */
-static rec_status check_payload(rec_tape *tape, uint64_t start, uint64_t end, bool *intact,
-                                rec_error *err)
+rec_status rec_check_payload(rec_tape *tape, uint64_t start, uint64_t end, bool *intact,
+                             rec_error *err)
 {
     uint32_t crc = 0;
     rec_view footer;
@@ -112,8 +110,7 @@ static rec_status judge_gap(rec_tape *tape, header_run *run, uint64_t claimed, b
     run->furthest = next;
     uint64_t gap = next - run->end;
 
-    /* One payload is unlikely to hold so much where the record after it is as small as its parts.
-     */
+    /* One payload is unlikely to hold so much if the next record is as small as its parts. */
     bool has_successor = next < limit && header.size >= REC_HEADER_BYTES;
     uint64_t successor = has_successor ? rec_load64(header.data) : 0;
     *damage = run->frames >= LONG_RUN_FRAMES && gap >= REC_HEADER_BYTES &&
@@ -122,7 +119,7 @@ static rec_status judge_gap(rec_tape *tape, header_run *run, uint64_t claimed, b
         return REC_OK;
     /* Is the gap one record, by its length or by its payload's CRC? */
     *damage = claimed == gap - REC_FRAMING_BYTES;
-    return *damage ? REC_OK : check_payload(tape, run->end, next, damage, err);
+    return *damage ? REC_OK : rec_check_payload(tape, run->end, next, damage, err);
 }
 
 /* Whether a run stops at damage of its own, as opposed to the rest of a payload that holds it. */
@@ -142,7 +139,7 @@ static rec_status stops_at_damage(rec_tape *tape, header_run *run, bool *damage,
     uint64_t claimed = rec_load64(bytes.data);
 
     bool intact;
-    REC_TRY(check_payload(tape, run->last, run->end, &intact, err));
+    REC_TRY(rec_check_payload(tape, run->last, run->end, &intact, err));
     REC_TRY(rec_is_boundary(tape, run->end, damage, err));
     *damage = *damage || !intact;
     if (*damage)
@@ -203,6 +200,10 @@ static rec_status try_proof(slider *slide, rec_error *err)
     rec_view footer;
     if (slide->crc_at == REC_UNKNOWN || slide->crc_at + REC_FOOTER_BYTES != slide->at)
         return REC_OK;
+    /* A header is 8 bytes and their CRC too: that of an intact inner frame proves nothing. */
+    if (slide->at - slide->search->start == 2 * (uint64_t)REC_HEADER_BYTES &&
+        slide->at < slide->doubtful_until)
+        return REC_OK;
     REC_TRY(rec_tape_view(slide->tape, slide->crc_at, REC_FOOTER_BYTES, &footer, err));
     slide->search->proven =
         footer.size >= REC_FOOTER_BYTES && rec_load32(footer.data) == rec_crc_mask(slide->crc);
@@ -230,7 +231,7 @@ static rec_status try_header(slider *slide, uint64_t length, bool *real, rec_err
     /* The first record to follow may be far larger than the damage before it. */
     if (!can_afford(*search->wasted, slide->at, REC_MIN(cost, FREE_BYTES)))
         return REC_OK;
-    REC_TRY(check_payload(tape, slide->at, run.end, real, err));
+    REC_TRY(rec_check_payload(tape, slide->at, run.end, real, err));
     if (!*real) {
         *search->wasted += cost;
         return REC_OK;

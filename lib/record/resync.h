@@ -47,6 +47,9 @@ bool rec_resync_afford(uint64_t *wasted, uint64_t offset, uint64_t bytes);
 /* Moves `*offset` on to the next valid header before `limit`, or else to `limit` or the end. */
 REC_MUST rec_status rec_find_header(rec_tape *tape, uint64_t *offset, uint64_t limit,
                                     rec_error *err);
+/* Whether the bytes from `start` to `end` have an intact payload, whatever their header. */
+REC_MUST rec_status rec_check_payload(rec_tape *tape, uint64_t start, uint64_t end, bool *intact,
+                                      rec_error *err);
 /* Whether the stream ends at `offset`, or has a header there that is at most one bit wrong. */
 REC_MUST rec_status rec_is_boundary(rec_tape *tape, uint64_t offset, bool *is, rec_error *err);
 
