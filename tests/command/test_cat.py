@@ -173,12 +173,25 @@ def test_at(pack):
 def test_at_reads_past_damage():
     offsets = write_examples("a", [{"id": [i]} for i in range(5)])
     data = bytearray(Path("a").read_bytes())
+    data[3] ^= 1
     data[offsets[1] + 14] ^= 1
     Path("a").write_bytes(data)
     assert ids("--at", offsets[2], "a") == [2]
     failed = run("rec-cat", "--at", offsets[1], "a", status=1)
     assert "payload-crc" in failed.err
     assert "record 0" not in failed.err
+
+
+@pytest.mark.peer
+def test_a_huge_row_of_csv_is_never_held_whole():
+    """Its text has 60 MB, and all memory is limited to 48 MiB."""
+    text, controls = '="é' * 100_000, "\0" * 10_000_000
+    write_examples("a", [{"a": [text], "b": [controls], "c": [7]}])
+    limited = ["sh", "-c", 'ulimit -d 49152; exec "$@"', "-"]
+    words = command("rec-cat", "-j1", "--memory", "32M", "--to", "csv", "a")
+    out = subprocess.run(limited + words, capture_output=True, check=True).stdout.decode()
+    quoted = [cell.replace('"', '""') for cell in ("'" + text, json.dumps([controls]))]
+    assert out == f'a,b,c\n"{quoted[0]}","{quoted[1]}",7\n'
 
 
 def test_keys_choose_and_order():

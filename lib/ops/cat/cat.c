@@ -63,11 +63,6 @@ static rec_status parse(const cat_run *run, const rec_batch *record, rec_example
     return err->status = example->past_limit ? REC_LIMIT : REC_BAD_DATA;
 }
 
-static void add_unchanged(rec_buf *text, rec_view bytes)
-{
-    rec_buf_add(text, bytes.data, bytes.size);
-}
-
 static rec_status add_payload(const cat_run *run, const rec_batch *record, rec_page *page,
                               rec_error *err)
 {
@@ -79,8 +74,7 @@ static rec_status add_payload(const cat_run *run, const rec_batch *record, rec_p
         rec_hint(err, "use --to base64, or --to jsonl if the payloads are Examples");
         return blame(run, record, err);
     } else {
-        rec_page_add_encoded(page, payload, true,
-                             run->options->terminal ? rec_buf_add_printable : add_unchanged);
+        rec_page_add_text(page, payload);
     }
     rec_buf_add_byte(&page->text, '\n');
     return REC_OK;
@@ -116,8 +110,7 @@ static rec_status fill_page(void *context, const rec_chunk *chunk, rec_error *er
     cat_run *run = context;
     cat_slot *slot = &run->slots[chunk->slot];
     rec_cat_form form = run->options->form;
-    /* A cell of CSV is quoted only once it is whole. */
-    slot->page.overflow = chunk->alone && form != REC_CAT_CSV ? run->out : NULL;
+    slot->page.overflow = chunk->alone ? run->out : NULL;
     slot->page.overflow_err = err;
     for (rec_batch rest = chunk->batch; rest.count > 0 && err->status == REC_OK;) {
         rec_batch record = rec_batch_take_one(&rest);

@@ -14,6 +14,8 @@ typedef struct {
     /* If set, text goes here as it grows, so that a huge record's is never held whole. */
     rec_sink *overflow;
     rec_error *overflow_err;
+    bool in_cell;        /* of CSV, between its quotes */
+    size_t unescaped_at; /* then: where in `text` the part starts that is still to be escaped */
 } rec_page;
 
 /* These append the parsed Example, or else return why they cannot and in which key. */
@@ -25,9 +27,15 @@ void rec_page_add_csv_header(rec_page *page);
 void rec_page_add_feature(rec_page *page, const rec_feature *feature, bool scalars);
 void rec_page_add_steps(rec_page *page, const rec_feature *list);
 
+/* What is appended between these two becomes one quoted cell of CSV. */
+void rec_page_open_cell(rec_page *page);
+void rec_page_close_cell(rec_page *page);
+
 /* Appends `bytes` through `encode` in parts, cut between characters or base64 groups. */
 void rec_page_add_encoded(rec_page *page, rec_view bytes, bool is_text,
                           void (*encode)(rec_buf *, rec_view));
+/* The same for text that needs no encoding, unless it goes to a terminal. */
+void rec_page_add_text(rec_page *page, rec_view text);
 /* Sends the text to `overflow`, if there is one and enough text. */
 void rec_page_spill(rec_page *page);
 

@@ -2,6 +2,7 @@
 
 #include "example/schema.h"
 #include "ops/fan_out.h"
+#include "ops/scan/sniff.h"
 
 #include <inttypes.h>
 
@@ -10,19 +11,21 @@ rec_selection rec_selection_start(const rec_cat_options *options)
     return (rec_selection){.at = options->at, .skip = options->skip, .limit = options->limit};
 }
 
-/* A valid header at `at` proves nothing about a compressed file, but is not found in one. */
+/* Whether the file is plain, and has a valid header at `at`. */
 static rec_status can_jump(const rec_context *context, const rec_input *file, uint64_t at,
                            bool *can, rec_error *err)
 {
-    uint8_t header[REC_HEADER_BYTES];
-    *can = file->info.kind == REC_FILE && file->info.size >= sizeof header &&
+    uint8_t head[REC_FRAMING_BYTES], header[REC_HEADER_BYTES];
+    *can = file->info.kind == REC_FILE && file->info.size >= sizeof head &&
            at <= file->info.size - sizeof header;
-    const uint64_t offsets[] = {0, at};
-    for (size_t i = 0; *can && i < 2; i++) {
-        rec_read_options range = {offsets[i], sizeof header, .pinned = &file->info};
-        REC_TRY(rec_store_read_range(context->input, file->path, &range, header, err));
-        *can = rec_header_is_valid(header);
-    }
+    if (!*can)
+        return REC_OK;
+    rec_read_options start = {0, sizeof head, .pinned = &file->info};
+    rec_read_options there = {at, sizeof header, .pinned = &file->info};
+    REC_TRY(rec_store_read_range(context->input, file->path, &start, head, err));
+    REC_TRY(rec_store_read_range(context->input, file->path, &there, header, err));
+    *can = rec_sniff_compression(rec_view_of(head, sizeof head)) == REC_PLAIN &&
+           rec_header_is_valid(header);
     return REC_OK;
 }
 
@@ -88,9 +91,7 @@ rec_status rec_selection_next(rec_selection *selection, rec_batch *batch, rec_er
 {
     *batch = (rec_batch){0};
     while (selection->limit > 0 && batch->bytes.size == 0) {
-        rec_status status = rec_reader_next(selection->reader, batch, err);
-        if (status != REC_OK)
-            return status;
+        REC_TRY(rec_reader_next(selection->reader, batch, err));
         bool ended = batch->bytes.size == 0;
         if (selection->at != REC_UNKNOWN)
             REC_TRY(seek(selection, batch, err));
