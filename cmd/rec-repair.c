@@ -1,4 +1,5 @@
 /* rec-repair: mends or salvages a dataset into a new one. */
+#include "base/alloc.h"
 #include "base/json.h"
 #include "common/output.h"
 #include "ops/repair/repair.h"
@@ -48,7 +49,7 @@ static void print_step_json(const char *file, const rec_repair_step *step)
     rec_json_set_count(line, "records", step->records);
     rec_json_set_bool(line, lost ? "exact" : "confirmed", step->certain);
     if (step->action == REC_REPAIR_BIT && !step->certain)
-        rec_json_set(line, "coincidence", json_object_new_double(step->coincidence));
+        rec_json_set(line, "coincidence", rec_allocated(json_object_new_double(step->coincidence)));
     rec_json_set_text(line, "message", step->message);
     cli_print_json(line);
 }
@@ -66,6 +67,7 @@ static void print_json(cli_run *cli, const rec_repair_report *report, const rec_
         rec_json_set_text(line, "file", shard->to);
         rec_json_set_text(line, "source", shard->from);
         rec_json_set_text(line, "compression", rec_compression_name(shard->entry.compression));
+        rec_json_set_count(line, "size", shard->entry.size);
         rec_tally_to_json(&shard->entry.tally, line);
         rec_json_set_bool(line, "ok", true);
         cli_print_json(line);
@@ -82,8 +84,7 @@ static void print_json(cli_run *cli, const rec_repair_report *report, const rec_
     rec_json_set_bool(summary, "published", report->committed);
     if (cli->context.dry_run)
         rec_json_set_bool(summary, "dry_run", true);
-    if (failed)
-        rec_json_set_text(summary, "message", err->message);
+    cli_json_set_failure(summary, err);
     cli_print_json(summary);
 }
 

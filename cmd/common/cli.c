@@ -1,7 +1,6 @@
 #include "common/cli.h"
 
 #include "base/alloc.h"
-#include "base/json.h"
 #include "base/parallel.h"
 #include "common/options.h"
 #include "common/output.h"
@@ -13,7 +12,6 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -200,10 +198,7 @@ static void print_last_json(const rec_error *err)
     if (failed && err->has_finding)
         cli_print_finding(&cli, &err->finding);
     json_object *summary = cli_summary(&cli, 0, NULL, failed, 0, !failed);
-    if (failed)
-        rec_json_set_text(summary, "message", err->message);
-    if (failed && err->hint[0])
-        rec_json_set_text(summary, "hint", err->hint);
+    cli_json_set_failure(summary, err);
     cli_print_json(summary);
 }
 
@@ -215,12 +210,13 @@ static int conclude(const cli_tool *tool, rec_status status, rec_error *err)
         rec_error_clear(err);
     if (cli.json && !cli.summary_printed && !help && !version && !(tool->traits & CLI_OWN_JSON))
         print_last_json(err);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == REC_OK)
-        status = rec_fail_errno(err, errno ? errno : EIO, "could not write to standard output");
+    int output_errno = cli_flush_output();
+    if (output_errno != 0 && status == REC_OK)
+        status = rec_fail_errno(err, output_errno, "could not write to standard output");
     if (status == REC_OK)
         return cli.status;
 
-    if (status == REC_CLOSED)
+    if (status == REC_CLOSED || (status == REC_CANCELLED && output_errno == EPIPE))
         cli_die_by(SIGPIPE);
     cli_print_error(err);
     rec_stdout_tear();

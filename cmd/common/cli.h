@@ -55,8 +55,7 @@ typedef struct {
     rec_status (*run)(cli_run *cli, rec_error *err);
 } cli_tool;
 
-/* On an error: prints it (with --json, its finding and a summary too) and tears stdout if set to.
- */
+/* Prints an error, with --json as its finding and a summary too, and tears stdout if set to. */
 int cli_main(int argc, char **argv, const cli_tool *tool);
 int cli_exit_status(rec_status status);
 

@@ -1,8 +1,10 @@
 #include "common/output.h"
 
 #include "base/alloc.h"
+#include "base/cancel.h"
 #include "base/json.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -14,6 +16,7 @@
 static const char *tool_name = "reckit";
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool bar_shown;
+static int stdout_errno;
 
 void cli_set_tool_name(const char *name)
 {
@@ -41,14 +44,34 @@ void cli_show_bar(const char *text)
     pthread_mutex_unlock(&mutex);
 }
 
-static void put_line(FILE *stream, const char *line)
+static void note_stdout_failure(void)
+{
+    if (stdout_errno != 0 || !ferror(stdout))
+        return;
+    stdout_errno = errno ? errno : EIO;
+    if (stdout_errno == EPIPE)
+        rec_cancel_request();
+}
+
+int cli_flush_output(void)
 {
     pthread_mutex_lock(&mutex);
-    wipe_bar();
+    fflush(stdout);
+    note_stdout_failure();
+    int failure = stdout_errno;
+    pthread_mutex_unlock(&mutex);
+    return failure;
+}
+
+static void put_line(FILE *stream, const char *line)
+{
     /* Where both streams go to one log, lines keep their order. */
     if (stream == stderr)
-        fflush(stdout);
+        cli_flush_output();
+    pthread_mutex_lock(&mutex);
+    wipe_bar();
     fprintf(stream, "%s\n", line);
+    note_stdout_failure();
     pthread_mutex_unlock(&mutex);
 }
 
@@ -101,7 +124,18 @@ json_object *cli_json_line(const char *type)
 
 void cli_print_json(json_object *line)
 {
-    put_line(stdout, rec_json_line(line));
+    rec_buf text = {0};
+    /* json-c leaves DEL and the C1 controls as they are, and a terminal would obey them. */
+    for (const uint8_t *at = (const uint8_t *)rec_json_line(line); *at; at++) {
+        bool is_c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+        at += is_c1;
+        if (is_c1 || *at == 0x7f)
+            rec_buf_printf(&text, "\\u%04x", *at);
+        else
+            rec_buf_add_byte(&text, *at);
+    }
+    put_line(stdout, rec_buf_text(&text));
+    rec_buf_free(&text);
     json_object_put(line);
 }
 
@@ -130,6 +164,15 @@ json_object *cli_summary(cli_run *cli, uint64_t files, const rec_tally *total, u
     rec_json_set_bool(line, "complete", complete);
     cli->summary_printed = true;
     return line;
+}
+
+void cli_json_set_failure(json_object *summary, const rec_error *err)
+{
+    if (err->status == REC_OK)
+        return;
+    rec_json_set_text(summary, "message", err->message);
+    if (err->hint[0])
+        rec_json_set_text(summary, "hint", err->hint);
 }
 
 void cli_print_estimate(cli_run *cli, const rec_estimate *estimate)

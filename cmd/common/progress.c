@@ -62,8 +62,8 @@ static void show(void)
 static void *tick(void *unused)
 {
     pthread_mutex_lock(&mutex);
-    for (uint64_t due_ms = rec_now_ms(); !stopping;) {
-        due_ms += settings.bar ? BAR_EVERY_MS : settings.line_every_ms;
+    while (!stopping) {
+        uint64_t due_ms = rec_now_ms() + (settings.bar ? BAR_EVERY_MS : settings.line_every_ms);
         struct timespec due = {(time_t)(due_ms / 1000), (long)(due_ms % 1000) * 1000000};
         while (!stopping && pthread_cond_clockwait(&woken, &mutex, CLOCK_MONOTONIC, &due) == 0)
             continue;

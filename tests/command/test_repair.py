@@ -369,3 +369,16 @@ def test_records_too_large_to_hold(pack):
     repair(noisy, "--max-loss=1", output="less")
     assert Path("header").read_bytes() == Path("borrowed").read_bytes() == clean
     assert Path("less").read_bytes() == clean[:second] + clean[2 * second :]
+
+
+def test_json_has_the_members_that_all_tools_give():
+    Path("in.tfrecord").write_bytes(spoiled(3))
+    assert "--max-loss 1" in repair("in.tfrecord", status=1)[1]["hint"]
+    done = run("rec-repair", "--json", "--max-loss", 1, "-o", "out.tfrecord", "in.tfrecord")
+    assert json_lines(done, "file")[0]["size"] == Path("out.tfrecord").stat().st_size
+
+
+def test_the_header_of_an_inner_frame_does_not_become_a_record():
+    payload = frame(b"".join(FRAMES[:3])) + b"the rest of the payload"
+    repair(CLEAN + filled(frame(payload), 0, 12) + CLEAN, "--max-loss", "100%")
+    assert Path("out.tfrecord").read_bytes() == CLEAN + frame(payload) + CLEAN

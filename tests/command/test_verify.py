@@ -7,6 +7,7 @@ import os
 import random
 import shlex
 import shutil
+import signal
 import struct
 import subprocess
 import zlib
@@ -151,6 +152,16 @@ def test_no_length_of_run_makes_records_of_frames_among_their_like(suffix):
     outer = frame(records(100) + suffix)
     report = verify(put("a.tfrecord", outer + b"?" * 20 + outer[20:] + outer), status=1)
     assert fields(report.only, "offset", "length") == (len(outer), len(outer))
+
+
+@pytest.mark.parametrize("harm", ["header", "dropped"])
+def test_the_header_of_an_inner_frame_is_no_proof_of_an_outer_length(harm):
+    """A header is 8 bytes and their CRC, just as the payload and footer of a small record are."""
+    outer = frame(frame(records(3)) + b"the rest of the payload")
+    bad = b"?" * 12 + outer[12:] if harm == "header" else outer[:-9] + outer[-4:]
+    report = verify(put("a.tfrecord", records(2) + bad + records(2)), status=1)
+    assert fields(report.only, "offset", "length") == (400, len(bad))
+    assert report.summary["records"] == 4
 
 
 def test_a_false_length_costs_only_its_header():
@@ -455,6 +466,26 @@ def test_a_name_cannot_reach_the_terminal_or_the_shell():
     assert "\x1b" not in out
     assert "rec-verify 'a $(b)" in out
     assert verify(name, status=1).only["file"] == name
+
+
+def test_json_escapes_the_controls_that_it_could_leave():
+    name = "a\x9b31m\x7f.tfrecord"
+    out = run("rec-verify", "--json", put(name, records(1))).out
+    assert out.replace("\n", "").isprintable()
+    assert json.loads(out.splitlines()[0])["file"] == name
+
+
+def test_a_closed_pipe_ends_the_check_quietly():
+    put("a.tfrecord", flipped(records(1), 20) * 1000)
+    reading, writing = os.pipe()
+    os.close(reading)
+    words = command("rec-verify", "--json", "-j1", "a.tfrecord", "-")
+    with subprocess.Popen(
+        words, stdin=subprocess.PIPE, stdout=writing, stderr=subprocess.PIPE
+    ) as process:
+        os.close(writing)
+        assert process.wait(timeout=30) == -signal.SIGPIPE
+        assert process.stderr.read() == b""
 
 
 def test_at_finds_the_files_with_a_record_there():

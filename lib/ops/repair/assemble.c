@@ -25,12 +25,17 @@ typedef struct {
     rec_tally tally;
 } cursor;
 
+rec_status rec_fail_second_reading(const rec_input *copy, uint64_t offset, rec_error *err)
+{
+    rec_error_set(err, REC_UNSTABLE, "\"%s\" read differently the second time", copy->path);
+    if (offset != REC_UNKNOWN)
+        rec_error_prefix(err, "at byte %" PRIu64, offset);
+    return rec_hint(err, "run rec-verify --repeat 3 on it, to tell the file from the machine");
+}
+
 static rec_status fail_changed(const cursor *at, rec_error *err)
 {
-    rec_error_set(err, REC_UNSTABLE,
-                  "the record at byte %" PRIu64 " of \"%s\" read differently the second time",
-                  at->offset, at->from->file->path);
-    return rec_hint(err, "run rec-verify --repeat 3 on it, to tell the file from the machine");
+    return rec_fail_second_reading(at->from->file, at->offset, err);
 }
 
 /* Shows from `least` to `most` bytes of the frame, from `skip` on. */

@@ -318,8 +318,7 @@ static rec_status copy_stored(const rec_context *context, const rec_shard_plan *
         flipper through = flipper_of(plan->stored_flip, stored);
         REC_TRY(pass_stored(context, source, &through, memory_bytes, err));
         if (!same_sums(&through.sums, source->expected))
-            return rec_fail(err, REC_UNSTABLE, "\"%s\" read differently the second time",
-                            source->path);
+            return rec_fail_second_reading(source, REC_UNKNOWN, err);
         *entry = *source->expected;
         entry->name = NULL;
         return REC_OK;

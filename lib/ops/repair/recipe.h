@@ -87,6 +87,9 @@ REC_MUST rec_status rec_survey_source(const rec_context *context, const rec_inpu
 REC_MUST rec_status rec_borrow(const rec_context *context, const rec_input *other, size_t copy,
                                uint64_t plain_size, rec_recipe *recipe, rec_error *err);
 
+/* For a copy whose second reading differs from its first. `offset` may be REC_UNKNOWN. */
+rec_status rec_fail_second_reading(const rec_input *copy, uint64_t offset, rec_error *err);
+
 /* Writes the intact and mended pieces, checking each record again, and finishes `stored`. */
 REC_MUST rec_status rec_assemble(const rec_context *context, const rec_input *copies,
                                  size_t copy_count, const rec_recipe *recipe, rec_codec codec,

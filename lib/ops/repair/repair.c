@@ -172,8 +172,7 @@ static rec_status write_shard(void *context, size_t item, unsigned worker, rec_e
         rec_shard_plan_write(self->context, plan, self->stream_bytes,
                              staged ? rec_staged_sink(staged) : rec_stdout_sink(), entry, err);
     if (status == REC_OK && entry->tally.records != plan->kept)
-        status = rec_fail(err, REC_UNSTABLE, "\"%s\" read differently the second time",
-                          plan->copies->path);
+        status = rec_fail_second_reading(plan->copies, REC_UNKNOWN, err);
     if (status == REC_OK && staged)
         status = rec_txn_add(self->txn, self->shape.names.items[item], &staged, err);
     rec_staged_free(staged);

@@ -20,8 +20,7 @@ typedef struct {
     uint64_t offset, record;
     /* Records up to this size, and up to 256 KiB anyway, come whole: intact or as damage's head. */
     uint64_t whole_bytes;
-    bool never_join; /* but for those over 16 KiB that straddle two reads, which saves copying them
-                      */
+    bool never_join;     /* except those over 16 KiB that straddle two reads, to save a copy */
     size_t memory_bytes; /* for reading ahead */
     bool direct;         /* read only from the medium */
     bool count_progress;
@@ -57,8 +56,7 @@ typedef struct {
     uint64_t tf_stops_at; /* where TensorFlow silently stops in this stream, or REC_UNKNOWN */
 } rec_scan_result;
 
-/* `file` must outlive the scan. Consumes `*stored`, if given, and reads that in place of the file.
- */
+/* `file` must outlive the scan. Consumes `*stored`, if given, and reads that in its place. */
 REC_MUST rec_status rec_scan_open(const rec_context *context, const rec_input *file,
                                   const rec_scan_options *options, rec_source **stored,
                                   rec_scan **scan, rec_error *err);
