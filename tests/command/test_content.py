@@ -192,6 +192,21 @@ def test_content_is_checked_past_damage():
     ]
 
 
+@pytest.mark.threads
+def test_damage_keeps_its_place_among_content_findings_on_any_number_of_threads():
+    bad, huge = {**GOOD, "id": [-1]}, b"\xff" * (5 << 20)
+    offsets = write_examples("a", ([GOOD] * 3000 + [bad, GOOD, bad, huge]) * 2)
+    data = bytearray(Path("a").read_bytes())
+    for record in (3001, 6005):
+        data[offsets[record] + 20] ^= 1
+    Path("a").write_bytes(data)
+    ids = ["bad-value", "payload-crc", "bad-value", "not-example"]
+    expected = [(name, "a", first + i) for first in (3000, 6004) for i, name in enumerate(ids)]
+    expected.append(("schema", "a", None))  # more than max_records
+    for jobs in (1, 4):
+        assert places(findings("--schema", SCHEMA, "-j", jobs, "a")) == expected
+
+
 def copy_tfds():
     shutil.copytree(GOLDEN / "tfds" / "golden_full" / "1.0.0", "d/1.0.0")
     return Path("d/1.0.0")
