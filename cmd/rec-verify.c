@@ -58,13 +58,6 @@ static rec_status locate(cli_run *cli, rec_error *err)
     return status;
 }
 
-static rec_status verdict_of(const rec_verify_summary *summary)
-{
-    if (summary->damaged || (options.strict && summary->warnings > 0))
-        return REC_BAD_DATA;
-    return summary->unfinished ? REC_IO : summary->unstable ? REC_UNSTABLE : REC_OK;
-}
-
 static rec_status run(cli_run *cli, rec_error *err)
 {
     REC_TRY(check_usage(cli, err));
@@ -76,7 +69,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     options.reporters[0] = report;
     cli->context.overwrite = overwrite;
     rec_status status = cli_verify_with_content(cli, options, &summary, err);
-    cli->status = cli_exit_status(verdict_of(&summary));
+    cli->status = cli_exit_status(rec_verify_verdict(&summary, options.strict));
     report->free(report);
     return status;
 }

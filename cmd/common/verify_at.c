@@ -71,29 +71,27 @@ static void print_json(const cli_run *cli, const rec_located *found)
 
 void cli_print_located(cli_run *cli, uint64_t tf_offset, const rec_located_list *found)
 {
-    uint64_t errors = 0;
     size_t intact = 0;
+    rec_verify_summary found_wrong = {0};
     for (size_t i = 0; i < found->count; i++) {
         const rec_located *item = &found->items[i];
-        errors += item->finding_count;
         intact += item->finding_count == 0;
-        if (item->damaged || item->damaged_earlier)
-            cli->status = cli_exit_status(REC_BAD_DATA);
-        else if (item->misread && cli->status == 0)
-            cli->status = cli_exit_status(REC_UNSTABLE);
+        for (size_t j = 0; j < item->finding_count; j++)
+            rec_verify_count(&found_wrong, &item->findings[j]);
         if (cli->json)
             print_json(cli, item);
         else if (item->finding_count > 0 || intact <= INTACT_SHOWN || cli->verbose)
             print_text(cli, tf_offset, item);
     }
+    cli->status = cli_exit_status(rec_verify_verdict(&found_wrong, false));
     if (cli->json) {
-        cli_print_json(cli_summary(cli, found->files_searched, NULL, errors, 0, false));
+        cli_print_json(cli_summary(cli, found->files_searched, NULL, found_wrong.errors, 0, false));
         return;
     }
     cli_print("%zu of %zu file%s ha%s a record at %" PRIu64 ", intact in %zu", found->count,
               found->files_searched, rec_plural(found->files_searched),
               found->count == 1 ? "s" : "ve", tf_offset, intact);
-    if (errors == 0 && tf_offset > 0)
+    if (found_wrong.errors == 0 && tf_offset > 0)
         cli_print("It reads well here and now. Run this on the machine where TensorFlow failed, "
                   "before any reboot; if it passes there too, try rec-verify --repeat 10.");
 }

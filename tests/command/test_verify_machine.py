@@ -62,7 +62,11 @@ def test_so_does_a_wrong_timestamp_that_only_the_manifest_sees(mode, cause):
     report = verify("--evict", path, env=machine, status=4)
     assert fields(report.only, *DIAGNOSIS) == ("unstable-read", cause, "machine", 5, 3)
     assert report.files[0]["cured"]
-    for writer in (["rec-shard", "-o", "out/b@2", path], ["rec-cp", path, "out/"]):
+    for writer in (
+        ["rec-shard", "-o", "out/b@2", path],
+        ["rec-cp", path, "out/"],
+        ["rec-repair", "-o", "out/", path],
+    ):
         assert "unstable-read" in run(*writer, env=machine, status=4).err
     put(path, flipped(path.read_bytes(), 6))
     assert verify(path, env=machine, status=1).ids == ["manifest-mismatch"]
@@ -162,6 +166,12 @@ def test_a_bad_sector_is_a_range_and_the_scan_goes_on(jobs):
         ("unreadable", 4_997_120, 4096, 4_997_000),
     ]
     assert fields(report.summary, "records", "complete") == (50_000 - 42 - 22, False)
+
+
+def test_a_bad_sector_has_the_same_status_with_at():
+    path = put("a.tfrecord", records(100))
+    done = run("rec-verify", "--at", 9000, path, env=misread("sector", 9000), status=3)
+    assert "could not deliver" in done.out
 
 
 @pytest.mark.parametrize("jobs", [1, 3])

@@ -1,6 +1,6 @@
 /* Reads the source once, and notes its runs of intact records and the gaps between them. */
 #include "ops/repair/recipe.h"
-#include "ops/scan/scan.h"
+#include "ops/scan/listed.h"
 #include "store/path.h"
 
 #include <stdlib.h>
@@ -81,6 +81,18 @@ static rec_status read_through(rec_scan *scan, const rec_input *source, sample *
     }
 }
 
+/* A shard that seems sound is copied as it is stored, with bytes that no record's CRC covers. */
+static rec_status refuse_misread(const rec_context *context, const rec_input *source,
+                                 rec_scan *scan, rec_error *err)
+{
+    rec_scan_result result = *rec_scan_get_result(scan);
+    rec_finding finding;
+    bool misread = false;
+    if (result.record == result.tally.records)
+        REC_TRY(rec_scan_find_misread(context, source, false, &result, &misread, &finding, err));
+    return misread ? rec_fail_finding(err, &finding) : REC_OK;
+}
+
 rec_status rec_survey_source(const rec_context *context, const rec_input *source,
                              size_t memory_bytes, rec_recipe *recipe, rec_survey *survey,
                              rec_error *err)
@@ -91,6 +103,8 @@ rec_status rec_survey_source(const rec_context *context, const rec_input *source
     sample examples = {0};
     REC_TRY(rec_scan_open(context, source, &options, NULL, &scan, err));
     rec_status status = read_through(scan, source, &examples, recipe, survey, err);
+    if (status == REC_OK)
+        status = refuse_misread(context, source, scan, err);
     survey->compression = rec_scan_get_result(scan)->compression;
     survey->stream_is_bad |= rec_scan_get_result(scan)->tf_stops_at != REC_UNKNOWN;
     survey->holds_examples = examples.tried > 0 && examples.parsed == examples.tried;

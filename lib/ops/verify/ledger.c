@@ -91,24 +91,38 @@ const rec_verify_summary *rec_ledger_summary(const rec_ledger *ledger)
     return &ledger->summary;
 }
 
-/* `file` is the one that the finding counts against, or NULL. */
-static void report(rec_ledger *ledger, const rec_place *place, entry *file,
-                   const rec_finding *finding)
+void rec_verify_count(rec_verify_summary *summary, const rec_finding *finding)
 {
-    rec_verify_summary *summary = &ledger->summary;
     ++*(finding->warning ? &summary->warnings : &summary->errors);
-    if (file)
-        ++*(finding->warning ? &file->warnings : &file->errors);
     if (finding->id == REC_FINDING_UNSTABLE_READ)
         summary->unstable = true;
     else if (finding->id == REC_FINDING_UNREADABLE || finding->id == REC_FINDING_FILE_CHANGED)
         summary->unfinished = true;
-    else if (file && strcmp(finding->verdict, "open") == 0)
-        file->in_doubt = true;
     else if (!finding->warning)
         summary->damaged = true;
     summary->complete = summary->complete && !summary->unfinished;
+}
 
+rec_status rec_verify_verdict(const rec_verify_summary *summary, bool strict)
+{
+    if (summary->damaged || (strict && summary->warnings > 0))
+        return REC_BAD_DATA;
+    return summary->unfinished ? REC_IO : summary->unstable ? REC_UNSTABLE : REC_OK;
+}
+
+/* `file` is the one that the finding counts against, or NULL. */
+static void report(rec_ledger *ledger, const rec_place *place, entry *file,
+                   const rec_finding *finding)
+{
+    if (file)
+        ++*(finding->warning ? &file->warnings : &file->errors);
+    if (file && strcmp(finding->verdict, "open") == 0) {
+        /* Whom it blames is settled when the file is closed. */
+        file->in_doubt = true;
+        ledger->summary.errors++;
+    } else {
+        rec_verify_count(&ledger->summary, finding);
+    }
     for (size_t i = 0; i < REC_COUNT(ledger->options->reporters); i++) {
         rec_reporter *reporter = ledger->options->reporters[i];
         if (reporter)

@@ -33,6 +33,11 @@ typedef struct {
     bool complete;   /* every byte of every file was checked */
 } rec_verify_summary;
 
+/* Adds a finding to the counts, and notes whom it blames. */
+void rec_verify_count(rec_verify_summary *summary, const rec_finding *finding);
+/* What the run as a whole came to. With `strict`, a warning is bad data. */
+rec_status rec_verify_verdict(const rec_verify_summary *summary, bool strict);
+
 /*
  * Gets the report, one call at a time and in a fixed order: for each dataset, its own findings,
  * then each file's findings and that file; at last the findings that span files. `place` is NULL
