@@ -78,12 +78,10 @@ size_t rec_deflate_bound(size_t size)
     return size + size / 8 + REC_KIB;
 }
 
-rec_status rec_deflate_block_compress(const rec_deflate_block *block, int level, rec_buf *out,
-                                      rec_error *err)
+bool rec_deflate_block_compress(const rec_deflate_block *block, int level, rec_buf *out)
 {
     out->size = 0;
     rec_buf_reserve(out, rec_deflate_bound(block->size));
-    if (level <= 3 ? compress_with_isal(block, level, out) : compress_with_zlib(block, level, out))
-        return REC_OK;
-    return rec_fail(err, REC_IO, "could not compress a block of %zu bytes", block->size);
+    return level <= 3 ? compress_with_isal(block, level, out)
+                      : compress_with_zlib(block, level, out);
 }

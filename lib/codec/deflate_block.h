@@ -17,9 +17,7 @@ typedef struct {
 } rec_deflate_block;
 
 size_t rec_deflate_bound(size_t size);
-/* Replaces the content of `out` with whole bytes, to which those of the next block can be joined.
- */
-REC_MUST rec_status rec_deflate_block_compress(const rec_deflate_block *block, int level,
-                                               rec_buf *out, rec_error *err);
+/* Replaces the content of `out` with whole bytes, to which the next block's can be joined. */
+REC_MUST bool rec_deflate_block_compress(const rec_deflate_block *block, int level, rec_buf *out);
 
 #endif

@@ -1,8 +1,8 @@
 /*
  * Writes one gzip or zlib member. The data is cut into blocks at fixed offsets, and each is
  * compressed on its own with the 32 KiB before it as history, so threads do not change the bytes.
- * With several threads there are two batches of blocks: while one is compressed in the background,
- * the caller's thread writes out the other and fills it again.
+ * The blocks go round a ring: the caller fills them and writes them out in order, helpers compress
+ * them, and so does the caller when it would otherwise wait.
  */
 #include "base/cancel.h"
 #include "base/parallel.h"
@@ -13,135 +13,143 @@
 #include <stdlib.h>
 
 #define BLOCK_BYTES (256 * REC_KIB)
-#define BLOCKS_PER_THREAD 4
+#define BLOCKS_PER_THREAD 8
 
 typedef struct {
-    rec_buf compressed;
-    rec_wrapper wrapper;
-} block_result;
-
-typedef struct {
-    rec_codec codec;
-    unsigned threads;
     uint8_t *data; /* with room for the history before it */
     size_t size, history_bytes;
     bool last;
-    block_result *results;
-    size_t result_count;
-    rec_error error;
-} batch;
+    rec_buf compressed;
+    rec_wrapper wrapper;
+    bool failed;
+    bool done; /* under the mutex */
+} block;
 
+/* Blocks are numbered from 0, and block N lies at ring[N % ring_size]. */
 typedef struct {
     rec_sink sink;
     rec_sink *stored;
+    rec_codec codec;
     rec_wrapper wrapper;
-    bool header_written;
-    size_t batch_blocks;
-    batch batches[2];
-    batch *filling;
-    batch *running; /* on `thread`, or NULL */
-    pthread_t thread;
+    block *ring;
+    size_t ring_size;
+    pthread_t *helpers;
+    unsigned threads, helper_count;
+    uint64_t written;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    uint64_t filled, taken; /* only the caller changes `filled` */
+    bool closing;
 } deflate_sink;
 
-static size_t blocks_in_batch(unsigned threads)
+static size_t blocks_in_ring(unsigned threads)
 {
     return threads == 1 ? 1 : (size_t)threads * BLOCKS_PER_THREAD;
 }
 
-static rec_status compress_block(void *context, size_t index, unsigned worker, rec_error *err)
+static block *block_at(const deflate_sink *self, uint64_t number)
 {
-    (void)worker;
-    const batch *work = context;
-    block_result *result = &work->results[index];
-    rec_deflate_block block = {
-        .data = work->data + index * BLOCK_BYTES,
-        .size = REC_MIN(BLOCK_BYTES, work->size - index * BLOCK_BYTES),
-        .history_bytes = index == 0 ? work->history_bytes : REC_DEFLATE_HISTORY_BYTES,
-        .last = work->last && index + 1 == work->result_count,
-    };
-    REC_TRY(rec_cancel_check(err));
-    result->wrapper = rec_wrapper_start(work->codec.compression);
-    rec_wrapper_add(&result->wrapper, rec_view_of(block.data, block.size));
-    return rec_deflate_block_compress(&block, work->codec.level, &result->compressed, err);
+    return &self->ring[number % self->ring_size];
 }
 
-static void *compress_batch(void *argument)
+/* Compresses the next block, or waits for a change. Called, and returns, with the mutex held. */
+static void work_or_wait(deflate_sink *self)
 {
-    batch *work = argument;
-    work->result_count = REC_MAX(1, (work->size + BLOCK_BYTES - 1) / BLOCK_BYTES);
-    work->error.status =
-        rec_parallel_for(work->result_count, work->threads, compress_block, work, &work->error);
+    if (self->taken == self->filled) {
+        pthread_cond_wait(&self->changed, &self->mutex);
+        return;
+    }
+    block *own = block_at(self, self->taken++);
+    pthread_mutex_unlock(&self->mutex);
+    rec_deflate_block input = {own->data, own->size, own->history_bytes, own->last};
+    own->wrapper = rec_wrapper_start(self->codec.compression);
+    rec_wrapper_add(&own->wrapper, rec_view_of(own->data, own->size));
+    own->failed = !rec_deflate_block_compress(&input, self->codec.level, &own->compressed);
+    pthread_mutex_lock(&self->mutex);
+    own->done = true;
+    pthread_cond_broadcast(&self->changed);
+}
+
+static void *help(void *argument)
+{
+    deflate_sink *self = argument;
+    pthread_mutex_lock(&self->mutex);
+    while (!self->closing)
+        work_or_wait(self);
+    pthread_mutex_unlock(&self->mutex);
     return NULL;
 }
 
-static rec_status write_batch(deflate_sink *self, const batch *done, rec_error *err)
+/* Writes out the blocks that are done, and goes on until at most `pending` are left. */
+static rec_status write_blocks(deflate_sink *self, size_t pending, rec_error *err)
 {
-    if (!done)
-        return REC_OK;
-    if (done->error.status != REC_OK)
-        return rec_error_copy(err, &done->error);
-    if (!self->header_written)
-        REC_TRY(rec_sink_write(self->stored, rec_wrapper_header(&self->wrapper), err));
-    self->header_written = true;
-    for (size_t i = 0; i < done->result_count; i++) {
-        rec_wrapper_join(&self->wrapper, &done->results[i].wrapper);
-        REC_TRY(rec_sink_write(self->stored, rec_buf_view(&done->results[i].compressed), err));
+    for (; self->written < self->filled; self->written++) {
+        block *next = block_at(self, self->written);
+        REC_TRY(rec_cancel_check(err));
+        pthread_mutex_lock(&self->mutex);
+        while (!next->done && self->filled - self->written > pending)
+            work_or_wait(self);
+        bool done = next->done;
+        next->done = false;
+        pthread_mutex_unlock(&self->mutex);
+        if (!done)
+            break;
+        if (next->failed)
+            return rec_fail(err, REC_IO, "could not compress a block of %zu bytes", next->size);
+        if (self->written == 0)
+            REC_TRY(rec_sink_write(self->stored, rec_wrapper_header(&self->wrapper), err));
+        rec_wrapper_join(&self->wrapper, &next->wrapper);
+        REC_TRY(rec_sink_write(self->stored, rec_buf_view(&next->compressed), err));
     }
     return REC_OK;
 }
 
-/* Returns the batch that was running, if any. */
-static batch *wait_for_batch(deflate_sink *self)
+static void hand_over_block(deflate_sink *self)
 {
-    batch *done = self->running;
-    if (done)
-        pthread_join(self->thread, NULL);
-    self->running = NULL;
-    return done;
+    pthread_mutex_lock(&self->mutex);
+    self->filled++;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->mutex);
 }
 
-static void start_filling(deflate_sink *self, batch *next, const batch *previous)
+static void open_block(deflate_sink *self)
 {
-    if (!next->data) {
-        uint8_t *memory =
-            rec_alloc_pages(REC_DEFLATE_HISTORY_BYTES + self->batch_blocks * BLOCK_BYTES);
-        next->data = memory + REC_DEFLATE_HISTORY_BYTES;
-        next->results = rec_alloc(self->batch_blocks, sizeof *next->results);
-    }
-    if (previous) {
+    block *next = block_at(self, self->filled);
+    if (!next->data)
+        next->data = (uint8_t *)rec_alloc_pages(REC_DEFLATE_HISTORY_BYTES + BLOCK_BYTES) +
+                     REC_DEFLATE_HISTORY_BYTES;
+    if (self->filled > 0) {
         next->history_bytes = REC_DEFLATE_HISTORY_BYTES;
         memcpy(next->data - next->history_bytes,
-               previous->data + previous->size - next->history_bytes, next->history_bytes);
+               block_at(self, self->filled - 1)->data + BLOCK_BYTES - next->history_bytes,
+               next->history_bytes);
     }
     next->size = 0;
-    self->filling = next;
 }
 
-static rec_status send_full_batch(deflate_sink *self, rec_error *err)
+/* Helpers start one for each block, so a small file needs none. */
+static rec_status send_full_block(deflate_sink *self, rec_error *err)
 {
-    batch *full = self->filling;
-    if (full->threads == 1) {
-        compress_batch(full);
-        start_filling(self, full, full);
-        return write_batch(self, full, err);
+    hand_over_block(self);
+    if (self->helper_count + 1 < self->threads) {
+        REC_TRY(rec_thread_start(&self->helpers[self->helper_count], help, self, err));
+        self->helper_count++;
     }
-    const batch *done = wait_for_batch(self);
-    REC_TRY(rec_thread_start(&self->thread, compress_batch, full, err));
-    self->running = full;
-    start_filling(self, &self->batches[full == &self->batches[0]], full);
-    return write_batch(self, done, err);
+    REC_TRY(write_blocks(self, self->ring_size - 1, err));
+    open_block(self);
+    return REC_OK;
 }
 
 static rec_status deflate_write(rec_sink *sink, rec_view bytes, rec_error *err)
 {
     deflate_sink *self = (deflate_sink *)sink;
-    size_t capacity = self->batch_blocks * BLOCK_BYTES;
     for (size_t at = 0; at < bytes.size;) {
-        /* A full batch waits for the next byte, since only then is it known not to be the last. */
-        if (self->filling->size == capacity)
-            REC_TRY(send_full_batch(self, err));
-        batch *open = self->filling;
-        size_t part = REC_MIN(bytes.size - at, capacity - open->size);
+        /* A full block waits for the next byte, since only then is it known not to be the last. */
+        if (block_at(self, self->filled)->size == BLOCK_BYTES)
+            REC_TRY(send_full_block(self, err));
+        block *open = block_at(self, self->filled);
+        size_t part = REC_MIN(bytes.size - at, BLOCK_BYTES - open->size);
         memcpy(open->data + open->size, bytes.data + at, part);
         open->size += part;
         at += part;
@@ -152,10 +160,9 @@ static rec_status deflate_write(rec_sink *sink, rec_view bytes, rec_error *err)
 static rec_status deflate_finish(rec_sink *sink, rec_error *err)
 {
     deflate_sink *self = (deflate_sink *)sink;
-    REC_TRY(write_batch(self, wait_for_batch(self), err));
-    self->filling->last = true;
-    compress_batch(self->filling);
-    REC_TRY(write_batch(self, self->filling, err));
+    block_at(self, self->filled)->last = true;
+    hand_over_block(self);
+    REC_TRY(write_blocks(self, 0, err));
     uint8_t trailer[REC_TRAILER_MAX_BYTES];
     size_t size = rec_wrapper_trailer(&self->wrapper, trailer);
     return rec_sink_write(self->stored, rec_view_of(trailer, size), err);
@@ -164,13 +171,20 @@ static rec_status deflate_finish(rec_sink *sink, rec_error *err)
 static void deflate_free(rec_sink *sink)
 {
     deflate_sink *self = (deflate_sink *)sink;
-    wait_for_batch(self);
-    for (size_t i = 0; i < REC_COUNT(self->batches) && self->batches[i].data; i++) {
-        for (size_t j = 0; j < self->batch_blocks; j++)
-            rec_buf_free(&self->batches[i].results[j].compressed);
-        free(self->batches[i].results);
-        free(self->batches[i].data - REC_DEFLATE_HISTORY_BYTES);
+    pthread_mutex_lock(&self->mutex);
+    self->closing = true;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->mutex);
+    for (unsigned i = 0; i < self->helper_count; i++)
+        pthread_join(self->helpers[i], NULL);
+    for (size_t i = 0; i < self->ring_size && self->ring[i].data; i++) {
+        rec_buf_free(&self->ring[i].compressed);
+        free(self->ring[i].data - REC_DEFLATE_HISTORY_BYTES);
     }
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->mutex);
+    free(self->ring);
+    free(self->helpers);
     free(self);
 }
 
@@ -180,20 +194,21 @@ rec_sink *rec_deflate_sink_new(rec_codec codec, unsigned threads, rec_sink *stor
     deflate_sink *self = rec_alloc(1, sizeof *self);
     self->sink.ops = &ops;
     self->stored = stored;
+    self->codec = codec;
     self->wrapper = rec_wrapper_start(codec.compression);
-    self->batch_blocks = blocks_in_batch(threads);
-    for (size_t i = 0; i < REC_COUNT(self->batches); i++) {
-        self->batches[i].codec = codec;
-        self->batches[i].threads = threads;
-    }
-    start_filling(self, &self->batches[0], NULL);
+    self->threads = threads;
+    self->helpers = rec_alloc(threads, sizeof *self->helpers);
+    self->ring_size = blocks_in_ring(threads);
+    self->ring = rec_alloc(self->ring_size, sizeof *self->ring);
+    pthread_mutex_init(&self->mutex, NULL);
+    pthread_cond_init(&self->changed, NULL);
+    open_block(self);
     return &self->sink;
 }
 
 size_t rec_deflate_sink_memory(unsigned threads)
 {
-    size_t batch_bytes = REC_DEFLATE_HISTORY_BYTES +
-                         blocks_in_batch(threads) * (BLOCK_BYTES + rec_deflate_bound(BLOCK_BYTES));
-    return sizeof(deflate_sink) + (threads == 1 ? 1 : 2) * batch_bytes +
+    size_t block_bytes = REC_DEFLATE_HISTORY_BYTES + BLOCK_BYTES + rec_deflate_bound(BLOCK_BYTES);
+    return sizeof(deflate_sink) + blocks_in_ring(threads) * block_bytes +
            threads * REC_DEFLATE_WORK_BYTES;
 }

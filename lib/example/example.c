@@ -174,6 +174,14 @@ static inline bool is_key(rec_view key)
     return bits < 0x80 || rec_is_utf8(key);
 }
 
+/* The same where 8 bytes can be read from the key's start, so that a short one is one word. */
+static inline bool is_followed_key(rec_view key)
+{
+    if (key.size == 0 || key.size > 8)
+        return is_key(key);
+    return !(rec_load64(key.data) << 8 * (8 - key.size) & REC_EACH_BYTE(0x80)) || is_key(key);
+}
+
 static __attribute__((noinline)) bool read_entry(parser *p, rec_view entry, bool is_list,
                                                  rec_feature *feature)
 {
@@ -226,6 +234,16 @@ static inline bool enter_last(const uint8_t **at, const uint8_t *end)
     return (size == (size_t)(end - *at)) & !(field[1] & field[2] & 0x80);
 }
 
+/* Where all three lengths take one byte they follow from the end, so none waits for another. */
+static inline bool is_short_value(const uint8_t *value, const uint8_t *end)
+{
+    uint64_t size = (uint64_t)(end - value) - 2;
+    uint64_t expected = SECOND_FIELD | size << 8 | (size - 2) << 24 | (uint64_t)FIRST_FIELD << 32 |
+                        (size - 4) << 40;
+    /* The entry has two bytes before `value`, and the tag of the list may be any. */
+    return size > 4 && size < 0x80 && (rec_load64(value - 2) >> 16 & 0xffffff00ffff) == expected;
+}
+
 /*
  * What every writer makes of a short feature: a key, then one run of numbers or one string. This
  * reads it in a straight line, and leaves all else, faults too, to read_entry.
@@ -236,14 +254,23 @@ static inline bool read_usual_entry(rec_view entry, rec_feature *feature)
     if (entry.size < 2 || at[0] != FIRST_FIELD || at[1] >= 0x80 || at[1] + 2U >= entry.size)
         return false;
     rec_view key = rec_view_of(at + 2, at[1]);
-    const uint8_t *value = at = key.data + key.size;
-    if (!enter_last(&at, end))
-        return false;
-    const uint8_t *list = at;
-    if (!enter_last(&at, end))
-        return false;
-    const uint8_t *run = at;
-    if (!enter_last(&at, end) || *value != SECOND_FIELD || *run != FIRST_FIELD || !is_key(key))
+    const uint8_t *value = key.data + key.size, *list, *run;
+    if (is_short_value(value, end)) {
+        list = value + 2;
+        run = value + 4;
+        at = value + 6;
+    } else {
+        at = value;
+        if (!enter_last(&at, end))
+            return false;
+        list = at;
+        if (!enter_last(&at, end))
+            return false;
+        run = at;
+        if (!enter_last(&at, end) || *value != SECOND_FIELD || *run != FIRST_FIELD)
+            return false;
+    }
+    if (!is_followed_key(key))
         return false;
     size_t count = 1, size = (size_t)(end - at);
     if (*list == REC_WIRE_TAG(REC_KIND_BYTES, REC_WIRE_DELIMITED))
@@ -293,8 +320,9 @@ static bool read_map(parser *p, rec_view message, bool is_list, rec_features *ma
 static inline bool is_before(rec_view a, rec_view b)
 {
     size_t common = REC_MIN(a.size, b.size);
-    if (common > 0 && a.data[0] != b.data[0])
-        return a.data[0] < b.data[0];
+    for (size_t i = 0; i < common && i < 2; i++)
+        if (a.data[i] != b.data[i])
+            return a.data[i] < b.data[i];
     int order = memcmp(a.data, b.data, common);
     return order != 0 ? order < 0 : a.size < b.size;
 }
@@ -362,7 +390,8 @@ bool rec_example_parse(rec_example *example, rec_view payload)
     if (example->quirk != REC_QUIRK_NONE && example->features.count + example->lists.count == 0)
         return fail(&p, "it has only fields of some other protobuf message");
     sort(&example->features);
-    sort(&example->lists);
+    if (example->lists.count > 0)
+        sort(&example->lists);
     return true;
 }
 

@@ -4,19 +4,7 @@
  */
 #include "base/alloc.h"
 #include "example/example.h"
-
-/* Bit N is set if a varint ends at byte N. `values` has 8 bytes or more. */
-static uint64_t find_ends(rec_view values)
-{
-    size_t size = REC_MIN(values.size, REC_INT64_BLOCK);
-    uint64_t ends = 0;
-    for (size_t at = 0; at < size; at += 8) {
-        size_t from = REC_MIN(at, size - 8);
-        uint64_t marks = ~rec_load64(values.data + from) >> 7 & 0x0101010101010101U;
-        ends |= marks * 0x0102040810204080U >> 56 << from;
-    }
-    return ends;
-}
+#include "example/wire.h"
 
 size_t rec_next_int64s(rec_view *values, int64_t *block)
 {
@@ -28,7 +16,7 @@ size_t rec_next_int64s(rec_view *values, int64_t *block)
             block[count++] = rec_next_int64(values);
         return count;
     }
-    for (uint64_t ends = find_ends(rest); ends != 0; ends &= ends - 1) {
+    for (uint64_t ends = rec_wire_varint_ends(rest); ends != 0; ends &= ends - 1) {
         size_t last = (unsigned)__builtin_ctzll(ends);
         if (last - start < 4) {
             size_t from = REC_MIN(start, rest.size - 4);

@@ -49,8 +49,24 @@ bool rec_wire_next_slowly(rec_view *message, rec_wire_field *field)
     return true;
 }
 
+/* For 8 to 64 bytes, with no loop whose length depends on them. */
+static bool count_few_varints(rec_view packed, size_t *count)
+{
+    uint64_t ends = rec_wire_varint_ends(packed);
+    uint64_t run = ~ends & UINT64_MAX >> (64 - packed.size);
+    /* Leaves a bit where LONGEST_VARINT bytes in a row end none. */
+    run &= run >> 1;
+    run &= run >> 2;
+    run &= run >> 4;
+    run &= run >> 2;
+    *count = (size_t)__builtin_popcountll(ends);
+    return run == 0 && ends >> (packed.size - 1);
+}
+
 bool rec_wire_count_varints(rec_view packed, size_t *count)
 {
+    if (packed.size >= 8 && packed.size <= 64)
+        return count_few_varints(packed, count);
     size_t ends = 0, at = 0;
     unsigned unfinished = 0; /* bytes of the varint under way */
     for (; at + 8 <= packed.size; at += 8) {

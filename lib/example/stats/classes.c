@@ -13,7 +13,8 @@ static void drop(rec_classes *classes)
 
 static inline rec_class *find_slot(const rec_classes *classes, int64_t value)
 {
-    size_t at = (size_t)((uint64_t)value * 0x9e3779b97f4a7c15U >> 50);
+    /* The top bits of this product give neighbouring values slots of their own. */
+    size_t at = (size_t)(((uint64_t)value * 0x9e3779b97f4a7c15U >> 32) * classes->slot_count >> 32);
     for (;; at++) {
         rec_class *slot = &classes->slots[at & (classes->slot_count - 1)];
         if (slot->value == value || slot->count == 0)

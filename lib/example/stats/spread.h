@@ -5,6 +5,7 @@
 #ifndef REC_EXAMPLE_STATS_SPREAD_H
 #define REC_EXAMPLE_STATS_SPREAD_H
 
+#include "base/alloc.h"
 #include "base/bytes.h"
 
 #define REC_BINS 32
@@ -37,7 +38,17 @@ void rec_int_spread_add_all(rec_int_spread *spread, const int64_t *values, size_
 
 static inline void rec_int_spread_add(rec_int_spread *spread, int64_t value)
 {
-    rec_int_spread_add_many(spread, value, 1);
+    rec_histogram *histogram = &spread->histogram;
+    int64_t bin = value >> histogram->shift;
+    if (histogram->total == 0 || bin < histogram->first || bin > histogram->last) {
+        rec_int_spread_add_many(spread, value, 1);
+        return;
+    }
+    spread->min = REC_MIN(spread->min, value);
+    spread->max = REC_MAX(spread->max, value);
+    spread->sum += value;
+    histogram->counts[(uint64_t)bin % REC_BINS]++;
+    histogram->total++;
 }
 
 void rec_int_spread_merge(rec_int_spread *into, const rec_int_spread *from);

@@ -16,6 +16,14 @@ static void add_integers(rec_key_stats *key, rec_view values)
     }
 }
 
+static inline void add_integer(rec_key_stats *key, rec_view values)
+{
+    int64_t value = rec_next_int64(&values);
+    rec_int_spread_add(&key->integers, value);
+    if (!key->integer_classes.dropped)
+        rec_classes_add(&key->integer_classes, value, 1);
+}
+
 static void add_floats(rec_key_stats *key, rec_view values)
 {
     while (values.size > 0) {
@@ -50,7 +58,8 @@ static void end_run(rec_key_stats *key)
     key->run.count = 0;
 }
 
-static void add_values(rec_key_stats *key, const rec_feature *feature, const rec_spot *place)
+__attribute__((always_inline)) static inline void
+add_values(rec_key_stats *key, const rec_feature *feature, const rec_spot *place)
 {
     if (feature->kind != key->run.kind || feature->count != key->run.values) {
         end_run(key);
@@ -62,7 +71,9 @@ static void add_values(rec_key_stats *key, const rec_feature *feature, const rec
         if (feature->kind != REC_KIND_NONE)
             rec_variants_add(&key->kind_variants, feature->kind, place);
     }
-    if (feature->kind == REC_KIND_INT64)
+    if (feature->kind == REC_KIND_INT64 && feature->count == 1)
+        add_integer(key, feature->values);
+    else if (feature->kind == REC_KIND_INT64)
         add_integers(key, feature->values);
     else if (feature->kind == REC_KIND_FLOAT)
         add_floats(key, feature->values);
@@ -142,7 +153,8 @@ rec_status rec_stats_add(rec_stats *stats, rec_example *example, const rec_spot 
                          size_t memory_bytes, rec_error *err)
 {
     REC_TRY(add_table(stats, example, false, place, memory_bytes, err));
-    REC_TRY(add_table(stats, example, true, place, memory_bytes, err));
+    if (example->lists.count > 0)
+        REC_TRY(add_table(stats, example, true, place, memory_bytes, err));
     rec_spots_add(&stats->examples, place);
     for (size_t i = stats->watched_count; i-- > 0;) {
         rec_key_stats *key = stats->watched[i];
