@@ -72,6 +72,14 @@ def test_a_file_that_changes_during_the_read():
         assert "replaced" in run("rec-cp", f"{web.endpoint}/a", "a", status=3).err
 
 
+def test_a_proxys_page_is_not_taken_for_the_start_of_the_file():
+    with serving(DATA, etag='"1"') as web:
+        page = Reply(200, b"<html>Please log in</html>", has_length=False)
+        web.fault = nth(1, lambda *_: page, is_download)
+        assert download(f"{web.endpoint}/a", {}, "--no-verify") == DATA
+        assert web.fault.hits == 1
+
+
 def test_a_body_with_no_length_gets_a_warning():
     with Mock(lambda request: Reply(200, SMALL, has_length=False)) as web:
         assert "no length" in verify(f"{web.endpoint}/a", {}).err

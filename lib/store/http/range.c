@@ -69,6 +69,9 @@ static rec_status inspect(rec_range *range, rec_error *err)
     /* With no length and no chunks, a cut would look like the end. No store answers so. */
     if (range->remote->backend.traits.can_list && seen.size == REC_UNKNOWN)
         is_ours &= rec_reply_header(reply, "transfer-encoding") != NULL;
+    /* With no version and no size to compare, it could be a proxy's page. */
+    if (range->is_pinned && *range->info.version && !*seen.version)
+        is_ours &= seen.size != REC_UNKNOWN && range->info.size != REC_UNKNOWN;
     if (!is_ours || (reply->status != 200 && reply->status != 206)) {
         rec_call_reject(&range->call, "the reply is not the part of the object that was asked for");
         return REC_OK;
