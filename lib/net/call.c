@@ -55,6 +55,12 @@ void rec_verdict_quote(rec_verdict *verdict, const char *code, const char *messa
     snprintf(verdict->request_id, sizeof verdict->request_id, "%s", rec_either(request_id, ""));
 }
 
+void rec_call_add_secret(rec_call *call, const char *secret)
+{
+    if (secret)
+        rec_strings_add(&call->secrets, secret);
+}
+
 void rec_call_parse_json(rec_call *call)
 {
     rec_error ignored = {0};
@@ -97,6 +103,17 @@ static uint64_t stall_seconds(const rec_call *call)
     return seconds + REC_MIN(call->server_bytes / SERVER_BYTES_PER_SECOND, MAX_SERVER_SECONDS);
 }
 
+/* Goes by a secret's beginning, since the text may have been cut inside it. */
+static void blank_out(char *text, const char *secret)
+{
+    const size_t telling_bytes = 8;
+    if (strlen(secret) < telling_bytes)
+        return;
+    while ((text = memmem(text, strlen(text), secret, telling_bytes)))
+        for (const char *next = secret; *next && *text == *next; next++)
+            *text++ = '*';
+}
+
 static void exchange(rec_call *call, const rec_request *request)
 {
     rec_service *service = call->service;
@@ -114,6 +131,10 @@ static void exchange(rec_call *call, const rec_request *request)
         service->ops->judge(call);
     if (call->verdict.action == REC_ACCEPT)
         service->is_down = false;
+    for (size_t i = 0; i < call->secrets.count; i++) {
+        blank_out(call->verdict.code, call->secrets.items[i]);
+        blank_out(call->verdict.message, call->secrets.items[i]);
+    }
 }
 
 rec_status rec_call_attempt(rec_call *call, rec_error *err)
@@ -249,4 +270,5 @@ void rec_call_free(rec_call *call)
     forget_reply(call);
     rec_strings_free(&call->query);
     rec_strings_free(&call->headers);
+    rec_strings_free(&call->secrets);
 }

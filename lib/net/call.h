@@ -57,6 +57,7 @@ typedef struct {
     rec_verdict verdict;
 
     unsigned failures, mends;
+    rec_strings secrets;
     /* What the service signed the latest attempt with. */
     uint64_t credentials_serial;
     long clock_offset;
@@ -90,6 +91,8 @@ void rec_service_init(rec_service *service, const rec_service_ops *ops, rec_pati
                       const char *ca_file);
 void rec_service_destroy(rec_service *service);
 
+/* Has `secret`, which may be NULL, blanked out wherever a server's error echoes it. */
+void rec_call_add_secret(rec_call *call, const char *secret);
 REC_MUST rec_status rec_call_run(rec_call *call, rec_error *err);
 /* Sends it once and sets the verdict. Fails only if it could not be sent. */
 REC_MUST rec_status rec_call_attempt(rec_call *call, rec_error *err);

@@ -88,6 +88,8 @@ static rec_status search(rec_credentials *credentials)
         /* Or a missing token file would pass for a missing object. */
         if (status != REC_CANCELLED && status != REC_USAGE)
             failure->status = REC_IO;
+        if (status != REC_CANCELLED)
+            rec_hint(failure, "CREDENTIALS in reckit-stores(7) has the sources and their settings");
         if (status != REC_CANCELLED && credentials->keys.serial)
             rec_log(credentials->observer, REC_LOG_WARNING, "could not renew the credentials: %s",
                     failure->message);
@@ -145,26 +147,5 @@ void rec_credentials_describe(rec_credentials *credentials, rec_buf *text)
     }
     pthread_mutex_lock(&credentials->lock);
     rec_buf_printf(text, ", credentials from %s", credentials->keys.origin);
-    pthread_mutex_unlock(&credentials->lock);
-}
-
-/* Goes by a secret's beginning, since the text may have been cut inside it. */
-static void blank_out(char *text, const char *secret)
-{
-    const size_t telling_bytes = 8;
-    if (!secret || strlen(secret) < telling_bytes)
-        return;
-    while ((text = memmem(text, strlen(text), secret, telling_bytes)))
-        for (const char *next = secret; *next && *text == *next; next++)
-            *text++ = '*';
-}
-
-void rec_credentials_redact(rec_credentials *credentials, char *text)
-{
-    if (!credentials)
-        return;
-    pthread_mutex_lock(&credentials->lock);
-    blank_out(text, credentials->keys.secret);
-    blank_out(text, credentials->keys.token);
     pthread_mutex_unlock(&credentials->lock);
 }

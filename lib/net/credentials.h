@@ -33,8 +33,6 @@ REC_MUST rec_status rec_credentials_get(rec_credentials *credentials, rec_keys *
 bool rec_credentials_replace(rec_credentials *credentials, uint64_t serial);
 /* Appends ", credentials from ...". NULL stands for unsigned requests. */
 void rec_credentials_describe(rec_credentials *credentials, rec_buf *text);
-/* Blanks out any secret that a server has echoed. */
-void rec_credentials_redact(rec_credentials *credentials, char *text);
 
 /* Reads a token or a settings file, less the white space around it. The caller frees *text. */
 REC_MUST rec_status rec_read_secret_file(const char *path, char **text, rec_error *err);

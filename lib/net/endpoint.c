@@ -1,7 +1,7 @@
 #include "net/endpoint.h"
 
 #include "base/alloc.h"
-#include "net/http.h"
+#include "net/wire.h"
 
 #include <stdlib.h>
 

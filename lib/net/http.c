@@ -303,6 +303,25 @@ static void watch(exchange *now, uint64_t elapsed_ms)
     }
 }
 
+static void end_by_curl(connection *link, CURLcode code)
+{
+    exchange *now = &link->now;
+    const char *text = *now->error ? now->error : REC_CURL(curl_easy_strerror)(code);
+    long tunnel_status = 0;
+    REC_CURL(curl_easy_getinfo)(link->easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    /* libcurl quotes such a setting whole, password included, and has no code of its own for it. */
+    if (rec_starts_with(text, "Unsupported proxy"))
+        end_exchange(now, REC_FAULT_PERMANENT,
+                     "the proxy's URL is malformed or of an unknown scheme; punctuation in its "
+                     "password must be percent-encoded");
+    else if (code != CURLE_OK && (tunnel_status == 403 || tunnel_status == 407))
+        end_exchange(now, REC_FAULT_PERMANENT,
+                     tunnel_status == 403 ? "the proxy forbids this server"
+                                          : "the proxy wants a valid user name and password");
+    else
+        end_exchange(now, fault_of(code), text);
+}
+
 /* Moves what bytes can be moved, or else waits a little. */
 static void pump(connection *link)
 {
@@ -314,8 +333,7 @@ static void pump(connection *link)
     if (code == CURLM_OK && !done && now->moved_bytes == moved_before)
         code = REC_CURL(curl_multi_poll)(link->multi, NULL, 0, POLL_MS, NULL);
     if (done)
-        end_exchange(now, fault_of(done->data.result),
-                     *now->error ? now->error : REC_CURL(curl_easy_strerror)(done->data.result));
+        end_by_curl(link, done->data.result);
     else if (code != CURLM_OK)
         end_exchange(now, REC_FAULT_BROKEN, REC_CURL(curl_multi_strerror)(code));
     else
@@ -386,18 +404,4 @@ bool rec_reply_date(const rec_reply *reply, time_t *when)
     const char *date = rec_reply_header(reply, "date");
     *when = date ? REC_CURL(curl_getdate)(date, NULL) : -1;
     return *when > 0;
-}
-
-char *rec_url_host(const char *url)
-{
-    if (!rec_starts_with(url, "http://") && !rec_starts_with(url, "https://"))
-        return NULL;
-    CURLU *parsed = rec_allocated(REC_CURL(curl_url)());
-    char *host = NULL, *copy = NULL;
-    if (REC_CURL(curl_url_set)(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-        REC_CURL(curl_url_get)(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK)
-        copy = rec_strdup(host);
-    REC_CURL(curl_free)(host);
-    REC_CURL(curl_url_cleanup)(parsed);
-    return copy;
 }

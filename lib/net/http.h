@@ -68,7 +68,5 @@ static inline const char *rec_reply_header(const rec_reply *reply, const char *n
 
 /* The server's clock, from its Date header. */
 bool rec_reply_date(const rec_reply *reply, time_t *when);
-/* The host of an http(s) URL, which the caller frees; NULL if it is no such URL. */
-char *rec_url_host(const char *url);
 
 #endif

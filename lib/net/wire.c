@@ -63,6 +63,20 @@ char *rec_form_decode(const char *text)
     return result;
 }
 
+char *rec_url_host(const char *url)
+{
+    if (!rec_starts_with(url, "http://") && !rec_starts_with(url, "https://"))
+        return NULL;
+    CURLU *parsed = rec_allocated(REC_CURL(curl_url)());
+    char *host = NULL, *copy = NULL;
+    if (REC_CURL(curl_url_set)(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+        REC_CURL(curl_url_get)(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK)
+        copy = rec_strdup(host);
+    REC_CURL(curl_free)(host);
+    REC_CURL(curl_url_cleanup)(parsed);
+    return copy;
+}
+
 void rec_query_add(rec_strings *query, const char *name, const char *value)
 {
     rec_buf item = {0};

@@ -17,6 +17,8 @@ void rec_headers_extend(rec_strings *headers, const rec_strings *more);
 void rec_buf_add_url_encoded(rec_buf *buf, const char *text, bool keep_slashes);
 /* Undoes %XX and '+'. The caller frees the result; NULL if it would hold a NUL. */
 char *rec_form_decode(const char *text);
+/* The host of an http(s) URL, which the caller frees; NULL if it is no such URL. */
+char *rec_url_host(const char *url);
 
 /* A query, or a form, is kept as encoded "name=value" items. */
 void rec_query_add(rec_strings *query, const char *name, const char *value);

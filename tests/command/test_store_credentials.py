@@ -211,7 +211,9 @@ def container_env(agent, s3_proxy):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("step", ["head", "create", "part", "complete"])
-@pytest.mark.parametrize("code", ["ExpiredToken", "InvalidToken", "TokenRefreshRequired"])
+@pytest.mark.parametrize(
+    "code", ["ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired"]
+)
 def test_keys_that_expire_in_mid_job(s3, s3_proxy, step, code):
     """MinIO has one key, so the proxy tells old from new by a token, which it signs again."""
     numbers, expired = itertools.count(), []
@@ -257,6 +259,56 @@ def test_an_echoed_token_is_blanked_out(s3, s3_proxy):
     s3_proxy.fault = lambda request, forward: Reply(400, body)
     env = {**s3_proxy.env, "AWS_SESSION_TOKEN": "a-session-token"}
     assert "bad: ***************" in verify(f"{s3.url}/a", env, status=3).err
+
+
+def test_no_issuer_of_keys_gets_a_token_printed(read):
+    def echo_as_sts(request):
+        token = request.headers["x-amz-security-token"] or form_of(request)["WebIdentityToken"]
+        return Reply(400, f"<Error><Message>bad: {token}</Message></Error>".encode())
+
+    def echo_as_agent(request):
+        return json_reply({"error": f"bad: {request.headers['authorization']}"}, 400)
+
+    Path("token").write_text("hush-hush")
+    with Mock(echo_as_sts) as sts, Mock(echo_as_agent) as agent:
+        role = f"[default]\nrole_arn = {ROLE}\n"
+        for config in (
+            f"{role}web_identity_token_file = token",
+            f"{role}source_profile = default\naws_session_token = hush-hush\n{KEYS}",
+            "",
+        ):
+            log = read(
+                config=config,
+                AWS_ENDPOINT_URL_STS=sts.endpoint,
+                AWS_CONTAINER_CREDENTIALS_FULL_URI=agent.endpoint,
+                AWS_CONTAINER_AUTHORIZATION_TOKEN="hush-hush",
+                status=3,
+            )
+            assert "bad: *********" in log and "hush" not in log
+
+
+@pytest.mark.parametrize("url", ["http://me:hush hush@127.0.0.1:9", "htp://me:hush@127.0.0.1:9"])
+def test_a_malformed_proxy_is_named_but_not_quoted(read, s3, url):
+    log = read(http_proxy=url, **s3.env, status=3)
+    assert "proxy's URL" in log and "1 attempt," in log and "hush" not in log
+
+
+@pytest.mark.parametrize(("status", "words"), [(403, "forbids"), (407, "password")])
+def test_a_proxy_that_refuses_is_not_asked_again(read, s3, status, words):
+    with Mock(lambda request: Reply(status)) as outward:
+        env = s3.env_through("https://127.0.0.1:9")
+        assert words in read(https_proxy=outward.endpoint, **env, status=3)
+    assert [request.method for request in outward.requests] == ["CONNECT"]
+
+
+def test_each_mistake_gets_its_own_advice(read, s3):
+    assert "unset a stale" in read(**s3.env, AWS_SESSION_TOKEN="long-since-gone", status=3)
+    assert "AWS_SECRET_ACCESS_KEY" in read(AWS_ACCESS_KEY_ID=ACCESS_KEY, status=3)
+    assert "leave out --no-sign-request" in read("--no-sign-request", status=3)
+    log = read(AWS_ROLE_ARN=ROLE, AWS_WEB_IDENTITY_TOKEN_FILE="none", status=3)
+    assert "web identity token" in log and "reckit-stores(7)" in log
+    with Mock(lambda request: Reply(400, b"This port speaks HTTPS")) as other:
+        assert "scheme, port" in read(**s3.env_through(other.endpoint), status=3)
 
 
 @pytest.fixture
@@ -316,13 +368,15 @@ def test_google_service_account(google):
 def test_google_user(google, gcs):
     user = {"type": "authorized_user", "client_id": "i", "client_secret": "s"}
     with token_server() as oauth:
-        user.update(refresh_token="1//ya29", quota_project_id="payer", token_uri=oauth.endpoint)
+        user.update(refresh_token="1//ya29.old", quota_project_id="payer", token_uri=oauth.endpoint)
         Path("application_default_credentials.json").write_text(json.dumps(user))
         google(CLOUDSDK_CONFIG=".")
         oauth.fault = lambda *_: json_reply({"error": "invalid_grant"}, 400)
         log = google(CLOUDSDK_CONFIG=".", status=3)
+        oauth.fault = lambda *_: json_reply({"error_description": "bad: 1//ya29.old"}, 400)
+        assert "bad: ***********" in google(CLOUDSDK_CONFIG=".", status=3)
     assert "invalid_grant" in log and "gcloud auth application-default login" in log
-    assert form_of(oauth.requests[0])["refresh_token"] == "1//ya29"
+    assert form_of(oauth.requests[0])["refresh_token"] == "1//ya29.old"
     assert gcs.requests[0].headers["x-goog-user-project"] == "payer"
 
 
@@ -349,3 +403,9 @@ def test_google_metadata_server_and_a_token_that_expires(google, gcs):
 def test_google_files_that_cannot_work(google, text, words):
     Path("key.json").write_text(text)
     assert words in google(GOOGLE_APPLICATION_CREDENTIALS="key.json", status=3)
+
+
+@pytest.mark.parametrize("quote", ["", "'"])
+def test_a_google_key_in_place_of_its_files_name(google, quote):
+    content = quote + json.dumps({"private_key": "ya29"}) + quote
+    assert "not its content" in google(GOOGLE_APPLICATION_CREDENTIALS=content, status=2)

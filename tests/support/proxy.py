@@ -82,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.cut is not None:
             self.break_off(reply)
 
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = do_CONNECT = serve
 
     def send_head(self, reply):
         headers = {name.lower(): value for name, value in reply.headers.items()}

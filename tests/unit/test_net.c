@@ -7,6 +7,7 @@
 #include "net/aws/config.h"
 #include "net/aws/s3_service.h"
 #include "net/aws/sigv4.h"
+#include "net/aws/sources.h"
 
 #include <stdlib.h>
 
@@ -115,6 +116,30 @@ START_TEST(buckets_on_aws_get_the_right_host)
 }
 END_TEST
 
+/* Only the URL is built: nothing is sent to it. */
+START_TEST(a_containers_relative_uri_stays_with_its_agent)
+{
+    rec_error err = {0};
+    char *url;
+    clearenv();
+    ck_assert(!rec_aws_in_container());
+    setenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "/v2/credentials/a-b?c=d", 1);
+    ck_assert(rec_aws_in_container());
+    setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://127.0.0.1:9/comes-second", 1);
+    ck_assert_int_eq(rec_aws_container_url(&url, &err), REC_OK);
+    ck_assert_str_eq(url, "http://169.254.170.2/v2/credentials/a-b?c=d");
+    free(url);
+
+    static const char *const others[] = {"3/v1", "@localhost/v2", ":81/v2", "v2"};
+    for (size_t i = 0; i < REC_COUNT(others); i++) {
+        setenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", others[i], 1);
+        ck_assert_int_eq(rec_aws_container_url(&url, &err), REC_USAGE);
+        ck_assert_ptr_nonnull(strstr(err.message, "RELATIVE_URI"));
+        rec_error_clear(&err);
+    }
+}
+END_TEST
+
 START_TEST(checksums_and_times_have_their_wire_forms)
 {
     uint32_t crc;
@@ -140,8 +165,11 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, an_awkward_key_is_signed_as_botocore_does);
     tcase_add_test(tests, checksums_and_times_have_their_wire_forms);
-    if (getenv("RECKIT_SIGV4_CASES"))
+    if (getenv("RECKIT_SIGV4_CASES")) {
         tcase_add_test(tests, the_given_cases_are_signed_right);
-    else
-        tcase_add_test(tests, buckets_on_aws_get_the_right_host);
+        return;
+    }
+    /* These clear the environment. */
+    tcase_add_test(tests, buckets_on_aws_get_the_right_host);
+    tcase_add_test(tests, a_containers_relative_uri_stays_with_its_agent);
 }

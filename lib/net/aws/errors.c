@@ -7,14 +7,19 @@ static const char permission_hint[] =
     "this; reckit-stores(7) lists the permissions needed";
 static const char keys_hint[] = "check the access key, its secret and the endpoint; --profile "
                                 "picks other keys, and --no-sign-request none";
-static const char expired_hint[] = "renew the credentials; for a long job use a role or a "
-                                   "credential_process, which are renewed as it runs";
+static const char expired_hint[] =
+    "renew the credentials, or unset a stale AWS_SESSION_TOKEN; for a long job use a role or a "
+    "credential_process, which are renewed as it runs";
+static const char bucket_hint[] = "check the bucket's name and the endpoint; buckets are not made";
+static const char stranger_hint[] =
+    "check the endpoint's scheme, port and path, and the https_proxy and no_proxy variables";
 static const char region_hint[] = "give the bucket's region with --region, and check the endpoint";
 static const char damage_hint[] = "the bytes changed on their way to the server: suspect a proxy, "
                                   "the network or this machine's memory";
 static const char dialect_hint[] = "if this server lacks CRC-32C checksums, set "
                                    "AWS_REQUEST_CHECKSUM_CALCULATION=when_required to use MD5";
-static const char throttle_hint[] = "the server is throttling: lower --jobs, or raise --retries";
+static const char throttle_hint[] =
+    "the server is throttling: run fewer jobs against it at once, or raise --retries";
 
 typedef struct {
     const char *code;
@@ -78,6 +83,7 @@ static const rule rules[] = {
     {"RequestTimeTooSkewed", REC_RETRY_TWICE, REC_IO, "set this machine's clock", REC_MEND_NOTHING},
     EXPIRED("ExpiredToken"),
     EXPIRED("InvalidToken"),
+    EXPIRED("InvalidTokenId"),
     EXPIRED("TokenRefreshRequired"),
     ELSEWHERE("PermanentRedirect"),
     ELSEWHERE("AuthorizationHeaderMalformed"),
@@ -85,7 +91,8 @@ static const rule rules[] = {
     FINAL("AccessDenied", REC_DENIED, permission_hint),
     FINAL("SignatureDoesNotMatch", REC_IO, keys_hint),
     FINAL("InvalidAccessKeyId", REC_IO, keys_hint),
-    FINAL("NoSuchBucket", REC_IO, "check the bucket's name and the endpoint; buckets are not made"),
+    FINAL("NoSuchBucket", REC_IO, bucket_hint),
+    FINAL("InvalidBucketName", REC_IO, bucket_hint),
     FINAL("NoSuchKey", REC_NOT_FOUND, NULL),
     FINAL("NoSuchUpload", REC_NOT_FOUND,
           "rec-job abort, or a lifecycle rule, has removed the upload; write the file again"),
@@ -137,7 +144,8 @@ rec_aws_mend rec_aws_judge(rec_call *call)
             rec_call_reject(call, "the reply is cut short or is not the service's");
         return REC_MEND_NOTHING;
     }
-    if (!error && reply->body.size > 0)
+    bool is_stranger = !error && reply->body.size > 0;
+    if (is_stranger)
         rec_call_reject(call, "the reply is not the service's; it may be a proxy's");
 
     const rule *known = find_rule(verdict->code);
@@ -145,7 +153,8 @@ rec_aws_mend rec_aws_judge(rec_call *call)
     rule found = known ? *known : rule_for_status(claims_success ? 500 : reply->status, is_head);
     verdict->action = found.action;
     verdict->status = found.status;
-    verdict->hint = found.hint;
+    verdict->hint =
+        is_stranger && found.action == REC_GIVE_UP && !found.mend ? stranger_hint : found.hint;
     /* No second Complete can mend its parts, nor win a race that it has lost. */
     if (strcmp(call->method, "POST") == 0 &&
         (found.hint == damage_hint || strcmp(found.code, "ConditionalRequestConflict") == 0)) {

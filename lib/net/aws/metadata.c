@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define ECS_AGENT "169.254.170.2"
+
 static void start_service(rec_service *service, const rec_aws_config *config, uint64_t retries,
                           uint64_t stall_seconds)
 {
@@ -20,6 +22,8 @@ static rec_call call_to(rec_service *service, const char *url, const rec_strings
     rec_call call = {
         .service = service, .operation = "get credentials from", .name = url, .method = "GET"};
     rec_headers_extend(&call.headers, headers);
+    rec_call_add_secret(&call, rec_header_get(headers, "authorization"));
+    rec_call_add_secret(&call, rec_header_get(headers, "x-aws-ec2-metadata-token"));
     return call;
 }
 
@@ -48,7 +52,7 @@ bool rec_aws_in_container(void)
 
 static bool may_carry_keys(const char *url)
 {
-    static const char *const agents[] = {"localhost", "[::1]", "169.254.170.2", "169.254.170.23",
+    static const char *const agents[] = {"localhost", "[::1]", ECS_AGENT, "169.254.170.23",
                                          "[fd00:ec2::23]"};
     char *host = rec_url_host(url);
     if (!host)
@@ -75,18 +79,30 @@ static rec_status add_authorization(rec_strings *headers, rec_error *err)
     return REC_OK;
 }
 
-rec_status rec_aws_container_keys(const rec_aws_config *config, rec_keys *keys, rec_error *err)
+rec_status rec_aws_container_url(char **url, rec_error *err)
 {
     const char *relative = rec_setting("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
     const char *full = rec_either(rec_setting("AWS_CONTAINER_CREDENTIALS_FULL_URI"), "");
-    char *url = relative ? rec_format("http://169.254.170.2%s", relative) : rec_strdup(full);
+    *url = NULL;
+    /* Anything else would run on into the agent's address, and name another host. */
+    if (relative && *relative != '/')
+        return rec_fail(err, REC_USAGE,
+                        "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI must start with a slash");
+    if (!relative && !may_carry_keys(full))
+        return rec_fail(err, REC_USAGE,
+                        "AWS_CONTAINER_CREDENTIALS_FULL_URI must be an https URL, "
+                        "or name loopback or the container's agent");
+    *url = relative ? rec_format("http://" ECS_AGENT "%s", relative) : rec_strdup(full);
+    return REC_OK;
+}
+
+rec_status rec_aws_container_keys(const rec_aws_config *config, rec_keys *keys, rec_error *err)
+{
+    char *url;
+    REC_TRY(rec_aws_container_url(&url, err));
     snprintf(keys->origin, sizeof keys->origin, "the container's agent");
     rec_strings headers = {0};
-    rec_status status = may_carry_keys(url)
-                            ? add_authorization(&headers, err)
-                            : rec_fail(err, REC_USAGE,
-                                       "AWS_CONTAINER_CREDENTIALS_FULL_URI must be an https URL, "
-                                       "or name loopback or the container's agent");
+    rec_status status = add_authorization(&headers, err);
     if (status == REC_OK) {
         rec_service service;
         start_service(&service, config, 2, 2);

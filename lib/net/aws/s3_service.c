@@ -72,6 +72,8 @@ static rec_status sign(s3_service *s3, rec_call *call, const char *path, const c
     rec_keys keys;
     REC_TRY(rec_credentials_get(s3->credentials, &keys, err));
     call->credentials_serial = keys.serial;
+    rec_call_add_secret(call, keys.secret);
+    rec_call_add_secret(call, keys.token);
     call->clock_offset = s3->clock_offset;
     /* Data is covered by its signed checksum header, and needs no pass of SHA-256. */
     rec_sha256_hex hash = {"UNSIGNED-PAYLOAD"};
@@ -162,7 +164,9 @@ static void judge(rec_call *call)
     rec_aws_mend mend = rec_aws_judge(call);
     if (call->verdict.action == REC_ACCEPT)
         return;
-    rec_credentials_redact(s3->credentials, call->verdict.message);
+    if (call->verdict.status == REC_DENIED && !s3->credentials)
+        call->verdict.hint =
+            "the bucket does not allow this to everyone; leave out --no-sign-request";
     if (mend_clock(s3, call) || (mend == REC_MEND_REGION && mend_region(s3, call)) ||
         (mend == REC_MEND_CREDENTIALS &&
          rec_credentials_replace(s3->credentials, call->credentials_serial)))

@@ -45,9 +45,11 @@ rec_status rec_aws_set_keys_from_json(rec_keys *keys, json_object *json, const c
 static rec_status from_environment(rec_keys *keys, rec_error *err)
 {
     snprintf(keys->origin, sizeof keys->origin, "the environment");
-    return rec_aws_set_keys(keys, rec_setting("AWS_ACCESS_KEY_ID"),
-                            rec_setting("AWS_SECRET_ACCESS_KEY"), rec_setting("AWS_SESSION_TOKEN"),
-                            NULL, err);
+    if (rec_aws_set_keys(keys, rec_setting("AWS_ACCESS_KEY_ID"),
+                         rec_setting("AWS_SECRET_ACCESS_KEY"), rec_setting("AWS_SESSION_TOKEN"),
+                         NULL, err) != REC_OK)
+        return rec_hint(err, "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+    return REC_OK;
 }
 
 static const char *get(const search *within, const char *profile, const char *key)

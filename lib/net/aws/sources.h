@@ -19,6 +19,8 @@ typedef struct {
 REC_MUST rec_status rec_aws_assume_role(const rec_aws_config *config, const rec_aws_role *role,
                                         rec_keys *keys, rec_error *err);
 bool rec_aws_in_container(void);
+/* Where the environment says that the container's agent is. The caller frees it. */
+REC_MUST rec_status rec_aws_container_url(char **url, rec_error *err);
 REC_MUST rec_status rec_aws_container_keys(const rec_aws_config *config, rec_keys *keys,
                                            rec_error *err);
 REC_MUST rec_status rec_aws_instance_keys(const rec_aws_config *config, rec_keys *keys,

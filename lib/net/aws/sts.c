@@ -51,7 +51,8 @@ static void describe(const rec_call *call, rec_buf *text)
                    sts->endpoint.url, sts->keys ? sts->keys->origin : "a web identity token");
 }
 
-static rec_status build_form(const rec_aws_role *role, rec_strings *form, rec_error *err)
+static rec_status build_form(const rec_aws_role *role, rec_call *call, rec_strings *form,
+                             rec_error *err)
 {
     rec_query_add(form, "Action", role->keys ? "AssumeRole" : "AssumeRoleWithWebIdentity");
     rec_query_add(form, "Version", "2011-06-15");
@@ -62,27 +63,33 @@ static rec_status build_form(const rec_aws_role *role, rec_strings *form, rec_er
     if (role->keys) {
         if (role->external_id)
             rec_query_add(form, "ExternalId", role->external_id);
+        rec_call_add_secret(call, role->keys->token);
         return REC_OK;
     }
     char *token;
-    REC_TRY(rec_read_secret_file(role->token_file, &token, err));
+    if (rec_read_secret_file(role->token_file, &token, err) != REC_OK)
+        return rec_error_prefix(err, "the web identity token for the role %s", role->arn);
     rec_query_add(form, "WebIdentityToken", token);
+    rec_call_add_secret(call, token);
     free(token);
     return REC_OK;
 }
 
-static rec_status ask(sts_service *sts, const rec_aws_role *role, const rec_strings *form,
-                      rec_keys *keys, rec_error *err)
+static rec_status ask(sts_service *sts, const rec_aws_role *role, rec_keys *keys, rec_error *err)
 {
-    char *body = rec_query_text(form);
     rec_call call = {.service = &sts->service,
                      .operation = "assume the role",
                      .name = role->arn,
                      .method = "POST",
-                     .body = rec_view_text(body),
                      .expects =
                          role->keys ? "AssumeRoleResponse" : "AssumeRoleWithWebIdentityResponse"};
-    rec_status status = rec_call_run(&call, err);
+    rec_strings form = {0};
+    rec_status status = build_form(role, &call, &form, err);
+    char *body = rec_query_text(&form);
+    rec_strings_free(&form);
+    call.body = rec_view_text(body);
+    if (status == REC_OK)
+        status = rec_call_run(&call, err);
     if (status == REC_OK) {
         const char *result = role->keys ? "AssumeRoleResult" : "AssumeRoleWithWebIdentityResult";
         const rec_xml *given = rec_xml_child(rec_xml_child(call.xml, result), "Credentials");
@@ -103,14 +110,10 @@ rec_status rec_aws_assume_role(const rec_aws_config *config, const rec_aws_role 
     sts_service sts = {.region = config->region, .keys = role->keys};
     rec_service_init(&sts.service, &ops, config->patience, config->ca_file);
     char *usual = rec_aws_host("sts", config->region);
-    rec_strings form = {0};
     rec_status status =
         rec_endpoint_parse(rec_either(config->sts_endpoint, usual), "https", &sts.endpoint, err);
     if (status == REC_OK)
-        status = build_form(role, &form, err);
-    if (status == REC_OK)
-        status = ask(&sts, role, &form, keys, err);
-    rec_strings_free(&form);
+        status = ask(&sts, role, keys, err);
     free(usual);
     rec_endpoint_free(&sts.endpoint);
     rec_service_destroy(&sts.service);

@@ -33,6 +33,7 @@ static rec_status prepare(rec_call *call, rec_request *request, rec_error *err)
     rec_keys keys;
     REC_TRY(rec_credentials_get(gcs->credentials, &keys, err));
     call->credentials_serial = keys.serial;
+    rec_call_add_secret(call, keys.token);
     rec_header_add(&request->headers, "authorization", "Bearer %s", keys.token);
     const char *project = rec_either(rec_setting("GOOGLE_CLOUD_QUOTA_PROJECT"), keys.project);
     if (project)
@@ -68,7 +69,6 @@ static void judge(rec_call *call)
         return;
     rec_call_parse_json(call);
     quote_error(call);
-    rec_credentials_redact(gcs->credentials, verdict->message);
     rec_web_judge_status(call);
     if (verdict->action == REC_ACCEPT && deletes && call->reply.body.size > 0 && !call->json)
         rec_call_reject(call, "the reply is not the service's");

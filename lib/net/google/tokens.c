@@ -22,23 +22,25 @@ static rec_status fetch_token(const rec_service_ops *ops, rec_patience patience,
         if (rec_json_count(call->json, "expires_in", &seconds))
             keys->expiry = time(NULL) + (time_t)REC_MIN(seconds, INT32_MAX);
     }
-    rec_call_free(call);
+    rec_call_free(call); /* before its service */
     call->service = NULL;
     rec_service_destroy(&service);
     return status;
 }
 
-static rec_status service_account_form(json_object *file, rec_strings *form, rec_error *err)
+static rec_status service_account_form(json_object *file, rec_call *call, rec_strings *form,
+                                       rec_error *err)
 {
     rec_buf jwt = {0};
     rec_status status = rec_google_add_assertion(&jwt, file, time(NULL), err);
     rec_query_add(form, "grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer");
     rec_query_add(form, "assertion", rec_buf_text(&jwt));
+    rec_call_add_secret(call, rec_buf_text(&jwt));
     rec_buf_free(&jwt);
     return status;
 }
 
-static rec_status user_form(json_object *file, rec_strings *form, rec_error *err)
+static rec_status user_form(json_object *file, rec_call *call, rec_strings *form, rec_error *err)
 {
     static const char *const members[] = {"client_id", "client_secret", "refresh_token"};
     rec_query_add(form, "grant_type", "refresh_token");
@@ -48,6 +50,8 @@ static rec_status user_form(json_object *file, rec_strings *form, rec_error *err
             return rec_fail(err, REC_IO, "it lacks %s", members[i]);
         rec_query_add(form, members[i], value);
     }
+    rec_call_add_secret(call, rec_json_text(file, "client_secret"));
+    rec_call_add_secret(call, rec_json_text(file, "refresh_token"));
     return REC_OK;
 }
 
@@ -62,16 +66,18 @@ static rec_status from_document(const rec_patience *patience, json_object *file,
                              "\"gcloud auth print-access-token\" in GOOGLE_OAUTH_ACCESS_TOKEN");
     }
     rec_strings form = {0};
-    rec_status status =
-        is_user ? user_form(file, &form, err) : service_account_form(file, &form, err);
+    rec_call call = {.name = rec_either(rec_json_text(file, "token_uri"), REC_GOOGLE_TOKEN_URL),
+                     .method = "POST"};
+    rec_status status = is_user ? user_form(file, &call, &form, err)
+                                : service_account_form(file, &call, &form, err);
     if (status == REC_OK) {
         char *body = rec_query_text(&form);
-        rec_call call = {.name = rec_either(rec_json_text(file, "token_uri"), REC_GOOGLE_TOKEN_URL),
-                         .method = "POST",
-                         .body = rec_view_text(body)};
+        call.body = rec_view_text(body);
         rec_header_add(&call.headers, "content-type", "application/x-www-form-urlencoded");
         status = fetch_token(&rec_token_server_ops, *patience, &call, keys, err);
         free(body);
+    } else {
+        rec_call_free(&call);
     }
     rec_strings_free(&form);
     if (status != REC_OK)
@@ -85,12 +91,14 @@ static rec_status from_document(const rec_patience *patience, json_object *file,
 static rec_status from_file(const rec_patience *patience, const char *path, rec_keys *keys,
                             rec_error *err)
 {
-    if (*path == '{')
+    /* Quotes may have come with it, from an env file that no shell read. */
+    if (strchr(path, '{') && strchr(path, '"'))
         return rec_fail(err, REC_USAGE,
                         "GOOGLE_APPLICATION_CREDENTIALS must be the name of a "
                         "file, not its content");
     char *text;
-    REC_TRY(rec_read_secret_file(path, &text, err));
+    if (rec_read_secret_file(path, &text, err) != REC_OK)
+        return rec_hint(err, "GOOGLE_APPLICATION_CREDENTIALS must name a readable key file");
     snprintf(keys->origin, sizeof keys->origin, "\"%s\"", path);
     json_object *file = NULL;
     rec_error unquoted = {0}; /* a parser's message might show a secret */
