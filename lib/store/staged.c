@@ -185,13 +185,12 @@ void rec_staged_free(rec_staged *staged)
     rec_cleanup_end();
 }
 
-rec_status rec_store_put(rec_store *store, const char *path, const char *staging, rec_view content,
-                         bool replace, rec_error *err)
+static rec_status put(rec_store *store, rec_write_options options, rec_view content, bool replace,
+                      rec_error *err)
 {
-    rec_write_options options = {.path = path,
-                                 .staging = staging,
-                                 .expected_bytes = content.size,
-                                 .hold_bytes = content.size + 1};
+    const char *path = options.path;
+    options.expected_bytes = content.size;
+    options.hold_bytes = content.size + 1;
     rec_store_traits traits;
     rec_staged *staged;
     REC_TRY(rec_store_get_traits(store, path, &traits, err));
@@ -210,11 +209,18 @@ rec_status rec_store_put(rec_store *store, const char *path, const char *staging
     return status;
 }
 
+rec_status rec_store_put(rec_store *store, const char *path, const char *staging, rec_view content,
+                         bool replace, rec_error *err)
+{
+    return put(store, (rec_write_options){.path = path, .staging = staging}, content, replace, err);
+}
+
 rec_status rec_store_put_json(rec_store *store, const char *path, json_object *json, bool replace,
                               rec_error *err)
 {
     char *text = rec_format("%s\n", rec_json_line(json));
-    rec_status status = rec_store_put(store, path, NULL, rec_view_text(text), replace, err);
+    rec_status status = put(store, (rec_write_options){.path = path, .is_note = true},
+                            rec_view_text(text), replace, err);
     free(text);
     return status;
 }

@@ -29,6 +29,8 @@ typedef struct {
      */
     size_t hold_bytes;
     bool scratch; /* need not survive a power failure, so it is not synced */
+    bool
+        is_note; /* our own bookkeeping, which a back end may write twice to learn about a server */
 } rec_write_options;
 
 REC_MUST rec_status rec_staged_create(rec_store *store, const rec_write_options *options,
@@ -78,6 +80,7 @@ void rec_staged_free(rec_staged *staged);
 /* Writes one small file atomically and durably. `staging` may be NULL. */
 REC_MUST rec_status rec_store_put(rec_store *store, const char *path, const char *staging,
                                   rec_view content, bool replace, rec_error *err);
+/* The same, for a note. */
 REC_MUST rec_status rec_store_put_json(rec_store *store, const char *path, json_object *json,
                                        bool replace, rec_error *err);
 

@@ -205,7 +205,10 @@ def test_md5_takes_over_where_crc32c_is_not_confirmed(s3, s3_proxy):
 
 
 @pytest.mark.parametrize("honours_conditions", [True, False])
-def test_looking_first_stops_once_conditions_prove_to_work(s3, s3_proxy, honours_conditions):
+@pytest.mark.parametrize("is_set", [True, False])
+def test_looking_first_stops_once_conditions_prove_to_work(
+    s3, s3_proxy, is_set, honours_conditions
+):
     tried = threading.Event()
 
     def answer(request, forward):
@@ -219,11 +222,15 @@ def test_looking_first_stops_once_conditions_prove_to_work(s3, s3_proxy, honours
         return reply if honours_conditions else proxy.Reply(200, headers={"etag": '"1"'})
 
     s3_proxy.fault = answer
-    run("rec-shard", "-o", "s@400", "-", stdin=SMALL * 400)
-    run("rec-cp", "s@400", f"{s3.url}/", env=s3_proxy.env)
+    Path("d").mkdir()
+    for number in range(400):
+        Path(f"d/s-{number:05}{'-of-00400' if is_set else '.txt'}").write_bytes(SMALL)
+    run("rec-cp", "-r", "d", f"{s3.url}/", env=s3_proxy.env)
     assert len(s3.keys("s-")) == 400
     heads = [one for one in s3_proxy.requests if one.step == "head" and "/s-0" in one.path]
     assert (len(heads) < 400) == honours_conditions
+    if is_set and honours_conditions:
+        assert heads == [] and len(s3_proxy.requests) <= 400 + 19
 
 
 def test_a_slow_download_is_split_into_ranges(s3, s3_proxy):

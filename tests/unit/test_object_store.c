@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/checksum.h"
-#include "store/http/parts.h"
+#include "store/http/upload.h"
 #include "store/s3/s3.h"
 
 #include <stdio.h>
@@ -179,6 +179,30 @@ START_TEST(it_replaces_only_when_told_and_discards_cleanly)
 }
 END_TEST
 
+/* Whole or in parts, and with or without a CRC-32C for the server to check. */
+START_TEST(bytes_that_change_while_they_wait_are_not_published)
+{
+    if (_i / 2)
+        setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required", 1);
+    start("flip", _i);
+    rec_write_options options = {.path = path, .staging = staging, .hold_bytes = 1000};
+    rec_staged *staged;
+    rec_file_info info;
+    OK(rec_staged_create(store, &options, &staged, &err));
+    OK(rec_sink_write(&staged->sink, rec_view_of(data, _i % 2 ? 6 * REC_MIB : 100), &err));
+    ((rec_staged_object *)staged)->parts.filling.data[7] ^= 1;
+    rec_status status = rec_sink_finish(&staged->sink, &err);
+    if (status == REC_OK)
+        status = rec_staged_publish(staged, path, false, &err);
+    ck_assert_msg(status == REC_IO || status == REC_UNSTABLE, "status %d", status);
+    rec_error_clear(&err);
+    rec_staged_free(staged);
+    FAILS(rec_store_stat(store, path, &info, &err), REC_NOT_FOUND);
+    stop();
+    unsetenv("AWS_REQUEST_CHECKSUM_CALCULATION");
+}
+END_TEST
+
 START_TEST(ranges_are_exact_and_pinned)
 {
     start("ranges", 0);
@@ -264,6 +288,8 @@ void add_tests(TCase *tests)
                         REC_COUNT(kinds));
     tcase_add_test(tests, ranges_are_exact_and_pinned);
     tcase_add_test(tests, a_damaged_token_is_refused);
-    if (rec_starts_with(bucket, "s3:"))
+    if (rec_starts_with(bucket, "s3:")) {
         tcase_add_test(tests, unfinished_uploads_are_found_by_prefix);
+        tcase_add_loop_test(tests, bytes_that_change_while_they_wait_are_not_published, 0, 4);
+    }
 }

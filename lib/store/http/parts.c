@@ -1,6 +1,7 @@
 #include "store/http/parts.h"
 
 #include "base/alloc.h"
+#include "base/checksum.h"
 #include "base/parallel.h"
 
 #include <stdlib.h>
@@ -145,7 +146,7 @@ static rec_status wait_for_turn(rec_parts *parts, bool *has_borrowed, rec_error 
     return REC_OK;
 }
 
-rec_status rec_parts_send(rec_parts *parts, size_t keep_bytes, rec_error *err)
+rec_status rec_parts_send(rec_parts *parts, size_t keep_bytes, uint32_t crc32c, rec_error *err)
 {
     rec_remote *remote = parts->write->remote;
     if (parts->sent_count == remote->protocol->max_parts) {
@@ -157,6 +158,8 @@ rec_status rec_parts_send(rec_parts *parts, size_t keep_bytes, rec_error *err)
     next->parts = parts;
     next->buffer = parts->filling;
     next->part = (rec_part){parts->sent_count + 1, parts->sent_bytes, bytes, {0}};
+    /* Combining is an exclusive or, so it also takes a prefix off. */
+    next->part.receipt.crc32c = rec_crc32c_combine(parts->sent_crc32c, crc32c, bytes.size);
     parts->filling = (rec_buf){0};
     rec_buf_add(&parts->filling, bytes.data + bytes.size, keep_bytes);
 
@@ -172,6 +175,7 @@ rec_status rec_parts_send(rec_parts *parts, size_t keep_bytes, rec_error *err)
     parts->flights[parts->flight_count++] = next;
     parts->sent_count++;
     parts->sent_bytes += bytes.size;
+    parts->sent_crc32c = crc32c;
     return REC_OK;
 }
 

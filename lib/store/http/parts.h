@@ -32,6 +32,7 @@ typedef struct {
     rec_buf filling;
     size_t sent_count;
     uint64_t sent_bytes;
+    uint32_t sent_crc32c;
     struct rec_flight *flights[REC_MAX_PARTS_AT_ONCE]; /* oldest first */
     size_t flight_count;
     rec_cancel_scope scope;
@@ -39,8 +40,13 @@ typedef struct {
 
 /* Copies what fits into the current part, and takes that off `bytes`. */
 REC_MUST rec_status rec_parts_fill(rec_parts *parts, rec_view *bytes, rec_error *err);
-/* Starts sending the current part, but for its last `keep_bytes`. The upload must be open. */
-REC_MUST rec_status rec_parts_send(rec_parts *parts, size_t keep_bytes, rec_error *err);
+/*
+ * Starts sending the current part, but for its last `keep_bytes`. The upload must be open.
+ * `crc32c` is of all the bytes so far, as the writer gave them. The part's own is derived from it,
+ * so bytes that change while they wait here are refused by the server.
+ */
+REC_MUST rec_status rec_parts_send(rec_parts *parts, size_t keep_bytes, uint32_t crc32c,
+                                   rec_error *err);
 /* Waits for every part, and leaves their receipts in the write. */
 REC_MUST rec_status rec_parts_wait(rec_parts *parts, rec_error *err);
 /* Cancels the parts under way, and frees the current one. */

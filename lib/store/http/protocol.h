@@ -26,7 +26,7 @@ typedef struct {
     const char *name; /* for messages */
     char *path;
     rec_label write_id;
-    bool replace;
+    bool replace, is_note;
     char *handle; /* the id or URL of its open upload, or NULL */
     rec_receipt *receipts;
     size_t part_count;
@@ -43,7 +43,7 @@ typedef struct {
     size_t number; /* from 1 */
     uint64_t offset;
     rec_view bytes;
-    rec_receipt receipt;
+    rec_receipt receipt; /* the protocol adds the ETag; in a session, the CRC-32C is not used */
 } rec_part;
 
 /* A write that is refused because the object exists fails with REC_CHANGED. */

@@ -149,6 +149,7 @@ rec_status rec_staged_object_publish(rec_staged *staged, const char *path, bool 
                               .path = rec_strdup(path),
                               .write_id = self->write.write_id,
                               .replace = replace,
+                              .is_note = self->write.is_note,
                               .size = staged->size,
                               .crc32c = staged->crc32c};
     rec_status status = commit(self, &final, err);

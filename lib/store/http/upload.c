@@ -1,6 +1,7 @@
 #include "store/http/upload.h"
 
 #include "base/alloc.h"
+#include "base/checksum.h"
 #include "store/path.h"
 
 #include <stdlib.h>
@@ -49,12 +50,14 @@ static rec_status write_bytes(rec_staged *staged, rec_view bytes, rec_error *err
     rec_staged_object *self = (rec_staged_object *)staged;
     REC_TRY(rec_cancel_check(err));
     /* A full part waits for more data, so that the last one is never empty. */
-    for (;;) {
+    for (uint32_t crc32c = staged->crc32c;;) {
+        rec_view before = bytes;
         REC_TRY(rec_parts_fill(&self->parts, &bytes, err));
         if (bytes.size == 0)
             return REC_OK;
+        crc32c = rec_crc32c(crc32c, before.data, before.size - bytes.size);
         REC_TRY(open_upload(self, err));
-        REC_TRY(rec_parts_send(&self->parts, 0, err));
+        REC_TRY(rec_parts_send(&self->parts, 0, crc32c, err));
     }
 }
 
@@ -66,7 +69,7 @@ static rec_status finish_upload(rec_staged_object *self, rec_error *err)
         tail = size;
     REC_TRY(open_upload(self, err));
     if (size > tail)
-        REC_TRY(rec_parts_send(&self->parts, tail, err));
+        REC_TRY(rec_parts_send(&self->parts, tail, self->staged.crc32c, err));
     return rec_parts_wait(&self->parts, err);
 }
 
@@ -155,7 +158,8 @@ rec_staged_object *rec_staged_object_new(rec_remote *remote, const rec_write_opt
                                      : rec_path_directory(options->path);
     self->provisional = options->provisional;
     self->hold_bytes = options->hold_bytes;
-    self->write = (rec_object_write){.remote = remote, .name = self->path};
+    self->write =
+        (rec_object_write){.remote = remote, .name = self->path, .is_note = options->is_note};
     self->write.write_id = rec_random_id();
     self->parts.write = &self->write;
     self->parts.memory_bytes = options->memory_bytes;

@@ -16,6 +16,7 @@ typedef struct {
     bool sends_crc32c;
     /* What the server has shown of itself. */
     atomic_bool promises_crc32c, checks_crc32c, refuses_conditions;
+    atomic_bool has_tested_on_note;
     atomic_uint conditional_puts;
 } rec_s3;
 

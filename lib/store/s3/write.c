@@ -38,12 +38,18 @@ static void attach_data(rec_call *call, const rec_s3 *s3, rec_view bytes, uint32
 }
 
 /* MD5 costs more than all the rest of an upload, so it is only for servers that may need it. */
-static void attach_md5(rec_call *call)
+static rec_status attach_md5(rec_call *call, uint32_t crc32c, rec_error *err)
 {
     rec_buf md5 = {0};
     if (rec_buf_add_md5(&md5, call->body))
         rec_header_add(&call->headers, "content-md5", "%s", rec_buf_text(&md5));
     rec_buf_free(&md5);
+    /* Or bytes that changed while they waited would get a fresh checksum. */
+    if (rec_crc32c(0, call->body.data, call->body.size) == crc32c)
+        return REC_OK;
+    rec_error_set(err, REC_UNSTABLE, "the bytes of \"%s\" changed in this machine's memory",
+                  call->name);
+    return rec_hint(err, "test this machine's memory, and run the job on another");
 }
 
 /* Repeats a PUT of data until its reply is a receipt for these very bytes. */
@@ -96,6 +102,16 @@ static rec_status commit(rec_call *call, rec_object_write *write, rec_error *err
     return REC_OK;
 }
 
+/* A set writes a note before its shards. Loose files have none, and are counted. */
+static bool is_time_to_test(const rec_object_write *write, rec_s3 *s3)
+{
+    if (s3->remote.is_original || s3->remote.honours_put_conditions)
+        return false;
+    if (write->replace)
+        return write->is_note && !atomic_exchange(&s3->has_tested_on_note, true);
+    return ++s3->conditional_puts == PUTS_BEFORE_TESTING;
+}
+
 /*
  * Sends a PUT that has just succeeded once more. A refusal shows that the server honours the
  * condition, which saves a HEAD for each further object; otherwise the same bytes are stored again.
@@ -103,8 +119,10 @@ static rec_status commit(rec_call *call, rec_object_write *write, rec_error *err
 static void test_condition(rec_call *call, rec_s3 *s3)
 {
     rec_error ignored = {0};
-    if (++s3->conditional_puts == PUTS_BEFORE_TESTING && rec_call_attempt(call, &ignored) == REC_OK)
-        s3->remote.honours_put_conditions = call->verdict.status == REC_CHANGED;
+    if (!rec_header_get(&call->headers, "if-none-match"))
+        rec_header_add(&call->headers, "if-none-match", "*");
+    if (rec_call_attempt(call, &ignored) == REC_OK && call->verdict.status == REC_CHANGED)
+        s3->remote.honours_put_conditions = true;
 }
 
 rec_status rec_s3_put(rec_object_write *write, rec_view bytes, rec_error *err)
@@ -113,10 +131,10 @@ rec_status rec_s3_put(rec_object_write *write, rec_view bytes, rec_error *err)
     rec_call call = call_for(write, "upload", "PUT");
     add_metadata(&call, write);
     attach_data(&call, s3, bytes, write->crc32c);
-    if (!s3->checks_crc32c)
-        attach_md5(&call);
-    rec_status status = commit(&call, write, err);
-    if (status == REC_OK && !write->replace && !s3->remote.is_original)
+    rec_status status = s3->checks_crc32c ? REC_OK : attach_md5(&call, write->crc32c, err);
+    if (status == REC_OK)
+        status = commit(&call, write, err);
+    if (status == REC_OK && is_time_to_test(write, s3))
         test_condition(&call, s3);
     rec_call_free(&call);
     return status;
@@ -168,7 +186,6 @@ rec_status rec_s3_send_part(const rec_object_write *write, rec_part *part, rec_e
     rec_s3 *s3 = (rec_s3 *)write->remote;
     rec_label operation;
     rec_call call = call_for_part(write, "upload", part->number, &operation);
-    part->receipt.crc32c = rec_crc32c(0, part->bytes.data, part->bytes.size);
     attach_data(&call, s3, part->bytes, part->receipt.crc32c);
     /* Unlike a whole object, a part can be sent again unseen, so a promise will do at first. */
     bool is_confirmed = false;
@@ -177,8 +194,9 @@ rec_status rec_s3_send_part(const rec_object_write *write, rec_part *part, rec_e
         status = send_data(&call, s3, part->receipt.crc32c, &is_confirmed, err);
     if (status == REC_OK && !is_confirmed) {
         s3->promises_crc32c = false;
-        attach_md5(&call);
-        status = send_data(&call, s3, part->receipt.crc32c, &is_confirmed, err);
+        status = attach_md5(&call, part->receipt.crc32c, err);
+        if (status == REC_OK)
+            status = send_data(&call, s3, part->receipt.crc32c, &is_confirmed, err);
     }
     if (status == REC_OK)
         part->receipt.etag = rec_strdup(rec_reply_header(&call.reply, "etag"));
