@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/parallel.h"
+#include "ops/copy/budget.h"
+#include "ops/copy/finish.h"
 #include "ops/copy/target.h"
 #include "ops/job/job.h"
 #include "store/path.h"
@@ -11,73 +13,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* What checking one file takes: a decoder, and records that straddle two reads. */
-#define CHECK_BYTES REC_MIB
-/* The size of request that the estimate assumes. */
-#define TYPICAL_PART_BYTES (8 * REC_MIB)
-
 typedef struct {
     const rec_context *context;
     const rec_copy_options *options;
     rec_copy_layout layout;
     rec_job *job;
-    rec_store_traits from, to;
-    uint64_t total_bytes;
-    unsigned lanes;
-    size_t source_bytes, sink_bytes; /* for each lane */
-    size_t hold_bytes;
+    rec_copy_budget budget;
 } copier;
 
 const char *rec_copy_action_name(rec_copy_action action)
 {
     static const char *const names[] = {"copied", "copied-on-server", "skipped"};
     return names[action];
-}
-
-static rec_status take_stock(copier *self, rec_error *err)
-{
-    const rec_copy_layout *layout = &self->layout;
-    REC_TRY(rec_store_get_traits(self->context->output, layout->root, &self->to, err));
-    for (size_t i = 0; i < layout->count; i++) {
-        const rec_input *file = &layout->items[i].from;
-        rec_store_traits traits;
-        REC_TRY(rec_store_get_traits(self->context->input, file->path, &traits, err));
-        if (i == 0 || traits.streams > self->from.streams)
-            self->from = traits;
-        bool known = self->total_bytes != REC_UNKNOWN && file->info.size != REC_UNKNOWN;
-        self->total_bytes = known ? self->total_bytes + file->info.size : REC_UNKNOWN;
-    }
-    return REC_OK;
-}
-
-/* Many small files need many lanes; a few large ones need the memory for parts in flight. */
-static void share_memory(copier *self)
-{
-    rec_context context = *self->context;
-    size_t files = 0;
-    uint64_t largest = 0, small_bytes = 0;
-    for (size_t i = 0; i < self->layout.count; i++) {
-        uint64_t size = self->layout.items[i].from.info.size;
-        files += !self->layout.items[i].is_manifest;
-        largest = REC_MAX(largest, size);
-        small_bytes += size < self->to.min_sink_bytes ? size + 1 : 0;
-    }
-    if (!self->to.has_directories)
-        self->hold_bytes = (size_t)REC_MIN(small_bytes, context.memory_bytes / 3 * 2);
-    context.memory_bytes -= self->hold_bytes;
-    size_t least_sink = rec_least_sink_bytes(&self->to, largest);
-    size_t least =
-        (size_t)(REC_MIN(self->from.min_source_bytes, largest) + REC_MIN(least_sink, largest));
-    unsigned streams = REC_MAX(self->from.streams, self->to.streams);
-    self->lanes = rec_context_lanes(&context, streams, least + CHECK_BYTES);
-    self->lanes = (unsigned)REC_MIN(self->lanes, files);
-    if (self->lanes == 0)
-        return;
-    size_t share = REC_MAX(context.memory_bytes / self->lanes, CHECK_BYTES) - CHECK_BYTES;
-    size_t spare = REC_MAX(share, least) - least;
-    unsigned takers = REC_MAX((self->from.streams > 0) + (self->to.streams > 0), 1);
-    self->source_bytes = self->from.min_source_bytes + (self->from.streams ? spare / takers : 0);
-    self->sink_bytes = least_sink + spare / takers;
 }
 
 static rec_status compare_item(void *context, size_t place, unsigned worker, rec_error *err)
@@ -88,20 +35,11 @@ static rec_status compare_item(void *context, size_t place, unsigned worker, rec
     (void)worker;
     if (item->state != REC_TARGET_UNSURE)
         return REC_OK;
-    REC_TRY(rec_copy_compare(self->context, &self->layout, item, self->source_bytes, &same,
+    REC_TRY(rec_copy_compare(self->context, &self->layout, item, self->budget.source_bytes, &same,
                              &item->result, err));
     item->state = same ? REC_TARGET_SAME : REC_TARGET_FREE;
     rec_progress_add(self->context->observer, item->from.info.size);
     return REC_OK;
-}
-
-static uint64_t bytes_in_state(const rec_copy_layout *layout, rec_target_state state)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < layout->count; i++)
-        if (layout->items[i].state == state && layout->items[i].from.info.kind == REC_FILE)
-            bytes += layout->items[i].from.info.size;
-    return bytes;
 }
 
 /* A durable job leaves the comparing to its units, so that a plan reads no data. */
@@ -109,23 +47,24 @@ static rec_status settle_targets(copier *self, rec_error *err)
 {
     const rec_context *context = self->context;
     rec_copy_layout *layout = &self->layout;
-    REC_TRY(rec_copy_find_targets(context, layout, self->lanes, err));
+    REC_TRY(rec_copy_find_targets(context, layout, self->budget.lanes, err));
     if (context->dry_run) {
         for (size_t i = 0; i < layout->count; i++)
             if (layout->items[i].state == REC_TARGET_UNSURE)
                 layout->items[i].state = REC_TARGET_SAME;
     } else if (!rec_job_is_durable(self->job)) {
-        rec_progress_phase(context->observer, "compare", bytes_in_state(layout, REC_TARGET_UNSURE));
-        REC_TRY(rec_parallel_for(layout->count, self->lanes, compare_item, self, err));
+        rec_progress_phase(context->observer, "compare",
+                           rec_copy_bytes_in_state(layout, REC_TARGET_UNSURE));
+        REC_TRY(rec_parallel_for(layout->count, self->budget.lanes, compare_item, self, err));
     }
     return rec_copy_claim(context, layout, rec_job_txn(self->job), err);
 }
 
 static rec_status check_space(const copier *self, rec_error *err)
 {
-    if (!self->to.has_directories || rec_job_was_begun(self->job))
+    if (!self->budget.to.has_directories || rec_job_was_begun(self->job))
         return REC_OK;
-    uint64_t needed = bytes_in_state(&self->layout, REC_TARGET_FREE);
+    uint64_t needed = rec_copy_bytes_in_state(&self->layout, REC_TARGET_FREE);
     uint64_t free_bytes = rec_directory_free_bytes(self->layout.root);
     if (needed <= free_bytes)
         return REC_OK;
@@ -139,7 +78,7 @@ static rec_status copy_on_server(const copier *self, const rec_copy_item *item,
                                  rec_transfer_result *result, rec_staged **staged, rec_error *err)
 {
     bool vouched = false;
-    if (!self->to.has_directories && rec_path_is_url(item->from.path))
+    if (!self->budget.to.has_directories && rec_path_is_url(item->from.path))
         REC_TRY(rec_copy_find_voucher(self->context, item, &vouched, result, err));
     if (!vouched)
         return REC_UNSUPPORTED;
@@ -154,12 +93,12 @@ static rec_status stream_file(const copier *self, const rec_copy_item *item,
 {
     const rec_input *file = &item->from;
     rec_transfer_options options = {.check = item->check,
-                                    .memory_bytes = self->source_bytes,
+                                    .memory_bytes = self->budget.source_bytes,
                                     .want_sums = self->options->manifest,
                                     .count_progress = true};
     REC_TRY(rec_txn_create(rec_job_txn(self->job), item->name,
-                           file->info.kind == REC_FILE ? file->info.size : 0, self->sink_bytes,
-                           staged, err));
+                           file->info.kind == REC_FILE ? file->info.size : 0,
+                           self->budget.sink_bytes, staged, err));
     REC_TRY(rec_transfer(self->context, file, &options, rec_staged_sink(*staged), result, err));
     result->entry.crc32c = rec_staged_crc32c(*staged);
     /* The reader vouches for the bytes as it saw them, and these are the ones that were written. */
@@ -178,8 +117,8 @@ static rec_status copy_unit(copier *self, size_t unit, rec_error *err)
     bool same = item->state == REC_TARGET_SAME;
     rec_status status = REC_OK;
     if (item->state == REC_TARGET_UNSURE)
-        REC_TRY(rec_copy_compare(self->context, &self->layout, item, self->source_bytes, &same,
-                                 &result, err));
+        REC_TRY(rec_copy_compare(self->context, &self->layout, item, self->budget.source_bytes,
+                                 &same, &result, err));
     if (same) {
         rec_progress_add(self->context->observer, item->from.info.size);
     } else {
@@ -206,8 +145,9 @@ static rec_status prepare_copy(void *context, rec_phase_size *size, rec_error *e
 {
     const copier *self = context;
     (void)err;
-    *size = (rec_phase_size){
-        .units = self->layout.count, .lanes = self->lanes, .total_bytes = self->total_bytes};
+    *size = (rec_phase_size){.units = self->layout.count,
+                             .lanes = self->budget.lanes,
+                             .total_bytes = self->budget.total_bytes};
     return REC_OK;
 }
 
@@ -242,115 +182,23 @@ static rec_status absorb_copy(void *context, size_t unit, json_object *json, rec
     return REC_OK;
 }
 
-/* Each shard may be sound, and still the dataset have nothing in it. */
-static rec_status refuse_empty(const rec_copy_layout *layout, const rec_copy_group *group,
-                               rec_error *err)
-{
-    for (size_t i = 0; i < group->count; i++) {
-        const rec_copy_item *item = &layout->items[group->first + i];
-        if (!item->is_manifest && (!item->result.checked || item->result.entry.tally.records > 0))
-            return REC_OK;
-    }
-    if (group->count == 0 || group->dataset->partial)
-        return REC_OK;
-    rec_finding finding;
-    rec_finding_init(&finding, REC_FINDING_EMPTY, group->dataset->name, "it holds no records");
-    rec_finding_hint(&finding, "--no-verify copies it all the same");
-    return rec_fail_finding(err, &finding);
-}
-
-static bool is_stored(const copier *self, const char *name, rec_view content)
-{
-    char *path = rec_path_join(self->layout.root, name);
-    rec_buf old = {0};
-    rec_error absent = {0};
-    bool same =
-        rec_store_read_all(self->context->output, path, content.size, &old, &absent) == REC_OK &&
-        rec_view_equal(rec_buf_view(&old), content);
-    rec_buf_free(&old);
-    free(path);
-    return same;
-}
-
-static rec_status put_manifest(copier *self, const rec_copy_group *group, rec_error *err)
-{
-    const rec_copy_item *items = self->layout.items + group->first;
-    rec_manifest manifest = {0};
-    bool known = true, unchanged = true;
-    if (group->dataset->manifest)
-        snprintf(manifest.job, sizeof manifest.job, "%s", group->dataset->manifest->job);
-    for (size_t i = 0; i < group->count; i++) {
-        rec_shard_entry *entry = REC_APPEND(manifest.shards, manifest.count);
-        *entry = items[i].from.expected ? *items[i].from.expected : items[i].result.entry;
-        entry->name = rec_strdup(rec_path_base(items[i].name));
-        known &= items[i].from.expected || items[i].result.checked;
-        unchanged &= items[i].state == REC_TARGET_SAME;
-    }
-    char *name = rec_manifest_path(group->set.is_set ? group->set.stem : items[0].name);
-    rec_buf text = {0};
-    rec_manifest_format(&manifest, &text);
-    rec_status status = REC_OK;
-    if (unchanged && is_stored(self, name, rec_buf_view(&text))) {
-        rec_txn_spare(rec_job_txn(self->job), name);
-    } else if (known && (group->set.is_set || group->count == 1)) {
-        if (unchanged)
-            rec_txn_retire(rec_job_txn(self->job), name);
-        status = rec_txn_put(rec_job_txn(self->job), name, rec_buf_view(&text), err);
-    }
-    rec_buf_free(&text);
-    free(name);
-    rec_manifest_free(&manifest);
-    return status;
-}
-
 static rec_status commit(copier *self, rec_error *err)
 {
     rec_copy_layout *layout = &self->layout;
     REC_TRY(rec_copy_claim(self->context, layout, rec_job_txn(self->job), err));
-    for (size_t i = 0; i < layout->group_count; i++) {
-        REC_TRY(refuse_empty(layout, &layout->groups[i], err));
-        if (layout->groups[i].makes_manifest)
-            REC_TRY(put_manifest(self, &layout->groups[i], err));
-    }
+    REC_TRY(rec_copy_finish_datasets(self->context->output, layout, rec_job_txn(self->job), err));
     return rec_job_commit(self->job, err);
-}
-
-static rec_estimate estimate(const copier *self)
-{
-    size_t per_lane = CHECK_BYTES + (self->from.streams ? self->source_bytes : CHECK_BYTES) +
-                      (self->to.streams ? self->sink_bytes : CHECK_BYTES);
-    rec_estimate sum = {.memory_bytes = REC_MIN(self->lanes * per_lane + self->hold_bytes,
-                                                self->context->memory_bytes),
-                        .approximate = self->from.streams + self->to.streams > 0};
-    for (size_t i = 0; i < self->layout.count; i++) {
-        const rec_copy_item *item = &self->layout.items[i];
-        sum.approximate |= item->state == REC_TARGET_SAME;
-        if (item->state == REC_TARGET_SAME || item->is_manifest)
-            continue;
-        sum.shards++;
-        if (item->from.expected && sum.records != REC_UNKNOWN)
-            sum.records += item->from.expected->tally.records;
-        else if (item->check != REC_CHECK_NOTHING || self->options->no_verify)
-            sum.records = REC_UNKNOWN;
-        uint64_t parts = item->from.info.size / TYPICAL_PART_BYTES + 1;
-        sum.requests += (self->from.streams ? parts : 0) + (self->to.streams ? parts + 2 : 0);
-    }
-    sum.bytes = bytes_in_state(&self->layout, REC_TARGET_FREE);
-    if (self->total_bytes == REC_UNKNOWN)
-        sum.bytes = sum.requests = REC_UNKNOWN;
-    return sum;
 }
 
 static rec_status copy_to_store(copier *self, rec_copy_report *report, rec_error *err)
 {
     static const rec_phase phase = {"copy", prepare_copy, run_copy, absorb_copy};
     const rec_copy_layout *layout = &self->layout;
-    REC_TRY(take_stock(self, err));
-    share_memory(self);
+    REC_TRY(rec_copy_budget_make(self->context, layout, &self->budget, err));
     rec_txn_options place = {.root = layout->root,
                              .key = layout->key,
                              .new_directory = layout->new_directory,
-                             .hold_bytes = self->hold_bytes};
+                             .hold_bytes = self->budget.hold_bytes};
     REC_TRY(rec_job_open(self->context, &place, &self->job, err));
     if (!self->job)
         return REC_OK;
@@ -360,7 +208,8 @@ static rec_status copy_to_store(copier *self, rec_copy_report *report, rec_error
     }
     REC_TRY(settle_targets(self, err));
     REC_TRY(check_space(self, err));
-    report->estimate = estimate(self);
+    report->estimate =
+        rec_copy_estimate(&self->budget, self->context, layout, self->options->no_verify);
     bool ready;
     REC_TRY(rec_job_run(self->job, &phase, 1, self, &ready, err));
     if (!ready)

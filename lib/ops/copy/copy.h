@@ -13,6 +13,7 @@ typedef struct {
     bool manifest, no_manifest; /* by default a dataset gets one if it has one */
 } rec_copy_options;
 
+/* A job's notes store these numbers. */
 typedef enum {
     REC_COPY_STREAMED,
     REC_COPY_ON_SERVER,

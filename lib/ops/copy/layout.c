@@ -1,9 +1,8 @@
 #include "ops/copy/layout.h"
 
 #include "base/alloc.h"
-#include "dataset/glob.h"
 #include "dataset/likeness.h"
-#include "dataset/tfds_info.h"
+#include "ops/copy/place.h"
 #include "ops/destination.h"
 #include "store/path.h"
 
@@ -13,9 +12,6 @@ typedef struct {
     const rec_context *context;
     const rec_copy_options *options;
     rec_copy_layout *layout;
-    bool several;       /* sources, or a glob: each keeps its own name */
-    const char *rename; /* the base name that the one source takes, or NULL */
-    const char *below;  /* what every name starts with: the new directory, or "" */
 } planner;
 
 static void keep_tree(void *context, const char *root, const rec_listing *files)
@@ -81,12 +77,17 @@ static rec_status add_item(planner *plan, rec_input from, char *name, rec_check 
     return REC_OK;
 }
 
+static char *below_root(const planner *plan, const char *name)
+{
+    return rec_path_join(plan->layout->new_directory ? plan->layout->new_directory : "", name);
+}
+
 /* The directory, relative to the root, that a searched directory's content lands in. */
 static char *landing_of(const planner *plan, const char *root)
 {
     const char *base = rec_path_base(root);
-    bool keeps_name = plan->several && rec_path_is_inside(base);
-    return rec_path_join(plan->below, keeps_name ? base : ".");
+    bool keeps_name = plan->layout->several && rec_path_is_inside(base);
+    return below_root(plan, keeps_name ? base : ".");
 }
 
 /* Where a path of the dataset, or its stem, lands when it keeps its name. */
@@ -94,7 +95,7 @@ static char *name_of(const planner *plan, const rec_dataset *dataset, const char
 {
     if (!dataset->root) {
         char *printable = rec_path_printable(path);
-        char *name = rec_path_join(plan->below, rec_path_base(printable));
+        char *name = below_root(plan, rec_path_base(printable));
         free(printable);
         return name;
     }
@@ -113,7 +114,7 @@ static bool is_whole_set(const rec_dataset *dataset)
 static rec_status rename_set(const planner *plan, const rec_dataset *dataset, rec_set_name *set,
                              rec_error *err)
 {
-    REC_TRY(rec_set_name_parse(plan->rename, set, err));
+    REC_TRY(rec_set_name_parse(plan->layout->rename, set, err));
     const rec_set_name *from = &dataset->set;
     if (!is_whole_set(dataset) || dataset->count != from->count ||
         (set->count > 0 && set->count != from->count)) {
@@ -127,7 +128,7 @@ static rec_status rename_set(const planner *plan, const rec_dataset *dataset, re
         free(set->extension);
         set->extension = rec_strdup(from->extension);
     }
-    rec_compression named = rec_compression_of_name(plan->rename, NULL);
+    rec_compression named = rec_compression_of_name(plan->layout->rename, NULL);
     if (named == REC_PLAIN || named == rec_compression_of_name(dataset->name, NULL))
         return REC_OK;
     rec_error_set(err, REC_USAGE, "cannot copy \"%s\" to \"%s\": a copy keeps the compression",
@@ -152,7 +153,7 @@ static rec_status add_manifest(planner *plan, const rec_dataset *dataset, rec_er
     rec_copy_group *group = &layout->groups[layout->group_count - 1];
     if (plan->options->no_manifest || dataset->partial || group->count == 0)
         return REC_OK;
-    if (!dataset->manifest_path || plan->rename) {
+    if (!dataset->manifest_path || plan->layout->rename) {
         group->makes_manifest = plan->options->manifest || dataset->manifest;
         return REC_OK;
     }
@@ -175,20 +176,21 @@ static rec_status add_dataset(planner *plan, const rec_dataset *dataset, rec_err
 {
     if (dataset->count == 0)
         return REC_OK;
+    const char *new_name = plan->layout->rename;
     rec_copy_group *group = add_group(plan->layout, dataset);
-    if (plan->rename && rec_names_a_set(plan->rename)) {
+    if (new_name && rec_names_a_set(new_name)) {
         REC_TRY(rename_set(plan, dataset, &group->set, err));
-    } else if (is_whole_set(dataset) && !plan->rename) {
+    } else if (is_whole_set(dataset) && !new_name) {
         group->set = dataset->set;
         group->set.stem = name_of(plan, dataset, dataset->set.stem);
         group->set.extension = rec_strdup(dataset->set.extension);
     }
     for (size_t i = 0; i < dataset->count; i++) {
         const rec_input *file = &dataset->files[i];
-        char *name = !plan->rename       ? name_of(plan, dataset, file->path)
+        char *name = !new_name           ? name_of(plan, dataset, file->path)
                      : group->set.is_set ? rec_shard_path(&group->set, i, group->set.count)
-                                         : rec_strdup(plan->rename);
-        if (!rec_path_is_inside(name) || (!plan->rename && strcmp(file->path, "-") == 0)) {
+                                         : rec_strdup(new_name);
+        if (!rec_path_is_inside(name) || (!new_name && strcmp(file->path, "-") == 0)) {
             free(name);
             rec_error_set(err, REC_USAGE, "\"%s\" has no name that it could keep", dataset->name);
             return rec_hint(err, "give the copy's whole name as the destination");
@@ -246,111 +248,10 @@ static rec_status add_everything(planner *plan, rec_error *err)
     return REC_OK;
 }
 
-/* The same command always gets the same key, and so finds what it left unfinished. */
-static char *key_of_sources(const rec_copy_options *options)
-{
-    uint64_t hash = 0;
-    for (size_t i = 0; i < options->source_count; i++) {
-        char *printable = rec_path_printable(options->sources[i]);
-        char *trimmed = rec_path_trim_slashes(printable);
-        hash = rec_hash64(rec_view_text(trimmed), hash);
-        free(trimmed);
-        free(printable);
-    }
-    return rec_format("copy-%s", rec_hex64_text(hash).text);
-}
-
-static rec_status place_renamed(planner *plan, rec_error *err)
-{
-    const char *destination = plan->options->destination;
-    rec_set_name set;
-    plan->rename = rec_path_base(destination);
-    plan->layout->root = rec_path_directory(destination);
-    REC_TRY(rec_set_name_parse(plan->rename, &set, err));
-    plan->layout->key = rec_strdup(set.stem);
-    rec_set_name_free(&set);
-    return REC_OK;
-}
-
-static void place_in_directory(planner *plan)
-{
-    rec_copy_layout *layout = plan->layout;
-    const rec_dataset *only = layout->datasets.count == 1 ? layout->datasets.items : NULL;
-    char *directory = rec_path_trim_slashes(plan->options->destination);
-    bool is_version = layout->tree_count > 0 && rec_tfds_is_version(rec_path_base(directory));
-    if (is_version) {
-        layout->root = rec_path_directory(directory);
-        layout->key = rec_strdup(rec_path_base(directory));
-        plan->below = layout->new_directory = rec_strdup(layout->key);
-        free(directory);
-        return;
-    }
-    layout->root = directory;
-    bool has_own_key =
-        only && !only->root && !only->partial && rec_path_is_inside(rec_path_base(only->set.stem));
-    layout->key =
-        has_own_key ? rec_strdup(rec_path_base(only->set.stem)) : key_of_sources(plan->options);
-}
-
-static rec_status place(planner *plan, rec_error *err)
-{
-    const rec_copy_layout *layout = plan->layout;
-    const char *destination = plan->options->destination;
-    const rec_dataset *first = layout->datasets.items;
-    bool is_directory;
-    REC_TRY(rec_names_a_directory(plan->context->output, destination, &is_directory, err));
-    bool one_dataset = layout->datasets.count == 1 && layout->tree_count == 0;
-    if (!is_directory && one_dataset &&
-        (rec_names_a_set(destination) || (!first->set.is_set && !plan->several)))
-        return place_renamed(plan, err);
-    if (!is_directory &&
-        (rec_names_a_set(destination) || rec_name_likeness(destination) == REC_LIKE_SHARD)) {
-        rec_error_set(err, REC_USAGE, "cannot copy several files to \"%s\"", destination);
-        return rec_hint(err, "end it with / for a directory; rec-shard merges datasets");
-    }
-    place_in_directory(plan);
-    return REC_OK;
-}
-
-/* Whether the one argument was a pattern, as opposed to a name with such characters in it. */
-static bool was_expanded(const rec_copy_layout *layout, const char *source)
-{
-    const rec_dataset *first = layout->datasets.items;
-    if (!rec_is_glob(source))
-        return false;
-    char *trimmed = rec_path_trim_slashes(source);
-    bool literal = first->root ? rec_ends_with(trimmed, first->root)
-                               : first->count > 0 && strcmp(first->files[0].path, source) == 0;
-    free(trimmed);
-    return !literal;
-}
-
-/* A destination below a source would take in its own copies on every further run. */
-static rec_status refuse_nesting(const planner *plan, rec_error *err)
-{
-    const rec_copy_layout *layout = plan->layout;
-    const char *destination = plan->options->destination;
-    if (plan->context->input != plan->context->output && rec_path_is_url(destination))
-        return REC_OK;
-    rec_status status = REC_OK;
-    char *inner = rec_resolve_path(destination);
-    for (size_t i = 0; status == REC_OK && i < layout->tree_count; i++) {
-        char *resolved = rec_resolve_path(layout->trees[i].root);
-        char *outer = rec_path_join(resolved, "");
-        if (strcmp(inner, resolved) == 0 || rec_starts_with(inner, outer))
-            status = rec_fail(err, REC_USAGE, "cannot copy \"%s\" into itself, as \"%s\"",
-                              layout->trees[i].root, destination);
-        free(outer);
-        free(resolved);
-    }
-    free(inner);
-    return status;
-}
-
 rec_status rec_copy_layout_make(const rec_context *context, const rec_copy_options *options,
                                 rec_copy_layout *layout, rec_error *err)
 {
-    planner plan = {context, options, layout, .below = ""};
+    planner plan = {context, options, layout};
     rec_find_options finding = {.threads = context->jobs, .searched = keep_tree, .context = layout};
     *layout = (rec_copy_layout){0};
     REC_TRY(rec_datasets_find(context->input, options->sources, options->source_count, &finding,
@@ -364,13 +265,20 @@ rec_status rec_copy_layout_make(const rec_context *context, const rec_copy_optio
         rec_error_set(err, REC_USAGE, "\"%s\" is a directory", layout->trees[0].root);
         return rec_hint(err, "pass -r to copy all that is below it");
     }
-    plan.several = options->source_count > 1 || was_expanded(layout, options->sources[0]);
     REC_TRY(judge_findings(&plan, err));
-    REC_TRY(refuse_nesting(&plan, err));
     if (strcmp(options->destination, "-") == 0)
         return REC_OK;
-    REC_TRY(place(&plan, err));
+    REC_TRY(rec_copy_place(context, options, layout, err));
     return add_everything(&plan, err);
+}
+
+uint64_t rec_copy_bytes_in_state(const rec_copy_layout *layout, rec_target_state state)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < layout->count; i++)
+        if (layout->items[i].state == state && layout->items[i].from.info.kind == REC_FILE)
+            bytes += layout->items[i].from.info.size;
+    return bytes;
 }
 
 void rec_copy_layout_free(rec_copy_layout *layout)

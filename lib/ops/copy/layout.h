@@ -38,7 +38,10 @@ typedef struct {
 
 typedef struct {
     char *root, *key;
-    char *new_directory; /* or NULL */
+    char *new_directory; /* what every name starts with, or NULL */
+    const char *rename;  /* the base name that the one source takes, or NULL */
+    bool several;        /* sources, or a glob: each keeps its own name */
+
     rec_copy_item *items;
     size_t count;
     rec_copy_group *groups;
@@ -58,6 +61,8 @@ REC_MUST rec_status rec_copy_layout_make(const rec_context *context,
                                          rec_error *err);
 /* How a file that is to be called `name` is checked on its way. */
 rec_check rec_copy_check_for(const rec_dataset *dataset, const rec_input *file, const char *name);
+/* Streams count for nothing. */
+uint64_t rec_copy_bytes_in_state(const rec_copy_layout *layout, rec_target_state state);
 void rec_copy_layout_free(rec_copy_layout *layout);
 
 #endif

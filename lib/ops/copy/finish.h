@@ -1,0 +1,12 @@
+/* What can be done for a copied dataset only once all its shards have passed. */
+#ifndef REC_OPS_COPY_FINISH_H
+#define REC_OPS_COPY_FINISH_H
+
+#include "dataset/txn.h"
+#include "ops/copy/layout.h"
+
+/* Refuses one with no records, and stages the manifests that are made rather than copied. */
+REC_MUST rec_status rec_copy_finish_datasets(rec_store *store, const rec_copy_layout *layout,
+                                             rec_txn *txn, rec_error *err);
+
+#endif
