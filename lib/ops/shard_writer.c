@@ -1,6 +1,7 @@
 #include "ops/shard_writer.h"
 
 #include "base/alloc.h"
+#include "store/staged.h"
 
 #include <stdlib.h>
 
@@ -10,6 +11,7 @@
 struct rec_shard_writer {
     rec_sink meter; /* sums the stored bytes on their way */
     rec_sink *stored;
+    const rec_staged *staged; /* if `stored` is one, it has the CRC-32C already */
     rec_sink *encoder;
     rec_shard_entry entry;
     size_t gathered;
@@ -20,7 +22,8 @@ static rec_status meter_write(rec_sink *sink, rec_view bytes, rec_error *err)
 {
     rec_shard_writer *self = (rec_shard_writer *)sink;
     self->entry.size += bytes.size;
-    self->entry.crc32c = rec_crc32c(self->entry.crc32c, bytes.data, bytes.size);
+    if (!self->staged)
+        self->entry.crc32c = rec_crc32c(self->entry.crc32c, bytes.data, bytes.size);
     self->entry.crc64 = rec_crc64(self->entry.crc64, bytes.data, bytes.size);
     return rec_sink_write(self->stored, bytes, err);
 }
@@ -32,6 +35,7 @@ rec_status rec_shard_writer_new(rec_sink *stored, rec_codec codec, unsigned thre
     rec_shard_writer *self = rec_alloc(1, sizeof *self);
     self->meter.ops = &meter_ops;
     self->stored = stored;
+    self->staged = rec_staged_of_sink(stored);
     self->entry.compression = codec.compression;
     rec_status status = REC_OK;
     if (codec.compression != REC_PLAIN)
@@ -74,6 +78,8 @@ rec_status rec_shard_writer_finish(rec_shard_writer *writer, rec_shard_entry *en
     if (writer->encoder)
         REC_TRY(rec_sink_finish(writer->encoder, err));
     REC_TRY(rec_sink_finish(writer->stored, err));
+    if (writer->staged)
+        writer->entry.crc32c = rec_staged_crc32c(writer->staged);
     writer->entry.name = entry->name;
     *entry = writer->entry;
     return REC_OK;

@@ -6,7 +6,7 @@
 
 typedef struct rec_shard_writer rec_shard_writer;
 
-/* `stored` is borrowed. */
+/* `stored` is borrowed, and must be empty. */
 REC_MUST rec_status rec_shard_writer_new(rec_sink *stored, rec_codec codec, unsigned threads,
                                          rec_shard_writer **writer, rec_error *err);
 REC_MUST rec_status rec_shard_writer_add(rec_shard_writer *writer, const rec_batch *batch,

@@ -52,8 +52,8 @@ typedef struct {
     rec_status (*remove)(rec_backend *backend, const char *path, rec_error *err);
     rec_status (*create)(rec_backend *backend, const rec_write_options *options,
                          rec_staged **staged, rec_error *err);
-    rec_status (*load)(rec_backend *backend, const rec_write_options *options, json_object *token,
-                       rec_staged **staged, rec_error *err);
+    /* NULL if the token is damaged. */
+    rec_staged *(*load)(rec_backend *backend, const rec_write_options *options, json_object *token);
     /* The rest is optional. `from_backend` has the same ops, but perhaps another endpoint. */
     rec_status (*copy)(rec_backend *backend, const rec_write_options *options,
                        rec_backend *from_backend, const char *from, const rec_file_info *from_info,

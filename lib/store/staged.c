@@ -77,6 +77,11 @@ rec_sink *rec_staged_sink(rec_staged *staged)
     return &staged->sink;
 }
 
+const rec_staged *rec_staged_of_sink(const rec_sink *sink)
+{
+    return sink->ops->write == staged_write ? (const rec_staged *)sink : NULL;
+}
+
 uint64_t rec_staged_size(const rec_staged *staged)
 {
     return staged->size;
@@ -161,11 +166,11 @@ rec_status rec_staged_load(rec_store *store, const rec_write_options *options, j
     rec_backend *backend;
     uint64_t size, crc32c;
     *staged = NULL;
-    if (!rec_json_count(token, "size", &size) || !rec_json_count(token, "crc32c", &crc32c))
+    REC_TRY(rec_store_writable_backend(store, options->path, &backend, err));
+    if (!rec_json_count(token, "size", &size) || !rec_json_count(token, "crc32c", &crc32c) ||
+        !(*staged = backend->ops->load(backend, options, token)))
         return rec_fail(err, REC_BAD_DATA, "the note of the staged \"%s\" is damaged",
                         options->path);
-    REC_TRY(rec_store_writable_backend(store, options->path, &backend, err));
-    REC_TRY(backend->ops->load(backend, options, token, staged, err));
     adopt_finished(*staged, store, size, (uint32_t)crc32c);
     (*staged)->kept = true;
     return REC_OK;

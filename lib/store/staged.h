@@ -37,6 +37,8 @@ REC_MUST rec_status rec_staged_create(rec_store *store, const rec_write_options 
                                       rec_staged **staged, rec_error *err);
 /* For write and finish. It belongs to `staged`: do not free it. */
 rec_sink *rec_staged_sink(rec_staged *staged);
+/* The other way; NULL for any other kind of sink. */
+const rec_staged *rec_staged_of_sink(const rec_sink *sink);
 /*
  * Stages a finished copy made by the server, whose CRC-32C is proven to be `crc32c`.
  * REC_UNSUPPORTED, with `err` untouched, tells the caller to stream the bytes itself.

@@ -2,11 +2,10 @@
 #include "base/checksum.h"
 #include "base/json.h"
 #include "base/late.h"
+#include "base/parallel.h"
 #include "store/backend.h"
 #include "store/directory.h"
 #include "store/path.h"
-
-#include "base/parallel.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

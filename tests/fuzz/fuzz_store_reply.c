@@ -54,9 +54,8 @@ static void read_token(json_object *token)
     static const rec_protocol protocol = {.max_parts = REC_S3_MAX_PARTS};
     rec_remote remote = {.protocol = &protocol};
     rec_write_options options = {.path = "s3://b/k"};
-    rec_staged *staged;
-    rec_error err = {0};
-    if (rec_remote_load(&remote.backend, &options, token, &staged, &err) == REC_OK)
+    rec_staged *staged = rec_remote_load(&remote.backend, &options, token);
+    if (staged)
         staged->ops->free(staged, false);
 }
 

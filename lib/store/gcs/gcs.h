@@ -2,6 +2,7 @@
 #ifndef REC_STORE_GCS_GCS_H
 #define REC_STORE_GCS_GCS_H
 
+#include "store/http/pager.h"
 #include "store/http/protocol.h"
 
 rec_backend_new_fn rec_gcs_backend_new;

@@ -105,8 +105,8 @@ rec_status rec_remote_open(rec_backend *backend, const char *path, const rec_rea
                            rec_source **source, rec_error *err);
 rec_status rec_remote_create(rec_backend *backend, const rec_write_options *options,
                              rec_staged **staged, rec_error *err);
-rec_status rec_remote_load(rec_backend *backend, const rec_write_options *options,
-                           json_object *token, rec_staged **staged, rec_error *err);
+rec_staged *rec_remote_load(rec_backend *backend, const rec_write_options *options,
+                            json_object *token);
 rec_status rec_remote_copy(rec_backend *backend, const rec_write_options *options,
                            rec_backend *from_backend, const char *from,
                            const rec_file_info *from_info, uint32_t crc32c, rec_staged **staged,
@@ -122,21 +122,5 @@ REC_MUST rec_status rec_call_run_removal(rec_call *call, rec_error *err);
 REC_MUST rec_status rec_remote_need_key(const char *path, rec_status otherwise, rec_error *err);
 /* Forgets the open upload and its parts. */
 void rec_object_write_reset(rec_object_write *write);
-
-/* A listing under way. */
-typedef struct {
-    char *prefix;          /* what keys start with */
-    size_t directory_size; /* how much of it is left out of names */
-    char *token;           /* of the next page; NULL before the first and after the last */
-    rec_listing *listing;
-} rec_pager;
-
-void rec_pager_init(rec_pager *pager, const char *directory_key, const char *prefix,
-                    rec_listing *listing);
-/* Leaves out directory markers. */
-void rec_pager_add(rec_pager *pager, const char *key, const rec_file_info *info);
-/* Takes the token of the next page, or NULL; false if it leads back to the same page. */
-bool rec_pager_turn_page(rec_pager *pager, const char *token);
-void rec_pager_free(rec_pager *pager);
 
 #endif

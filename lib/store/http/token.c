@@ -1,6 +1,9 @@
 /*
  * A staged object as JSON: "id" is the write id, "in" where the bytes wait, and for an S3 upload
  * "upload" and "parts" are what completing it takes. No path comes from a token.
+ *
+ * Its version is that of the journal or plan that holds it, and covers the temporary object's name
+ * and the write id in an object's metadata too.
  */
 #include "base/alloc.h"
 #include "store/http/upload.h"
@@ -78,14 +81,12 @@ static bool load_fields(rec_staged_object *self, json_object *token)
     return place != REC_IN_UPLOAD || load_upload(&self->write, token);
 }
 
-rec_status rec_remote_load(rec_backend *backend, const rec_write_options *options,
-                           json_object *token, rec_staged **staged, rec_error *err)
+rec_staged *rec_remote_load(rec_backend *backend, const rec_write_options *options,
+                            json_object *token)
 {
     rec_staged_object *self = rec_staged_object_new((rec_remote *)backend, options);
-    if (load_fields(self, token)) {
-        *staged = &self->staged;
-        return REC_OK;
-    }
+    if (load_fields(self, token))
+        return &self->staged;
     self->staged.ops->free(&self->staged, false);
-    return rec_fail(err, REC_BAD_DATA, "the note of the staged \"%s\" is damaged", options->path);
+    return NULL;
 }

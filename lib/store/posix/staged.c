@@ -230,17 +230,15 @@ rec_status rec_posix_create(rec_backend *backend, const rec_write_options *optio
     return status;
 }
 
-rec_status rec_posix_load(rec_backend *backend, const rec_write_options *options,
-                          json_object *token, rec_staged **staged, rec_error *err)
+rec_staged *rec_posix_load(rec_backend *backend, const rec_write_options *options,
+                           json_object *token)
 {
     (void)backend;
     const char *name = rec_json_text(token, "temp");
     const char *version = rec_json_text(token, "version");
     if (!name || !version || !*version || !rec_starts_with(name, TEMP_PREFIX) || strchr(name, '/'))
-        return rec_fail(err, REC_BAD_DATA, "the note of the staged \"%s\" is damaged",
-                        options->path);
+        return NULL;
     staged_file *self = file_new(options, name);
     snprintf(self->info.version, sizeof self->info.version, "%s", version);
-    *staged = &self->staged;
-    return REC_OK;
+    return &self->staged;
 }

@@ -2,6 +2,7 @@
 #ifndef REC_STORE_S3_S3_H
 #define REC_STORE_S3_S3_H
 
+#include "store/http/pager.h"
 #include "store/http/protocol.h"
 
 rec_backend_new_fn rec_s3_backend_new;
