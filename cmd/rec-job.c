@@ -40,16 +40,19 @@ static rec_status list(target *self, rec_error *err)
     REC_TRY(find(self, err));
     if (self->plan.id && self->found.count == 0) {
         REC_TRY(rec_plan_has_receipt(self->store, self->name, &self->plan, &committed, err));
-        if (!committed)
-            return rec_fail(
+        if (!committed) {
+            rec_error_set(
                 err, REC_NOT_FOUND,
                 "the job of \"%s\" was aborted, or its destination cannot be reached from here",
                 self->name);
+            return rec_hint(err,
+                            "plan it again, or run this on a machine that shares that storage");
+        }
     }
     if (self->found.count + self->found.uploads.count == 0)
         rec_log(self->cli->context.observer, REC_LOG_NOTE, "%s",
                 committed ? "the job is finished" : "nothing is unfinished");
-    return cli_list_unfinished(self->cli, &self->found, brief, err);
+    return cli_list_unfinished(self->cli, self->store, &self->found, brief, err);
 }
 
 static rec_status run_task(target *self, rec_error *err)
@@ -90,6 +93,14 @@ static rec_status confirm_committed(const target *self, rec_error *err)
     return status == REC_OK ? REC_OK : rec_error_prefix(err, "there is no commit to finish");
 }
 
+static rec_status commit_job_in(target *self, const rec_unfinished_write *job, rec_error *err)
+{
+    char *master = rec_path_join(job->staging, REC_PLAN_FILE);
+    rec_status status = cli_exec_step(self->cli, &job->plan, master, "commit", err);
+    free(master);
+    return status;
+}
+
 static rec_status commit(target *self, rec_error *err)
 {
     if (self->plan.id)
@@ -98,24 +109,28 @@ static rec_status commit(target *self, rec_error *err)
     if (self->found.count == 0)
         return confirm_committed(self, err);
 
-    const rec_unfinished_write *chosen = &self->found.writes[0];
-    size_t finished = 0;
-    for (const rec_unfinished_write *write = chosen; write < self->found.writes + self->found.count;
-         write++) {
-        if (write->has_journal && !write->plan.id) {
-            REC_TRY(rec_unfinished_commit(self->store, write, err));
+    const rec_unfinished_write *writes = self->found.writes, *job = NULL;
+    bool any_finished = false;
+    for (size_t i = 0; i < self->found.count; i++) {
+        bool finished = false;
+        if (writes[i].plan.id)
+            job = &writes[i];
+        else if (writes[i].has_journal)
+            REC_TRY(rec_unfinished_commit(self->store, &writes[i], &finished, err));
+        if (finished)
             rec_log(self->cli->context.observer, REC_LOG_NOTE, "finished the commit in \"%s\"",
-                    write->staging);
-            finished++;
-        }
-        chosen = write->plan.id ? write : chosen;
+                    writes[i].staging);
+        any_finished = any_finished || finished;
     }
-    if (!chosen->plan.id)
-        return finished > 0 ? REC_OK : rec_unfinished_commit(self->store, chosen, err);
-    char *master = rec_path_join(chosen->staging, REC_PLAN_FILE);
-    rec_status status = cli_exec_step(self->cli, &chosen->plan, master, "commit", err);
-    free(master);
-    return status;
+    if (job)
+        return commit_job_in(self, job, err);
+    if (any_finished)
+        return REC_OK;
+    rec_error_set(err, REC_NOT_FOUND,
+                  "the write in \"%s\" has no commit under way, so there is none to finish",
+                  writes->staging);
+    return rec_hint_job_command(err, "if its writer is dead, run the write again after", "abort",
+                                self->name);
 }
 
 static rec_status abort_all(target *self, rec_error *err)

@@ -11,7 +11,7 @@ static const cli_option options[] = {
     {"type", 0, CLI_TEXTS, &source.types, "KEY=TYPE",
      "int64, float, text, bytes, bool, label, image, file"},
     {"schema", 0, CLI_TEXT, &source.schema, "FILE", "take types and rules from a schema"},
-    {"rejects", 0, CLI_TEXT, &source.rejects, "FILE", "set bad rows aside there, and go on"},
+    {"rejects", 0, CLI_REPORT, &source.rejects, "FILE", "set bad rows aside there, and go on"},
     {"encoding", 0, CLI_TEXT, &source.encoding, "NAME", "of text that is not UTF-8"},
     {"null", 0, CLI_TEXTS, &source.nulls, "WORD", "a cell that means no value, such as NA"},
     {"no-header", 0, CLI_FLAG, &source.no_header, NULL, "the table's first row is data"},

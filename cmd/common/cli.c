@@ -88,11 +88,12 @@ static void note_option(void *context, const cli_option *option, bool own, const
     rec_job_options *job = context;
     bool planning =
         option->target == &job->plan || option->target == &job->tasks || option->target == &resume;
-    bool only_a_place = strcmp(option->name, "output") == 0 || strcmp(option->name, "temp") == 0;
     if (!planning)
         rec_strings_add(&job->arguments, word);
-    if (own && !only_a_place)
+    if (own && option->kind != CLI_PLACE)
         rec_strings_add(&job->recipe, word);
+    if (option->kind == CLI_REPORT)
+        rec_strings_add(&job->reports, word);
     if (!own)
         rec_strings_add(&cli.common_options, word);
 }
@@ -261,6 +262,7 @@ int cli_main(int argc, char **argv, const cli_tool *tool)
     cli_free_values(&tables);
     rec_strings_free(&cli.context.job.arguments);
     rec_strings_free(&cli.context.job.recipe);
+    rec_strings_free(&cli.context.job.reports);
     rec_strings_free(&cli.common_options);
     return conclude(tool, status, &err);
 }

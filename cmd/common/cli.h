@@ -8,8 +8,10 @@
 #include "ops/context.h"
 
 typedef enum {
-    CLI_FLAG,     /* bool */
-    CLI_TEXT,     /* const char * */
+    CLI_FLAG,   /* bool */
+    CLI_TEXT,   /* const char * */
+    CLI_PLACE,  /* the same: where a job writes, which has no say in what it writes */
+    CLI_REPORT, /* the same: a file that is written beside the result, which a plan must confine */
     CLI_OPTIONAL, /* const char *: --name gives "", --name=VALUE the value */
     CLI_TEXTS,    /* rec_strings; repeatable */
     CLI_COUNT,    /* uint64_t */

@@ -41,12 +41,13 @@ static void print_write(const cli_run *cli, const rec_unfinished_write *write)
     cli_print_json(line);
 }
 
-static rec_status print_phase(const cli_run *cli, const rec_unfinished_write *write,
-                              const char *phase, bool brief, rec_error *err)
+static rec_status print_phase(const cli_run *cli, rec_store *store,
+                              const rec_unfinished_write *write, const char *phase, bool brief,
+                              rec_error *err)
 {
     rec_phase_progress progress;
     uint64_t tasks = write->plan.tasks;
-    rec_status status = rec_unfinished_progress(cli->context.output, write, phase, &progress, err);
+    rec_status status = rec_unfinished_progress(store, write, phase, &progress, err);
     const char *missing = rec_buf_text(&progress.missing);
     if (status == REC_OK && cli->json) {
         json_object *line = cli_json_line("phase");
@@ -78,15 +79,15 @@ static void print_upload(const cli_run *cli, const rec_upload *upload)
     cli_print_json(line);
 }
 
-rec_status cli_list_unfinished(cli_run *cli, const rec_unfinished *found, bool brief,
-                               rec_error *err)
+rec_status cli_list_unfinished(cli_run *cli, rec_store *store, const rec_unfinished *found,
+                               bool brief, rec_error *err)
 {
     for (size_t i = 0; i < found->count; i++) {
         const rec_unfinished_write *write = &found->writes[i];
         if (!brief)
             print_write(cli, write);
         for (size_t phase = 0; phase < write->plan.phases.count; phase++)
-            REC_TRY(print_phase(cli, write, write->plan.phases.items[phase], brief, err));
+            REC_TRY(print_phase(cli, store, write, write->plan.phases.items[phase], brief, err));
     }
     for (size_t i = 0; !brief && i < found->uploads.count; i++)
         print_upload(cli, &found->uploads.items[i]);

@@ -6,7 +6,7 @@
 #include "ops/job/unfinished.h"
 
 /* With `brief`, only a line for each phase: its name, its tasks, and those that are not done. */
-REC_MUST rec_status cli_list_unfinished(cli_run *cli, const rec_unfinished *found, bool brief,
-                                        rec_error *err);
+REC_MUST rec_status cli_list_unfinished(cli_run *cli, rec_store *store, const rec_unfinished *found,
+                                        bool brief, rec_error *err);
 
 #endif

@@ -57,6 +57,8 @@ static rec_status store_value(const cli_option *row, const char *value, rec_erro
         *(bool *)row->target = true;
         break;
     case CLI_TEXT:
+    case CLI_PLACE:
+    case CLI_REPORT:
     case CLI_OPTIONAL:
         *(const char **)row->target = value ? value : "";
         break;

@@ -9,7 +9,7 @@
 cli_shard_settings cli_shard = {.shard = {.expect_records = REC_UNKNOWN}};
 
 const cli_option cli_shard_options[] = {
-    {"output", 'o', CLI_TEXT, &cli_shard.shard.destination, "DEST",
+    {"output", 'o', CLI_PLACE, &cli_shard.shard.destination, "DEST",
      "FILE, NAME@N, NAME@ or -; add .gz to compress"},
     {"compress", 0, CLI_TEXT, &cli_shard.shard.compress, "CODEC",
      "none, gzip, zlib or zstd, each with :LEVEL"},
@@ -20,7 +20,7 @@ const cli_option cli_shard_options[] = {
     {"shuffle", 0, CLI_FLAG, &cli_shard.shard.shuffle, NULL,
      "a uniform permutation of all records"},
     {"seed", 0, CLI_COUNT, &cli_shard.shard.seed, "N", "which permutation (default 0)"},
-    {"temp", 0, CLI_TEXT, &cli_shard.shard.temp, "DIR",
+    {"temp", 0, CLI_PLACE, &cli_shard.shard.temp, "DIR",
      "where a shuffle spills (default: beside DEST)"},
     {"split", 0, CLI_TEXT, &cli_shard.split, "SHARES", "train=80,test=20; DEST then holds {split}"},
     {"split-key", 0, CLI_TEXT, &cli_shard.split_key, "KEY",

@@ -2,6 +2,7 @@
 
 #include "common/junit.h"
 #include "ops/content/content.h"
+#include "ops/job/job.h"
 
 static rec_content_options content;
 static const char *junit_path;
@@ -11,9 +12,9 @@ const cli_option cli_content_options[] = {
     {"unique", 0, CLI_OPTIONAL, &content.unique, "KEY", "find duplicates, whole or by KEY"},
     {"disjoint", 0, CLI_OPTIONAL, &content.disjoint, "KEY",
      "find leaks between datasets or splits"},
-    {"temp", 0, CLI_TEXT, &content.temp, "DIR", "scratch space that speeds those two"},
+    {"temp", 0, CLI_PLACE, &content.temp, "DIR", "scratch space that speeds those two"},
     {"no-features", 0, CLI_FLAG, &content.skip_tfds, NULL, "ignore a TFDS features.json"},
-    {"junit", 0, CLI_TEXT, &junit_path, "FILE", "write a report for CI systems"},
+    {"junit", 0, CLI_REPORT, &junit_path, "FILE", "write a report for CI systems"},
     {0},
 };
 
@@ -38,9 +39,11 @@ rec_status cli_verify_with_content(cli_run *cli, rec_verify_options options,
 {
     rec_job_mode mode = cli->context.job.mode;
     bool reports = junit_path && mode != REC_JOB_PLAN && mode != REC_JOB_TASK;
+    *summary = (rec_verify_summary){0};
+    if (reports)
+        REC_TRY(rec_job_check_plan(&cli->context, err));
     rec_reporter *junit = options.reporters[1] =
         reports ? cli_junit_new(cli, junit_path, options.strict) : NULL;
-    *summary = (rec_verify_summary){0};
     rec_status status = rec_content_new(&cli->context, &content, &options.inspector, err);
     if (status == REC_OK)
         status =

@@ -89,8 +89,12 @@ static rec_status search_absent(rec_search *search, const char *text, const rec_
     }
     if (search->count > known)
         return REC_OK;
-    if (absent->status == REC_NOT_FOUND && (rec_is_glob(text) || strchr(rec_path_base(text), '@')))
-        return rec_fail(err, REC_NOT_FOUND, "nothing matches \"%s\"", text);
+    if (absent->status == REC_NOT_FOUND &&
+        (rec_is_glob(text) || strchr(rec_path_base(text), '@'))) {
+        rec_error_set(err, REC_NOT_FOUND, "nothing matches \"%s\"", text);
+        return rec_hint(err, "check the name, or give its directory; NAME@ stands for files like "
+                             "NAME-00000-of-00016");
+    }
     return rec_error_copy(err, absent);
 }
 

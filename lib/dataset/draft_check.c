@@ -9,26 +9,15 @@
 
 /* Missing files that get a finding each; one more finding counts the rest. */
 #define MISSING_NAMED 50
-#define GUARD_MAX_BYTES (16 * REC_KIB)
 
-/* A guard's last line of prose says what to do; after it comes a line of JSON. */
-static void report_guard(rec_search *search, rec_draft *draft)
+static void report_guard(rec_draft *draft)
 {
     rec_finding *finding = rec_draft_add_finding(draft);
     rec_finding_init(finding, REC_FINDING_UNCOMMITTED, draft->guard,
                      "a commit of this set is in progress or was interrupted, so its shards may "
                      "be incomplete");
-    rec_buf text = {0};
-    rec_error ignored = {0};
-    const char *advice = "wait for the writer; if it is dead, run `rec-job list` on this directory";
-    if (rec_store_read_all(search->store, draft->guard, GUARD_MAX_BYTES, &text, &ignored) ==
-        REC_OK) {
-        const char *start = rec_buf_text(&text), *end = strstr(start, "\n{");
-        const char *newline = end ? memrchr(start, '\n', (size_t)(end - start)) : NULL;
-        advice = newline ? newline + 1 : advice;
-    }
-    rec_finding_hint(finding, "%.*s", (int)strcspn(advice, "\n"), advice);
-    rec_buf_free(&text);
+    rec_finding_hint(finding,
+                     "wait for the writer; if it is dead, run `rec-job list` on this directory");
 }
 
 typedef struct {
@@ -240,11 +229,11 @@ static void link_roster(rec_draft *draft, rec_roster *roster, bool report)
         dataset->manifest_path = rec_strdup(roster->path);
 }
 
-static void check_draft(rec_search *search, rec_draft *draft)
+static void check_draft(rec_draft *draft)
 {
     settle_set_name(draft);
     if (draft->guard) {
-        report_guard(search, draft);
+        report_guard(draft);
         return;
     }
     bool one_generation = check_numbering(draft);
@@ -302,7 +291,7 @@ static void check_against(rec_search *search)
 void rec_search_check(rec_search *search)
 {
     for (size_t i = 0; i < search->count; i++)
-        check_draft(search, search->drafts[i]);
+        check_draft(search->drafts[i]);
     if (search->against && search->count > 0)
         check_against(search);
 }

@@ -44,6 +44,9 @@ REC_MUST rec_status rec_txn_begin(rec_store *store, const rec_txn_options *optio
  */
 REC_MUST rec_status rec_txn_claim_set(rec_txn *txn, const rec_set_name *set, rec_error *err);
 REC_MUST rec_status rec_txn_claim_file(rec_txn *txn, const char *name, rec_error *err);
+/* This single file must not be seen beside the others' old versions, so it is guarded like a set.
+ */
+void rec_txn_bind(rec_txn *txn, const char *name);
 /* Before the claim: this existing file is already right, so it stays and is no conflict. */
 void rec_txn_spare(rec_txn *txn, const char *name);
 /* This file goes with the old generation, if it exists. */
@@ -61,8 +64,7 @@ REC_MUST rec_status rec_txn_copy(rec_txn *txn, const char *name, rec_store *from
                                  rec_staged **staged, rec_error *err);
 /* Adds a file that another process staged, from what rec_journal_save_file made of it. */
 REC_MUST rec_status rec_txn_load(rec_txn *txn, json_object *saved, rec_error *err);
-/* Consumes a finished file. Data is published first, then manifests and info, features.json last.
- */
+/* Consumes a finished file. Data is published first, then manifests, and features.json last. */
 REC_MUST rec_status rec_txn_add(rec_txn *txn, const char *name, rec_staged **staged,
                                 rec_error *err);
 /* With read_back, checks a finished file. rec_txn_add does so itself, unless durable. */

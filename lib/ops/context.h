@@ -23,6 +23,7 @@ typedef struct {
     const char *tool;
     rec_strings arguments; /* what a task needs to run the same command */
     rec_strings recipe;    /* those options that shape the result */
+    rec_strings reports;   /* those that name a file to write beside it, as --NAME=PATH */
 } rec_job_options;
 
 typedef struct {

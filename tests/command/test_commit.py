@@ -1,6 +1,7 @@
 """Local commits, interrupted at every step."""
 
 import itertools
+import json
 import os
 import random
 import shutil
@@ -10,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.commits import WRITES, faults, judge, make_inputs, published
+from support.commits import WRITES, Write, faults, judge, make_inputs, published
 from support.power_failure import Disk
 from support.records import frame, read_records, write_records
 from support.tools import command, json_lines, run, tree
@@ -47,7 +48,7 @@ def interruptions(write, old, kind, shim="commit_faults"):
         lay_out(old)
         done = run(*write.command("out"), env=faults(kind, at, shim), status=None)
         if "fault!" not in done.err:
-            assert done.returncode == 0 and at > 10
+            assert done.returncode == 0 and at > (5 if write.unstaged else 10)
             return
         yield done
 
@@ -56,7 +57,10 @@ def assert_rerun_recovers(write, state, new):
     done = run(*write.command("out"), env=faults(), status=None)
     # Once a write is committed, it is as if it had been run twice.
     assert done.returncode == 0 or (state == "new" and "already exists" in done.err), done.err
-    assert tree("out") == new
+    files = tree("out")
+    if write.unstaged or "job.plan" in new:
+        files = {name: data for name, data in files.items() if not name.startswith(".rec-")}
+    assert files == new
 
 
 @pytest.mark.parametrize("kind", ["kill", "fail"])
@@ -143,7 +147,7 @@ def power_failures(write, old, keep=lambda line: True):
     yield True, disk.after_failure(lambda: False)
 
 
-@pytest.mark.parametrize("name", [name for name in WRITES if name != "resumable"])
+@pytest.mark.parametrize("name", WRITES)
 @pytest.mark.peer
 def test_unsynced_writes_may_be_lost(name):
     write = WRITES[name]
@@ -167,7 +171,7 @@ def test_the_power_failure_model_notices_missing_syncs():
             judge(files, old, new)
 
 
-@pytest.mark.parametrize("name", ["same count", "single file", "copy", "repair"])
+@pytest.mark.parametrize("name", ["same count", "single file", "copy", "repair", "job", "manifest", "index"])
 @pytest.mark.peer
 def test_every_allocation_may_fail(name):
     write = WRITES[name]
@@ -183,25 +187,49 @@ def test_every_allocation_may_fail(name):
             assert_rerun_recovers(write, state, new)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small file system needs root")
-def test_a_file_system_that_is_really_full():
-    os.mkdir("out")
-    if subprocess.call(["mount", "-t", "tmpfs", "-o", "size=256k", "none", "out"]) != 0:
-        pytest.skip("this machine allows no mount")
-    try:
-        run("rec-shard", "-o", "out/d@2", "old")
-        old = tree("out")
-        write_records("big", [bytes(1000)] * 400)
-        early = run("rec-shard", "--overwrite", "-o", "out/d@2", "big", status=3)
-        assert "needs at least 396.9 KiB" in early.err
-        piped = Path("big").read_bytes()
-        late = run("rec-shard", "--overwrite", "-o", "out/d@2", "-", stdin=piped, status=3)
-        assert "No space left on device" in late.err
-        run("rec-cp", "big", "out/", status=3)
-        assert tree("out") == old
-        run("rec-shard", "--overwrite", "-o", "out/d@2", "new")
-    finally:
-        subprocess.run(["umount", "out"], check=True)
+@pytest.fixture
+def small_disk():
+    """Moves the test onto a file system of 256 KiB."""
+    top = Path("disk").resolve()
+    top.mkdir()
+    if os.geteuid() != 0 or subprocess.call(["mount", "-t", "tmpfs", "-osize=256k", "none", top]):
+        pytest.skip("mounting a small file system needs root, and a machine that allows it")
+    os.chdir(top)
+    yield
+    os.chdir(top.parent)
+    subprocess.run(["umount", top], check=True)
+
+
+@pytest.mark.parametrize("name", EACH_WRITE)
+def test_the_disk_may_fill_at_any_page(small_disk, name):
+    make_inputs()
+    write = WRITES[name]
+    old, new = old_and_new(write)
+    for spare_pages in itertools.count():
+        lay_out(old)
+        space = os.statvfs(".")
+        Path("filler").write_bytes(bytes((space.f_bfree - spare_pages) * space.f_frsize))
+        done = run(*write.command("out"), status=None)
+        os.remove("filler")
+        state = judge(tree("out"), old, new)
+        if done.returncode == 0:
+            break
+        assert done.returncode == 3 and ("No space" in done.err or "is free" in done.err), done.err
+        assert_rerun_recovers(write, state, new)
+    assert spare_pages > 0 and state == "new"
+
+
+def test_data_that_outgrows_the_disk(small_disk):
+    run("rec-shard", "-o", "out/d@2", "../old")
+    old = tree("out")
+    big = write_records("../big", [bytes(1000)] * 400)
+    early = run("rec-shard", "--overwrite", "-o", "out/d@2", big, status=3)
+    assert "needs at least 396.9 KiB" in early.err
+    late = run("rec-shard", "--overwrite", "-o", "out/d@2", "-", stdin=big.read_bytes(), status=3)
+    assert "No space left on device" in late.err
+    run("rec-cp", big, "out/", status=3)
+    assert tree("out") == old
+    run("rec-shard", "--overwrite", "-o", "out/d@2", "../new")
 
 
 @pytest.fixture
@@ -277,16 +305,109 @@ def test_a_stale_manifest_goes_but_anothers_stays():
     run("rec-verify", "set")
 
 
+def plant_journal(**fields):
+    """What a dataset from a stranger might hold. Returns its staging directory."""
+    staging = Path("set/_rec/d.staging/x")
+    staging.mkdir(parents=True)
+    journal = {"reckit_journal": 1, "id": "x", "guards": [], "retired": [], "files": [], **fields}
+    (staging / "commit.json").write_text(json.dumps(journal))
+    return staging
+
+
+def planted(name):
+    return {"name": name, "token": {"size": 1, "crc32c": 0, "temp": ".rec-1", "version": "1"}}
+
+
 @pytest.mark.parametrize("name", ["../victim", "link/victim", "/victim"])
 def test_a_journal_from_elsewhere_reaches_nothing_outside(name):
     Path("victim").write_text("mine")
-    staging = Path("set/_rec/d.staging/x")
-    staging.mkdir(parents=True)
     Path("set/link").symlink_to("..")
-    journal = '{"reckit_journal":1,"id":"x","guards":["g"],"retired":["%s"],"files":[]}'
-    (staging / "commit.json").write_text(journal % name)
+    plant_journal(guards=["g"], retired=[name])
     assert "outside the dataset" in run("rec-job", "commit", "set", status=1).err
     assert Path("victim").read_text() == "mine"
+
+
+@pytest.mark.parametrize("trick", ["restored link", "retired link", "link in the new tree"])
+def test_a_journal_cannot_reach_outside_through_links_that_it_brings(trick):
+    mine = write_records("home/mine/data", [b"mine"]).parent.parent.resolve()
+    before, staging = tree(mine), Path("set/_rec/d.staging/x")
+    if trick == "restored link":
+        plant_journal(guards=["g"], retired=["l", "l/planted"])
+        Path("set/g").write_text('{"id":"x","key":"d","levels_up":0}')
+        (staging / "old-0").symlink_to(mine)
+        (staging / "old-1").write_text("x")
+    elif trick == "retired link":
+        plant_journal(retired=["l"], files=[planted("_rec/d.staging/x/old-0/planted")])
+        Path("set/l").symlink_to(mine)
+    else:
+        plant_journal(new_directory="l/mine", files=[planted("f")])
+        (staging / "tree").mkdir()
+        (staging / "tree/l").symlink_to(mine)
+    (staging / ".rec-1").write_text("x")
+    done = run("rec-job", "abort" if trick == "restored link" else "commit", "set", status=None)
+    assert tree(mine) == before
+    assert done.returncode == 1 and "outside the dataset" in done.err
+
+
+def test_a_note_from_elsewhere_names_no_scratch_space_of_mine():
+    mine = write_records("reckit-scratch-notes/data", [b"mine"]).resolve()
+    (plant_journal() / "scratch.json").write_text(json.dumps({"directory": str(mine.parent)}))
+    run("rec-job", "abort", "set")
+    assert mine.exists()
+
+
+def test_a_guard_from_elsewhere_leads_to_no_job_of_mine():
+    run("rec-shard", "-o", "mine@2", "new", "--plan", "plan", "--tasks", 1)
+    Path("set/d--BUSY-of--BUSY").write_text('{"id":"x","key":"mine","levels_up":1}')
+    assert "remove that file" in run("rec-job", "abort", "set", status=1).err
+    run("rec-job", "run", "plan", "--phase", "count", "--task", 0)
+
+
+@pytest.mark.parametrize("name", ["same count", "job"])
+def test_a_commit_that_placed_no_guard_never_retires_by_its_old_list(name):
+    write = WRITES[name]
+    old, _ = old_and_new(write)
+    for _ in interruptions(write, old, "kill"):
+        if list(Path("out").glob("_rec/*/*/commit.json")):
+            break
+    for path in Path("out").glob("d-*"):
+        path.unlink()
+    run("rec-shard", "-o", "later/d@3", "old")
+    shutil.copytree("later", "out", dirs_exist_ok=True)
+    done = run("rec-job", "commit", "out/d@", status=0 if name == "job" else 3)
+    assert name == "job" or "rec-job abort out/d@" in done.err
+    assert published(tree("out")) == tree("set" if name == "job" else "later")
+
+
+def test_an_undo_brings_back_shards_that_are_links():
+    write = WRITES["same count"]
+    run("rec-shard", "-o", "blobs/d@2", "old")
+    for at in itertools.count(1):
+        shutil.rmtree("out", ignore_errors=True)
+        os.mkdir("out")
+        for blob in Path("blobs").glob("d-*"):
+            Path("out", blob.name).symlink_to(".." / blob)
+        run(*write.command("out"), env=faults("kill", at), status=-9)
+        if not list(Path("out").glob("d-0*")):
+            break
+    run("rec-job", "abort", "out")
+    assert read_records(*sorted(Path("out").glob("d-*"))) == read_records("old")
+
+
+def test_a_directory_that_is_named_like_a_shard_is_not_deleted():
+    inside = write_records("set/d-00000-of-00007/data", [b"mine"])
+    run("rec-shard", "--overwrite", "-o", "set/d@3", "old")
+    assert inside.exists()
+
+
+def test_a_file_is_never_seen_with_the_labels_of_its_other_version():
+    for name, kinds in [("1.jsonl", "ab"), ("2.jsonl", "bcc")]:
+        Path(name).write_text("".join(json.dumps({"k": kind}) + "\n" for kind in kinds))
+    line = "rec-write --overwrite --type k=label -o {}/f "
+    write = Write(line + "2.jsonl", line + "1.jsonl")
+    old, new = old_and_new(write)
+    states = {judge(tree("out"), old, new) for _ in interruptions(write, old, "kill")}
+    assert states == {"old", "loud", "new"}
 
 
 def test_read_back_reads_the_medium():

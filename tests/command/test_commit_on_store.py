@@ -1,10 +1,12 @@
 """Commits on MinIO, killed at every request."""
 
 import itertools
+import json
 import subprocess
 
 import pytest
 from support.commits import WRITES, judge, make_inputs, published
+from support.proxy import nth, s3_error
 from support.tools import command, environment, json_lines, run
 
 pytestmark = pytest.mark.peer
@@ -16,7 +18,7 @@ def _inputs(_work_in_scratch_directory):
 
 
 @pytest.mark.parametrize(
-    "name", ["new set", "same count", "single file", "copy", "repair", "resumable"]
+    "name", ["new set", "same count", "single file", "copy", "repair", "resumable", "manifest", "junit", "index"]
 )
 def test_a_kill_at_every_request(s3, s3_proxy, name):
     write = WRITES[name]
@@ -48,7 +50,74 @@ def test_a_kill_at_every_request(s3, s3_proxy, name):
         assert (s3.tree(prefix), s3.uploads()) == (new, [])
         if status == 0:
             break
-    assert states == ({"old", "new"} if name == "single file" else {"old", "loud", "new"})
+    # One request is all that rec-verify makes, and the kill comes after it.
+    expected = {"single file": "old new", "index": "old new", "manifest": "new", "junit": "new"}
+    assert states == set(expected.get(name, "old loud new").split())
+
+
+def test_a_kill_at_every_change_in_the_commit_of_a_job(s3, s3_proxy):
+    write, states = WRITES["job"], set()
+    write.prepare(f"{s3.url}/model", s3.env)
+    old = s3.tree("model/")
+    run(*write.command(f"{s3.url}/model"), env=s3_proxy.env)
+    new = published(s3.tree("model/"))
+    changes = [
+        (at, request.path.rpartition("/")[2])
+        for at, request in enumerate(s3_proxy.requests, 1)
+        if request.method not in ("GET", "HEAD")
+    ]
+    names = [name for _, name in changes]
+    # From the journal to the end of the master plan; "resumable" covers what lies around them.
+    for at, _ in changes[names.index("commit.json") : names.index("plan.json") + 1]:
+        out, prefix = f"{s3.url}/{at}", f"{at}/"
+        write.prepare(out, s3.env)
+        s3_proxy.run_and_kill(at, *write.command(out), env=s3_proxy.env, after=True)
+        states.add(judge(s3.tree(prefix), old, new))
+        run(*write.command(out), env=s3.env)
+        assert published(s3.tree(prefix)) == new
+    assert states == {"old", "loud", "new"}
+
+
+def test_a_dead_writers_journal_deletes_nothing_that_came_later(s3, s3_proxy):
+    write = WRITES["same count"]
+    write.prepare(s3.url, s3.env)
+
+    def is_sweeping(request):
+        return request.method == "DELETE" and request.path.endswith("commit.json")
+
+    s3_proxy.fault = nth(1, s3_error(403, "AccessDenied"), is_sweeping)
+    run(*write.command(s3.url), env=s3_proxy.env)
+    run("rec-shard", "--overwrite", "-o", f"{s3.url}/d@2", "old", env=s3.env)
+    later = published(s3.tree())
+    done = run("rec-job", "commit", f"{s3.url}/d@", env=s3.env, status=3)
+    assert published(s3.tree()) == later
+    assert "no commit under way" in done.err
+
+
+def test_a_writer_that_was_aborted_alive_keeps_the_old_data(s3, s3_proxy):
+    write = WRITES["same count"]
+    write.prepare(s3.url, s3.env)
+    old = s3.tree()
+
+    def abort_first(request, forward):
+        run("rec-job", "abort", s3.url, env=s3.env)
+        return forward()
+
+    s3_proxy.fault = nth(1, abort_first, lambda request: request.path.endswith("commit.json"))
+    done = run(*write.command(s3.url), env=s3_proxy.env, status=3)
+    assert s3.tree() == old and "has discarded" in done.err
+
+
+def test_a_job_whose_uploads_expired_keeps_the_old_data(s3):
+    write = WRITES["job"]
+    write.prepare(s3.url, s3.env)
+    old = published(s3.tree())
+    file = json.loads(s3.get("_rec/d.staging/job/unit-write-1"))["file"]
+    s3.call("DELETE", file["name"], {"uploadId": file["token"]["upload"]})
+    done = run(*write.command(s3.url), env=s3.env, status=3)
+    assert published(s3.tree()) == old and "has expired" in done.err
+    run("rec-job", "abort", s3.url, env=s3.env)
+    assert s3.uploads() == []
 
 
 def test_a_half_published_new_set_can_be_undone(s3, s3_proxy):

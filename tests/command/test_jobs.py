@@ -175,6 +175,32 @@ def test_a_plan_cannot_be_aimed_elsewhere():
     assert "must lie in" in run("rec-verify", *report, status=2).err
 
 
+@pytest.mark.parametrize("victim", ["victim", "sub/victim"])
+def test_a_plan_that_is_refused_writes_no_report(victim):
+    run("rec-verify", "--junit", "sub/report", "--plan", "sub/plan", "--tasks", 1, "in")
+    Path(victim).write_text("mine")
+    Path("sub/plan").write_text(Path("sub/plan").read_text().replace("sub/report", victim))
+    receipt = {"committed": json.loads(Path("sub/plan").read_text())["id"]}
+    Path("sub/plan.done").write_text(json.dumps(receipt))
+    run("rec-job", "commit", "sub/plan", status=2 if victim == "victim" else 3)
+    assert Path(victim).read_text() == "mine"
+
+
+@pytest.mark.peer
+def test_a_plan_is_listed_through_the_endpoint_that_it_names(s3):
+    env = {**s3.env, "AWS_ENDPOINT_URL": "http://127.0.0.1:9"}
+    planning = ["--endpoint-url", s3.endpoint, "--plan", "plan", "--tasks", 2]
+    run(*job("shuffle", s3.url), *planning, env=env)
+    listed = run("rec-job", "list", "--brief", "--retries", 0, "plan", env=env)
+    assert listed.out == "spill 2 0-1\nwrite 2 0-1\n"
+
+
+def test_of_repeated_options_the_order_counts():
+    line = job("shuffle", "out")
+    run(*line, "--seed", 1, "--seed", 2, "--plan", "plan", "--tasks", 1)
+    assert "options changed" in run(*line, "--seed", 2, "--seed", 1, "--resume", status=3).err
+
+
 def test_a_plan_takes_only_sizes_and_manifests():
     manifest = json.loads(Path("in/_rec/d.json").read_text())
     entry = {**manifest["shards"][0], "size": 1 << 30, "records": 1 << 20}

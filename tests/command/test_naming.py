@@ -169,7 +169,8 @@ def test_guard(name):
     plain_set("d/t", 2)
     Path("d/t--BUSY-of--BUSY").write_text('What it is.\nWhat to do.\n{"reckit_guard":1}\n')
     (finding,) = json_lines(run("rec-verify", "--json", name, status=1), "finding")
-    assert (finding["id"], finding["hint"]) == ("uncommitted", "What to do.")
+    # Anyone may have written the guard, so its words are never passed on as advice.
+    assert finding["id"] == "uncommitted" and "run `rec-job list`" in finding["hint"]
 
 
 @pytest.mark.parametrize("name", ["d", "d/t@", "d/t@2"])

@@ -9,21 +9,24 @@ from support.records import write_records
 from support.tools import BUILD, GOLDEN, run
 
 SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5})(.*)")
+UNSEEN = re.compile(r"\.staging/|^\.rec-|^job\.plan")
 
 
 @dataclasses.dataclass
 class Write:
-    """A command, with {} for the destination's directory, and the one that wrote the old data."""
+    """A command, with {} for the destination's directory, and those that come before it."""
 
     new: str
     old: str = ""
+    # It saves one file, through a hidden one beside it that a crash may leave.
+    unstaged: bool = False
 
     def command(self, out, line=None):
         return [word.replace("{}", str(out)) for word in (line or self.new).split()] + ["-q", "-j1"]
 
     def prepare(self, out, env=None):
-        if self.old:
-            run(*self.command(out, self.old), env=env)
+        for line in filter(None, self.old.split(";")):
+            run(*self.command(out, line), env=env)
 
 
 WRITES = {
@@ -41,6 +44,26 @@ WRITES = {
     "resumable": Write(
         "rec-shard --resume --overwrite --shuffle -o {}/d@2 new", "rec-shard -o {}/d@2 old"
     ),
+    "split files": Write(
+        "rec-shard --overwrite --split a=1,b=1 -o {}/{split} new",
+        "rec-shard --split a=1,b=1 -o {}/{split} old",
+    ),
+    "job": Write(
+        "rec-job commit {}/job.plan",
+        "rec-shard -o {}/d@2 old;"
+        "rec-shard --overwrite -o {}/d@2 new --plan {}/job.plan --tasks 1;"
+        "rec-job run {}/job.plan --phase count --task 0;"
+        "rec-job run {}/job.plan --phase write --task 0",
+    ),
+    "manifest": Write(
+        "rec-verify --overwrite --save-manifest {}/m new",
+        "rec-verify --save-manifest {}/m old",
+        unstaged=True,
+    ),
+    "junit": Write("rec-verify --junit {}/r new", "rec-verify --junit {}/r old", unstaged=True),
+    "index": Write(
+        "rec-stat --overwrite --index {} new", "rec-cp old {}/new.idx", unstaged=True
+    ),
 }
 
 
@@ -57,14 +80,15 @@ def faults(kind="", at=0, shim="commit_faults", **more):
 
 
 def published(files):
-    return {name: data for name, data in files.items() if ".staging/" not in name}
+    """Leaves out what no reader looks at: staging, hidden temporary files, plans and receipts."""
+    return {name: data for name, data in files.items() if not UNSEEN.search(name)}
 
 
 def judge(files, old, new):
     """Says "old", "new" or "loud", and fails if any reader could take a part for the whole."""
     files = published(files)
     for state, whole in (("new", new), ("old", old)):
-        if files == whole:
+        if files == published(whole):
             return state
     sets = {}
     for name in files:
@@ -72,9 +96,9 @@ def judge(files, old, new):
             sets.setdefault(match.group(1, 3, 4), []).append(name)
     guarded = {name.split("--BUSY")[0] for name in files if "--BUSY-of--BUSY" in name}
     assert guarded, f"neither old nor new, and no guard: {sorted(files)}"
+    # A reader that computes the names never sees the guard.
+    data = {(name, content) for name, content in files.items() if "--BUSY" not in name}
+    assert data <= old.items() or data <= new.items(), f"generations are mixed: {sorted(files)}"
     for (stem, count, _), names in sets.items():
-        pure = any(all(files[name] == whole.get(name) for name in names) for whole in (old, new))
-        # A reader that computes the names never sees the guard.
-        assert pure, f"{stem} mixes generations"
         assert stem in guarded or len(names) == int(count), f"{stem} is a part, and has no guard"
     return "loud"

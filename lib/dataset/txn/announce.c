@@ -1,4 +1,4 @@
-/* A store has no locks, so there a writer proves its permissions early and leaves a note. */
+/* A store has no locks, so there a writer proves its permissions, and leaves a note of itself. */
 #include "base/alloc.h"
 #include "base/json.h"
 #include "dataset/txn/state.h"
@@ -80,10 +80,59 @@ rec_status rec_txn_announce(rec_txn *txn, rec_error *err)
         return REC_OK;
     pthread_mutex_lock(&txn->mutex);
     rec_status status = REC_OK;
-    if (!txn->announced && (txn->claims.set_count > 0 || options->durable)) {
+    if (!txn->announced && (rec_claims_need_guards(&txn->claims) || options->durable)) {
         status = prove_permissions(txn, err);
         txn->announced = status == REC_OK;
     }
     pthread_mutex_unlock(&txn->mutex);
     return status;
+}
+
+/* A job may last longer than a bucket's lifecycle rule lets an upload stay open. */
+static rec_status confirm_uploads(const rec_journal *journal, rec_error *err)
+{
+    char *prefix = rec_path_join(journal->area->root, "");
+    rec_uploads uploads = {0};
+    rec_names open = {0};
+    rec_error failure = {0};
+    rec_status status = rec_store_list_uploads(journal->area->store, prefix, &uploads, &failure);
+    for (size_t i = 0; i < uploads.count; i++)
+        rec_names_add(&open, rec_view_text(uploads.items[i].path));
+    for (size_t i = 0; status == REC_OK && i < journal->count; i++) {
+        char *path = rec_path_join(journal->area->root, journal->files[i].name);
+        json_object *token = rec_staged_save(journal->files[i].staged);
+        if (rec_json_text(token, "upload") &&
+            rec_names_find(&open, rec_view_text(path)) == REC_NAME_ABSENT) {
+            status = rec_fail(
+                &failure, REC_NOT_FOUND,
+                "will not delete the old data: the upload of \"%s\" was aborted, or has expired",
+                path);
+            rec_hint_job_command(&failure, "run the job afresh, after", "abort",
+                                 journal->area->path);
+        }
+        json_object_put(token);
+        free(path);
+    }
+    rec_names_free(&open);
+    rec_uploads_free(&uploads);
+    free(prefix);
+    return status == REC_DENIED ? REC_OK : rec_error_copy(err, &failure);
+}
+
+rec_status rec_txn_confirm_staged(const rec_txn *txn, rec_error *err)
+{
+    if (!txn->announced)
+        return REC_OK;
+    char *note = rec_path_join(txn->journal.staging, REC_WRITER_FILE);
+    bool exists;
+    rec_status status = rec_store_exists(txn->area.store, note, &exists, err);
+    free(note);
+    REC_TRY(status);
+    if (exists)
+        return txn->options.durable ? confirm_uploads(&txn->journal, err) : REC_OK;
+    rec_error_set(err, REC_NOT_FOUND,
+                  "will not delete the old data: rec-job abort has discarded what this write "
+                  "staged in \"%s\"",
+                  txn->area.path);
+    return rec_hint(err, "run the command again");
 }

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define SCRATCH_PREFIX "reckit-scratch-"
+#define RANDOM_ID_DIGITS 32
 /* A journal takes some 300 bytes for each of up to a million shards, and more for their parts. */
 #define MAX_NOTE_BYTES REC_GIB
 
@@ -23,8 +24,10 @@ rec_status rec_area_open(rec_store *store, const char *root, const char *key, re
                        .key = rec_strdup(key),
                        .path = rec_path_trim_slashes(with_slash)};
     rec_status status = rec_store_get_traits(store, root, &area->traits, err);
-    if (status == REC_OK && !area->traits.can_list)
+    if (status == REC_OK && !area->traits.can_list) {
         status = rec_fail(err, REC_USAGE, "cannot write to %.*s://", (int)strcspn(root, ":"), root);
+        rec_hint(err, "write to a local path, s3:// or gs://");
+    }
     if (status == REC_OK && (strchr(key, '/') || (area->traits.has_directories &&
                                                   rec_path_crosses_link(root, inside)))) {
         status =
@@ -66,16 +69,24 @@ rec_status rec_area_lock(rec_area *area, bool shared, rec_error *err)
     return rec_hint(err, "wait for it to end, or write to another name");
 }
 
+bool rec_is_local_link(const char *path)
+{
+    char *directory = rec_path_directory(path), *below = rec_format("%s/", rec_path_base(path));
+    bool link = !rec_path_is_url(path) && rec_path_crosses_link(directory, below);
+    free(below);
+    free(directory);
+    return link;
+}
+
 rec_status rec_area_list(const rec_area *area, rec_strings *writers, rec_error *err)
 {
     rec_listing listing;
     REC_TRY(rec_store_list(area->store, area->path, "", false, &listing, err));
     for (size_t i = 0; i < listing.count; i++) {
-        char *below = rec_format("%s/", listing.entries[i].name);
-        bool link = area->traits.has_directories && rec_path_crosses_link(area->path, below);
-        if (listing.entries[i].info.kind == REC_DIRECTORY && !link)
+        char *path = rec_path_join(area->path, listing.entries[i].name);
+        if (listing.entries[i].info.kind == REC_DIRECTORY && !rec_is_local_link(path))
             rec_strings_add(writers, listing.entries[i].name);
-        free(below);
+        free(path);
     }
     rec_listing_free(&listing);
     return REC_OK;
@@ -117,7 +128,12 @@ char *rec_scratch_directory(const char *temp)
 
 bool rec_is_scratch_directory(const char *path)
 {
-    return rec_starts_with(rec_path_base(path), SCRATCH_PREFIX);
+    /* Only its maker knows a random name, so another's note cannot aim at a directory of yours. */
+    const char *name = rec_path_base(path);
+    if (!rec_starts_with(name, SCRATCH_PREFIX))
+        return false;
+    name += strlen(SCRATCH_PREFIX);
+    return strspn(name, "0123456789abcdef") == RANDOM_ID_DIGITS && !name[RANDOM_ID_DIGITS];
 }
 
 typedef struct {

@@ -27,6 +27,7 @@ REC_MUST rec_status rec_area_open(rec_store *store, const char *root, const char
                                   rec_area *area, rec_error *err);
 /* REC_EXISTS if a live writer holds it. A store has no locks, so there it always succeeds. */
 REC_MUST rec_status rec_area_lock(rec_area *area, bool shared, rec_error *err);
+bool rec_is_local_link(const char *path);
 /* The names of its staging directories. */
 REC_MUST rec_status rec_area_list(const rec_area *area, rec_strings *writers, rec_error *err);
 /* Reads one of a staging directory's notes; *json is NULL if there is none. */

@@ -69,8 +69,7 @@ static rec_status refuse_existing(const rec_claims *claims, const char *name, re
     return rec_hint(err, "pass --overwrite to replace the dataset, or write to another name");
 }
 
-/* A set and a single file of one name, or two sets that differ in extension, share a manifest name.
- */
+/* A set and a file of one name, or sets that differ in extension, share a manifest name. */
 static rec_status manifest_is_foreign(rec_claims *claims, const rec_set_name *set,
                                       const char *manifest, bool *foreign, rec_error *err)
 {
@@ -147,7 +146,9 @@ static rec_status clear_dead_guard(rec_claims *claims, const char *path, rec_err
     if (guard.key && claims->area->lock) {
         rec_area theirs;
         rec_error ignored = {0};
+        bool belongs;
         if (rec_area_open(store, guard.root, guard.key, &theirs, &ignored) == REC_OK &&
+            rec_guard_belongs_to(&guard, &theirs, &belongs, &ignored) == REC_OK && belongs &&
             rec_area_lock(&theirs, false, &ignored) == REC_OK)
             status = rec_recover_area(&theirs, claims->observer, err);
         rec_area_close(&theirs);
@@ -206,7 +207,8 @@ static rec_status look_at_shards(rec_claims *claims, const rec_set_name *set, bo
         rec_hint(err, "a set of shards needs permission to list, read, write and delete");
     /* In byte order, a guard comes before the shards that it speaks for. */
     for (size_t i = 0; status == REC_OK && i < listing->count; i++) {
-        if (!rec_starts_with(listing->entries[i].name, base))
+        if (!rec_starts_with(listing->entries[i].name, base) ||
+            listing->entries[i].info.kind == REC_DIRECTORY)
             continue;
         char *name =
             rec_format("%.*s%s", (int)(base - set->stem), set->stem, listing->entries[i].name);
@@ -260,6 +262,22 @@ rec_status rec_claims_look_again(rec_claims *claims, bool guarded, rec_error *er
     return REC_OK;
 }
 
+bool rec_claims_need_guards(const rec_claims *claims)
+{
+    return claims->set_count + claims->bound.count > 0;
+}
+
+void rec_claims_list_guards(const rec_claims *claims, rec_strings *guards)
+{
+    for (size_t i = 0; i < claims->set_count; i++)
+        rec_strings_take(guards, rec_guard_path(&claims->sets[i]));
+    for (size_t i = 0; claims->set_count == 0 && i < claims->bound.count; i++)
+        rec_strings_take(guards, rec_guard_path(&(rec_set_name){.stem = claims->bound.items[i],
+                                                                .extension = (char *)""}));
+    /* In one order for all, so that of two writers of the same sets one gets through. */
+    rec_strings_sort_unique(guards);
+}
+
 void rec_claims_list_retired(const rec_claims *claims, bool all, rec_strings *retired)
 {
     for (size_t i = 0; i < claims->old.count; i++)
@@ -276,6 +294,7 @@ void rec_claims_free(rec_claims *claims)
         rec_set_name_free(&claims->sets[i]);
     free(claims->sets);
     rec_strings_free(&claims->files);
+    rec_strings_free(&claims->bound);
     rec_strings_free(&claims->to_retire);
     rec_names_free(&claims->spared);
     rec_names_free(&claims->old);

@@ -15,6 +15,7 @@ typedef struct {
     rec_set_name *sets;
     size_t set_count;
     rec_strings files, to_retire;
+    rec_strings bound; /* single files that need guards if no set brings one */
     rec_names spared;
 
     /* What the last look found. */
@@ -30,6 +31,8 @@ REC_MUST rec_status rec_claims_add_set(rec_claims *claims, const rec_set_name *s
 REC_MUST rec_status rec_claims_add_file(rec_claims *claims, const char *name, rec_error *err);
 /* Looks at everything afresh. `guarded` says that the guards found are our own. */
 REC_MUST rec_status rec_claims_look_again(rec_claims *claims, bool guarded, rec_error *err);
+bool rec_claims_need_guards(const rec_claims *claims);
+void rec_claims_list_guards(const rec_claims *claims, rec_strings *guards);
 /* What the commit must retire. With `all`, replaced files too. */
 void rec_claims_list_retired(const rec_claims *claims, bool all, rec_strings *retired);
 void rec_claims_free(rec_claims *claims);

@@ -106,6 +106,9 @@ static rec_status move_if_present(rec_store *store, const char *from, const char
     bool present, taken;
     REC_TRY(rec_store_exists(store, from, &present, err));
     REC_TRY(rec_store_exists(store, to, &taken, err));
+    /* An old shard may be a relative link, which leads nowhere while it lies in staging. */
+    present = present || rec_is_local_link(from);
+    taken = taken || rec_is_local_link(to);
     return present && !taken ? rec_file_rename(from, to, true, err) : REC_OK;
 }
 
@@ -283,18 +286,21 @@ rec_status rec_commit_undo(rec_journal *journal, rec_error *err)
     return rec_commit_unguard(journal, err);
 }
 
-rec_status rec_commit_finish(rec_journal *journal, rec_error *err)
+rec_status rec_commit_finish(rec_journal *journal, bool *finished, rec_error *err)
 {
     pass counting = {.journal = journal};
     bool open;
     REC_TRY(rec_commit_is_open(journal, &open, err));
     if (!open)
         REC_TRY(run_pass(&counting, count_published_step, err));
-    if (open || counting.published < journal->count) {
+    bool whole = !open && counting.published == journal->count;
+    /* With its guard absent another writer may have come since, whose files it would retire. */
+    *finished = open || whole || journal->guards.count == 0;
+    if (whole) {
+        REC_TRY(sync_directories(journal, journal->area->root, err));
+    } else if (*finished) {
         REC_TRY(rec_commit_guard(journal, err));
         REC_TRY(rec_commit_publish(journal, err));
-    } else {
-        REC_TRY(sync_directories(journal, journal->area->root, err));
     }
     return rec_commit_unguard(journal, err);
 }

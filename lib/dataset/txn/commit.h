@@ -19,7 +19,7 @@ REC_MUST rec_status rec_commit_is_open(const rec_journal *journal, bool *open, r
 bool rec_commit_can_undo(const rec_journal *journal);
 /* Takes the new files back, restores the old, and removes the guards. */
 REC_MUST rec_status rec_commit_undo(rec_journal *journal, rec_error *err);
-/* Goes on from wherever another process stopped. */
-REC_MUST rec_status rec_commit_finish(rec_journal *journal, rec_error *err);
+/* Goes on from wherever another process stopped, unless that was before its first guard. */
+REC_MUST rec_status rec_commit_finish(rec_journal *journal, bool *finished, rec_error *err);
 
 #endif

@@ -69,10 +69,7 @@ static rec_status write_journal(rec_txn *txn, rec_error *err)
         claim_the_rest(txn);
         if (claims->to_retire.count > 0)
             REC_TRY(rec_claims_look_again(claims, false, err));
-        for (size_t i = 0; i < claims->set_count; i++)
-            rec_strings_take(&journal->guards, rec_guard_path(&claims->sets[i]));
-        /* In one order for all, so that of two writers of the same sets one gets through. */
-        rec_strings_sort_unique(&journal->guards);
+        rec_claims_list_guards(claims, &journal->guards);
         journal->replace = txn->options.overwrite && journal->guards.count == 0;
         rec_claims_list_retired(claims, !journal->replace, &journal->retired);
     }
@@ -91,6 +88,8 @@ static rec_status take_steps(rec_txn *txn, commit_stage *stage, rec_error *err)
     REC_TRY(write_journal(txn, err));
     if (txn->journal.guards.count > 0)
         REC_TRY(guard_and_settle(txn, err));
+    if (!rec_commit_can_undo(&txn->journal) && txn->journal.retired.count > 0)
+        REC_TRY(rec_txn_confirm_staged(txn, err));
     *stage = PUBLISHING;
     REC_TRY(rec_commit_publish(&txn->journal, err));
     *stage = UNGUARDING;

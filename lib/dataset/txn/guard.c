@@ -100,6 +100,25 @@ rec_status rec_guard_has_id(const rec_area *area, const char *name, const char *
     return status;
 }
 
+rec_status rec_guard_belongs_to(const rec_guard *guard, const rec_area *area, bool *belongs,
+                                rec_error *err)
+{
+    rec_strings writers = {0};
+    *belongs = false;
+    rec_status status = rec_area_list(area, &writers, err);
+    for (size_t i = 0; status == REC_OK && !*belongs && i < writers.count; i++) {
+        char *staging = rec_path_join(area->path, writers.items[i]);
+        json_object *journal;
+        status = rec_area_read_note(area, staging, REC_JOURNAL_FILE, &journal, err);
+        const char *id = rec_json_text(journal, "id");
+        *belongs = id && strcmp(id, guard->id) == 0;
+        json_object_put(journal);
+        free(staging);
+    }
+    rec_strings_free(&writers);
+    return status;
+}
+
 rec_status rec_guard_refuse(const char *path, rec_error *err)
 {
     rec_set_name set = {0};

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cancel.h"
 #include "base/json.h"
+#include "base/names.h"
 #include "base/parallel.h"
 #include "dataset/shard_name.h"
 #include "store/path.h"
@@ -26,10 +27,20 @@ json_object *rec_journal_save_file(const char *name, const rec_staged *staged)
     return json;
 }
 
+/* Retired files lie in the area, and may be or hold links. */
+static bool lies_in_area(const rec_area *area, const char *name)
+{
+    char *path = rec_path_join(area->root, name), *prefix = rec_path_join(area->path, "");
+    bool inside = rec_starts_with(path, prefix);
+    free(prefix);
+    free(path);
+    return inside;
+}
+
 static bool stays_inside(const rec_journal *journal, const char *name)
 {
     const rec_area *area = journal->area;
-    return name && rec_path_is_inside(name) &&
+    return name && rec_path_is_inside(name) && !lies_in_area(area, name) &&
            !(area->traits.has_directories && rec_path_crosses_link(area->root, name));
 }
 
@@ -39,6 +50,35 @@ static bool all_stay_inside(const rec_journal *journal, const rec_strings *names
         if (!stays_inside(journal, names->items[i]))
             return false;
     return true;
+}
+
+static bool lies_below_any(const rec_names *names, const char *name)
+{
+    for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
+        if (rec_names_find(names, rec_view_of(name, (size_t)(slash - name))) != REC_NAME_ABSENT)
+            return true;
+    return false;
+}
+
+/* Links are looked for only once, so no step may put one in the way of a later step. */
+static bool paths_stay_put(const rec_journal *journal)
+{
+    rec_names retired = {0};
+    bool crossed = false;
+    for (size_t i = 0; i < journal->retired.count; i++)
+        rec_names_add(&retired, rec_view_text(journal->retired.items[i]));
+    for (size_t i = 0; i < journal->retired.count; i++)
+        crossed = crossed || lies_below_any(&retired, journal->retired.items[i]);
+    for (size_t i = 0; i < journal->guards.count; i++)
+        crossed = crossed || lies_below_any(&retired, journal->guards.items[i]);
+    rec_names_free(&retired);
+    return !crossed;
+}
+
+static bool fits_new_directory(const rec_journal *journal, const char *name)
+{
+    const char *directory = journal->new_directory;
+    return !directory || (rec_starts_with(name, directory) && name[strlen(directory)] == '/');
 }
 
 static rec_status refuse(const rec_journal *journal, rec_error *err)
@@ -54,7 +94,7 @@ rec_status rec_journal_load_file(const rec_journal *journal, json_object *json, 
                                  rec_staged **staged, rec_error *err)
 {
     *name = rec_json_text(json, "name");
-    if (!stays_inside(journal, *name))
+    if (!stays_inside(journal, *name) || !fits_new_directory(journal, *name))
         return refuse(journal, err);
     json_object *token = rec_json_get(json, "token", json_type_object);
     rec_write_options options = rec_journal_write_options(journal, *name);
@@ -107,16 +147,18 @@ rec_status rec_journal_erase(const rec_journal *journal, rec_error *err)
 rec_status rec_journal_from_json(rec_journal *journal, json_object *json, rec_error *err)
 {
     uint64_t version = 0;
-    if (rec_json_count(json, "reckit_journal", &version) && version > REC_JOURNAL_VERSION)
-        return rec_fail(err, REC_UNSUPPORTED, "a later release of reckit left the commit in \"%s\"",
-                        journal->staging);
+    if (rec_json_count(json, "reckit_journal", &version) && version > REC_JOURNAL_VERSION) {
+        rec_error_set(err, REC_UNSUPPORTED, "a later release of reckit left the commit in \"%s\"",
+                      journal->staging);
+        return rec_hint(err, "upgrade reckit on this machine");
+    }
     const char *id = rec_json_text(json, "id");
     const char *directory = rec_json_text(json, "new_directory");
     if (version == 0 || !id || (directory && !stays_inside(journal, directory)) ||
         !rec_json_texts(json, "guards", &journal->guards) ||
         !all_stay_inside(journal, &journal->guards) ||
         !rec_json_texts(json, "retired", &journal->retired) ||
-        !all_stay_inside(journal, &journal->retired))
+        !all_stay_inside(journal, &journal->retired) || !paths_stay_put(journal))
         return refuse(journal, err);
     snprintf(journal->id, sizeof journal->id, "%s", id);
     journal->new_directory = directory ? rec_strdup(directory) : NULL;
@@ -131,7 +173,7 @@ rec_status rec_journal_from_json(rec_journal *journal, json_object *json, rec_er
                                       err));
         *REC_APPEND(journal->files, journal->count) = (rec_journal_file){rec_strdup(name), staged};
     }
-    return REC_OK;
+    return directory && journal->count == 0 ? refuse(journal, err) : REC_OK;
 }
 
 rec_status rec_journal_load(const rec_area *area, const char *staging, rec_journal *journal,

@@ -17,7 +17,7 @@ static rec_status undo_if_open(rec_journal *journal, rec_error *err)
     rec_error_set(err, REC_UNSUPPORTED,
                   "cannot undo the commit in \"%s\": it may have deleted old shards already",
                   journal->staging);
-    return rec_hint(err, "finish it with rec-job commit");
+    return rec_hint_job_command(err, "finish it with", "commit", journal->area->path);
 }
 
 rec_status rec_recover_abort(const rec_area *area, const char *staging, rec_error *err)
@@ -31,13 +31,15 @@ rec_status rec_recover_abort(const rec_area *area, const char *staging, rec_erro
     return status == REC_OK ? rec_area_sweep(area, staging, true, err) : status;
 }
 
-rec_status rec_recover_commit(const rec_area *area, const char *staging, bool *had_journal,
+rec_status rec_recover_commit(const rec_area *area, const char *staging, bool *finished,
                               rec_error *err)
 {
     rec_journal journal;
-    rec_status status = rec_journal_load(area, staging, &journal, had_journal, err);
-    if (status == REC_OK && *had_journal)
-        status = rec_commit_finish(&journal, err);
+    bool found;
+    *finished = false;
+    rec_status status = rec_journal_load(area, staging, &journal, &found, err);
+    if (status == REC_OK && found)
+        status = rec_commit_finish(&journal, finished, err);
     rec_journal_free(&journal);
     return status;
 }

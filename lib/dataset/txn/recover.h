@@ -6,8 +6,8 @@
 
 /* Undoes its commit if that is open, and clears the directory. */
 REC_MUST rec_status rec_recover_abort(const rec_area *area, const char *staging, rec_error *err);
-/* Finishes its commit, if it got as far as a journal. The directory is left to sweep. */
-REC_MUST rec_status rec_recover_commit(const rec_area *area, const char *staging, bool *had_journal,
+/* Finishes its commit, if it had begun one. The directory is left to sweep. */
+REC_MUST rec_status rec_recover_commit(const rec_area *area, const char *staging, bool *finished,
                                        rec_error *err);
 /* Aborts the work of every writer in a locked local area, but for a job that has a plan. */
 REC_MUST rec_status rec_recover_area(const rec_area *area, rec_observer *observer, rec_error *err);

@@ -25,5 +25,7 @@ struct rec_txn {
 
 /* Fails if the area holds a job's progress, unless this writer is that job. */
 REC_MUST rec_status rec_txn_refuse_to_pass_job(const rec_txn *txn, rec_error *err);
+/* On a store, before old files are deleted: fails if the new ones were discarded meanwhile. */
+REC_MUST rec_status rec_txn_confirm_staged(const rec_txn *txn, rec_error *err);
 
 #endif

@@ -73,7 +73,7 @@ rec_status rec_txn_begin(rec_store *store, const rec_txn_options *options, rec_t
     self->options.root = self->options.key = self->options.new_directory = NULL;
     self->new_directory = options->new_directory ? rec_strdup(options->new_directory) : NULL;
     self->hold_left = options->durable ? 0 : options->hold_bytes;
-    self->keep_staging = true;
+    self->keep_staging = true; /* until the area is ours */
     self->claims = (rec_claims){
         .area = &self->area, .overwrite = options->overwrite, .observer = options->observer};
     self->journal = (rec_journal){.area = &self->area, .read_back = options->read_back};
@@ -102,6 +102,11 @@ rec_status rec_txn_claim_set(rec_txn *txn, const rec_set_name *set, rec_error *e
 rec_status rec_txn_claim_file(rec_txn *txn, const char *name, rec_error *err)
 {
     return txn->options.shared ? REC_OK : rec_claims_add_file(&txn->claims, name, err);
+}
+
+void rec_txn_bind(rec_txn *txn, const char *name)
+{
+    rec_strings_add(&txn->claims.bound, name);
 }
 
 void rec_txn_spare(rec_txn *txn, const char *name)

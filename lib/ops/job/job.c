@@ -13,17 +13,25 @@ static void add_fact(rec_job *job, const char *text)
     job->fingerprint = rec_hash64(rec_view_of(text, strlen(text) + 1), job->fingerprint);
 }
 
+/* By name, and those of one name as they were given, since there the last one wins. */
+static int compare_options(const void *first, const void *second)
+{
+    char *const *a = *(char **const *)first, *const *b = *(char **const *)second;
+    int order = strncmp(*a, *b, strcspn(*a, "=") + 1);
+    return order != 0 ? order : (a > b) - (a < b);
+}
+
 static void add_recipe(rec_job *job)
 {
     const rec_job_options *options = &job->context->job;
-    rec_strings sorted = {0};
+    char ***sorted = rec_alloc(options->recipe.count, sizeof *sorted);
     for (size_t i = 0; i < options->recipe.count; i++)
-        rec_strings_add(&sorted, options->recipe.items[i]);
-    rec_strings_sort_unique(&sorted);
+        sorted[i] = &options->recipe.items[i];
+    qsort(sorted, options->recipe.count, sizeof *sorted, compare_options);
     add_fact(job, options->tool ? options->tool : "");
-    for (size_t i = 0; i < sorted.count; i++)
-        add_fact(job, sorted.items[i]);
-    rec_strings_free(&sorted);
+    for (size_t i = 0; i < options->recipe.count; i++)
+        add_fact(job, *sorted[i]);
+    free(sorted);
 }
 
 void rec_job_add_input(rec_job *job, const char *path, const rec_file_info *info)
@@ -88,9 +96,9 @@ static rec_status finish_interrupted_commit(rec_job *job, bool *finished, rec_er
         json_object_put(journal);
         return REC_OK;
     }
-    bool had_journal;
-    REC_TRY(rec_recover_commit(area, rec_txn_staging(job->txn), &had_journal, err));
-    if (!had_journal)
+    bool committed;
+    REC_TRY(rec_recover_commit(area, rec_txn_staging(job->txn), &committed, err));
+    if (!committed)
         return REC_OK;
     REC_TRY(conclude(job, err));
     *finished =
@@ -106,7 +114,7 @@ static rec_status finish_interrupted_commit(rec_job *job, bool *finished, rec_er
 static rec_status take_up(rec_job *job, bool *finished, rec_error *err)
 {
     REC_TRY(rec_master_plan_take_up(job, finished, err));
-    if (*finished || !job->plan.id || job->context->dry_run)
+    if (*finished || !job->writes || !job->plan.id || job->context->dry_run)
         return REC_OK;
     return finish_interrupted_commit(job, finished, err);
 }
@@ -136,6 +144,15 @@ rec_status rec_job_open(const rec_context *context, const rec_txn_options *place
         rec_job_free(self);
     else
         *job = self;
+    return status;
+}
+
+rec_status rec_job_check_plan(const rec_context *context, rec_error *err)
+{
+    rec_job *job = NULL;
+    rec_status status =
+        context->job.mode == REC_JOB_COMMIT ? rec_job_open(context, NULL, &job, err) : REC_OK;
+    rec_job_free(job);
     return status;
 }
 
@@ -214,6 +231,15 @@ rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void
         REC_TRY(rec_phase_run(job, &phases[i], mode != REC_JOB_COMMIT, true, err));
     *ready = true;
     return REC_OK;
+}
+
+rec_status rec_job_fail_damaged(const rec_job *job, const char *what, rec_error *err)
+{
+    rec_error_set(err, REC_BAD_DATA, "the job's stored %s is damaged", what);
+    if (job->durable)
+        rec_hint_job_command(err, "run the job afresh, after", "abort",
+                             rec_txn_area(job->txn)->path);
+    return REC_BAD_DATA;
 }
 
 rec_status rec_job_commit(rec_job *job, rec_error *err)

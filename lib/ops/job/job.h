@@ -41,6 +41,8 @@ typedef struct {
  */
 REC_MUST rec_status rec_job_open(const rec_context *context, const rec_txn_options *place,
                                  rec_job **job, rec_error *err);
+/* For a job that writes no files, but may leave a report of a failure: vets the plan first. */
+REC_MUST rec_status rec_job_check_plan(const rec_context *context, rec_error *err);
 rec_txn *rec_job_txn(rec_job *job);
 /* Whether results outlive this process. */
 bool rec_job_is_durable(const rec_job *job);
@@ -58,10 +60,11 @@ void rec_job_before_phases(rec_job *job, rec_status (*hook)(void *self, rec_erro
 /* `ready` says that every result was absorbed, so that the caller should finish the job. */
 REC_MUST rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void *self,
                                 bool *ready, rec_error *err);
-/* From any lane. Consumes `result`, and `*staged` unless that is NULL: a file to commit as `name`.
- */
+/* From any lane. Consumes `result`, and any `*staged`: a file to commit as `name`. */
 REC_MUST rec_status rec_job_finish_unit(rec_job *job, size_t unit, json_object *result,
                                         const char *name, rec_staged **staged, rec_error *err);
+/* Fails because what an earlier process kept, such as "index", cannot be right. */
+rec_status rec_job_fail_damaged(const rec_job *job, const char *what, rec_error *err);
 /* Publishes, and clears the job's state. One that writes no files keeps it, to report again. */
 REC_MUST rec_status rec_job_commit(rec_job *job, rec_error *err);
 void rec_job_free(rec_job *job);

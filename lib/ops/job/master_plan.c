@@ -30,23 +30,17 @@ static bool lies_below(const char *directory, const char *path)
 }
 
 /* Someone else's plan must not be able to aim a report at any file of yours. */
-static rec_status confine_side_outputs(const rec_job *job, rec_error *err)
+static rec_status confine_reports(const rec_job *job, rec_error *err)
 {
-    static const char *const options[] = {"--rejects=", "--junit=", "--save-manifest="};
     const rec_job_options *given = &job->context->job;
     char *beside_plan = rec_path_directory(given->plan);
     rec_status status = REC_OK;
-    for (char *const *word = given->arguments.items; status == REC_OK && strcmp(*word, "--") != 0;
-         word++) {
-        for (size_t i = 0; i < REC_COUNT(options); i++) {
-            const char *path =
-                rec_starts_with(*word, options[i]) ? *word + strlen(options[i]) : NULL;
-            if (path && !lies_below(rec_txn_area(job->txn)->root, path) &&
-                !lies_below(beside_plan, path))
-                status = rec_fail(
-                    err, REC_USAGE,
-                    "with a plan, %s must lie in the plan's directory or the destination's", *word);
-        }
+    for (size_t i = 0; status == REC_OK && i < given->reports.count; i++) {
+        const char *word = given->reports.items[i], *path = strchr(word, '=') + 1;
+        if (!lies_below(rec_txn_area(job->txn)->root, path) && !lies_below(beside_plan, path))
+            status = rec_fail(
+                err, REC_USAGE,
+                "with a plan, %s must lie in the plan's directory or the destination's", word);
     }
     free(beside_plan);
     return status;
@@ -59,7 +53,9 @@ static rec_status check_given_plan(rec_job *job, bool *finished, rec_error *err)
     rec_plan given;
     rec_status status = rec_plan_read(context->output, context->job.plan, &given, err);
     if (status == REC_OK && !(job->plan.id && rec_plan_same(&given, &job->plan))) {
-        status = rec_plan_has_receipt(context->output, context->job.plan, &given, finished, err);
+        if (job->writes)
+            status =
+                rec_plan_has_receipt(context->output, context->job.plan, &given, finished, err);
         if (status == REC_OK && !*finished) {
             status = rec_fail(err, REC_NOT_FOUND, "\"%s\" is not the plan of a job in \"%s\"",
                               context->job.plan, rec_txn_area(job->txn)->path);
@@ -75,7 +71,7 @@ rec_status rec_master_plan_take_up(rec_job *job, bool *finished, rec_error *err)
 {
     rec_job_mode mode = job->context->job.mode;
     if (job->context->job.plan)
-        REC_TRY(confine_side_outputs(job, err));
+        REC_TRY(confine_reports(job, err));
     REC_TRY(load_master(job, err));
     return mode == REC_JOB_TASK || mode == REC_JOB_COMMIT ? check_given_plan(job, finished, err)
                                                           : REC_OK;
@@ -179,9 +175,11 @@ rec_status rec_master_plan_settle(rec_job *job, const rec_phase *phases, size_t 
                                   rec_error *err)
 {
     rec_job_mode mode = job->context->job.mode;
-    if (job->reads_stream)
-        return rec_fail(err, REC_USAGE,
-                        "--resume and --plan need inputs that can be read again, not a pipe");
+    if (job->reads_stream) {
+        rec_error_set(err, REC_USAGE,
+                      "--resume and --plan need inputs that can be read again, not a pipe");
+        return rec_hint(err, "save the stream to a file first, or leave that option out");
+    }
     bool replanning_report = mode == REC_JOB_PLAN && !job->writes;
     if (job->plan.id && !replanning_report &&
         strcmp(job->plan.fingerprint, rec_job_fingerprint(job).text) != 0)

@@ -129,7 +129,15 @@ static rec_status follow_guard(rec_store *store, const char *path, rec_unfinishe
 {
     rec_guard guard;
     rec_status status = rec_guard_read(store, path, &guard, err);
-    if (status == REC_OK && guard.key)
+    bool belongs = false;
+    if (status == REC_OK && guard.key) {
+        rec_area area;
+        status = rec_area_open(store, guard.root, guard.key, &area, err);
+        if (status == REC_OK)
+            status = rec_guard_belongs_to(&guard, &area, &belongs, err);
+        rec_area_close(&area);
+    }
+    if (status == REC_OK && belongs)
         status = add_area(store, guard.root, guard.key, found, err);
     if (status == REC_OK && guard.exists && found->count == 0) {
         status = rec_fail(err, REC_BAD_DATA,
@@ -264,24 +272,16 @@ static rec_status take_area(rec_store *store, const rec_unfinished_write *write,
 }
 
 rec_status rec_unfinished_commit(rec_store *store, const rec_unfinished_write *write,
-                                 rec_error *err)
+                                 bool *finished, rec_error *err)
 {
     rec_area area;
-    bool had_journal = false;
+    *finished = false;
     rec_status status = take_area(store, write, &area, err);
     if (status == REC_OK &&
-        (status = rec_recover_commit(&area, write->staging, &had_journal, err)) != REC_OK)
-        rec_hint(err,
-                 "if what it staged is gone, clear it with rec-job abort, and run the write again");
-    if (status == REC_OK && !had_journal) {
-        status = rec_fail(
-            err, REC_NOT_FOUND,
-            "the write in \"%s\" did not get as far as its commit, so there is none to finish",
-            area.path);
-        rec_hint(err,
-                 "if its writer is dead, clear it with rec-job abort, and run the write again");
-    }
-    if (status == REC_OK)
+        (status = rec_recover_commit(&area, write->staging, finished, err)) != REC_OK)
+        rec_hint(err, "if what it staged is gone, run rec-job abort, and then the write again; on "
+                      "a store, first remove each NAME" REC_GUARD_INFIX);
+    if (status == REC_OK && *finished)
         status = rec_area_sweep(&area, write->staging, true, err);
     rec_area_close(&area);
     return status;

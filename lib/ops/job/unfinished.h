@@ -37,9 +37,10 @@ REC_MUST rec_status rec_unfinished_find_plan(rec_store *store, const rec_plan *p
                                              rec_unfinished *found, rec_error *err);
 void rec_unfinished_free(rec_unfinished *found);
 
-/* For a write that is no job. Both refuse a live local writer's work. */
+/* For a write that is no job; `finished` is false if it had not begun its commit. */
 REC_MUST rec_status rec_unfinished_commit(rec_store *store, const rec_unfinished_write *write,
-                                          rec_error *err);
+                                          bool *finished, rec_error *err);
+/* Like that, it refuses a live local writer's work. */
 REC_MUST rec_status rec_unfinished_abort(rec_store *store, const rec_unfinished_write *write,
                                          rec_error *err);
 

@@ -119,7 +119,7 @@ static rec_status absorb(void *sharder, size_t unit, json_object *result, rec_er
     rec_shard_range *shard = &self->shards[unit];
     uint64_t first, records = self->totals[shard->split].records;
     if (!rec_json_count(result, "first", &first))
-        return rec_fail(err, REC_BAD_DATA, "the stored result of unit %zu is damaged", unit);
+        return rec_job_fail_damaged(self->job, "cut", err);
     if (shard->index == 0)
         return REC_OK;
     rec_shard_range *before = shard - 1;

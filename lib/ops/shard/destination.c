@@ -96,6 +96,8 @@ rec_status rec_destination_claim(rec_sharder *sharder, rec_error *err)
     const rec_layout *layout = &sharder->layout;
     for (size_t i = 0; i < layout->count; i++) {
         REC_TRY(rec_txn_claim_set(sharder->txn, &layout->outputs[i].set, err));
+        if (layout->count > 1 && !layout->outputs[i].set.is_set)
+            rec_txn_bind(sharder->txn, layout->outputs[i].set.stem);
         if (layout->has_manifest)
             REC_TRY(claim_taken(sharder, rec_manifest_path(layout->outputs[i].set.stem), err));
     }

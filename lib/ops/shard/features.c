@@ -37,6 +37,7 @@ static rec_status share_labels(const rec_context *context, const rec_feed_output
     } else if (context->overwrite) {
         rec_log(context->observer, REC_LOG_WARNING,
                 "\"%s\" changes, so it no longer describes any other dataset beside it", path);
+        rec_txn_bind(outputs->txn, name);
         status = put(outputs, name, content, err);
     } else {
         rec_error_set(err, REC_EXISTS, "\"%s\" exists, and numbers the classes otherwise", path);

@@ -120,7 +120,7 @@ static rec_status settle(rec_sharder *sharder, size_t *most_lanes, size_t *lane_
     for (size_t split = 0; split < sharder->layout.count; split++) {
         entry *entries = index->entries[split];
         if (index->counts[split] != sharder->totals[split].records)
-            return rec_fail(err, REC_BAD_DATA, "the job's stored index is damaged");
+            return rec_job_fail_damaged(sharder->job, "index", err);
         if (!entries)
             continue;
         qsort(entries, index->counts[split], sizeof *entries, compare_entries);
@@ -214,7 +214,7 @@ static rec_status deliver_split(const rec_sharder *sharder, rec_relay relay, siz
                             : want;
         REC_TRY(deliver_record(sharder, relay, split, rank, err));
         if (outlet->want[split] == want)
-            return rec_fail(err, REC_BAD_DATA, "the job's stored index is damaged");
+            return rec_job_fail_damaged(sharder->job, "index", err);
     }
     return REC_OK;
 }

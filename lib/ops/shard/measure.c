@@ -65,12 +65,6 @@ static void share_among_groups(rec_sharder *self, size_t lane_bytes, rec_phase_s
         .units = self->group_count, .lanes = lanes, .total_bytes = self->stored_bytes};
 }
 
-static rec_status fail_malformed(size_t unit, rec_error *err)
-{
-    rec_error_set(err, REC_BAD_DATA, "the stored result of unit %zu is damaged", unit);
-    return rec_hint(err, "discard the job with rec-job abort, and run it again");
-}
-
 static rec_status prepare_survey(void *sharder, rec_phase_size *size, rec_error *err)
 {
     (void)err;
@@ -103,7 +97,7 @@ static rec_status absorb_survey(void *sharder, size_t unit, json_object *result,
     size_t first = self->groups[unit], count = self->groups[unit + 1] - first;
     json_object *pieces = rec_json_get(result, "pieces", json_type_array);
     if (rec_json_length(pieces) != count)
-        return fail_malformed(unit, err);
+        return rec_job_fail_damaged(self->job, "survey", err);
     for (size_t i = 0; i < count; i++)
         REC_TRY(self->feed->ops->absorb(self->feed, first + i, json_object_array_get_idx(pieces, i),
                                         err));
@@ -146,11 +140,11 @@ static rec_status absorb_measure(void *sharder, size_t unit, json_object *result
     json_object *splits = rec_json_get(result, "splits", json_type_array);
     if (rec_json_length(splits) != self->layout.count ||
         !self->order->absorb(self, self->groups[unit], self->groups[unit + 1], result))
-        return fail_malformed(unit, err);
+        return rec_job_fail_damaged(self->job, self->order->phase, err);
     for (size_t split = 0; split < self->layout.count; split++) {
         rec_tally tally;
         if (!rec_tally_from_json(json_object_array_get_idx(splits, split), &tally))
-            return fail_malformed(unit, err);
+            return rec_job_fail_damaged(self->job, self->order->phase, err);
         rec_tally_merge(&self->totals[split], &tally);
     }
     return REC_OK;

@@ -117,7 +117,7 @@ static rec_status absorb(void *sharder, size_t unit, json_object *result, rec_er
     rec_shard_entry *entry = &self->layout.outputs[shard->split].manifest.shards[shard->index];
     if (!rec_shard_entry_from_json(result, entry) ||
         entry->tally.records != shard->end - shard->first)
-        return rec_fail(err, REC_BAD_DATA, "the stored result of unit %zu is damaged", unit);
+        return rec_job_fail_damaged(self->job, "account of a shard", err);
     char *name = name_of(self, shard);
     free(entry->name);
     entry->name = rec_strdup(rec_path_base(name));
