@@ -31,6 +31,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     const char *destination = cli_shard.shard.destination;
     source.inputs = cli->operands;
     source.input_count = cli->operand_count;
+    source.destination = destination;
     source.split = cli_shard.split;
     source.split_key = cli_shard.split_key;
     source.tfds = cli_shard.shard.tfds;

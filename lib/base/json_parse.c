@@ -157,9 +157,10 @@ rec_status rec_json_parse(rec_view text, const char *name, json_object **json, r
     json_object_put(self.root);
     for (size_t i = 0; i + 1 < end; i++)
         line += text.data[i] == '\n';
-    const char *why = self.refusal ? self.refusal
-                      : valid      ? "expected an object"
-                      : so_far     ? "it ends too early"
-                                   : "look for a spare comma or a wrong quote";
+    const char *why = self.refusal         ? self.refusal
+                      : valid              ? "expected an object"
+                      : !rec_is_utf8(text) ? "it is not UTF-8 text"
+                      : so_far             ? "it ends too early"
+                                           : "look for a spare comma or a wrong quote";
     return rec_fail(err, REC_BAD_DATA, "\"%s\", line %zu: invalid JSON: %s", name, line, why);
 }

@@ -161,12 +161,20 @@ void rec_buf_add_shell_word(rec_buf *buf, const char *word)
         rec_buf_add_text(buf, word);
         return;
     }
-    rec_buf_add_byte(buf, '\'');
+    /* Printing would escape some bytes, and only $'...' reads those escapes back. */
+    rec_buf printed = {0};
+    rec_buf_add_printable(&printed, rec_view_text(word));
+    bool escapes = printed.size != strlen(word);
+    rec_buf_free(&printed);
+    rec_buf_add_text(buf, escapes ? "$'" : "'");
     for (; *word; word++) {
-        if (*word == '\'')
+        uint8_t byte = (uint8_t)*word;
+        if (escapes && (byte < ' ' || byte > '~' || byte == '\'' || byte == '\\'))
+            rec_buf_printf(buf, "\\%03o", byte);
+        else if (byte == '\'')
             rec_buf_add_text(buf, "'\\''");
         else
-            rec_buf_add_byte(buf, (uint8_t)*word);
+            rec_buf_add_byte(buf, byte);
     }
     rec_buf_add_byte(buf, '\'');
 }

@@ -298,3 +298,16 @@ void rec_tfds_splits_free(rec_tfds_splits *splits)
     free(splits->items);
     *splits = (rec_tfds_splits){0};
 }
+
+void rec_tfds_info_set_supervised(json_object *info, const char *input, const char *target)
+{
+    json_object *keys = rec_json_object(), *tuple = rec_json_object(), *items = rec_json_array();
+    for (size_t i = 0; i < 2; i++) {
+        json_object *item = rec_json_object();
+        rec_json_set_text(item, "featureKey", i == 0 ? input : target);
+        rec_json_push(items, item);
+    }
+    rec_json_set(tuple, "items", items);
+    rec_json_set(keys, "tuple", tuple);
+    rec_json_set(info, "supervisedKeys", keys);
+}

@@ -123,6 +123,8 @@ static void check_image(rec_subject *subject, rec_view bytes, const char *at)
         rec_subject_fault(subject, REC_RULE_IMAGE, "%s: %s", at, image.problem);
         return;
     }
+    if (spec->no_gif && image.format == REC_IMAGE_GIF)
+        rec_subject_fault(subject, REC_RULE_IMAGE, "%s is a GIF, " REC_GIF_IN_TFDS, at);
     if (image.problem[0])
         rec_subject_fault(subject, REC_RULE_IMAGE_DAMAGE, "%s: %s", at, image.problem);
     const struct {

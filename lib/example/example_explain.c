@@ -1,6 +1,7 @@
 /* What a parsed Example says to people: why it failed, its quirks, and a key's value. */
 #include "base/alloc.h"
 #include "example/example.h"
+#include "example/near_miss.h"
 #include "example/value_text.h"
 
 const char *rec_quirk_text(rec_quirk quirk)
@@ -48,12 +49,24 @@ rec_status rec_example_key_text(rec_example *example, rec_view payload, const ch
     return rec_features_key_text(&example->features, key, text, err);
 }
 
+static rec_status fail_no_value(const rec_features *features, const char *key, rec_error *err)
+{
+    rec_near_miss search = {.wanted = rec_view_text(key)};
+    for (size_t i = 0; i < features->count; i++)
+        if (features->items[i].count > 0)
+            rec_near_miss_offer(&search, features->items[i].key);
+    rec_error_set(err, REC_BAD_DATA, "the record has no value for the key \"%s\"", key);
+    if (search.found)
+        return rec_hint(err, "did you mean \"%.*s\"?", (int)search.best.size, search.best.data);
+    return rec_hint(err, "name a key that every record has; rec-stat lists them");
+}
+
 rec_status rec_features_key_text(const rec_features *features, const char *key, rec_buf *text,
                                  rec_error *err)
 {
     const rec_feature *feature = rec_features_find(features, rec_view_text(key));
     if (!feature || feature->count == 0)
-        return rec_fail(err, REC_BAD_DATA, "the record has no value for the key \"%s\"", key);
+        return fail_no_value(features, key, err);
     rec_view values = feature->values;
     for (uint32_t i = 0; i < feature->count; i++) {
         if (i > 0)

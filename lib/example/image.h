@@ -8,6 +8,8 @@
 #define REC_MAX_IMAGE_SIDE 65535
 #define REC_MAX_IMAGE_PIXELS ((uint64_t)1 << 27)
 
+#define REC_GIF_IN_TFDS "which TFDS would decode to a stack of frames, and then fail on"
+
 typedef enum {
     REC_IMAGE_UNKNOWN,
     REC_IMAGE_JPEG,

@@ -65,7 +65,9 @@ static uint64_t examine_bytes(rec_view bytes)
     rec_image image;
     /* An array of small integers can be UTF-8 by chance, but then has NULs. */
     uint64_t seen = rec_is_utf8(bytes) && !memchr(bytes.data, 0, bytes.size) ? 0 : SAW_NOT_TEXT;
-    if (!seen || rec_image_sniff(bytes) == REC_IMAGE_UNKNOWN)
+    rec_image_format format = seen ? rec_image_sniff(bytes) : REC_IMAGE_UNKNOWN;
+    /* As an image, a GIF would make a TFDS dataset unreadable. */
+    if (format == REC_IMAGE_UNKNOWN || format == REC_IMAGE_GIF)
         return seen | SAW_NOT_IMAGE;
     return seen | (uint64_t)SAW_CHANNELS << (rec_image_measure(bytes, &image) ? image.channels : 0);
 }

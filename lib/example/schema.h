@@ -70,6 +70,7 @@ typedef struct {
     rec_count_range length, steps;
     rec_names allowed;                 /* texts, or integers in decimal; none allows any */
     uint64_t height, width, channels;  /* of an image; 0 for any */
+    bool no_gif;                       /* as in TFDS; a schema file cannot say so */
     char *related[REC_RELATION_COUNT]; /* keys of the same schema, or NULL */
 } rec_feature_spec;
 

@@ -219,7 +219,7 @@ static rec_status add_text(walk *w, json_object *content, const char *key, rec_e
 /* TFDS converts the channels, so only the height and the width can be wrong. */
 static leaf image_of_size(const int64_t *sizes, size_t rank)
 {
-    leaf image = {.spec.type = REC_TYPE_IMAGE};
+    leaf image = {.spec = {.type = REC_TYPE_IMAGE, .no_gif = true}};
     if (rank >= 2) {
         image.spec.height = (uint64_t)REC_MAX(sizes[0], 0);
         image.spec.width = (uint64_t)REC_MAX(sizes[1], 0);

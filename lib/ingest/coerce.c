@@ -45,7 +45,13 @@ static rec_status fail_value(const target *to, const rec_datum *value, rec_error
         return rec_hint(err, "say how numbers are written with --decimal point or --decimal comma");
     if (value->forms & REC_FORM_NULLISH)
         return rec_hint(err, "if it means that the value is missing, pass it to --null");
-    return status;
+    if (to->declared && to->type == REC_TYPE_BOOL)
+        return rec_hint_type(err, "a bool is true, false, 1 or 0; for other words, pass ",
+                             to->field->name, "label:no,yes", "");
+    return to->declared
+               ? rec_hint(err,
+                          "mend the row, give another type, or set such rows aside with --rejects")
+               : status;
 }
 
 /* Once the user has named a numeric type, a string that spells a number is one. */
@@ -106,10 +112,11 @@ static rec_status fail_label(const target *to, const rec_datum *value, rec_error
         return fail(to, err, "\"%s\" cannot be a class", quote(value).text);
     for (size_t i = 0; i < to->labels->count; i++)
         rec_near_miss_offer(&search, to->labels->items[i]);
-    rec_status status =
-        fail(to, err, "\"%s\" is not one of its %zu classes", quote(value).text, to->labels->count);
-    return search.found ? rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data)
-                        : status;
+    (void)fail(to, err, "\"%s\" is not one of its %zu classes", quote(value).text,
+               to->labels->count);
+    if (search.found)
+        return rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data);
+    return rec_hint(err, "add it to the classes, or set such rows aside with --rejects");
 }
 
 /* An integer is a class's index, as rec-cat prints it, unless the names are themselves numbers. */
@@ -161,13 +168,17 @@ static rec_status check_image(const target *to, const rec_datum *value, rec_view
 {
     rec_image image;
     bool decoded = rec_image_decode(rec_value_text(value), &image);
-    bool fits = decoded && has_declared_size(to->field->spec, &image);
+    bool unfit_gif = decoded && image.format == REC_IMAGE_GIF && to->coercion->refuses_gifs;
+    bool fits = decoded && !unfit_gif && has_declared_size(to->field->spec, &image);
     if (fits && !image.problem[0])
         return REC_OK;
     char *name = file.size ? rec_format("\"%.*s\"", (int)file.size, (const char *)file.data)
                            : rec_strdup("the image");
     rec_status status = REC_OK;
-    if (decoded && !fits) {
+    if (unfit_gif) {
+        status = fail(to, err, "%s is a GIF, " REC_GIF_IN_TFDS, name);
+        rec_hint(err, "convert it to PNG, or set such rows aside with --rejects");
+    } else if (decoded && !fits) {
         status = fail(to, err,
                       "%s has the height %" PRIu32 ", the width %" PRIu32 " and %" PRIu32
                       " channels, which the schema does not allow",

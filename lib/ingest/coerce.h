@@ -16,7 +16,7 @@ typedef struct {
     rec_typing *typing;
     rec_loader loader;
     size_t max_file_bytes; /* a larger file gives REC_LIMIT */
-    bool decode_images;
+    bool decode_images, refuses_gifs;
     bool doubts_guess;    /* set by a failure that a later row of a table could undo */
     rec_strings warnings; /* about this row; the caller takes them */
 } rec_coercion;

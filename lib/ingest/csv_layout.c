@@ -1,5 +1,7 @@
 #include "ingest/csv_layout.h"
 
+#include "ingest/csv_doubts.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -93,17 +95,22 @@ static rec_status choose_delimiter(const rec_text_rows *text_rows, rec_view head
     const rec_rows_options *options = &text_rows->rows.options;
     bool has_title = options->skip_lines == REC_UNKNOWN && !options->no_header;
     char only[] = {fixed, 0};
-    const char *candidates = fixed ? only : ",;\t|";
+    const char *candidates = fixed ? only : options->expects_tabs ? "\t,;|" : ",;\t|";
     char rival = 0;
     for (const char *at = candidates; *at; at++) {
         sample table = {.syntax = {(uint8_t)*at, text_rows->newline, !options->no_quotes}};
         take_sample(head, text_rows->ended, has_title, &table);
+        /* Where tabs are expected, another delimiter must split the very first row. */
+        if (options->expects_tabs && at > candidates && table.header > 0)
+            continue;
         if (at == candidates || table.score > best->score) {
             *best = table;
             rival = 0;
         } else if (table.score == best->score && table.score > 0) {
             rival = *at;
         }
+        if (options->expects_tabs && at == candidates && (table.score > 0 || options->no_header))
+            break;
     }
     if (!rival)
         return REC_OK;
@@ -198,31 +205,31 @@ static rec_status read_names(const rec_csv_syntax *syntax, rec_view row, rec_csv
     return REC_OK;
 }
 
-/* Years may head columns, but not the first, and no name has decimals. */
-static rec_status refuse_data_as_header(const rec_csv_layout *layout, rec_error *err)
+static rec_status doubt_header(const rec_rows_options *options, const sample *table,
+                               const rec_csv_layout *layout, rec_error *err)
 {
-    for (size_t i = 0; i < layout->names.count; i++) {
-        const char *name = layout->names.items[i];
-        uint32_t forms = rec_value_of_cell(rec_view_text(name), REC_DECIMAL_EITHER).forms;
-        bool decimals = (forms & REC_FORM_FLOAT) && strpbrk(name, ".,");
-        if (!decimals && !(i == 0 && (forms & (REC_FORM_INT | REC_FORM_CODE))))
-            continue;
-        rec_error_set(err, REC_BAD_DATA, "the header looks like data: it names a column \"%s\"",
-                      name);
-        return rec_hint(err, "pass --no-header if it is; else say how many lines lie above the "
-                             "header with --skip-lines, even if that is 0");
-    }
+    rec_view rows[SAMPLE_ROWS];
+    size_t count = 0;
+    for (size_t i = table->header + 1; i < table->count; i++)
+        rows[count++] = table->rows[i].text;
+    if (options->skip_lines == REC_UNKNOWN)
+        REC_TRY(rec_csv_refuse_data_as_header(layout, rows, count, err));
+    if (!options->delimiter && rec_csv_looks_spaced(layout, rows, count))
+        rec_log(options->observer, REC_LOG_WARNING,
+                "%s: the table has one column, \"%s\"; if spaces are meant to separate its cells, "
+                "turn them into tabs, as tr -s ' ' '\\t' does",
+                options->name, layout->names.items[0]);
     return REC_OK;
 }
 
-static rec_status name_columns(const rec_rows_options *options, const sampled_row *first,
+static rec_status name_columns(const rec_rows_options *options, const sample *table,
                                rec_csv_layout *layout, rec_error *err)
 {
+    const sampled_row *first = &table->rows[table->header];
     if (!options->no_header) {
         rec_buf_add(&layout->header, first->text.data, first->text.size);
         REC_TRY(read_names(&layout->syntax, first->text, layout, err));
-        if (options->skip_lines == REC_UNKNOWN)
-            REC_TRY(refuse_data_as_header(layout, err));
+        REC_TRY(doubt_header(options, table, layout, err));
     }
     if (options->columns) {
         bool padded = layout->padded;
@@ -253,7 +260,8 @@ static rec_status pass_title(rec_text_rows *text_rows, const sample *table, rec_
                       "cannot tell whether `%s` is a title, or the header of a "
                       "single column",
                       text.text);
-        return rec_hint(err, "say how many lines lie above the header with --skip-lines");
+        return rec_hint(err, "for a title, pass --skip-lines 1; for one column with commas in it, "
+                             "such as decimal ones, pass --delimiter ';'");
     }
     rec_log(options->observer, REC_LOG_NOTE,
             "%s: taking `%s` for a title and `%s` for the header; "
@@ -277,9 +285,14 @@ rec_status rec_csv_layout_read(rec_text_rows *text_rows, rec_csv_layout *layout,
     if (table.count == 0)
         return REC_OK;
     const sampled_row *first = &table.rows[table.header];
+    if (options->expects_tabs && !options->delimiter && table.syntax.delimiter != '\t')
+        rec_log(options->observer, REC_LOG_NOTE,
+                "%s: it has no tabs, so '%c' is taken to separate its cells; --delimiter overrides "
+                "that",
+                options->name, table.syntax.delimiter);
     if (table.header > 0)
         REC_TRY(pass_title(text_rows, &table, err));
-    if (name_columns(options, first, layout, err) != REC_OK)
+    if (name_columns(options, &table, layout, err) != REC_OK)
         return rec_error_prefix(
             err, "line %" PRIu64,
             text_rows->position.line +

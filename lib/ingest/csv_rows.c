@@ -1,6 +1,6 @@
 /* Rows of CSV and TSV: each cell that is not empty becomes the value of its column's key. */
 #include "example/value_text.h"
-#include "ingest/csv_layout.h"
+#include "ingest/csv_doubts.h"
 #include "ingest/json_row.h"
 
 #include <inttypes.h>
@@ -22,13 +22,27 @@ typedef struct {
 static rec_status cut_row(rec_text_rows *text_rows, rec_view text, bool last, rec_cut *cut,
                           rec_error *err)
 {
-    const rec_csv_syntax *syntax = &((csv_rows *)text_rows)->layout.syntax;
+    const rec_csv_layout *layout = &((csv_rows *)text_rows)->layout;
+    const rec_csv_syntax *syntax = &layout->syntax;
     rec_csv_cut(syntax, text, last, cut);
     if (cut->size == 0 && last) {
         rec_error_set(err, REC_BAD_DATA, "line %" PRIu64 ": a quote in this row is never closed",
                       text_rows->position.line);
         return rec_hint(err,
                         "the file may be cut short; if its quotes are mere text, pass --no-quotes");
+    }
+    /* Many writers of TSV do not quote, so there a quote may swallow rows. */
+    if (cut->lines > 0 && syntax->delimiter == '\t' && !text_rows->rows.options.delimiter &&
+        memchr(cut->row.data, syntax->newline, cut->row.size) &&
+        rec_csv_may_hide_rows(layout, cut->row)) {
+        rec_error_set(
+            err, REC_BAD_DATA,
+            "line %" PRIu64
+            ": cannot tell whether the quote in this row is text, or joins the next lines to it",
+            text_rows->position.line);
+        return rec_hint(
+            err,
+            "if quotes are mere text in this file, pass --no-quotes; else pass --delimiter tab");
     }
     if (cut->size > 0 && rec_csv_is_blank(syntax, cut->row))
         cut->row.data = NULL;
@@ -84,6 +98,9 @@ static rec_status add_cell(const csv_rows *csv, size_t index, rec_view text, rec
         else
             rec_error_set(err, REC_BAD_DATA, "the row has more cells than the table's %zu column%s",
                           csv->layout.names.count, rec_plural(csv->layout.names.count));
+        if (csv->layout.names.count == 1 && csv->layout.syntax.delimiter == ',')
+            return rec_hint(err, "for one column whose text has commas, or whose numbers have "
+                                 "decimal commas, pass --delimiter ';'");
         return rec_hint(err, "a cell that holds the delimiter needs quotes; if the header was "
                              "misread, see --skip-lines, --delimiter and --columns");
     }
@@ -110,7 +127,12 @@ static rec_view identify(const csv_rows *csv, rec_view rest, rec_row *row)
     for (size_t i = 0;
          i < csv->named && rest.data && rec_csv_next_cell(&csv->layout.syntax, &rest, &cell); i++) {
         rec_view text = rec_view_trim(cell_text(csv, cell, row));
+        size_t start = row->scratch.size;
         rec_buf_add(&row->scratch, text.data, text.size);
+        uint8_t *comma = text.size > 0 ? memchr(row->scratch.data + start, ',', text.size) : NULL;
+        if (comma && csv->layout.decimal != REC_DECIMAL_POINT &&
+            (rec_value_of_cell(text, csv->layout.decimal).forms & REC_FORM_FLOAT))
+            *comma = '.';
         rec_buf_add_byte(&row->scratch, 0);
     }
     return rec_row_keep(row, rec_buf_view(&row->scratch));

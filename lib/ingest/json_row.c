@@ -79,6 +79,12 @@ static rec_status fail_twice(walker *walk, rec_error *err)
     return fail_here(walk, err, REC_KEY_TWICE);
 }
 
+static rec_status fail_null(walker *walk, rec_error *err)
+{
+    (void)fail_here(walk, err, "a list cannot hold null");
+    return rec_hint(err, "write NaN or another value in its place, or use --rejects");
+}
+
 /* Finds the field of the current key, and opens in it the lists that it has not yet seen. */
 static rec_status enter_field(walker *walk, bool has_values, rec_field **found, rec_error *err)
 {
@@ -135,7 +141,7 @@ static rec_status add_values(walker *walk, rec_field *field, size_t array, rec_e
     for (; at < end; at = next_node(walk, at)) {
         const rec_datum *node = &walk->nodes[at];
         if (node->forms == REC_NODE_NULL)
-            return fail_here(walk, err, "a list cannot hold null");
+            return fail_null(walk, err);
         if (!is_value(node))
             return fail_here(walk, err, "its list holds both values and lists or objects");
         REC_TRY(add_value(walk, field, node, err));
@@ -154,7 +160,7 @@ static rec_status walk_array(walker *walk, size_t array, rec_error *err)
     } else {
         for (size_t at = array + 1; at < next_node(walk, array); at = next_node(walk, at)) {
             if (walk->nodes[at].forms == REC_NODE_NULL)
-                return fail_here(walk, err, "a list cannot hold null");
+                return fail_null(walk, err);
             if (is_value(&walk->nodes[at]))
                 return fail_here(walk, err, "its list holds both values and lists or objects");
             walk->elements[walk->rank] = (uint32_t)at;

@@ -67,6 +67,8 @@ rec_status rec_row_read_file(rec_row *row, rec_view name, rec_datum content, rec
     if (base == name.size)
         return REC_OK;
     rec_view folder = after_last(rec_view_of(name.data, name.size - base - 1), '/');
+    /* An archive often has one more folder on top, which must not change a file's split. */
+    row->identity = rec_view_from(name, (size_t)(folder.data - name.data));
     return rec_row_add(row, rec_view_text(REC_LABEL_KEY), name_value(folder), err);
 }
 

@@ -1,5 +1,6 @@
 #include "ingest/profile.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 bool rec_spec_discovers_labels(const rec_feature_spec *spec)
@@ -100,19 +101,20 @@ void rec_evidence_repeat(rec_evidence *evidence, rec_kind kind, uint64_t rows, u
     *(kind == REC_KIND_BYTES ? &evidence->bytes_rows : &evidence->number_rows) += rows;
 }
 
-static bool is_integer(rec_view name, int64_t *integer)
+static bool is_number(rec_view name, long double *number)
 {
     rec_datum value = {0};
-    bool found = rec_value_read_number(name, &value) && (value.forms & REC_FORM_INT);
-    *integer = found ? value.integer : 0;
-    return found;
+    if (!rec_value_read_number(name, &value))
+        return false;
+    *number = value.forms & REC_FORM_INT ? (long double)value.integer : value.real;
+    return isfinite(*number);
 }
 
 static int compare_labels(const void *left, const void *right, void *by_value)
 {
     const rec_view *a = left, *b = right;
-    int64_t x, y;
-    if (*(bool *)by_value && is_integer(*a, &x) && is_integer(*b, &y) && x != y)
+    long double x, y;
+    if (*(bool *)by_value && is_number(*a, &x) && is_number(*b, &y) && x != y)
         return x < y ? -1 : 1;
     return rec_view_compare(*a, *b);
 }
@@ -124,9 +126,9 @@ static void add_sorted(rec_names *labels, const rec_names *more)
         return;
     rec_view *order = rec_alloc(more->count, sizeof *order);
     for (size_t i = 0; i < more->count; i++) {
-        int64_t integer;
+        long double number;
         order[i] = more->items[i];
-        by_value = by_value && is_integer(order[i], &integer);
+        by_value = by_value && is_number(order[i], &number);
     }
     qsort_r(order, more->count, sizeof *order, compare_labels, &by_value);
     for (size_t i = 0; i < more->count; i++)

@@ -57,7 +57,7 @@ void rec_evidence_merge(rec_evidence *evidence, const rec_evidence *later);
 const rec_sighting *rec_evidence_find(const rec_evidence *evidence, uint32_t forms);
 /* Leaves it zeroed. */
 void rec_evidence_free(rec_evidence *evidence);
-/* By value if all are integers, else in byte order. */
+/* By value if all are numbers, else in byte order. */
 void rec_labels_sort(rec_names *labels);
 
 /* The evidence for a name, added if it is new. Valid until the next name is added. */

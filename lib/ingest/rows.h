@@ -40,7 +40,8 @@ typedef struct {
     rec_observer *observer;
     /* Tables. */
     char delimiter; /* 0 to find it */
-    char decimal;   /* '.', ',' or 0 */
+    bool expects_tabs;
+    char decimal; /* '.', ',' or 0 */
     bool no_header, no_quotes;
     uint64_t skip_lines; /* REC_UNKNOWN to find the header */
     const char *columns;

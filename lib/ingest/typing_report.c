@@ -1,6 +1,7 @@
 /* What the typing has to say once it has seen every row. */
 #include "ingest/typing.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -28,7 +29,17 @@ static bool is_declared(const rec_typing *typing, size_t index)
     return spec && spec->type != REC_TYPE_ANY;
 }
 
-static rec_status check_key(const rec_typing *typing, size_t index, rec_error *err)
+/* 1,234 beside a column of 0.5 may well count thousands. */
+static bool comma_may_group(const rec_typing *typing, size_t index, uint32_t all_forms)
+{
+    const rec_sighting *first = rec_evidence_find(&typing->profile.evidence[index], REC_FORM_COMMA);
+    const char *comma = first ? strchr(first->text.text, ',') : NULL;
+    return comma && (all_forms & REC_FORM_POINT) && strspn(comma + 1, "0123456789") == 3 &&
+           first->text.text[0] != '0';
+}
+
+static rec_status check_key(const rec_typing *typing, size_t index, uint32_t all_forms,
+                            rec_error *err)
 {
     static const char mark[] = "pass --decimal point or --decimal comma, or keep it as it is with ";
     uint32_t forms = typing->profile.evidence[index].forms;
@@ -38,6 +49,11 @@ static rec_status check_key(const rec_typing *typing, size_t index, rec_error *e
         if (points && (forms & REC_FORM_COMMA))
             return fail_ambiguous(typing, index, points,
                                   "has a point, but other rows have a decimal comma", mark, err);
+        if (comma_may_group(typing, index, all_forms))
+            return fail_ambiguous(
+                typing, index, REC_FORM_COMMA,
+                "is ambiguous: other columns have decimal points, so its comma may mark thousands",
+                mark, err);
         if (points == REC_FORM_POINT_OR_GROUP)
             return fail_ambiguous(typing, index, points,
                                   "is ambiguous: its point may mark decimals or thousands", mark,
@@ -53,14 +69,20 @@ static rec_status check_key(const rec_typing *typing, size_t index, rec_error *e
         return fail_ambiguous(
             typing, index, REC_FORM_NULLISH,
             "is ambiguous in a column of numbers: it may mean that the value is missing",
-            "if so, pass that word to --null; or keep the column as it is with ", err);
+            "if so, pass each such word to a --null of its own; or keep the column as it is with ",
+            err);
     return REC_OK;
 }
 
 rec_status rec_typing_check(const rec_typing *typing, rec_error *err)
 {
+    uint32_t all_forms = 0;
     for (size_t i = 0; i < typing->plan_count; i++)
-        REC_TRY(check_key(typing, i, err));
+        all_forms |= rec_type_kind(typing->plans[i].type) == REC_KIND_FLOAT
+                         ? typing->profile.evidence[i].forms
+                         : 0;
+    for (size_t i = 0; i < typing->plan_count; i++)
+        REC_TRY(check_key(typing, i, all_forms, err));
     return REC_OK;
 }
 
@@ -75,8 +97,67 @@ static void warn_at(const rec_typing *typing, size_t index, uint32_t forms, cons
     free(place);
 }
 
+static void warn_of_case(const rec_names *names, const char *what, rec_observer *observer)
+{
+    rec_names folded = {0};
+    rec_buf lower = {0};
+    for (size_t i = 0; i < names->count && folded.count == i; i++) {
+        lower.size = 0;
+        for (size_t j = 0; j < names->items[i].size; j++)
+            rec_buf_add_byte(&lower, (uint8_t)tolower(names->items[i].data[j]));
+        size_t first = rec_names_add(&folded, rec_view_of(rec_buf_text(&lower), lower.size));
+        if (first != i)
+            rec_log(observer, REC_LOG_WARNING,
+                    "\"%s\" and \"%s\" differ only in case, but are two %s",
+                    (const char *)rec_name_key(names->items[first]).data,
+                    (const char *)rec_name_key(names->items[i]).data, what);
+    }
+    rec_buf_free(&lower);
+    rec_names_free(&folded);
+}
+
+/* $12.50 or 12%. */
+static bool is_amount(const char *text)
+{
+    static const char signs[] = "$%\u20ac\u00a3\u00a5 ";
+    size_t before = strspn(text, signs), digits = strspn(text + before, "0123456789.,-");
+    const char *after = text + before + digits;
+    return digits > 0 && strpbrk(text, "0123456789") && after[strspn(after, signs)] == 0 &&
+           (before > 0 || *after);
+}
+
+static void warn_of_text_column(const rec_typing *typing, size_t index, rec_observer *observer)
+{
+    const rec_evidence *evidence = &typing->profile.evidence[index];
+    const rec_sighting *words = rec_evidence_find(evidence, REC_FORM_WORDS);
+    const rec_sighting *code = rec_evidence_find(evidence, REC_FORM_CODE);
+    if (words && evidence->number_rows >= evidence->bytes_rows)
+        warn_at(typing, index, REC_FORM_WORDS,
+                evidence->bytes_rows == 1 && words == evidence->sightings
+                    ? "is no number, so the whole column is text; if this row is the real header, "
+                      "see --skip-lines, and else --type and --null"
+                    : "is no number, so the whole column is text; see --type and --null",
+                observer);
+    else if (words && is_amount(words->text.text))
+        warn_at(typing, index, REC_FORM_WORDS,
+                "has a unit, so the column is text; remove the units, or to accept this, give the "
+                "key the type text",
+                observer);
+    else if (!words && code && code->text.text[0] == '+' && evidence->number_rows > 0)
+        warn_at(typing, index, REC_FORM_CODE,
+                "has a plus sign, as a telephone number does, so the column is text; for numbers, "
+                "give the key the type int64",
+                observer);
+}
+
 void rec_typing_warn(const rec_typing *typing, rec_observer *observer)
 {
+    rec_names optional = {0};
+    for (size_t i = 0; i < typing->plan_count; i++)
+        if (typing->profile.evidence[i].rows < typing->profile.rows)
+            rec_names_add(&optional, typing->profile.names.items[i]);
+    warn_of_case(&optional, "keys", observer);
+    rec_names_free(&optional);
     for (size_t i = 0; i < typing->plan_count; i++) {
         const rec_evidence *evidence = &typing->profile.evidence[i];
         const rec_plan *plan = &typing->plans[i];
@@ -86,16 +167,21 @@ void rec_typing_warn(const rec_typing *typing, rec_observer *observer)
                     "the inner lists of \"%s\" differ in length, so it is stored as "
                     "\"%s/ragged_flat_values\" and \"%s/ragged_row_lengths_N\"",
                     key, key, key);
+        warn_of_case(&evidence->labels, "classes", observer);
+        if (evidence->labels.count > 0)
+            warn_at(typing, i, REC_FORM_NULLISH,
+                    "becomes a class; if it means that the label is missing, pass it to --null",
+                    observer);
         if (is_declared(typing, i))
             continue;
         if (plan->type == REC_TYPE_FLOAT)
             warn_at(typing, i, REC_FORM_LOSSY,
                     "loses digits as a float32, the only float that an Example has; to keep them, "
-                    "give the key the type text, or to accept this, the type float",
+                    "give the key the type text, or int64 if all are whole; to accept this, the "
+                    "type float",
                     observer);
-        if (plan->type == REC_TYPE_TEXT && evidence->number_rows >= evidence->bytes_rows)
-            warn_at(typing, i, REC_FORM_WORDS,
-                    "is no number, so the whole column is text; see --type and --null", observer);
+        if (plan->type == REC_TYPE_TEXT)
+            warn_of_text_column(typing, i, observer);
     }
 }
 

@@ -267,10 +267,10 @@ def test_rejects_never_replace_another_file():
 
 def test_warnings():
     done = convert(
-        '{"time":1700000000.25,"p":0.1234567890123,"big":6.02e23}', "--type", "tiem=text"
+        '{"time":1700000000.25,"p":0.1234567890123,"big":6.02e23}', "--type", "other=text"
     )
     assert 'key "time": "1700000000.25" loses digits' in done.err
-    assert 'did you mean "time"' in done.err and done.err.count("warning") == 2
+    assert 'a type is given for "other"' in done.err and done.err.count("warning") == 2
 
 
 def test_floats_round_as_python_does():

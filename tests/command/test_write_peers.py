@@ -140,6 +140,29 @@ def assert_photos(tf, tfds, directory):
 def test_tfds_decodes_a_folder_of_images(tf, tfds, photos):
     run("rec-write", "-o", "data/ds/1.0.0", *photos)
     assert_photos(tf, tfds, "data/ds/1.0.0")
+    pairs = tfds.builder_from_directory("data/ds/1.0.0").as_dataset("test", as_supervised=True)
+    image, label = next(iter(pairs.batch(2)))
+    assert image.shape == (2, 12, 16, 3) and label.shape == (2,)
+
+
+def test_a_gif_is_refused_because_tfds_fails_on_it(tfds):
+    save("photos/cat/a.gif", picture(1, "GIF"))
+    done = run("rec-write", "--tfds", "-o", "data/ds/1.0.0", "photos", status=1)
+    assert (
+        'cat/a.gif: key "image": the image is a GIF' in done.err
+        and not Path("data/ds/1.0.0").exists()
+    )
+
+    run("rec-write", "-o", "plain/train.tfrecord@1", "photos")
+    run("rec-shard", "--tfds", "-o", "data/ds/1.0.0", "plain/train.tfrecord@1")
+    assert load(tfds)[0]["image"] == picture(1, "GIF")
+
+    save("stills/cat/a.png", picture(1))
+    run("rec-write", "--tfds", "-o", "other/1.0.0", "stills/")
+    Path("data/ds/1.0.0/features.json").write_text(Path("other/1.0.0/features.json").read_text())
+    assert "is a GIF" in run("rec-verify", "data/ds/1.0.0", status=1).out
+    with pytest.raises(Exception, match="shape"):
+        load(tfds)
 
 
 def test_a_data_dir_on_s3(tf, tfds, photos, s3):

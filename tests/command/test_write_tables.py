@@ -50,7 +50,7 @@ def column(cells, *args, delimiter=",", **options):
         ("Prices, March\n" + GERMAN, ""),
         ("a,b,c,d\n" + CLEAN, "--skip-lines 1"),
         (CLEAN.partition("\n")[2], "--no-header --columns id,zip,price,name"),
-        (CLEAN.replace("\n", ",x\n"), "--columns id,zip,price,name,"),
+        (CLEAN.replace("\n", ",x\n").replace(",x", ",note", 1), "--columns id,zip,price,name,"),
         (CLEAN.encode("cp1252"), "--encoding windows-1252"),
         (CLEAN.encode("utf-16"), "--encoding UTF-16"),
     ],

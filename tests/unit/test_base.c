@@ -61,6 +61,9 @@ START_TEST(text_stays_text)
     rec_buf_add_shell_word(&text, "it's $x");
     ck_assert_str_eq(rec_buf_text(&text),
                      "\xc3\xa9\\x1b[2J\\xc2\\x9b\\xed\\xa0\\x80\\x0a'it'\\''s $x'");
+    text.size = 0;
+    rec_buf_add_shell_word(&text, "a\033b'\\\xff");
+    ck_assert_str_eq(rec_buf_text(&text), "$'a\\033b\\047\\134\\377'");
     static const char *const not_base64[] = {
         "YQ", "YQ=a", "Y Q=", "====", "YQ==YQ==", "    ", "YWJj\n\n\n\n"};
     for (size_t i = 0; i < REC_COUNT(not_base64); i++)

@@ -64,10 +64,9 @@ static void show_labels(const rec_context *context, rec_view key, const rec_stri
 static rec_status write_labels(const rec_context *context, rec_view key, const rec_strings *labels,
                                const rec_feed_outputs *outputs, rec_names *files, rec_error *err)
 {
-    if (!outputs->txn) {
-        show_labels(context, key, labels);
+    show_labels(context, key, labels);
+    if (!outputs->txn)
         return REC_OK;
-    }
     char *name = rec_labels_file_name(key);
     rec_buf text = {0};
     rec_status status;

@@ -1,6 +1,7 @@
 #include "ops/write/converter.h"
 
 #include "base/cancel.h"
+#include "example/near_miss.h"
 #include "example/value_text.h"
 #include "ingest/row_example.h"
 #include "ingest/row_fault.h"
@@ -52,6 +53,7 @@ rec_converter *rec_converter_new(const rec_convert_options *options)
         .row = &self->row,
         .typing = options->typing,
         .loader = options->loader,
+        .refuses_gifs = options->tfds,
         .decode_images = options->depth == REC_CONVERT_WRITE,
     };
     if (options->rules && options->depth == REC_CONVERT_WRITE)
@@ -89,14 +91,24 @@ static void meet_keys(rec_converter *self, uint64_t line)
     self->observed_rows += self->observing;
 }
 
+static rec_status fail_no_split_key(rec_converter *self, rec_view key, rec_error *err)
+{
+    rec_near_miss search = {.wanted = key};
+    for (size_t i = 0; i < self->row.present.count; i++)
+        rec_near_miss_offer(&search, self->row.present.items[i]->name);
+    (void)rec_row_fail(&self->row, key, err, "--split-key needs it, but the row has no such value");
+    if (search.found && !rec_view_equal(search.best, key))
+        return rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data);
+    return rec_hint(err, "name a key that every row has, or set such rows aside with --rejects");
+}
+
 /* The key's text as the source has it, so that no later change of type can move the row. */
 static rec_status identify_by_key(rec_converter *self, rec_view *identity, rec_error *err)
 {
     rec_view key = rec_view_text(self->options->split_key);
     const rec_field *field = rec_row_find(&self->row, key);
     if (!field || field->values.count == 0)
-        return rec_row_fail(&self->row, key, err,
-                            "--split-key needs it, but the row has no such value");
+        return fail_no_split_key(self, key, err);
     self->identity.size = 0;
     for (size_t i = 0; i < field->values.count; i++) {
         const rec_datum *value = &field->values.items[i];

@@ -30,7 +30,7 @@ typedef struct {
     const rec_splits *splits; /* or NULL */
     const char *split_key;    /* or NULL */
     const rec_schema *rules;  /* or NULL */
-    bool rejects;
+    bool rejects, tfds;
     size_t max_values;
     size_t max_output_bytes;     /* a run stops after the row that passes this */
     size_t max_early_file_bytes; /* and before a row that names a larger file */

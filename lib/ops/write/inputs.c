@@ -9,50 +9,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static const char *const format_names[] = {"jsonl", "csv",   "tsv",       "lines",
-                                           "raw",   "files", "webdataset"};
-
-static rec_status parse_format(const char *name, rec_from *format, rec_error *err)
-{
-    for (*format = 0; *format < REC_FROM_UNKNOWN; ++*format)
-        if (name && strcmp(name, format_names[*format]) == 0)
-            return REC_OK;
-    if (!name)
-        return REC_OK;
-    rec_error_set(err, REC_USAGE, "unknown format \"%s\"", name);
-    return rec_hint(err, "--from takes jsonl, csv, tsv, lines, raw, files or webdataset");
-}
-
-static bool strip_extension(const char *name, size_t *size, const char *extension)
-{
-    size_t length = strlen(extension);
-    if (*size < length || strncasecmp(name + *size - length, extension, length) != 0)
-        return false;
-    *size -= length;
-    return true;
-}
-
-static rec_from format_of_name(const char *name)
-{
-    static const char *const compressions[] = {".gz", ".gzip", ".zst", ".zstd", ".zlib",
-                                               ".zz", ".xz",   ".bz2", ".lz4"};
-    static const struct {
-        const char *extension;
-        rec_from format;
-    } formats[] = {
-        {".jsonl", REC_FROM_JSONL}, {".ndjson", REC_FROM_JSONL}, {".json", REC_FROM_JSONL},
-        {".csv", REC_FROM_CSV},     {".tsv", REC_FROM_TSV},      {".tab", REC_FROM_TSV},
-        {".tar", REC_FROM_FILES},   {".tgz", REC_FROM_FILES},    {".zip", REC_FROM_FILES},
-    };
-    size_t size = strlen(name);
-    for (size_t i = 0; i < REC_COUNT(compressions); i++)
-        strip_extension(name, &size, compressions[i]);
-    for (size_t i = 0; i < REC_COUNT(formats); i++)
-        if (strip_extension(name, &size, formats[i].extension))
-            return formats[i].format;
-    return REC_FROM_UNKNOWN;
-}
-
 typedef struct {
     rec_source_feed *feed;
     rec_from format;     /* from --from */
@@ -89,13 +45,10 @@ static rec_status add_file(const finder *find, const char *path, const rec_file_
     rec_source_input *input = add_input(find, path, info, find->format);
     const char *name = find->feed->names.items[find->feed->names.count - 1];
     if (input->format == REC_FROM_UNKNOWN)
-        input->format = format_of_name(name);
+        input->format = rec_format_of_name(name);
     if (input->format == REC_FROM_UNKNOWN && (info->kind == REC_STREAM || strcmp(path, "-") == 0))
         input->format = REC_FROM_JSONL;
-    if (input->format != REC_FROM_UNKNOWN)
-        return REC_OK;
-    rec_error_set(err, REC_USAGE, "cannot tell the format of \"%s\" from its name", name);
-    return rec_hint(err, "pass --from jsonl, csv, tsv, lines, raw, files or webdataset");
+    return input->format == REC_FROM_UNKNOWN ? rec_fail_unknown_format(name, err) : REC_OK;
 }
 
 rec_status rec_refuse_hidden_split(const char *member, rec_error *err)
@@ -130,11 +83,12 @@ static void add_folder(const finder *find, const char *path, const rec_listing *
     uint64_t hash = 0;
     for (size_t i = 0; i < listing->count; i++) {
         const rec_entry *entry = &listing->entries[i];
-        if (entry->info.kind != REC_FILE ||
+        /* A dangling link counts, so that it fails by name and is not left out in silence. */
+        if (entry->info.kind == REC_DIRECTORY ||
             !rec_member_is_wanted(entry->name, &find->feed->options->patterns))
             continue;
         rec_strings_add(&input->members, entry->name);
-        input->info.size += entry->info.size;
+        input->info.size += entry->info.kind == REC_FILE ? entry->info.size : 0;
         hash = rec_hash64(rec_view_text(entry->info.version),
                           rec_hash64(rec_view_text(entry->name), hash));
     }
@@ -150,7 +104,8 @@ static rec_status add_each_file(const finder *find, const char *path, const rec_
     for (size_t i = 0; i < listing->count; i++) {
         const rec_entry *entry = &listing->entries[i];
         if (!rec_member_is_wanted(entry->name, patterns) ||
-            (find->format == REC_FROM_WEBDATASET && format_of_name(entry->name) != REC_FROM_FILES))
+            (find->format == REC_FROM_WEBDATASET &&
+             rec_format_of_name(entry->name) != REC_FROM_FILES))
             continue;
         char *file = rec_path_join(path, entry->name);
         rec_status status = add_file(find, file, &entry->info, err);
@@ -174,8 +129,14 @@ static rec_status add_directory(const finder *find, const char *path, const rec_
         REC_TRY(refuse_hidden_splits(&self->inputs[before], err));
     if (whole ? self->inputs[before].members.count > 0 : self->input_count > before)
         return REC_OK;
-    return rec_fail(err, REC_BAD_DATA, "the folder \"%s\" has no files to read%s", path,
-                    self->options->patterns.count ? " that --match allows" : "");
+    bool matches = self->options->patterns.count > 0;
+    rec_error_set(err, REC_BAD_DATA, "the folder \"%s\" has no files to read%s", path,
+                  matches ? " that --match allows" : "");
+    if (matches)
+        return rec_hint(
+            err, "give each pattern a --match of its own, as in --match '*.jpg' --match '*.png'");
+    return rec_hint(err,
+                    "check its name; files and folders whose names start with a dot are skipped");
 }
 
 /* REC_NOT_FOUND if it is neither a file nor a folder. On a store, a folder is a prefix. */
@@ -273,7 +234,7 @@ rec_status rec_source_feed_find_inputs(rec_source_feed *self, rec_error *err)
     rec_strings splits = {0};
     finder find = {
         .feed = self, .apart = options->keep_apart && !options->split, .splits = &splits};
-    rec_status status = parse_format(options->from, &find.format, err);
+    rec_status status = rec_format_parse(options->from, &find.format, err);
     for (size_t i = 0; i < options->input_count && status == REC_OK; i++)
         status = add_named_operand(&find, options->inputs[i], err);
     if (status == REC_OK && options->input_count == 0)
@@ -281,5 +242,7 @@ rec_status rec_source_feed_find_inputs(rec_source_feed *self, rec_error *err)
     if (status == REC_OK && find.apart)
         status = number_splits(self, &splits, err);
     rec_strings_free(&splits);
-    return status == REC_OK ? refuse_idle_options(self, err) : status;
+    REC_TRY(status);
+    REC_TRY(rec_source_feed_refuse_overlap(self, err));
+    return refuse_idle_options(self, err);
 }

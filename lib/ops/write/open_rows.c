@@ -100,8 +100,7 @@ static rec_status open_text(rec_open_input *open, rec_source **source, rec_rows_
     watch(open, false, true, source);
     if (encoding)
         REC_TRY(rec_source_transcode(source, encoding, err));
-    if (format == REC_FROM_TSV && !options->delimiter)
-        options->delimiter = '\t';
+    options->expects_tabs = format == REC_FROM_TSV;
     if (format == REC_FROM_JSONL)
         return rec_json_rows_open(source, options, &open->rows, err);
     if (format == REC_FROM_LINES)

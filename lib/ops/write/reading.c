@@ -117,6 +117,7 @@ rec_status rec_reading_start(rec_source_feed *feed, const rec_feed_request *requ
         .split_key = feed->options->split_key,
         .rules = feed->options->schema ? &feed->rules : NULL,
         .rejects = feed->rejects != NULL,
+        .tfds = feed->options->tfds,
         .max_values = feed->max_values,
         .max_output_bytes = MAX_OUTPUT_BYTES,
     };

@@ -33,8 +33,9 @@ static rec_status declare_type(rec_schema *schema, const char *option, rec_error
     return rec_feature_spec_parse(equals + 1, spec, err);
 }
 
-static rec_status parse_schema(const rec_source_feed *self, rec_schema *schema, rec_error *err)
+static rec_status parse_schema(rec_source_feed *self, rec_error *err)
 {
+    rec_schema *schema = &self->schema;
     const rec_source_options *options = self->options;
     if (options->schema) {
         char *name = rec_path_printable(options->schema);
@@ -42,6 +43,7 @@ static rec_status parse_schema(const rec_source_feed *self, rec_schema *schema, 
         free(name);
         REC_TRY(status);
     }
+    self->schema_key_count = schema->keys.count;
     for (size_t i = 0; i < options->types.count; i++)
         REC_TRY(declare_type(schema, options->types.items[i], err));
     return REC_OK;
@@ -52,12 +54,11 @@ static rec_status read_rules(rec_source_feed *self, rec_error *err)
 {
     rec_schema *rules = &self->rules;
     REC_TRY(rec_schema_parse(rec_buf_view(&self->schema_text), "the schema", rules, err));
-    size_t listed = rules->keys.count;
     for (size_t i = 0; i < self->options->types.count; i++)
         REC_TRY(declare_type(rules, self->options->types.items[i], err));
     for (size_t i = 0; i < rules->keys.count; i++) {
         rec_feature_spec *spec = &rules->features[i];
-        spec->optional |= i >= listed;
+        spec->optional |= i >= self->schema_key_count;
         if (spec->type == REC_TYPE_IMAGE)
             spec->type = REC_TYPE_BYTES;
     }
@@ -70,7 +71,7 @@ static rec_status read_schema(rec_source_feed *self, rec_error *err)
     if (path)
         REC_TRY(rec_store_read_all(self->context->input, path, MAX_SCHEMA_BYTES, &self->schema_text,
                                    err));
-    REC_TRY(parse_schema(self, &self->schema, err));
+    REC_TRY(parse_schema(self, err));
     for (size_t i = 0; i < self->schema.keys.count; i++)
         self->embeds |= self->schema.features[i].type == REC_TYPE_IMAGE ||
                         self->schema.features[i].type == REC_TYPE_FILE;

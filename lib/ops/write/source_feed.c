@@ -1,7 +1,7 @@
 #include "ops/write/source_feed.h"
 
 #include "base/checksum.h"
-#include "example/near_miss.h"
+#include "dataset/tfds_info.h"
 #include "ingest/members.h"
 #include "ops/shard/features.h"
 #include "store/path.h"
@@ -157,7 +157,8 @@ static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_o
 static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_error *err)
 {
     rec_source_feed *self = (rec_source_feed *)feed;
-    return rec_typing_absorb(&self->typing, piece, self->input_count, result, err);
+    REC_TRY(rec_typing_absorb(&self->typing, piece, self->input_count, result, err));
+    return piece + 1 == self->input_count ? rec_source_feed_check(self, err) : REC_OK;
 }
 
 /* Shards may have been written in any order and by any process, so the rows are found anew. */
@@ -175,30 +176,14 @@ static rec_status gather_rejects(rec_source_feed *self, rec_error *err)
     return REC_OK;
 }
 
-static void warn_of_unused_types(const rec_source_feed *self, const rec_schema *written)
+/* Lets tfds.load(as_supervised=True) give pairs of a file and its class. */
+static void set_supervised_keys(const rec_source_feed *self, const rec_schema *written,
+                                json_object *info)
 {
-    for (size_t i = 0; i < self->schema.keys.count; i++) {
-        rec_near_miss search = {.wanted = self->schema.keys.items[i]};
-        bool implied = self->implied_label && i + 1 == self->schema.keys.count;
-        if (implied || self->schema.features[i].optional || rec_schema_find(written, search.wanted))
-            continue;
-        for (size_t j = 0; j < written->keys.count; j++)
-            rec_near_miss_offer(&search, written->keys.items[j]);
-        rec_log(self->context->observer, REC_LOG_WARNING,
-                "a type is given for \"%s\", but no row has that key%s%s%s",
-                (const char *)search.wanted.data, search.found ? "; did you mean \"" : "",
-                search.found ? (const char *)search.best.data : "", search.found ? "\"?" : "");
-    }
-}
-
-static void warn_of_mixed_files(const rec_source_feed *self, const rec_schema *written)
-{
-    if (self->inputs[0].format == REC_FROM_FILES &&
-        rec_schema_find(written, rec_view_text("image")) &&
-        rec_schema_find(written, rec_view_text("data")))
-        rec_log(self->context->observer, REC_LOG_WARNING,
-                "images are stored as \"image\" and the other files as \"data\"; choose files with "
-                "--match '*.jpg', or store all alike with --type data=file");
+    const char *input = rec_schema_find(written, rec_view_text("image")) ? "image" : "data";
+    if (info && self->inputs[0].format == REC_FROM_FILES &&
+        rec_schema_find(written, rec_view_text(REC_LABEL_KEY)))
+        rec_tfds_info_set_supervised(info, input, REC_LABEL_KEY);
 }
 
 static rec_status finish(rec_feed *feed, const rec_feed_outputs *outputs, rec_error *err)
@@ -206,12 +191,13 @@ static rec_status finish(rec_feed *feed, const rec_feed_outputs *outputs, rec_er
     rec_source_feed *self = (rec_source_feed *)feed;
     rec_schema written = {0};
     REC_TRY(rec_typing_check(&self->typing, err));
+    REC_TRY(rec_source_feed_check(self, err));
     if (self->rejects)
         REC_TRY(gather_rejects(self, err));
     rec_typing_warn(&self->typing, self->context->observer);
     rec_typing_describe(&self->typing, &written);
-    warn_of_unused_types(self, &written);
-    warn_of_mixed_files(self, &written);
+    rec_source_feed_advise(self, &written);
+    set_supervised_keys(self, &written, outputs->tfds_info);
     rec_status status = rec_features_write(self->context, &written, outputs, err);
     rec_schema_free(&written);
     return status == REC_OK && self->rejects ? rec_rejects_finish(self->rejects, err) : status;

@@ -43,8 +43,9 @@ typedef struct {
     rec_strings names; /* of the inputs, fit to print */
     rec_piece *pieces;
 
-    rec_schema schema; /* the types that were declared */
-    rec_schema rules;  /* what --schema holds each record to */
+    rec_schema schema;       /* the types that were declared */
+    size_t schema_key_count; /* of those, the first came from --schema */
+    rec_schema rules;        /* what --schema holds each record to */
     rec_buf schema_text;
     rec_splits splits;
     rec_rows_options rows; /* what all inputs share */
@@ -60,8 +61,25 @@ typedef struct {
 
 /* settings.c: all that the options alone decide. */
 REC_MUST rec_status rec_source_feed_configure(rec_source_feed *self, rec_error *err);
+
+/* formats.c */
+const char *rec_format_name(rec_from format);
+/* NULL gives REC_FROM_UNKNOWN. */
+REC_MUST rec_status rec_format_parse(const char *name, rec_from *format, rec_error *err);
+rec_from rec_format_of_name(const char *name);
+rec_status rec_fail_unknown_format(const char *name, rec_error *err);
+
 /* inputs.c */
 REC_MUST rec_status rec_source_feed_find_inputs(rec_source_feed *self, rec_error *err);
+/* Folders named `train` and `test` must not become one split unasked. */
+REC_MUST rec_status rec_refuse_hidden_split(const char *member, rec_error *err);
+
+/* overlap.c */
+REC_MUST rec_status rec_source_feed_refuse_overlap(const rec_source_feed *self, rec_error *err);
+
+/* advice.c: for when all rows were seen. */
+REC_MUST rec_status rec_source_feed_check(const rec_source_feed *self, rec_error *err);
+void rec_source_feed_advise(const rec_source_feed *self, const rec_schema *written);
 
 /* open_rows.c: one input that is being read. */
 typedef struct {
@@ -115,7 +133,5 @@ REC_MUST rec_status rec_rejects_add(rec_rejects *self, const rec_converted *conv
 /* Publishes the file, empty or not, and warns if it is not. */
 REC_MUST rec_status rec_rejects_finish(rec_rejects *self, rec_error *err);
 void rec_rejects_free(rec_rejects *self);
-/* Folders named `train` and `test` must not become one split unasked. */
-REC_MUST rec_status rec_refuse_hidden_split(const char *member, rec_error *err);
 
 #endif

@@ -8,6 +8,7 @@
 typedef struct {
     const char *const *inputs; /* each perhaps as SPLIT=INPUT */
     size_t input_count;
+    const char *destination;
     bool keep_apart; /* the destination has a place for each split */
     const char *from, *encoding;
     rec_strings types; /* KEY=TYPE */
