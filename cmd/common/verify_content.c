@@ -48,6 +48,9 @@ rec_status cli_verify_with_content(cli_run *cli, rec_verify_options options,
     if (status == REC_OK)
         status =
             rec_verify(&cli->context, cli->operands, cli->operand_count, &options, summary, err);
+    if (status == REC_NOT_FOUND &&
+        ((content.unique && !*content.unique) || (content.disjoint && !*content.disjoint)))
+        rec_hint(err, "if that is a key, join it to its option, as in --unique=KEY");
     if (junit && status != REC_OK)
         cli_junit_abandon(junit, err);
     if (junit)

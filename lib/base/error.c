@@ -53,7 +53,7 @@ rec_status rec_fail_errno(rec_error *err, int errnum, const char *format, ...)
     if (first && (errnum == ENOSPC || errnum == EDQUOT))
         rec_hint(err, "free some space or choose another destination; --dry-run tells the need");
     if (first && errnum == EMFILE)
-        rec_hint(err, "raise `ulimit -n`, or lower -j");
+        rec_hint(err, "raise `ulimit -n`, or lower -j and, for a store, --memory");
     return status;
 }
 

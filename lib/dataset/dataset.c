@@ -70,6 +70,22 @@ static rec_status search_pattern(rec_search *search, const char *text, rec_error
     return st;
 }
 
+/* For a name that lacks its `@`, or has another extension than the set's. */
+static void suggest_set(rec_search *search, const char *text, rec_error *err)
+{
+    rec_set_name typed;
+    rec_listing shards = {0};
+    rec_error ignored = {0};
+    if (rec_is_glob(text) || rec_set_name_parse(text, &typed, &ignored) != REC_OK)
+        return;
+    char *pattern = rec_format("%s-[0-9]*-of-*", typed.stem);
+    if (rec_glob_list(search->store, pattern, &shards, &ignored) == REC_OK && shards.count > 0)
+        rec_hint_set_of(shards.entries[0].name, err);
+    rec_listing_free(&shards);
+    free(pattern);
+    rec_set_name_free(&typed);
+}
+
 /* An argument that names no file may be a set, a glob, or a prefix in a store. */
 static rec_status search_absent(rec_search *search, const char *text, const rec_error *absent,
                                 rec_error *err)
@@ -92,10 +108,14 @@ static rec_status search_absent(rec_search *search, const char *text, const rec_
     if (absent->status == REC_NOT_FOUND &&
         (rec_is_glob(text) || strchr(rec_path_base(text), '@'))) {
         rec_error_set(err, REC_NOT_FOUND, "nothing matches \"%s\"", text);
+        suggest_set(search, text, err);
         return rec_hint(err, "check the name, or give its directory; NAME@ stands for files like "
                              "NAME-00000-of-00016");
     }
-    return rec_error_copy(err, absent);
+    rec_error_copy(err, absent);
+    if (absent->status == REC_NOT_FOUND)
+        suggest_set(search, text, err);
+    return absent->status;
 }
 
 static rec_status search_directory(rec_search *search, const char *text, rec_error *err)

@@ -64,6 +64,18 @@ rec_finding *rec_draft_add_finding(rec_draft *draft)
     return REC_APPEND(draft->dataset.findings, draft->dataset.finding_count);
 }
 
+rec_status rec_hint_set_of(const char *shard, rec_error *err)
+{
+    rec_set_name set;
+    if (!parse_member(shard, &set))
+        return err->status;
+    char *name = rec_set_name_text(&set);
+    rec_hint(err, "did you mean the set \"%s\"?", name);
+    free(name);
+    rec_set_name_free(&set);
+    return err->status;
+}
+
 size_t rec_search_find_against(const rec_search *search, const char *path)
 {
     for (;;) {

@@ -156,7 +156,11 @@ static bool check_numbering(rec_draft *draft)
         return true;
     uint64_t *indexes = rec_alloc(dataset->count, sizeof *indexes);
     const char *other = read_indexes(dataset, indexes);
-    if (other)
+    const rec_roster *roster = draft->manifest ? draft->manifest : draft->split;
+    /* The finding goes to the stale one, where a manifest or TFDS tells which that is. */
+    if (other && roster && rec_roster_find(roster, other) != REC_NAME_ABSENT)
+        report_mixed(draft, other, dataset->files[0].path, false);
+    else if (other)
         report_mixed(draft, dataset->files[0].path, other, false);
     else if (draft->other_generation)
         report_mixed(draft, dataset->files[0].path, draft->other_generation, true);

@@ -191,8 +191,7 @@ static rec_status add_set(rec_search *search, const rec_set_name *set, const rec
     char *name = rec_set_name_text(set);
     rec_error_set(err, REC_NOT_FOUND, "there is no set \"%s\"", name);
     free(name);
-    return rec_hint(err, "there is \"%s\"; NAME@ takes a set whatever its count",
-                    draft->other_generation);
+    return rec_hint_set_of(draft->other_generation, err);
 }
 
 rec_status rec_search_set(rec_search *search, const rec_set_name *set, rec_error *err)

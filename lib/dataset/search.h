@@ -43,6 +43,8 @@ char *rec_draft_key(const char *path);
 void rec_draft_add_file(rec_draft *draft, char *path, const rec_file_info *info);
 void rec_draft_add_absent(rec_draft *draft, const rec_roster *roster, char *path);
 rec_finding *rec_draft_add_finding(rec_draft *draft);
+/* Hints at the set that `shard` belongs to, if any. */
+rec_status rec_hint_set_of(const char *shard, rec_error *err);
 /* The place in the --against manifest of the longest end of `path`, or REC_NAME_ABSENT. */
 size_t rec_search_find_against(const rec_search *search, const char *path);
 /* Gives each draft its name, its findings and what its manifest expects. */

@@ -1,6 +1,7 @@
 /* Finds every dataset below a directory, from one listing of it. */
 #include "base/alloc.h"
 #include "base/parallel.h"
+#include "dataset/leftover.h"
 #include "dataset/likeness.h"
 #include "dataset/search.h"
 #include "dataset/tfds_info.h"
@@ -241,6 +242,54 @@ static rec_status look_inside(void *context, size_t item, unsigned worker, rec_e
     return REC_OK;
 }
 
+/* Only beside a set: single files may well be named `x.tfrecord` and `x.tfrecord.1`. */
+static bool report_leftover(tree *t, const char *name, const char *path)
+{
+    char *finished = rec_name_of_finished(name), *original = rec_name_of_original(name);
+    char *key = original ? rec_draft_key(original) : NULL;
+    bool partial = finished && rec_name_likeness(finished) == REC_LIKE_SHARD;
+    bool copy = key && strcmp(key, original) != 0 &&
+                rec_name_likeness(original) == REC_LIKE_SHARD &&
+                rec_listing_find(&t->files, original);
+    bool found = (partial || copy) && !find_draft(t, path);
+    rec_finding *finding = found ? REC_APPEND(t->loose, t->loose_count) : NULL;
+    if (found && partial) {
+        rec_finding_init(finding, REC_FINDING_UNCOMMITTED, path,
+                         "this is a download that has not finished, and a glob would read it");
+        rec_finding_hint(finding, "let the download finish, or remove this file");
+    } else if (found) {
+        rec_finding_init(finding, REC_FINDING_MIXED_SHARDS, path,
+                         "this is a second copy of \"%s\", and a glob would read both",
+                         rec_path_base(original));
+        rec_finding_hint(finding, "keep the good one under the first name, and remove the other");
+    }
+    free(key);
+    free(original);
+    free(finished);
+    return found;
+}
+
+/* TFDS writes the two files together, and loads nothing without its info. */
+static void require_tfds_info(tree *t, const char *name)
+{
+    char *below = rec_path_directory(name),
+         *directory = rec_path_join(t->root, strcmp(below, ".") ? below : "");
+    char *trimmed = rec_path_trim_slashes(directory), *info = rec_path_join(below, REC_TFDS_INFO);
+    if (rec_tfds_is_version(rec_path_base(trimmed)) && !rec_listing_find(&t->files, info)) {
+        char *path = rec_path_join(t->root, info);
+        rec_finding *finding = REC_APPEND(t->loose, t->loose_count);
+        rec_finding_init(finding, REC_FINDING_MANIFEST_MISMATCH, path,
+                         "this file is missing, so TFDS cannot load the directory");
+        rec_finding_hint(finding,
+                         "fetch it again; to use the shards without TFDS, name them as NAME@");
+        free(path);
+    }
+    free(info);
+    free(trimmed);
+    free(directory);
+    free(below);
+}
+
 static rec_status assign_unlisted(tree *t, rec_error *err)
 {
     rec_search *search = t->search;
@@ -250,6 +299,12 @@ static rec_status assign_unlisted(tree *t, rec_error *err)
         if (is_passed_over(t, entry->name))
             continue;
         char *path = rec_path_join(t->root, entry->name);
+        if (strcmp(rec_path_base(path), REC_TFDS_FEATURES) == 0)
+            require_tfds_info(t, entry->name);
+        if (report_leftover(t, entry->name, path)) {
+            free(path);
+            continue;
+        }
         rec_likeness likeness = rec_name_likeness(path);
         if (likeness == REC_LIKE_SHARD || strstr(rec_path_base(path), REC_GUARD_INFIX) ||
             (search->against && rec_search_find_against(search, path) != REC_NAME_ABSENT))
@@ -302,6 +357,8 @@ static void conclude(tree *t, size_t first)
         rec_set_name name = {.stem = rec_strdup(t->root), .extension = rec_strdup("")};
         rec_finding *finding = rec_draft_add_finding(rec_search_add_draft(search, name));
         rec_finding_init(finding, REC_FINDING_EMPTY, t->root, "there are no TFRecord files here");
+        rec_finding_hint(finding,
+                         "check the path; rec-write makes such files from tables, JSON and images");
     }
     qsort(search->drafts + first, search->count - first, sizeof(rec_draft *), compare_drafts);
     for (size_t i = 0; i < t->loose_count; i++)

@@ -86,7 +86,7 @@ def test_generations():
         assert [kind for kind, _ in verify(name, status=1)[1]] == ["mixed-shards"]
     files, findings = verify("t@2")
     assert len(files) == 2 and [kind for kind, _ in findings] == ["mixed-shards"]
-    assert "t-00000-of-00002" in run("rec-verify", "t@5", status=3).err
+    assert 'the set "t@2"' in run("rec-verify", "t@5", status=3).err
 
 
 def test_a_bare_at_finds_compressed_shards():
@@ -337,3 +337,50 @@ def test_bookkeeping_that_may_not_be_read_is_a_warning(name):
     files, findings = verify(name, executable="./rec-verify", user=nobody, status=3)
     os.chmod("d/_rec", 0o755)
     assert len(files) == 2 and [kind for kind, _ in findings] == ["unreadable"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "finding"),
+    [
+        (" (1)", "mixed-shards"),
+        (" copy", "mixed-shards"),
+        (".1", "mixed-shards"),
+        (".part", "uncommitted"),
+        (".crdownload", "uncommitted"),
+    ],
+)
+def test_what_a_download_left_is_one_finding(suffix, finding):
+    plain_set("d/t.tfrecord", 4)
+    leftover = shard("d/t.tfrecord", 2, 4) + suffix
+    shutil.copy(shard("d/t.tfrecord", 2, 4), leftover)
+    lines = json_lines(run("rec-verify", "--json", "d", status=1))
+    found = [(line["id"], line["file"]) for line in lines if line["type"] == "finding"]
+    assert found == [(finding, leftover)] and lines[-1]["records"] == 4
+
+
+def test_numbered_single_files_are_no_copies():
+    for name in ["d/t.tfrecord", "d/t.tfrecord.1"]:
+        write_records(name, [b"x"])
+    assert "2 files" in run("rec-verify", "d").out
+
+
+def test_the_stale_generation_is_the_one_named():
+    managed_set("d/t.tfrecord@4")
+    write_records(shard("d/t.tfrecord", 0, 2), [b"old"])
+    lines = json_lines(run("rec-verify", "--json", "d", status=1))
+    found = [line["file"] for line in lines if line.get("id") == "mixed-shards"]
+    assert found == [shard("d/t.tfrecord", 0, 2)]
+
+
+@pytest.mark.parametrize("place", ["d", "d/ds/1.0.0"])
+def test_a_tfds_directory_without_its_info(place):
+    run("rec-write", "--tfds", "-o", "d/ds/1.0.0", stdin=b'{"a": 1}\n')
+    Path("d/ds/1.0.0/dataset_info.json").unlink()
+    assert "TFDS cannot load" in run("rec-verify", place, status=1).out
+
+
+@pytest.mark.parametrize("typed", ["d/t.tfrecord", "d/t.tfrecord@2"])
+def test_a_set_is_suggested_for_a_name_that_is_close(typed):
+    plain_set("d/t.tfrecord", 2, ".gz")
+    done = run("rec-cat", typed, status=3)
+    assert 'did you mean the set "d/t.tfrecord@2.gz"?' in done.err

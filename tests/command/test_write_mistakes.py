@@ -187,3 +187,11 @@ def test_files_that_are_something_else():
     assert "name the folder" in write(save("a.png", picture(1)), "--from", "files", status=1).err
     save("s.json", '{"features": {}}'.encode("utf-16"))
     assert "not UTF-8" in write(save("t.csv", "a\n1\n"), "--schema", "s.json", status=2).err
+
+
+def test_a_split_cannot_be_added_to_a_tfds_version():
+    save("t.csv", "a\n1\n")
+    command = ["rec-write", "--tfds", "-o", "d/ds/1.0.0"]
+    run(*command, "train=t.csv")
+    assert "train=INPUT test=INPUT" in run(*command, "test=t.csv", status=3).err
+    assert 'split "train" will be removed' in run(*command, "--overwrite", "test=t.csv").err

@@ -47,6 +47,14 @@ static void retire_in_version(const rec_sharder *sharder, const char *name)
     free(path);
 }
 
+static bool has_split(const rec_layout *layout, const char *name)
+{
+    for (size_t i = 0; i < layout->count; i++)
+        if (strcmp(layout->outputs[i].split, name) == 0)
+            return true;
+    return false;
+}
+
 /* The version's old splits and label files go too, even those that the new one does not have. */
 static rec_status retire_old_tfds(const rec_sharder *sharder, rec_error *err)
 {
@@ -65,6 +73,10 @@ static rec_status retire_old_tfds(const rec_sharder *sharder, rec_error *err)
         if (rec_ends_with(listing.entries[i].name, ".labels.txt"))
             retire_in_version(sharder, listing.entries[i].name);
     for (size_t i = 0; i < splits.count; i++) {
+        if (!has_split(&sharder->layout, splits.items[i].name))
+            rec_log(sharder->context->observer, REC_LOG_WARNING,
+                    "--overwrite replaces all of \"%s\", so its split \"%s\" will be removed",
+                    directory, splits.items[i].name);
         for (size_t file = 0; file < splits.items[i].files.count; file++)
             if (rec_path_is_url(directory) ||
                 !rec_path_crosses_link(directory, splits.items[i].files.items[file]))
@@ -103,7 +115,13 @@ rec_status rec_destination_claim(rec_sharder *sharder, rec_error *err)
     }
     if (!layout->tfds_info)
         return REC_OK;
-    REC_TRY(claim_taken(sharder, rec_path_join(layout->key, REC_TFDS_INFO), err));
+    rec_status status = claim_taken(sharder, rec_path_join(layout->key, REC_TFDS_INFO), err);
+    if (status == REC_EXISTS) {
+        err->hint[0] = '\0';
+        rec_hint(err, "a version is written whole, as in train=INPUT test=INPUT: choose a new one, "
+                      "or replace all its splits with --overwrite");
+    }
+    REC_TRY(status);
     REC_TRY(claim_taken(sharder, rec_path_join(layout->key, REC_TFDS_FEATURES), err));
     return sharder->context->overwrite && sharder->context->job.mode != REC_JOB_TASK
                ? retire_old_tfds(sharder, err)
