@@ -1,5 +1,4 @@
-/* Builds json-c's trees with yajl: json-c's own parser misreads, or crashes, when memory runs out.
- */
+/* Builds json-c's trees with yajl: json-c's own parser misreads when memory runs out. */
 #include "base/alloc.h"
 #include "base/json.h"
 
@@ -14,7 +13,7 @@ typedef struct {
     json_object *open[MAX_DEPTH];
     size_t depth;
     rec_buf key, number;
-    const char *refusal;
+    char *refusal;
 } builder;
 
 static void *allocate(void *unused, size_t size)
@@ -89,14 +88,20 @@ static int on_key(void *context, const unsigned char *text, size_t size)
     builder *self = context;
     self->key.size = 0;
     rec_buf_add(&self->key, text, size);
-    return true;
+    /* In both cases json-c would drop something in silence. */
+    const char *key = rec_buf_text(&self->key);
+    if (strlen(key) != size)
+        self->refusal = rec_strdup("a key holds a NUL");
+    else if (json_object_object_get_ex(self->open[self->depth - 1], key, NULL))
+        self->refusal = rec_format("\"%.200s\" is given twice", key);
+    return !self->refusal;
 }
 
 static int enter(builder *self, json_object *container)
 {
     add(self, container);
     if (self->depth == MAX_DEPTH) {
-        self->refusal = "it is nested too deep";
+        self->refusal = rec_strdup("it is nested too deep");
         return false;
     }
     self->open[self->depth++] = container;
@@ -162,5 +167,7 @@ rec_status rec_json_parse(rec_view text, const char *name, json_object **json, r
                       : !rec_is_utf8(text) ? "it is not UTF-8 text"
                       : so_far             ? "it ends too early"
                                            : "look for a spare comma or a wrong quote";
-    return rec_fail(err, REC_BAD_DATA, "\"%s\", line %zu: invalid JSON: %s", name, line, why);
+    rec_error_set(err, REC_BAD_DATA, "\"%s\", line %zu: invalid JSON: %s", name, line, why);
+    free(self.refusal);
+    return REC_BAD_DATA;
 }

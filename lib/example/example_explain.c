@@ -56,8 +56,7 @@ static rec_status fail_no_value(const rec_features *features, const char *key, r
         if (features->items[i].count > 0)
             rec_near_miss_offer(&search, features->items[i].key);
     rec_error_set(err, REC_BAD_DATA, "the record has no value for the key \"%s\"", key);
-    if (search.found)
-        return rec_hint(err, "did you mean \"%.*s\"?", (int)search.best.size, search.best.data);
+    rec_near_miss_hint(&search, err);
     return rec_hint(err, "name a key that every record has; rec-stat lists them");
 }
 

@@ -41,3 +41,10 @@ void rec_near_miss_offer(rec_near_miss *search, rec_view candidate)
     if (distance <= tolerance && (!search->found || distance < search->distance))
         *search = (rec_near_miss){search->wanted, true, candidate, distance};
 }
+
+rec_status rec_near_miss_hint(const rec_near_miss *search, rec_error *err)
+{
+    if (search->found)
+        rec_hint(err, "did you mean \"%.*s\"?", (int)search->best.size, search->best.data);
+    return err->status;
+}

@@ -2,7 +2,7 @@
 #ifndef REC_EXAMPLE_NEAR_MISS_H
 #define REC_EXAMPLE_NEAR_MISS_H
 
-#include "base/bytes.h"
+#include "base/error.h"
 
 /* Starts zeroed but for `wanted`. */
 typedef struct {
@@ -13,5 +13,7 @@ typedef struct {
 } rec_near_miss;
 
 void rec_near_miss_offer(rec_near_miss *search, rec_view candidate);
+/* Hints at `best`, if there is one; a later hint then has no effect. */
+rec_status rec_near_miss_hint(const rec_near_miss *search, rec_error *err);
 
 #endif

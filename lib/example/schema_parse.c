@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <yajl/yajl_parse.h>
 
 #define TYPE_BIT(name) (1U << REC_TYPE_##name)
 #define EVERY_TYPE (~0U)
@@ -68,8 +67,7 @@ static rec_status check_field(const char *name, const field *fields, rec_type ty
     for (known = fields; known->name; known++)
         rec_near_miss_offer(&search, rec_view_text(known->name));
     rec_error_set(err, REC_USAGE, "unknown field \"%s\"", name);
-    return search.found ? rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data)
-                        : REC_USAGE;
+    return rec_near_miss_hint(&search, err);
 }
 
 static rec_status check_fields(json_object *object, const field *fields, rec_type type,
@@ -261,8 +259,7 @@ static rec_status check_relation(const rec_schema *schema, const rec_feature_spe
         for (size_t i = 0; i < schema->keys.count; i++)
             rec_near_miss_offer(&search, schema->keys.items[i]);
         rec_error_set(err, REC_USAGE, "\"%s\" names \"%s\", which is not in the schema", name, key);
-        return search.found ? rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data)
-                            : REC_USAGE;
+        return rec_near_miss_hint(&search, err);
     }
     if (other == spec)
         return must_be(name, "the key of another feature", err);
@@ -313,69 +310,14 @@ static rec_status read_schema(json_object *json, rec_schema *schema, rec_error *
                     : must_be("features", "an object with a member for each key", err);
 }
 
-/* json-c keeps the last of two equal names, and forgives slips: either could drop a rule. */
-typedef struct {
-    rec_names open[8]; /* deeper than any schema */
-    size_t depth;
-    rec_error *err;
-} name_scan;
-
-static int enter_object(void *context)
-{
-    name_scan *scan = context;
-    if (++scan->depth == REC_COUNT(scan->open))
-        rec_error_set(scan->err, REC_USAGE, "objects are nested too deeply");
-    return scan->err->status == REC_OK;
-}
-
-static int leave_object(void *context)
-{
-    name_scan *scan = context;
-    rec_names_free(&scan->open[scan->depth]);
-    scan->open[scan->depth--] = (rec_names){0};
-    return true;
-}
-
-static int note_name(void *context, const unsigned char *name, size_t size)
-{
-    name_scan *scan = context;
-    rec_names *names = &scan->open[scan->depth];
-    size_t count = names->count;
-    if (memchr(name, 0, size))
-        rec_error_set(scan->err, REC_USAGE, "a key in a schema cannot hold a NUL");
-    else if (rec_names_add(names, rec_view_of(name, size)) != count)
-        rec_error_set(scan->err, REC_USAGE, "\"%.*s\" is given twice", (int)size, name);
-    return scan->err->status == REC_OK;
-}
-
-static rec_status check_strictly(rec_view text, rec_error *err)
-{
-    static const yajl_callbacks callbacks = {
-        .yajl_start_map = enter_object, .yajl_map_key = note_name, .yajl_end_map = leave_object};
-    name_scan scan = {.err = err};
-    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-        text = rec_view_of(text.data + 3, text.size - 3);
-    yajl_handle parser = rec_json_parser_new(&callbacks, &scan);
-    yajl_config(parser, yajl_allow_comments, 1);
-    if (yajl_parse(parser, text.data, text.size) != yajl_status_ok) {
-        size_t line = 1;
-        for (size_t i = 0; i + 1 < yajl_get_bytes_consumed(parser); i++)
-            line += text.data[i] == '\n';
-        rec_error_set(err, REC_USAGE, "invalid JSON; look for a spare comma or a wrong quote");
-        rec_error_prefix(err, "line %zu", line);
-    }
-    yajl_free(parser);
-    for (size_t i = 0; i < REC_COUNT(scan.open); i++)
-        rec_names_free(&scan.open[i]);
-    return err->status;
-}
-
 rec_status rec_schema_parse(rec_view text, const char *path, rec_schema *schema, rec_error *err)
 {
     json_object *json = NULL;
     if (rec_json_parse(text, path, &json, err) != REC_OK)
         err->status = REC_USAGE;
-    else if (check_strictly(text, err) || read_schema(json, schema, err))
+    else if (!rec_is_utf8(text))
+        rec_error_set(err, REC_USAGE, "\"%s\" is not UTF-8 text", path);
+    else if (read_schema(json, schema, err) != REC_OK)
         rec_error_prefix(err, "%s", path);
     json_object_put(json);
     if (err->status == REC_OK)

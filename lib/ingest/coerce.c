@@ -114,8 +114,7 @@ static rec_status fail_label(const target *to, const rec_datum *value, rec_error
         rec_near_miss_offer(&search, to->labels->items[i]);
     (void)fail(to, err, "\"%s\" is not one of its %zu classes", quote(value).text,
                to->labels->count);
-    if (search.found)
-        return rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data);
+    rec_near_miss_hint(&search, err);
     return rec_hint(err, "add it to the classes, or set such rows aside with --rejects");
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "dataset/tfds_info.h"
+#include "example/tfds_features.h"
 #include "example/tfds_schema.h"
 #include "store/path.h"
 
@@ -42,9 +43,7 @@ static void add_lines(const char *text, rec_strings *lines)
 static rec_status load_names(const rec_context *context, const char *directory, const char *key,
                              rec_strings *names, rec_error *err)
 {
-    char *name = rec_format("%s.labels.txt", key);
-    for (char *slash = name; (slash = strchr(slash, '/'));)
-        *slash = '-';
+    char *name = rec_labels_file_name(rec_view_text(key));
     char *path = rec_path_join(directory, name);
     rec_buf text = {0};
     rec_status status = rec_store_read_all(context->input, path, MAX_LABEL_FILE_BYTES, &text, err);

@@ -94,8 +94,7 @@ static rec_status refuse_misspelt_types(const rec_source_feed *self, rec_error *
         if (!unused || (!search.found && !strchr(key, '=')))
             continue;
         rec_error_set(err, REC_USAGE, "a type is given for \"%s\", but no row has that key", key);
-        if (search.found)
-            return rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data);
+        rec_near_miss_hint(&search, err);
         return rec_hint(err, "repeat the option for each key, as in --type a=text --type b=float");
     }
     return REC_OK;

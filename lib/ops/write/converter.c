@@ -95,10 +95,10 @@ static rec_status fail_no_split_key(rec_converter *self, rec_view key, rec_error
 {
     rec_near_miss search = {.wanted = key};
     for (size_t i = 0; i < self->row.present.count; i++)
-        rec_near_miss_offer(&search, self->row.present.items[i]->name);
+        if (self->row.present.items[i]->values.count > 0)
+            rec_near_miss_offer(&search, self->row.present.items[i]->name);
     (void)rec_row_fail(&self->row, key, err, "--split-key needs it, but the row has no such value");
-    if (search.found && !rec_view_equal(search.best, key))
-        return rec_hint(err, "did you mean \"%s\"?", (const char *)search.best.data);
+    rec_near_miss_hint(&search, err);
     return rec_hint(err, "name a key that every row has, or set such rows aside with --rejects");
 }
 
