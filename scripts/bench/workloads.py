@@ -50,6 +50,17 @@ def rows(bench: Bench, part: float = 1) -> Path:
     return bench.cached(f"rows-{part:g}.jsonl", make)
 
 
+def escaped_rows(bench: Bench) -> Path:
+    """The rows with a line break in each text, whose escape keeps them off the short cut."""
+    source = rows(bench)
+
+    def make(path: Path) -> None:
+        with source.open("rb") as lines, path.open("wb") as file:
+            file.writelines(line.replace(b'"text": "', b'"text": "\\n') for line in lines)
+
+    return bench.cached("escaped-rows.jsonl", make)
+
+
 def small(bench: Bench, part: float = 1) -> Path:
     """The rows as Examples of about 270 bytes: 1 GB in one file."""
     source = rows(bench, part)
@@ -70,11 +81,11 @@ def large(bench: Bench, part: float = 1) -> Path:
     return bench.cached(f"large-{part:g}.tfrecord", make)
 
 
-def small_gzip(bench: Bench, shards: int) -> Path:
+def small_gzip(bench: Bench, shards: int, part: float = 1) -> Path:
     """A folder that holds `small` in gzip shards."""
-    source = small(bench)
+    source = small(bench, part)
     return bench.cached(
-        f"small-gzip-{shards}",
+        f"small-{part:g}-gzip-{shards}",
         lambda path: bench.run("rec-shard", "-q", "-o", path / f"s.tfrecord@{shards}.gz", source),
     )
 

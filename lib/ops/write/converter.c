@@ -1,11 +1,10 @@
 #include "ops/write/converter.h"
 
 #include "base/cancel.h"
-#include "example/near_miss.h"
-#include "example/value_text.h"
 #include "ingest/row_example.h"
 #include "ingest/row_fault.h"
 #include "ingest/row_rules.h"
+#include "ingest/split_key.h"
 #include "record/chain.h"
 
 #include <stdlib.h>
@@ -91,38 +90,6 @@ static void meet_keys(rec_converter *self, uint64_t line)
     self->observed_rows += self->observing;
 }
 
-static rec_status fail_no_split_key(rec_converter *self, rec_view key, rec_error *err)
-{
-    rec_near_miss search = {.wanted = key};
-    for (size_t i = 0; i < self->row.present.count; i++)
-        if (self->row.present.items[i]->values.count > 0)
-            rec_near_miss_offer(&search, self->row.present.items[i]->name);
-    (void)rec_row_fail(&self->row, key, err, "--split-key needs it, but the row has no such value");
-    rec_near_miss_hint(&search, err);
-    return rec_hint(err, "name a key that every row has, or set such rows aside with --rejects");
-}
-
-/* The key's text as the source has it, so that no later change of type can move the row. */
-static rec_status identify_by_key(rec_converter *self, rec_view *identity, rec_error *err)
-{
-    rec_view key = rec_view_text(self->options->split_key);
-    const rec_field *field = rec_row_find(&self->row, key);
-    if (!field || field->values.count == 0)
-        return fail_no_split_key(self, key, err);
-    self->identity.size = 0;
-    for (size_t i = 0; i < field->values.count; i++) {
-        const rec_datum *value = &field->values.items[i];
-        if (i > 0)
-            rec_buf_add_byte(&self->identity, ',');
-        if (value->forms & REC_FORM_INT)
-            rec_buf_add_int64(&self->identity, value->integer);
-        else
-            rec_buf_add(&self->identity, value->data, value->size);
-    }
-    *identity = rec_buf_view(&self->identity);
-    return REC_OK;
-}
-
 static uint8_t *begin_frame(rec_converter *self, size_t payload_bytes)
 {
     return rec_buf_reserve(&self->result.frames, payload_bytes + REC_FRAMING_BYTES) +
@@ -170,16 +137,16 @@ static void count_record(rec_converter *self, rec_view identity)
 static rec_status make_record(rec_converter *self, rec_error *err)
 {
     const rec_convert_options *options = self->options;
-    rec_view identity = self->row.identity, payload = self->row.source;
+    rec_view payload = self->row.source;
     if (options->split_key)
-        REC_TRY(identify_by_key(self, &identity, err));
+        REC_TRY(rec_row_key_text(&self->row, options->split_key, &self->identity, err));
     if (options->depth != REC_CONVERT_COUNT && self->row.opaque) {
         memcpy(begin_frame(self, payload.size), payload.data, payload.size);
         end_frame(self, payload.size);
     } else if (options->depth != REC_CONVERT_COUNT) {
         REC_TRY(write_example(self, err));
     }
-    count_record(self, identity);
+    count_record(self, options->split_key ? rec_buf_view(&self->identity) : self->row.identity);
     return REC_OK;
 }
 

@@ -41,6 +41,9 @@ def rows_to_examples(bench: Bench) -> None:
     peer = bench.time_peer("bench.peers:tf_write_rows", tenth, out, warm=[tenth])
     bench.faster(job, ours, TENSORFLOW, peer.times(10), at_least=20)
     bench.scaling(job, less, ours)
+    escaped = workloads.escaped_rows(bench)
+    ours = bench.time("rec-write", "-o", out, escaped, warm=[escaped])
+    bench.faster(f"{job}, each with an escape", ours, TENSORFLOW, peer.times(10))
 
 
 def write_gzip(bench: Bench) -> None:

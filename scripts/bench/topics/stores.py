@@ -136,6 +136,17 @@ def stay_within_memory(bench: Bench, race: Race, large: Path) -> None:
     check(f"write *large* as `@{SHARDS}` to `s3://`", shard, race.env)
 
 
+def scale_up(bench: Bench, race: Race) -> None:
+    def there_and_back(path: Path) -> tuple[Sample, Sample]:
+        url = f"{race.bucket.url}/scaled"
+        up = bench.time("rec-cp", path, url, warm=[path], before=race.clear, env=race.env)
+        return up, bench.time("rec-cp", url, bench.out / "back", env=race.env)
+
+    tenth, whole = (there_and_back(workloads.large(bench, part)) for part in (0.1, 1))
+    bench.scaling("upload *large*", tenth[0], whole[0])
+    bench.scaling("download *large* to the disk", tenth[1], whole[1])
+
+
 def run(bench: Bench) -> None:
     if not all(map(shutil.which, ("minio", "s5cmd", "rclone"))):
         raise Skip("minio, s5cmd or rclone is not installed; run scripts/setup bench")
@@ -152,4 +163,5 @@ def run(bench: Bench) -> None:
                 race.download("*large*")
                 race.upload(f"{SHARDS:,} small shards", shards, cpu_share=1)
                 race.download(f"{SHARDS:,} small shards")
+        scale_up(bench, direct)
         stay_within_memory(bench, direct, large)

@@ -44,6 +44,11 @@ def gzip(bench: Bench) -> None:
         ours = bench.time("rec-verify", folder, warm=[folder])
         igzip = bench.time("igzip", "-t", *sorted(folder.glob("*.gz")), warm=[folder])
         bench.faster(f"verify *small*, {job}", ours, "one `igzip -t`", igzip, at_least=target)
+    job, tenth = "verify *small*, 8 gzip shards", workloads.small_gzip(bench, 8, 0.1)
+    each_core = 'printf "%s\\0" "$0"/*.gz | xargs -0 -n 1 -P "$(nproc)" igzip -t'
+    limit = bench.time("sh", "-c", each_core, folder, warm=[folder])
+    bench.faster(job, ours, "an `igzip -t` on each core", limit)
+    bench.scaling(job, bench.time("rec-verify", tenth, warm=[tenth]), ours)
 
 
 def many_files(bench: Bench) -> None:
