@@ -41,10 +41,10 @@ static rec_status list(target *self, rec_error *err)
     if (self->plan.id && self->found.count == 0) {
         REC_TRY(rec_plan_has_receipt(self->store, self->name, &self->plan, &committed, err));
         if (!committed) {
-            rec_error_set(
-                err, REC_NOT_FOUND,
-                "the job of \"%s\" was aborted, or its destination cannot be reached from here",
-                self->name);
+            rec_error_set(err, REC_NOT_FOUND,
+                          "the job of \"%s\" was aborted, was committed without its plan, or "
+                          "cannot be reached from here",
+                          self->name);
             return rec_hint(err,
                             "plan it again, or run this on a machine that shares that storage");
         }

@@ -5,8 +5,6 @@
 #include "common/cli.h"
 #include "ops/shard/shard.h"
 
-/* -o, --compress, --shard-size, --shards, --balance, --shuffle, --seed, --temp, --manifest,
- * --no-manifest, --tfds, --expect-records, --split, --split-key. */
 extern const cli_option cli_shard_options[];
 
 /* What those options set. The feed does the splitting. */

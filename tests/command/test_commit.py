@@ -171,7 +171,9 @@ def test_the_power_failure_model_notices_missing_syncs():
             judge(files, old, new)
 
 
-@pytest.mark.parametrize("name", ["same count", "single file", "copy", "repair", "job", "manifest", "index"])
+@pytest.mark.parametrize(
+    "name", ["same count", "single file", "copy", "repair", "job", "manifest", "index"]
+)
 @pytest.mark.peer
 def test_every_allocation_may_fail(name):
     write = WRITES[name]
@@ -392,6 +394,18 @@ def test_an_undo_brings_back_shards_that_are_links():
             break
     run("rec-job", "abort", "out")
     assert read_records(*sorted(Path("out").glob("d-*"))) == read_records("old")
+
+
+@pytest.mark.parametrize("link", ["a", "a/_rec"])
+@pytest.mark.parametrize("options", [[], ["--no-manifest"]])
+def test_a_set_is_not_replaced_through_a_link_that_recovery_would_refuse(link, options):
+    line = ["rec-shard", "--overwrite", "--split", "a=1,b=1", "-o", "out/{split}/d@2"]
+    run(*line, "old")
+    Path("out", link).rename("elsewhere")
+    Path("out", link).symlink_to(Path("elsewhere").resolve())
+    before = tree("out"), tree("elsewhere")
+    assert "through a link" in run(*line, *options, "new", status=3).err
+    assert (tree("out"), tree("elsewhere")) == before
 
 
 def test_a_directory_that_is_named_like_a_shard_is_not_deleted():

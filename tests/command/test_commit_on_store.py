@@ -18,7 +18,18 @@ def _inputs(_work_in_scratch_directory):
 
 
 @pytest.mark.parametrize(
-    "name", ["new set", "same count", "single file", "copy", "repair", "resumable", "manifest", "junit", "index"]
+    "name",
+    [
+        "new set",
+        "same count",
+        "single file",
+        "copy",
+        "repair",
+        "resumable",
+        "manifest",
+        "junit",
+        "index",
+    ],
 )
 def test_a_kill_at_every_request(s3, s3_proxy, name):
     write = WRITES[name]

@@ -61,9 +61,7 @@ WRITES = {
         unstaged=True,
     ),
     "junit": Write("rec-verify --junit {}/r new", "rec-verify --junit {}/r old", unstaged=True),
-    "index": Write(
-        "rec-stat --overwrite --index {} new", "rec-cp old {}/new.idx", unstaged=True
-    ),
+    "index": Write("rec-stat --overwrite --index {} new", "rec-cp old {}/new.idx", unstaged=True),
 }
 
 

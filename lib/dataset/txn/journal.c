@@ -103,8 +103,30 @@ rec_status rec_journal_load_file(const rec_journal *journal, json_object *json, 
     return status;
 }
 
+rec_status rec_journal_check_name(const rec_area *area, const char *name, rec_error *err)
+{
+    if (!area->traits.has_directories || !rec_path_crosses_link(area->root, name))
+        return REC_OK;
+    char *path = rec_path_join(area->root, name);
+    rec_error_set(err, REC_DENIED,
+                  "will not write \"%s\" through a link: a crash there could not be undone", path);
+    free(path);
+    return rec_hint(err, "write to where the link leads, or put a directory in its place");
+}
+
+/* What loading would refuse must not be stored, or the retired files could never come back. */
+static rec_status check_names(const rec_journal *journal, rec_error *err)
+{
+    for (size_t i = 0; i < journal->count; i++)
+        REC_TRY(rec_journal_check_name(journal->area, journal->files[i].name, err));
+    for (size_t i = 0; i < journal->retired.count; i++)
+        REC_TRY(rec_journal_check_name(journal->area, journal->retired.items[i], err));
+    return REC_OK;
+}
+
 rec_status rec_journal_store(const rec_journal *journal, rec_error *err)
 {
+    REC_TRY(check_names(journal, err));
     json_object *json = rec_json_object();
     rec_json_set_count(json, "reckit_journal", REC_JOURNAL_VERSION);
     rec_json_set_text(json, "id", journal->id);

@@ -34,6 +34,8 @@ json_object *rec_journal_save_file(const char *name, const rec_staged *staged);
 REC_MUST rec_status rec_journal_load_file(const rec_journal *journal, json_object *json,
                                           const char **name, rec_staged **staged, rec_error *err);
 
+/* Fails if a link lies on the way to `name`, since no journal may hold such a name. */
+REC_MUST rec_status rec_journal_check_name(const rec_area *area, const char *name, rec_error *err);
 REC_MUST rec_status rec_journal_store(const rec_journal *journal, rec_error *err);
 REC_MUST rec_status rec_journal_erase(const rec_journal *journal, rec_error *err);
 /* Fills in a journal that has only its area and staging. */

@@ -96,11 +96,14 @@ rec_status rec_txn_claim_set(rec_txn *txn, const rec_set_name *set, rec_error *e
 {
     if (!set->is_set)
         return rec_txn_claim_file(txn, set->stem, err);
+    REC_TRY(rec_journal_check_name(&txn->area, set->stem, err));
     return txn->options.shared ? REC_OK : rec_claims_add_set(&txn->claims, set, err);
 }
 
 rec_status rec_txn_claim_file(rec_txn *txn, const char *name, rec_error *err)
 {
+    if (txn->options.durable || rec_claims_need_guards(&txn->claims))
+        REC_TRY(rec_journal_check_name(&txn->area, name, err));
     return txn->options.shared ? REC_OK : rec_claims_add_file(&txn->claims, name, err);
 }
 

@@ -23,8 +23,7 @@ typedef struct {
     rec_piece *pieces;
     rec_splits shares;
     const char *tfds_directory; /* if all the input is of one */
-    rec_listing tfds_files;
-    rec_inference *inference; /* if plain shards are to become a TFDS directory */
+    rec_inference *inference;   /* if plain shards are to become a TFDS directory */
 } record_feed;
 
 typedef struct {
@@ -175,13 +174,14 @@ static rec_status finish(rec_feed *feed, const rec_feed_outputs *outputs, rec_er
     if (!outputs->tfds_directory || !feed->tfds_info)
         return REC_OK;
     rec_tfds_splits splits = {0};
+    rec_listing files = {0};
     rec_status status = rec_tfds_splits_read(feed->tfds_info, self->tfds_directory, &splits, err);
     if (status == REC_OK)
-        status = rec_store_list(self->context->input, self->tfds_directory, "", false,
-                                &self->tfds_files, err);
-    for (size_t i = 0; status == REC_OK && i < self->tfds_files.count; i++)
-        if (is_side_file(&self->tfds_files.entries[i], &splits))
-            status = copy_side_file(self, self->tfds_files.entries[i].name, outputs, err);
+        status = rec_store_list(self->context->input, self->tfds_directory, "", false, &files, err);
+    for (size_t i = 0; status == REC_OK && i < files.count; i++)
+        if (is_side_file(&files.entries[i], &splits))
+            status = copy_side_file(self, files.entries[i].name, outputs, err);
+    rec_listing_free(&files);
     rec_tfds_splits_free(&splits);
     return status;
 }
@@ -191,7 +191,6 @@ static void free_feed(rec_feed *feed)
     record_feed *self = (record_feed *)feed;
     rec_strings_free(&feed->splits);
     json_object_put(feed->tfds_info);
-    rec_listing_free(&self->tfds_files);
     rec_inference_free(self->inference);
     rec_splits_free(&self->shares);
     rec_datasets_free(&self->datasets);
