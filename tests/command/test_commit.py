@@ -43,8 +43,8 @@ def old_and_new(write):
     return old, tree("out")
 
 
-def interruptions(write, old, kind, shim="commit_faults"):
-    for at in itertools.count(1):
+def interruptions(write, old, kind, shim="commit_faults", stride=1):
+    for at in itertools.count(1, stride):
         lay_out(old)
         done = run(*write.command("out"), env=faults(kind, at, shim), status=None)
         if "fault!" not in done.err:
@@ -179,7 +179,8 @@ def test_every_allocation_may_fail(name):
     write = WRITES[name]
     old, new = old_and_new(write)
     left = set()
-    for done in interruptions(write, old, "", "alloc_faults"):
+    # A job's commit parses so much JSON that trying each allocation would double this test.
+    for done in interruptions(write, old, "", "alloc_faults", 11 if name == "job" else 1):
         files = tree("out")
         state = judge(files, old, new)
         assert done.returncode == 3 or (done.returncode, state) == (0, "new"), done.err

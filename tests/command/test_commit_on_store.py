@@ -5,9 +5,10 @@ import json
 import subprocess
 
 import pytest
+from support import servers
 from support.commits import WRITES, judge, make_inputs, published
 from support.proxy import nth, s3_error
-from support.tools import command, environment, json_lines, run
+from support.tools import command, environment, json_lines, run, tree
 
 pytestmark = pytest.mark.peer
 
@@ -129,6 +130,15 @@ def test_a_job_whose_uploads_expired_keeps_the_old_data(s3):
     assert published(s3.tree()) == old and "has expired" in done.err
     run("rec-job", "abort", s3.url, env=s3.env)
     assert s3.uploads() == []
+
+
+def test_a_store_that_aborts_uploads_when_their_key_is_deleted():
+    with servers.garage() as bucket:
+        for name in ("same count", "copy", "job"):
+            write, out = WRITES[name], f"{bucket.url}/{name[:3]}"
+            write.prepare(out, bucket.env)
+            run(*write.command(out), env=bucket.env)
+            assert published(bucket.tree(f"{name[:3]}/")) == tree("set")
 
 
 def test_a_half_published_new_set_can_be_undone(s3, s3_proxy):

@@ -8,8 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
-static json_object *describe_writer(const rec_claims *claims)
+#define STAGE_ASIDE "stage_aside"
+
+static json_object *describe_writer(const rec_txn *txn)
 {
+    const rec_claims *claims = &txn->claims;
     char host[256] = "", started[32];
     struct tm now;
     gethostname(host, sizeof host - 1);
@@ -18,6 +21,8 @@ static json_object *describe_writer(const rec_claims *claims)
     rec_json_set_text(writer, "host", host);
     rec_json_set_count(writer, "pid", (uint64_t)getpid());
     rec_json_set_text(writer, "started", started);
+    if (txn->stage_aside)
+        rec_json_set_bool(writer, STAGE_ASIDE, true);
     json_object *names = rec_json_set(writer, "claims", rec_json_new_paths(&claims->files));
     for (size_t i = 0; i < claims->set_count; i++) {
         char *key = rec_set_key(&claims->sets[i]);
@@ -46,45 +51,96 @@ static rec_status look_at_other_writers(rec_txn *txn, rec_error *err)
     return status;
 }
 
-static rec_status prove_permissions(rec_txn *txn, rec_error *err)
+/* Garage aborts the uploads to a key when that key is deleted. Only trying it tells such a store.
+ */
+static rec_status try_deleting_under_upload(rec_txn *txn, rec_error *err)
+{
+    rec_store *store = txn->area.store;
+    char *path = rec_path_join(txn->journal.staging, "probe");
+    rec_write_options options = {.path = path, .staging = txn->journal.staging};
+    rec_staged *staged;
+    rec_status status = rec_staged_create(store, &options, &staged, err);
+    if (status == REC_OK)
+        status = rec_sink_write(rec_staged_sink(staged), rec_view_text("probe"), err);
+    if (status == REC_OK)
+        status = rec_sink_finish(rec_staged_sink(staged), err);
+    if (status == REC_OK)
+        status = rec_store_remove(store, path, err);
+    if (status == REC_OK) {
+        rec_error failure = {0};
+        txn->stage_aside = rec_staged_publish(staged, path, true, &failure) == REC_NOT_FOUND;
+        status = txn->stage_aside ? REC_OK : rec_error_copy(err, &failure);
+    }
+    rec_staged_free(staged);
+    free(path);
+    return status;
+}
+
+/* All the processes of a job go by what its first one found. */
+static rec_status read_note(rec_txn *txn, rec_error *err)
+{
+    json_object *writer;
+    REC_TRY(rec_area_read_note(&txn->area, txn->journal.staging, REC_WRITER_FILE, &writer, err));
+    txn->stage_aside = rec_json_bool(writer, STAGE_ASIDE);
+    json_object_put(writer);
+    return REC_OK;
+}
+
+static rec_status write_note(const rec_txn *txn, rec_error *err)
+{
+    json_object *writer = describe_writer(txn);
+    rec_status status =
+        rec_area_write_note(&txn->area, txn->journal.staging, REC_WRITER_FILE, writer, true, err);
+    json_object_put(writer);
+    return status;
+}
+
+/* Deleting what does not exist is checked like any other deletion, and does no harm. */
+static rec_status delete_nothing(const rec_txn *txn, rec_error *err)
 {
     const rec_area *area = &txn->area;
-    const char *staging = txn->journal.staging;
-    /* Deleting what does not exist is checked like any other deletion, and does no harm. */
     char *nothing = rec_format(
         "%s.%s", txn->claims.set_count > 0 ? txn->claims.sets[0].stem : area->key, txn->journal.id);
-    char *probe = rec_path_join(area->root, nothing);
-    json_object *written = describe_writer(&txn->claims), *read = NULL;
-    rec_status status = look_at_other_writers(txn, err);
-    if (status == REC_OK)
-        status = rec_store_remove(area->store, probe, err);
-    txn->staging_used = txn->staging_used || status == REC_OK;
-    if (status == REC_OK)
-        status = rec_area_write_note(area, staging, REC_WRITER_FILE, written, true, err);
-    if (status == REC_OK)
-        status = rec_area_read_note(area, staging, REC_WRITER_FILE, &read, err);
-    if (status == REC_DENIED)
-        rec_error_prefix(
-            err, "a set of shards, or a job, needs permission to list, read, write and delete");
-    json_object_put(read);
-    json_object_put(written);
-    free(probe);
+    char *path = rec_path_join(area->root, nothing);
+    rec_status status = rec_store_remove(area->store, path, err);
+    free(path);
     free(nothing);
     return status;
+}
+
+static rec_status introduce(rec_txn *txn, rec_error *err)
+{
+    REC_TRY(look_at_other_writers(txn, err));
+    REC_TRY(delete_nothing(txn, err));
+    txn->staging_used = true;
+    if (txn->options.durable)
+        REC_TRY(read_note(txn, err));
+    REC_TRY(write_note(txn, err));
+    REC_TRY(read_note(txn, err));
+
+    bool may_delete = rec_claims_need_guards(&txn->claims) &&
+                      (txn->options.overwrite || txn->claims.old.count > 0);
+    if (!may_delete || txn->stage_aside)
+        return REC_OK;
+    REC_TRY(try_deleting_under_upload(txn, err));
+    return txn->stage_aside ? write_note(txn, err) : REC_OK;
 }
 
 rec_status rec_txn_announce(rec_txn *txn, rec_error *err)
 {
     const rec_txn_options *options = &txn->options;
-    if (txn->area.traits.has_directories || options->shared || options->dry_run)
+    if (txn->area.traits.has_directories || options->dry_run)
         return REC_OK;
     pthread_mutex_lock(&txn->mutex);
     rec_status status = REC_OK;
     if (!txn->announced && (rec_claims_need_guards(&txn->claims) || options->durable)) {
-        status = prove_permissions(txn, err);
+        status = options->shared ? read_note(txn, err) : introduce(txn, err);
         txn->announced = status == REC_OK;
     }
     pthread_mutex_unlock(&txn->mutex);
+    if (status == REC_DENIED)
+        rec_error_prefix(
+            err, "a set of shards, or a job, needs permission to list, read, write and delete");
     return status;
 }
 

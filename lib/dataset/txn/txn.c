@@ -145,6 +145,7 @@ rec_status rec_txn_create(rec_txn *txn, const char *name, uint64_t expected_byte
     options.expected_bytes = expected_bytes;
     options.memory_bytes = memory_bytes;
     pthread_mutex_lock(&txn->mutex);
+    options.provisional = options.provisional || txn->stage_aside;
     options.hold_bytes = reserve_hold(txn, expected_bytes);
     pthread_mutex_unlock(&txn->mutex);
     rec_status status = rec_staged_create(txn->area.store, &options, staged, err);
