@@ -19,7 +19,7 @@ struct rec_txn {
     rec_claims claims;
     rec_journal journal;
     bool announced;
-    bool stage_aside; /* an upload to a final name would not outlive the old object's deletion */
+    bool stage_aside;  /* an upload to a final name would not outlive the old object's deletion */
     bool staging_used; /* on a store, where finding out would take requests */
     size_t hold_left;
 };
