@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #define MAX_JOBS 1024
-#define MAX_TASKS 1000000
 #define DEFAULT_PROGRESS_SECONDS 10
 
 static cli_run cli;
@@ -109,8 +108,8 @@ static rec_status choose_job_mode(rec_job_options *job, rec_error *err)
     }
     if (!job->plan != (job->tasks == 0))
         return rec_fail(err, REC_USAGE, "--plan and --tasks go together");
-    if (job->tasks > MAX_TASKS)
-        return rec_fail(err, REC_USAGE, "--tasks takes at most %d", MAX_TASKS);
+    if (job->tasks > REC_MAX_TASKS)
+        return rec_fail(err, REC_USAGE, "--tasks takes at most %d", REC_MAX_TASKS);
     job->mode = job->plan ? REC_JOB_PLAN : resume ? REC_JOB_RESUME : REC_JOB_ONCE;
     return REC_OK;
 }

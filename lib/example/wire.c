@@ -53,14 +53,14 @@ bool rec_wire_next_slowly(rec_view *message, rec_wire_field *field)
 static bool count_few_varints(rec_view packed, size_t *count)
 {
     uint64_t ends = rec_wire_varint_ends(packed);
-    uint64_t run = ~ends & UINT64_MAX >> (64 - packed.size);
+    uint64_t run = ~ends & UINT64_MAX >> (64 - packed.size) % 64;
     /* Leaves a bit where LONGEST_VARINT bytes in a row end none. */
     run &= run >> 1;
     run &= run >> 2;
     run &= run >> 4;
     run &= run >> 2;
     *count = (size_t)__builtin_popcountll(ends);
-    return run == 0 && ends >> (packed.size - 1);
+    return run == 0 && packed.data[packed.size - 1] < 0x80;
 }
 
 bool rec_wire_count_varints(rec_view packed, size_t *count)

@@ -190,27 +190,30 @@ void rec_staged_free(rec_staged *staged)
     rec_cleanup_end();
 }
 
+rec_status rec_staged_publish_durably(rec_staged *staged, const char *path, bool replace,
+                                      rec_error *err)
+{
+    REC_TRY(rec_staged_publish(staged, path, replace, err));
+    char *directory = rec_path_directory(path);
+    rec_status status = rec_path_is_url(path) ? REC_OK : rec_directory_sync(directory, err);
+    free(directory);
+    return status;
+}
+
 static rec_status put(rec_store *store, rec_write_options options, rec_view content, bool replace,
                       rec_error *err)
 {
     const char *path = options.path;
     options.expected_bytes = content.size;
     options.hold_bytes = content.size + 1;
-    rec_store_traits traits;
     rec_staged *staged;
-    REC_TRY(rec_store_get_traits(store, path, &traits, err));
     REC_TRY(rec_staged_create(store, &options, &staged, err));
     rec_status status = rec_sink_write(&staged->sink, content, err);
     if (status == REC_OK)
         status = rec_sink_finish(&staged->sink, err);
     if (status == REC_OK)
-        status = rec_staged_publish(staged, path, replace, err);
+        status = rec_staged_publish_durably(staged, path, replace, err);
     rec_staged_free(staged);
-    if (status == REC_OK && traits.has_directories) {
-        char *directory = rec_path_directory(path);
-        status = rec_directory_sync(directory, err);
-        free(directory);
-    }
     return status;
 }
 

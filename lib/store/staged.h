@@ -60,6 +60,9 @@ bool rec_staged_is_held(const rec_staged *staged);
  */
 REC_MUST rec_status rec_staged_publish(rec_staged *staged, const char *path, bool replace,
                                        rec_error *err);
+/* The same for a file on its own, whose local directory is then synced. */
+REC_MUST rec_status rec_staged_publish_durably(rec_staged *staged, const char *path, bool replace,
+                                               rec_error *err);
 /* Whether the file at `path` is this very write. */
 REC_MUST rec_status rec_staged_is_published(rec_staged *staged, const char *path, bool *published,
                                             rec_error *err);

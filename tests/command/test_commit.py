@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.commits import WRITES, Write, faults, judge, make_inputs, published
+from support.commits import WRITES, Write, Write, faults, judge, make_inputs, published
 from support.power_failure import Disk
 from support.records import frame, read_records, write_records
 from support.tools import command, json_lines, run, tree
@@ -444,3 +444,12 @@ def test_the_guard_makes_tensorflows_globs_fail(tf):
     for pattern in ("out/d-?????-of-?????", "out/d-*", "out/d*"):
         with pytest.raises(tf.errors.DataLossError):
             list(tf.data.TFRecordDataset(tf.io.gfile.glob(pattern)))
+
+
+@pytest.mark.peer
+def test_rejects_outlast_a_power_failure_that_the_dataset_does():
+    Path("rows.jsonl").write_text('{"n": 1}\nbad\n')
+    Path("out/log").mkdir(parents=True)
+    write = Write("rec-write -o {}/f --rejects {}/log/rejects rows.jsonl")
+    outcomes = [files for _, files in power_failures(write, {"log/kept": b""}) if "f" in files]
+    assert outcomes and all(b"bad" in files.get("log/rejects", b"") for files in outcomes)

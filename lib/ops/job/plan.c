@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define MAX_TASKS 1000000
-
 json_object *rec_plan_to_json(const rec_plan *plan)
 {
     json_object *json = rec_json_object();
@@ -77,7 +75,7 @@ rec_status rec_plan_from_json(json_object *json, const char *path, rec_plan *pla
         rec_strings_contain(&plan->arguments, "--") &&
         rec_json_texts(json, "phases", &plan->phases) &&
         rec_json_count(json, "tasks", &plan->tasks) && plan->tasks >= 1 &&
-        plan->tasks <= MAX_TASKS && can_plan(plan->tool) && are_plain_words(&plan->phases))
+        plan->tasks <= REC_MAX_TASKS && can_plan(plan->tool) && are_plain_words(&plan->phases))
         return REC_OK;
     rec_error_set(err, REC_BAD_DATA, "\"%s\" is no plan, or a damaged one", path);
     rec_hint(err, "make one with --plan PLAN --tasks N");

@@ -67,7 +67,7 @@ rec_status rec_rejects_finish(rec_rejects *self, rec_error *err)
 {
     REC_TRY(begin(self, err));
     REC_TRY(rec_sink_finish(self->sink, err));
-    REC_TRY(rec_staged_publish(self->staged, self->path, true, err));
+    REC_TRY(rec_staged_publish_durably(self->staged, self->path, true, err));
     if (self->count > 0)
         rec_log(self->context->observer, REC_LOG_WARNING,
                 "set %" PRIu64 " bad row%s aside in \"%s\"", self->count, rec_plural(self->count),

@@ -37,6 +37,7 @@ def shuffle(bench: Bench) -> None:
     try:
         peer = bench.time(*copy_of(bench, whole), warm=[whole], repeat=1)
         ours = bench.time(*command, whole, warm=[whole], repeat=1)
+        synced = bench.time(*command, "--resume", whole, warm=[whole], repeat=1)
     finally:
         whole.unlink()
     bench.no_slower(job, ours, "`dd conv=fsync`", peer, 3)
@@ -47,6 +48,9 @@ def shuffle(bench: Bench) -> None:
     less_peer = bench.time(*copy_of(bench, tenth), warm=[tenth], repeat=1)
     against = f"`dd conv=fsync` takes {peer.seconds / less_peer.seconds:.1f}x the time"
     bench.add(Row(f"{job}, ten times the data", growth, against))
+    # A small spill may be deleted before it ever reaches the disk; a resumable one is synced.
+    less = bench.time(*command, "--resume", tenth, warm=[tenth], repeat=1)
+    bench.scaling(f"{job}, `--resume`", less, synced, 12)
 
 
 def huge_records(bench: Bench, bucket: Any) -> None:
