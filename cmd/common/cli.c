@@ -6,6 +6,7 @@
 #include "common/output.h"
 #include "common/progress.h"
 #include "common/signals.h"
+#include "ops/job/plan.h"
 #include "store/secret_url.h"
 #include "store/stdout.h"
 

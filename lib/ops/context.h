@@ -14,7 +14,6 @@ typedef enum {
 
 /* How rec-job has a tool do one step of its plan: the value is `commit` or `TASK:PHASE`. */
 #define REC_JOB_STEP_OPTION "step-of-job"
-#define REC_MAX_TASKS 1000000
 
 typedef struct {
     rec_job_mode mode;

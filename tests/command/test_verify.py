@@ -464,7 +464,10 @@ def test_a_name_cannot_reach_the_terminal_or_the_shell():
     put(name, flipped(records(1), 20))
     out = run("rec-verify", name, status=1).out
     assert "\x1b" not in out
-    assert "rec-verify 'a $(b)" in out
+    (word,) = [
+        line.partition("rec-verify ")[2] for line in out.splitlines() if "  rec-verify " in line
+    ]
+    assert subprocess.check_output(["bash", "-c", f"printf %s {word}"], text=True) == name
     assert verify(name, status=1).only["file"] == name
 
 

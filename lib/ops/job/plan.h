@@ -5,6 +5,7 @@
 #include "store/store.h"
 
 #define REC_PLAN_VERSION 1
+#define REC_MAX_TASKS 1000000
 
 typedef struct {
     char *id;
