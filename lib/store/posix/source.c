@@ -8,6 +8,7 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #define CACHED_READ_BYTES (256 * REC_KIB)
 /* With no read-ahead by the kernel, only large requests keep a device busy. */
 #define DIRECT_READ_BYTES (4 * REC_MIB)
+#define HUGE_PAGE_BYTES (2 * REC_MIB)
 #define PIPE_BYTES (1 << 20)
 
 typedef struct {
@@ -144,6 +146,19 @@ static rec_status open_descriptor(file_source *self, const rec_read_options *opt
     return describe_open_file(self->fd, self->path, options->pinned, &self->info, err);
 }
 
+static void allocate_buffer(file_source *self)
+{
+    /* A device takes few segments in one request, so a direct read wants its memory in one piece.
+     */
+    bool huge = self->direct && self->step_bytes >= HUGE_PAGE_BYTES;
+    size_t alignment = huge ? HUGE_PAGE_BYTES : REC_PAGE_BYTES;
+    /* Sources come and go by the thousand, and glibc cannot reuse what posix_memalign gave. */
+    self->memory = rec_realloc(NULL, self->step_bytes + alignment, 1);
+    self->buffer = self->memory + -(uintptr_t)self->memory % alignment;
+    if (huge)
+        madvise(self->buffer, self->step_bytes, MADV_HUGEPAGE);
+}
+
 rec_status rec_posix_open(rec_backend *backend, const char *path, const rec_read_options *options,
                           rec_source **source, rec_error *err)
 {
@@ -171,9 +186,7 @@ rec_status rec_posix_open(rec_backend *backend, const char *path, const rec_read
     if (self->direct)
         step = REC_MIN(REC_MAX(options->memory_bytes, REC_MIB), DIRECT_READ_BYTES);
     self->step_bytes = round_up_to_page(REC_MIN(step - REC_PAGE_BYTES, length)) + REC_PAGE_BYTES;
-    /* Sources come and go by the thousand, and glibc cannot reuse what posix_memalign gave. */
-    self->memory = rec_realloc(NULL, self->step_bytes + REC_PAGE_BYTES, 1);
-    self->buffer = self->memory + -(uintptr_t)self->memory % REC_PAGE_BYTES;
+    allocate_buffer(self);
     if (stream)
         fcntl(self->fd, F_SETPIPE_SZ, PIPE_BYTES);
     self->source.ops = stream ? &stream_ops : &file_ops;
