@@ -125,7 +125,8 @@ rec_status rec_reading_start(rec_source_feed *feed, const rec_feed_request *requ
     size_t fit =
         REC_MAX(request->memory_bytes / 4 * 3 / (embeds ? EMBEDDING_SLOT_BYTES : SLOT_BYTES), 1);
     unsigned threads = choose_threads(self, fit);
-    self->slot_count = threads == 1 ? 1 : REC_MIN(2 * (size_t)threads, fit);
+    /* Enough to keep the helpers busy while the caller waits for the disk. */
+    self->slot_count = threads == 1 ? 1 : REC_MIN((embeds ? 2 : 6) * (size_t)threads, fit);
     self->convert.max_early_file_bytes =
         self->slot_count <= 1
             ? REC_MAX_EXAMPLE_BYTES
