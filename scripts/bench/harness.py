@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / os.environ.get("RECKIT_BUILD", "build") / "bin"
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 CACHE = Path(os.environ.get("RECKIT_CACHE", USER_CACHE / "reckit"))
+# A hiccup of the machine weighs more in a run this short, so it gets four times the tries.
+SHORT_SECONDS = 0.5
 
 
 def remove(path: Path) -> None:
@@ -81,7 +83,10 @@ class Bench:
             before()
             return time_command(command, env, status, capture)
 
-        return fastest(once() for _ in range(repeat or self.repeat))
+        runs = [once() for _ in range(repeat or self.repeat)]
+        if not repeat and runs[0].seconds < SHORT_SECONDS:
+            runs += [once() for _ in range(3 * self.repeat)]
+        return fastest(runs)
 
     def time_peer(
         self, function: str, *arguments: Word, warm: Iterable[Path] = (), repeat: int = 2
