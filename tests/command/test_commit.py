@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.commits import WRITES, Write, Write, faults, judge, make_inputs, published
+from support.commits import WRITES, Write, faults, judge, make_inputs, published
 from support.power_failure import Disk
 from support.records import frame, read_records, write_records
 from support.tools import command, json_lines, run, tree

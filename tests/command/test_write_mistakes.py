@@ -144,6 +144,8 @@ def test_folders_whose_labels_are_not_what_they_seem():
         save(f"p/{name}", picture(1))
     assert '"cat/images" and "dog/images" become one class' in write("p").err
     assert "the records get no label" in write("p/cat/images", "p/dog/images").err
+    split = ["--split", "a=1,b=1", "-o", "s/{split}", "p/cat/images", "p/dog/images"]
+    assert "the records get no label" in run("rec-write", *split).err
 
 
 def test_a_stray_file_among_images_is_named():

@@ -140,8 +140,8 @@ static void warn_of_files(const rec_source_feed *self)
         warn(self, "%s, so it is stored as \"data\"; to take only images, pass " ONLY_IMAGES,
              stray);
     free(stray);
-    if (self->input_count > 1 && self->feed.splits.count != self->input_count &&
-        !evidence_of(self, REC_LABEL_KEY))
+    bool one_for_each_split = !self->options->split && self->feed.splits.count == self->input_count;
+    if (self->input_count > 1 && !one_for_each_split && !evidence_of(self, REC_LABEL_KEY))
         warn(self,
              "the records get no label; if \"%s\" and \"%s\" are classes, name only the folder "
              "that holds them",
