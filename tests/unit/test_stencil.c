@@ -25,8 +25,8 @@ static const char *const integers[] = {
 static const char *const floats[] = {"0.5", "-2.25e3", "1.234", "NaN", "Infinity", "16777217.0"};
 static const char *const strings[] = {
     "a", "two words", "gr\xc3\xbc\xc3\x9f",
-    "long enough for several words and more than one vector, and then for a length of two bytes, "
-    "which takes one hundred and twenty-eight"};
+    ("long enough for several words and more than one vector, and then for a length of two bytes, "
+     "which takes one hundred and twenty-eight")};
 static const char *const booleans[] = {"true", "false"};
 static const char *const oddities[] = {"",      "01",
                                        "1.",    "1e99",
