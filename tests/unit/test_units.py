@@ -6,10 +6,17 @@ import pytest
 from support.tools import BUILD, ROOT
 
 PROGRAMS = sorted(source.stem for source in (ROOT / "tests" / "unit").glob("test_*.c"))
+# These start no thread, so ThreadSanitizer would only slow them down.
+SINGLE_THREADED = {"test_example", "test_framer", "test_stencil"}
 
 
-@pytest.mark.threads
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize(
+    "program",
+    [
+        pytest.param(name, marks=[] if name in SINGLE_THREADED else pytest.mark.threads)
+        for name in PROGRAMS
+    ],
+)
 def test_unit(program):
     done = subprocess.run([BUILD / "tests" / program], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
