@@ -53,3 +53,14 @@ char *rec_resolve_path(const char *path)
     free(whole);
     return resolved;
 }
+
+char *rec_resolve_entry(const char *path)
+{
+    char *trimmed = rec_path_trim_slashes(path);
+    char *directory = rec_path_directory(trimmed), *place = rec_resolve_path(directory);
+    char *entry = rec_path_join(place, rec_path_base(trimmed));
+    free(place);
+    free(directory);
+    free(trimmed);
+    return entry;
+}

@@ -1,5 +1,4 @@
-/* What a destination that the user typed stands for, in the tools that keep their source's shape.
- */
+/* What a destination that the user typed stands for. */
 #ifndef REC_OPS_DESTINATION_H
 #define REC_OPS_DESTINATION_H
 
@@ -12,5 +11,7 @@ REC_MUST rec_status rec_names_a_directory(rec_store *store, const char *destinat
 bool rec_names_a_set(const char *destination);
 /* One spelling for each place, existing or not, with links followed. The caller frees it. */
 char *rec_resolve_path(const char *path);
+/* Likewise, but a link in the last part is not followed, since a write replaces the link. */
+char *rec_resolve_entry(const char *path);
 
 #endif

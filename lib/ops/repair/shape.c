@@ -234,17 +234,13 @@ static rec_status choose_codecs(shaper *self, rec_error *err)
 /* The place of the file's set, or else of the file: replacing a set removes all its generations. */
 static char *identity_of(const char *path, bool follow_link)
 {
-    char *directory = rec_path_directory(path);
-    char *place = rec_resolve_path(directory);
-    char *whole = follow_link ? rec_resolve_path(path) : rec_path_join(place, rec_path_base(path));
+    char *whole = follow_link ? rec_resolve_path(path) : rec_resolve_entry(path);
     rec_set_name set = {0};
     uint64_t index;
     char *identity =
         rec_shard_name_parse(whole, &set, &index) ? rec_set_key(&set) : rec_strdup(whole);
     rec_set_name_free(&set);
     free(whole);
-    free(place);
-    free(directory);
     return identity;
 }
 

@@ -1,30 +1,12 @@
 /* Keeps rec-write from replacing its own input, or from reading what it wrote the last time. */
 #include "dataset/tfds_info.h"
+#include "ops/destination.h"
 #include "ops/write/source_feed.h"
 #include "store/path.h"
 
 #include <stdlib.h>
 
-/* A URL, and a path that does not exist, stay as they are. */
-static char *resolve(const char *path)
-{
-    char *real = rec_path_is_url(path) ? NULL : realpath(path, NULL);
-    return real ? real : rec_strdup(path);
-}
-
-/* The destination's own last part is replaced, so a link there is not followed. */
-static char *resolve_destination(const char *destination)
-{
-    char *trimmed = rec_path_trim_slashes(destination);
-    char *directory = rec_path_directory(trimmed), *real = resolve(directory);
-    char *whole = rec_path_join(real, rec_path_base(trimmed));
-    free(real);
-    free(directory);
-    free(trimmed);
-    return whole;
-}
-
-/* A shard of NAME@N, its manifest, or a file in a TFDS directory. */
+/* The file itself, a shard of NAME@N, or the info of a TFDS directory. */
 static bool is_output(const char *path, const char *destination, bool tfds)
 {
     const char *at = tfds ? NULL : strrchr(rec_path_base(destination), '@');
@@ -50,7 +32,9 @@ static rec_status refuse_output(const rec_source_feed *self, const char *path,
 static rec_status check_input(const rec_source_feed *self, const char *path,
                               const rec_strings *members, const char *destination, rec_error *err)
 {
-    char *real = resolve(path);
+    if (strcmp(path, "-") == 0)
+        return REC_OK;
+    char *real = rec_resolve_path(path);
     rec_status status = refuse_output(self, real, destination, err);
     for (size_t i = 0; i < members->count && status == REC_OK && rec_starts_with(destination, real);
          i++) {
@@ -69,7 +53,7 @@ rec_status rec_source_feed_refuse_overlap(const rec_source_feed *self, rec_error
     if (!options->destination || strcmp(options->destination, "-") == 0 ||
         (context->input != context->output && rec_path_is_url(options->destination)))
         return REC_OK;
-    char *destination = resolve_destination(options->destination);
+    char *destination = rec_resolve_entry(options->destination);
     rec_status status =
         options->schema ? check_input(self, options->schema, &(rec_strings){0}, destination, err)
                         : REC_OK;
