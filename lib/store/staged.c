@@ -193,9 +193,11 @@ void rec_staged_free(rec_staged *staged)
 rec_status rec_staged_publish_durably(rec_staged *staged, const char *path, bool replace,
                                       rec_error *err)
 {
+    rec_store_traits traits;
+    REC_TRY(rec_store_get_traits(staged->store, path, &traits, err));
     REC_TRY(rec_staged_publish(staged, path, replace, err));
     char *directory = rec_path_directory(path);
-    rec_status status = rec_path_is_url(path) ? REC_OK : rec_directory_sync(directory, err);
+    rec_status status = traits.has_directories ? rec_directory_sync(directory, err) : REC_OK;
     free(directory);
     return status;
 }
