@@ -1,4 +1,4 @@
-/* Builds json-c's trees with yajl: json-c's own parser misreads when memory runs out. */
+/* Builds json-c's trees with yajl: out of memory, json-c's own parser misreads or crashes. */
 #include "base/alloc.h"
 #include "base/json.h"
 

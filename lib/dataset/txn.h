@@ -44,8 +44,7 @@ REC_MUST rec_status rec_txn_begin(rec_store *store, const rec_txn_options *optio
  */
 REC_MUST rec_status rec_txn_claim_set(rec_txn *txn, const rec_set_name *set, rec_error *err);
 REC_MUST rec_status rec_txn_claim_file(rec_txn *txn, const char *name, rec_error *err);
-/* This single file must not be seen beside the others' old versions, so it is guarded like a set.
- */
+/* Guards a single file like a set, so that it is not seen beside the others' old versions. */
 void rec_txn_bind(rec_txn *txn, const char *name);
 /* Before the claim: this existing file is already right, so it stays and is no conflict. */
 void rec_txn_spare(rec_txn *txn, const char *name);

@@ -35,7 +35,10 @@ static inline uint8_t peek(const parser *parse, const uint8_t *at)
 
 static inline const uint8_t *skip_space(const parser *parse, const uint8_t *at)
 {
-    return rec_json_skip_space(at, parse->end);
+    while (at < parse->end && *at <= ' ' &&
+           (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
+        at++;
+    return at;
 }
 
 static inline rec_datum *push(const parser *parse, const uint8_t *from, const uint8_t *to,

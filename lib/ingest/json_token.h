@@ -13,13 +13,6 @@ enum {
     REC_NODE_NULL = 1 << 28
 };
 
-static inline const uint8_t *rec_json_skip_space(const uint8_t *at, const uint8_t *end)
-{
-    while (at < end && *at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
-        at++;
-    return at;
-}
-
 /* Finds the next quote, backslash or control character. `ascii` may be false without cause. */
 static inline const uint8_t *rec_json_skip_plain(const uint8_t *at, const uint8_t *end, bool *ascii)
 {

@@ -4,8 +4,8 @@
  * from text to Example in one pass. Any other row misses and takes the full path, which alone
  * reports faults, so the short cut never changes a result.
  *
- *   rec_stencil_begin -> rec_stencil_add for each field -> the format's `trace` ->
- * rec_stencil_finish then for each row: the format's `fit`, which fills `features`
+ * The model goes through rec_stencil_begin, rec_stencil_add for each field, the format's `trace`
+ * and rec_stencil_finish. Each later row goes to the format's `fit`, which fills `features`.
  */
 #ifndef REC_INGEST_STENCIL_H
 #define REC_INGEST_STENCIL_H

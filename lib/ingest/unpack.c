@@ -110,7 +110,7 @@ rec_status rec_archive_open(rec_source **source, const rec_reopener *reopener,
     if (archive_read_open1(self->reader) == ARCHIVE_OK)
         return REC_OK;
     rec_status status = fail(self, "it as a whole tar or zip", err);
-    return status == REC_BAD_DATA && !err->hint[0]
+    return status == REC_BAD_DATA
                ? rec_hint(err,
                           "if it is no archive, name the folder that holds it; else fetch it again")
                : status;

@@ -29,8 +29,7 @@ typedef struct {
      */
     size_t hold_bytes;
     bool scratch; /* need not survive a power failure, so it is not synced */
-    bool
-        is_note; /* our own bookkeeping, which a back end may write twice to learn about a server */
+    bool is_note; /* our own bookkeeping, which a back end may write twice to test a server */
 } rec_write_options;
 
 REC_MUST rec_status rec_staged_create(rec_store *store, const rec_write_options *options,

@@ -51,8 +51,7 @@ static rec_status look_at_other_writers(rec_txn *txn, rec_error *err)
     return status;
 }
 
-/* Garage aborts the uploads to a key when that key is deleted. Only trying it tells such a store.
- */
+/* Garage aborts the uploads to a key when that key is deleted. Only a trial shows that. */
 static rec_status try_deleting_under_upload(rec_txn *txn, rec_error *err)
 {
     rec_store *store = txn->area.store;

@@ -166,15 +166,13 @@ static void warn_of_torn_samples(const rec_source_feed *self, const rec_schema *
 /* As in {"data": [ROW, ...]}, or what pandas writes unless it is told otherwise. */
 static void note_wrapped_rows(const rec_source_feed *self, const rec_schema *written)
 {
-    bool wrapped = self->typing.profile.rows == 1 && written->keys.count > 0;
-    bool several = written->keys.count > 1;
+    bool wrapped = self->typing.profile.rows == 1 && written->keys.count > 1;
     for (size_t i = 0; i < written->keys.count && wrapped; i++)
         wrapped = strchr((const char *)written->keys.items[i].data, '/') != NULL;
-    if (wrapped && several)
+    if (wrapped)
         rec_log(self->context->observer, REC_LOG_NOTE,
                 "the input is one JSON object, and so one record; if rows lie inside it, take them "
-                "out as "
-                "with jq -c '.data[]', or have pandas write orient=\"records\"");
+                "out as with jq -c '.data[]', or have pandas write orient=\"records\"");
 }
 
 void rec_source_feed_advise(const rec_source_feed *self, const rec_schema *written)

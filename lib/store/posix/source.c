@@ -148,8 +148,7 @@ static rec_status open_descriptor(file_source *self, const rec_read_options *opt
 
 static void allocate_buffer(file_source *self)
 {
-    /* A device takes few segments in one request, so a direct read wants its memory in one piece.
-     */
+    /* A device takes few segments per request, so a direct read wants contiguous memory. */
     bool huge = self->direct && self->step_bytes >= HUGE_PAGE_BYTES;
     size_t alignment = huge ? HUGE_PAGE_BYTES : REC_PAGE_BYTES;
     /* Sources come and go by the thousand, and glibc cannot reuse what posix_memalign gave. */
