@@ -88,6 +88,10 @@ class Bench:
             runs += [once() for _ in range(3 * self.repeat)]
         return fastest(runs)
 
+    def synced_copy(self, path: Path) -> list[Word]:
+        """The command that shows how fast the disk takes a file."""
+        return ["dd", f"if={path}", f"of={self.out / 'dd'}", "bs=4M", "conv=fsync"]
+
     def time_peer(
         self, function: str, *arguments: Word, warm: Iterable[Path] = (), repeat: int = 2
     ) -> Sample:

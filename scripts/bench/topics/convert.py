@@ -27,7 +27,7 @@ def reshard_and_copy(bench: Bench) -> None:
             f"reshard *{name}* into 8": ["rec-shard", "-o", bench.out / "s.tfrecord@8", "{}"],
             f"copy *{name}*": ["rec-cp", "{}", bench.out / "copy.tfrecord"],
         }
-        dd = ["dd", f"if={path}", f"of={bench.out / 'dd'}", "bs=4M", "conv=fsync"]
+        dd = bench.synced_copy(path)
         for job, command in jobs.items():
             less, ours = time_both(bench, tenth, path, *command)
             bench.no_slower(job, ours, "`dd conv=fsync`", bench.time(*dd, warm=[path]), 1.15)
@@ -42,7 +42,7 @@ def rows_to_examples(bench: Bench) -> None:
     bench.faster(job, ours, TENSORFLOW, peer.times(10), at_least=20)
     bench.scaling(job, less, ours)
     made = workloads.small(bench)
-    dd = bench.time("dd", f"if={made}", f"of={out}", "bs=4M", "conv=fsync", warm=[made])
+    dd = bench.time(*bench.synced_copy(made), warm=[made])
     bench.faster(job, ours, "`dd conv=fsync` of the result", dd)
     escaped = workloads.escaped_rows(bench)
     ours = bench.time("rec-write", "-o", out, escaped, warm=[escaped])

@@ -22,10 +22,6 @@ PLANNED_FILES = 4096
 PLANNED_FILE_BYTES = 1_000_000_000
 
 
-def copy_of(bench: Bench, path: Path) -> list[Word]:
-    return ["dd", f"if={path}", f"of={bench.out / 'dd'}", "bs=4M", "conv=fsync"]
-
-
 def shuffle(bench: Bench) -> None:
     job = "shuffle 10 GB of *small*, `--memory 256M`"
     tenth, whole = workloads.small(bench), bench.folder / "ten-small.tfrecord"
@@ -35,7 +31,7 @@ def shuffle(bench: Bench) -> None:
                 shutil.copyfileobj(part, joined)
     command: list[Word] = ["rec-shard", "--shuffle", "--memory=256M", "-o", bench.out / "s@16"]
     try:
-        peer = bench.time(*copy_of(bench, whole), warm=[whole], repeat=1)
+        peer = bench.time(*bench.synced_copy(whole), warm=[whole], repeat=1)
         ours = bench.time(*command, whole, warm=[whole], repeat=1)
         synced = bench.time(*command, "--resume", whole, warm=[whole], repeat=1)
     finally:
@@ -45,7 +41,7 @@ def shuffle(bench: Bench) -> None:
     less = bench.time(*command, tenth, warm=[tenth], repeat=1)
     bench.scaling(job, less, ours, 12)
     growth = f"{ours.cpu_seconds / less.cpu_seconds:.1f}x the CPU time"
-    less_peer = bench.time(*copy_of(bench, tenth), warm=[tenth], repeat=1)
+    less_peer = bench.time(*bench.synced_copy(tenth), warm=[tenth], repeat=1)
     against = f"`dd conv=fsync` takes {peer.seconds / less_peer.seconds:.1f}x the time"
     bench.add(Row(f"{job}, ten times the data", growth, against))
     # A small spill may be deleted before it ever reaches the disk; a resumable one is synced.
