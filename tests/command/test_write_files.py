@@ -2,13 +2,12 @@ import gzip
 import io
 import json
 import random
-import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
 from support.tools import run, tree
-from support.writing import examples_in, picture, save, write
+from support.writing import examples_in, picture, save, tar_of, write
 
 LITTER = [".DS_Store", "cat/._a.png", "__MACOSX/cat/a.png", "dog/Thumbs.db", ".git/x/y.png"]
 
@@ -16,18 +15,6 @@ LITTER = [".DS_Store", "cat/._a.png", "__MACOSX/cat/a.png", "dog/Thumbs.db", ".g
 @pytest.fixture
 def pets():
     return {"cat/a.png": picture(1), "cat/é.JPG": picture(2, "JPEG"), "dog/c.png": picture(3)}
-
-
-def tar_of(members):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
-        for name, content in members:
-            info = tarfile.TarInfo(name)
-            if content is None:
-                info.type, info.linkname = tarfile.LNKTYPE, "elsewhere"
-            info.size = len(content or b"")
-            archive.addfile(info, io.BytesIO(content))
-    return buffer.getvalue()
 
 
 def zip_of(members):

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.tools import run, tree
-from support.writing import examples_in, picture, save, write
-from test_write_files import tar_of
+from support.writing import examples_in, picture, save, tar_of, write
 
 
 @pytest.mark.parametrize(

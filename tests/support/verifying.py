@@ -64,3 +64,10 @@ def misread(mode, *offsets, file="tfrecord", direct=True):
         "MISREAD_AT": " ".join(map(str, offsets)),
         "MISREAD_NO_DIRECT": None if direct else "1",
     }
+
+
+def shards_with_manifest():
+    """Two shards of one size, with a manifest beside them."""
+    paths = [put(f"d/s-0000{i}-of-00002", frame(b"%d" % i) + frame(b"x")) for i in range(2)]
+    verify("d", "--save-manifest", "d/_rec/s.json")
+    return paths

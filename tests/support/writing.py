@@ -4,6 +4,7 @@ import io
 import json
 import random
 import struct
+import tarfile
 from pathlib import Path
 
 from support.records import read_records, unframe
@@ -112,3 +113,15 @@ def write(*args, **options):
     else:
         assert not out.exists()
     return done
+
+
+def tar_of(members):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
+        for name, content in members:
+            info = tarfile.TarInfo(name)
+            if content is None:
+                info.type, info.linkname = tarfile.LNKTYPE, "elsewhere"
+            info.size = len(content or b"")
+            archive.addfile(info, io.BytesIO(content))
+    return buffer.getvalue()
