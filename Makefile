@@ -41,9 +41,9 @@ LIBS = $(LIBRARY_LIBS) -lm $(LDLIBS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(1)))
 programs = $(patsubst %.c,$(BUILD)/$(1)/%,$(notdir $(sort $(wildcard $(2)))))
-LIB_OBJECTS := $(call objects,$(wildcard lib/*/*.c lib/*/*/*.c))
-COMMON_OBJECTS := $(call objects,$(wildcard cmd/common/*.c))
-ARCHIVES = $(BUILD)/libcommon.a $(BUILD)/libreckit.a
+LIB_OBJECTS := $(call objects,$(wildcard lib/*/*.c lib/*/*/*.c lib/*/*/*/*.c))
+COMMAND_OBJECTS := $(call objects,$(wildcard cmd/*/*.c))
+ARCHIVES = $(BUILD)/libcommands.a $(BUILD)/libreckit.a
 TOOLS := $(call programs,bin,cmd/rec-*.c)
 UNIT_TESTS := $(call programs,tests,tests/unit/test_*.c)
 FUZZ_REPLAYS := $(call programs,tests,tests/fuzz/fuzz_*.c)
@@ -66,7 +66,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	$(call show,CC) $(COMPILE) -MMD -MP -c -o $@ $<
 
 $(BUILD)/libreckit.a: $(LIB_OBJECTS)
-$(BUILD)/libcommon.a: $(COMMON_OBJECTS)
+$(BUILD)/libcommands.a: $(COMMAND_OBJECTS)
 $(ARCHIVES):
 	@rm -f $@
 	$(call show,AR) $(AR) qcs $@ $^
@@ -110,4 +110,4 @@ distclean: clean
 	rm -rf config.mk config.log config.status autom4te.cache
 
 include scripts/packaging/rules.mk
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
+-include $(wildcard $(addprefix $(BUILD)/obj/*/,*.d */*.d */*/*.d */*/*/*.d))

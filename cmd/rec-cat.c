@@ -1,7 +1,7 @@
 #include "base/alloc.h"
 #include "common/cli.h"
-#include "ops/cat/cat.h"
 #include "store/stdout.h"
+#include "tools/cat/cat.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
 /* rec-cp: verified, byte-identical copies between any two stores. */
-#include "base/json.h"
 #include "common/output.h"
 #include "common/streams.h"
-#include "ops/copy/copy.h"
 #include "store/stdout.h"
+#include "tools/copy/copy.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -61,7 +61,7 @@ static void print_report(cli_run *cli, const rec_copy_report *report)
         rec_json_set_count(summary, "unchecked_records", unchecked);
         cli_print_json(summary);
     } else if (!cli->quiet) {
-        rec_label rest = {""};
+        rec_short_text rest = {""};
         if (unchecked > 0)
             snprintf(rest.text, sizeof rest.text, ", %" PRIu64 " not checked", unchecked);
         cli_say("copied %" PRIu64 " file%s (%s), skipped %" PRIu64 " identical; %" PRIu64

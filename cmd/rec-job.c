@@ -1,11 +1,11 @@
 #include "base/alloc.h"
-#include "common/job_list.h"
-#include "common/job_step.h"
 #include "dataset/dataset.h"
-#include "dataset/txn/area.h"
-#include "dataset/txn/scratch.h"
+#include "job/list.h"
+#include "job/step.h"
 #include "store/path.h"
 #include "store/temp_file.h"
+#include "txn/area.h"
+#include "txn/scratch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

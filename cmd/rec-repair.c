@@ -1,9 +1,9 @@
 /* rec-repair: mends or salvages a dataset into a new one. */
 #include "base/alloc.h"
-#include "base/json.h"
 #include "common/output.h"
-#include "ops/repair/repair.h"
 #include "store/stdout.h"
+#include "tools/repair/repair.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 #include "common/shard_options.h"
-#include "ops/shard/record_feed.h"
+#include "stream/record_feed.h"
 
 static rec_status run(cli_run *cli, rec_error *err)
 {

@@ -1,8 +1,8 @@
-#include "base/json.h"
 #include "common/output.h"
-#include "ops/stat/stat.h"
 #include "store/stdout.h"
 #include "store/through.h"
+#include "tools/stat/stat.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "common/cli.h"
-#include "common/verify_content.h"
-#include "common/verify_report.h"
+#include "verify/content.h"
+#include "verify/report.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 #include "common/shard_options.h"
-#include "ops/write/write.h"
+#include "tools/write/write.h"
 
 #include <unistd.h>
 

@@ -7,7 +7,7 @@
 #include "common/progress.h"
 #include "common/signals.h"
 #include "common/streams.h"
-#include "ops/job/plan.h"
+#include "job/plan.h"
 #include "store/headers.h"
 #include "store/secret_url.h"
 #include "store/stdout.h"

@@ -5,7 +5,7 @@
 #ifndef REC_COMMON_CLI_H
 #define REC_COMMON_CLI_H
 
-#include "ops/context.h"
+#include "job/context.h"
 
 typedef enum {
     CLI_FLAG,     /* bool */

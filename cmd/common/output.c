@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cancel.h"
-#include "base/json.h"
+#include "json/json.h"
 
 #include <errno.h>
 #include <inttypes.h>

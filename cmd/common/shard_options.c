@@ -1,8 +1,8 @@
 #include "common/shard_options.h"
 
-#include "base/json.h"
 #include "common/output.h"
 #include "store/stdout.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #define REC_COMMON_SHARD_OPTIONS_H
 
 #include "common/cli.h"
-#include "ops/shard/shard.h"
+#include "output/shard/shard.h"
 
 extern const cli_option cli_shard_options[];
 

@@ -1,7 +1,7 @@
 #include "base/finding.h"
 
 #include "base/alloc.h"
-#include "base/json.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -13,9 +13,9 @@
 #define DIGITS "0123456789"
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
-rec_label rec_size_text(uint64_t bytes)
+rec_short_text rec_size_text(uint64_t bytes)
 {
-    rec_label label;
+    rec_short_text label;
     double scaled = (double)bytes / 1024;
     const char *unit = "KMGTPE";
     for (; scaled >= 1024; unit++)
@@ -27,19 +27,19 @@ rec_label rec_size_text(uint64_t bytes)
     return label;
 }
 
-rec_label rec_hex64_text(uint64_t value)
+rec_short_text rec_hex64_text(uint64_t value)
 {
-    rec_label label;
+    rec_short_text label;
     snprintf(label.text, sizeof label.text, "%016" PRIx64, value);
     return label;
 }
 
-rec_label rec_random_id(void)
+rec_short_text rec_random_id(void)
 {
     uint64_t words[2];
     if (getentropy(words, sizeof words) != 0)
         abort();
-    rec_label label;
+    rec_short_text label;
     snprintf(label.text, sizeof label.text, "%016" PRIx64 "%016" PRIx64, words[0], words[1]);
     return label;
 }

@@ -7,12 +7,12 @@
 /* A short text returned by value: printf("%s", rec_size_text(n).text). */
 typedef struct {
     char text[40];
-} rec_label;
+} rec_short_text;
 
-rec_label rec_size_text(uint64_t bytes); /* "1.5 GiB" */
-rec_label rec_hex64_text(uint64_t value);
+rec_short_text rec_size_text(uint64_t bytes); /* "1.5 GiB" */
+rec_short_text rec_hex64_text(uint64_t value);
 /* 32 hex digits from the kernel's random source. */
-rec_label rec_random_id(void);
+rec_short_text rec_random_id(void);
 static inline const char *rec_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

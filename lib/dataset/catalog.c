@@ -1,11 +1,11 @@
 #include "dataset/catalog.h"
 
 #include "base/alloc.h"
-#include "base/json.h"
 #include "base/parallel.h"
 #include "dataset/shard_name.h"
-#include "dataset/tfds_info.h"
 #include "store/path.h"
+#include "tfds/info.h"
+#include "json/json.h"
 
 #include <stdlib.h>
 
@@ -20,12 +20,12 @@ rec_catalog *rec_catalog_new(void)
     return rec_alloc(1, sizeof(rec_catalog));
 }
 
-static rec_roster *add_roster(rec_metadata *file, char *directory)
+static rec_file_list *add_file_list(rec_metadata *file, char *directory)
 {
-    rec_roster *roster = REC_APPEND(file->rosters, file->count);
-    roster->path = file->path;
-    roster->directory = directory;
-    return roster;
+    rec_file_list *file_list = REC_APPEND(file->file_lists, file->count);
+    file_list->path = file->path;
+    file_list->directory = directory;
+    return file_list;
 }
 
 /* Some web servers answer with a page, and status 200, for a file that they do not have. */
@@ -49,11 +49,11 @@ static rec_status read_manifest(rec_store *store, rec_metadata *file, rec_error 
     if (st != REC_OK)
         return st;
     char *bookkeeping = rec_path_directory(file->path);
-    rec_roster *roster = add_roster(file, rec_path_directory(bookkeeping));
+    rec_file_list *file_list = add_file_list(file, rec_path_directory(bookkeeping));
     free(bookkeeping);
-    roster->manifest = manifest;
+    file_list->manifest = manifest;
     for (size_t i = 0; i < manifest.count; i++)
-        rec_names_add(&roster->names, rec_view_text(manifest.shards[i].name));
+        rec_names_add(&file_list->names, rec_view_text(manifest.shards[i].name));
     return REC_OK;
 }
 
@@ -67,11 +67,11 @@ static rec_status read_info(rec_store *store, rec_metadata *file, rec_error *err
     json_object_put(info);
     for (size_t i = 0; i < splits.count; i++) {
         rec_tfds_split *split = &splits.items[i];
-        rec_roster *roster = add_roster(file, rec_path_directory(file->path));
+        rec_file_list *file_list = add_file_list(file, rec_path_directory(file->path));
         for (size_t j = 0; j < split->files.count; j++)
-            rec_names_add(&roster->names, rec_view_text(split->files.items[j]));
-        roster->split = rec_strdup(split->name);
-        roster->lengths = split->lengths;
+            rec_names_add(&file_list->names, rec_view_text(split->files.items[j]));
+        file_list->split = rec_strdup(split->name);
+        file_list->lengths = split->lengths;
         split->lengths = NULL;
     }
     rec_tfds_splits_free(&splits);
@@ -153,11 +153,11 @@ rec_status rec_catalog_load(rec_catalog *catalog, rec_store *store, const rec_st
 }
 
 rec_status rec_catalog_load_named(rec_catalog *catalog, rec_store *store, const char *path,
-                                  rec_roster **roster, rec_error *err)
+                                  rec_file_list **file_list, rec_error *err)
 {
     rec_metadata *file = find_or_add(catalog, path);
     REC_TRY(read_manifest(store, file, err));
-    *roster = file->rosters;
+    *file_list = file->file_lists;
     return REC_OK;
 }
 
@@ -170,14 +170,14 @@ const rec_metadata *rec_catalog_get(const rec_catalog *catalog, const char *path
 static void free_metadata(rec_metadata *file)
 {
     for (size_t i = 0; i < file->count; i++) {
-        rec_roster *roster = &file->rosters[i];
-        free(roster->directory);
-        rec_names_free(&roster->names);
-        rec_manifest_free(&roster->manifest);
-        free(roster->split);
-        free(roster->lengths);
+        rec_file_list *file_list = &file->file_lists[i];
+        free(file_list->directory);
+        rec_names_free(&file_list->names);
+        rec_manifest_free(&file_list->manifest);
+        free(file_list->split);
+        free(file_list->lengths);
     }
-    free(file->rosters);
+    free(file->file_lists);
     rec_strings_free(&file->formats);
     free(file->fault);
     free(file->path);
@@ -195,24 +195,24 @@ void rec_catalog_free(rec_catalog *catalog)
     free(catalog);
 }
 
-size_t rec_roster_find(const rec_roster *roster, const char *path)
+size_t rec_file_list_find(const rec_file_list *file_list, const char *path)
 {
-    if (strcmp(roster->directory, ".") != 0) {
-        if (!rec_starts_with(path, roster->directory))
+    if (strcmp(file_list->directory, ".") != 0) {
+        if (!rec_starts_with(path, file_list->directory))
             return REC_NAME_ABSENT;
-        path += strlen(roster->directory);
+        path += strlen(file_list->directory);
     }
     while (path[0] == '/' || rec_starts_with(path, "./"))
         path++;
-    return rec_names_find(&roster->names, rec_view_text(path));
+    return rec_names_find(&file_list->names, rec_view_text(path));
 }
 
-char *rec_roster_path(const rec_roster *roster, size_t place)
+char *rec_file_list_path(const rec_file_list *file_list, size_t place)
 {
-    return rec_path_join(roster->directory, (const char *)roster->names.items[place].data);
+    return rec_path_join(file_list->directory, (const char *)file_list->names.items[place].data);
 }
 
-bool rec_roster_needs(const rec_roster *roster, size_t place)
+bool rec_file_list_needs(const rec_file_list *file_list, size_t place)
 {
-    return !roster->lengths || roster->lengths[place] > 0;
+    return !file_list->lengths || file_list->lengths[place] > 0;
 }

@@ -14,11 +14,11 @@ typedef struct {
     rec_manifest manifest; /* this or the next two, in the order of the names */
     char *split;
     uint64_t *lengths;
-} rec_roster;
+} rec_file_list;
 
 typedef struct {
     char *path;
-    rec_roster *rosters; /* none if the file is absent or at fault */
+    rec_file_list *file_lists; /* none if the file is absent or at fault */
     size_t count;
     rec_strings formats; /* of a TFDS info, as rec_tfds_list_formats gives them */
     rec_finding *fault;  /* why it could not be used, or NULL */
@@ -36,16 +36,16 @@ REC_MUST rec_status rec_catalog_load(rec_catalog *catalog, rec_store *store,
                                      unsigned threads, rec_error *err);
 /* Reads a manifest that the user named, so that any fault is an error. */
 REC_MUST rec_status rec_catalog_load_named(rec_catalog *catalog, rec_store *store, const char *path,
-                                           rec_roster **roster, rec_error *err);
+                                           rec_file_list **file_list, rec_error *err);
 /* NULL if it was never loaded. It lives as long as the catalog. */
 const rec_metadata *rec_catalog_get(const rec_catalog *catalog, const char *path);
 void rec_catalog_free(rec_catalog *catalog);
 
-/* The place of a file in the roster, or REC_NAME_ABSENT. */
-size_t rec_roster_find(const rec_roster *roster, const char *path);
+/* The place of a file in the file list, or REC_NAME_ABSENT. */
+size_t rec_file_list_find(const rec_file_list *file_list, const char *path);
 /* The caller frees it. */
-char *rec_roster_path(const rec_roster *roster, size_t place);
+char *rec_file_list_path(const rec_file_list *file_list, size_t place);
 /* TFDS never opens a shard whose length is 0. */
-bool rec_roster_needs(const rec_roster *roster, size_t place);
+bool rec_file_list_needs(const rec_file_list *file_list, size_t place);
 
 #endif

@@ -52,11 +52,11 @@ void rec_draft_add_file(rec_draft *draft, char *path, const rec_file_info *info)
         .path = path, .name = rec_path_base(path), .info = *info, .tfds_records = REC_UNKNOWN};
 }
 
-void rec_draft_add_absent(rec_draft *draft, const rec_roster *roster, char *path)
+void rec_draft_add_absent(rec_draft *draft, const rec_file_list *file_list, char *path)
 {
     rec_strings_take(&draft->absent, path);
     if (!draft->absent_from)
-        draft->absent_from = roster->path;
+        draft->absent_from = file_list->path;
 }
 
 rec_finding *rec_draft_add_finding(rec_draft *draft)

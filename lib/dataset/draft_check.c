@@ -64,14 +64,14 @@ static void report_mixed(rec_draft *draft, const char *one, const char *other, b
 static void report_generations(rec_draft *draft, const char *other)
 {
     const rec_dataset *dataset = &draft->dataset;
-    const rec_roster *roster = draft->manifest ? draft->manifest : draft->split;
+    const rec_file_list *file_list = draft->manifest ? draft->manifest : draft->split;
     const char *listed = NULL;
-    for (size_t i = 0; roster && !listed && i < dataset->count; i++)
-        if (rec_roster_find(roster, dataset->files[i].path) != REC_NAME_ABSENT)
+    for (size_t i = 0; file_list && !listed && i < dataset->count; i++)
+        if (rec_file_list_find(file_list, dataset->files[i].path) != REC_NAME_ABSENT)
             listed = dataset->files[i].path;
     size_t known = dataset->finding_count;
     for (size_t i = 0; listed && i < dataset->count; i++)
-        if (rec_roster_find(roster, dataset->files[i].path) == REC_NAME_ABSENT)
+        if (rec_file_list_find(file_list, dataset->files[i].path) == REC_NAME_ABSENT)
             report_mixed(draft, listed, dataset->files[i].path, false);
     if (dataset->finding_count == known)
         report_mixed(draft, dataset->files[0].path, other, false);
@@ -140,19 +140,19 @@ static void check_absent(const rec_search *search, rec_draft *draft)
     rec_missing_finish(&missing);
 }
 
-static void report_unlisted(rec_draft *draft, const rec_input *file, const rec_roster *roster)
+static void report_unlisted(rec_draft *draft, const rec_input *file, const rec_file_list *file_list)
 {
     rec_finding *finding = rec_draft_add_finding(draft);
     rec_finding_init(finding, REC_FINDING_MANIFEST_MISMATCH, file->path,
-                     "\"%s\" does not list this file", roster->path);
+                     "\"%s\" does not list this file", file_list->path);
     rec_finding_hint(finding, "one of the two is left from another generation; remove it");
 }
 
-static void expect(rec_draft *draft, rec_input *file, const rec_roster *roster, size_t place)
+static void expect(rec_draft *draft, rec_input *file, const rec_file_list *file_list, size_t place)
 {
-    file->expected = &roster->manifest.shards[place];
+    file->expected = &file_list->manifest.shards[place];
     if (!draft->dataset.manifest_path)
-        draft->dataset.manifest_path = rec_strdup(roster->path);
+        draft->dataset.manifest_path = rec_strdup(file_list->path);
     if (file->info.kind != REC_FILE || file->info.size == file->expected->size)
         return;
     rec_finding *finding = rec_draft_add_finding(draft);
@@ -160,36 +160,36 @@ static void expect(rec_draft *draft, rec_input *file, const rec_roster *roster, 
                      "it has %" PRIu64 " bytes, but the manifest says %" PRIu64, file->info.size,
                      file->expected->size);
     rec_finding_hint(finding, "fetch it again; if it was changed on purpose, remove \"%s\"",
-                     roster->path);
+                     file_list->path);
 }
 
-static void link_roster(rec_draft *draft, rec_roster *roster, bool report)
+static void link_file_list(rec_draft *draft, rec_file_list *file_list, bool report)
 {
     rec_dataset *dataset = &draft->dataset;
     size_t linked = 0;
     for (size_t i = 0; i < dataset->count; i++) {
         rec_input *file = &dataset->files[i];
-        size_t place = rec_roster_find(roster, file->path);
+        size_t place = rec_file_list_find(file_list, file->path);
         linked += place != REC_NAME_ABSENT;
         if (place == REC_NAME_ABSENT) {
             if (report)
-                report_unlisted(draft, file, roster);
-        } else if (roster->split) {
-            file->tfds_records = roster->lengths[place];
+                report_unlisted(draft, file, file_list);
+        } else if (file_list->split) {
+            file->tfds_records = file_list->lengths[place];
         } else {
-            expect(draft, file, roster, place);
+            expect(draft, file, file_list, place);
         }
     }
-    if (roster->split) {
-        dataset->tfds_directory = rec_strdup(roster->directory);
-        dataset->tfds_split = rec_strdup(roster->split);
+    if (file_list->split) {
+        dataset->tfds_directory = rec_strdup(file_list->directory);
+        dataset->tfds_split = rec_strdup(file_list->split);
         return;
     }
     if (!dataset->partial && linked == dataset->count &&
-        linked + draft->absent.count == roster->names.count)
-        dataset->manifest = &roster->manifest;
+        linked + draft->absent.count == file_list->names.count)
+        dataset->manifest = &file_list->manifest;
     if (!dataset->manifest_path)
-        dataset->manifest_path = rec_strdup(roster->path);
+        dataset->manifest_path = rec_strdup(file_list->path);
 }
 
 static void check_draft(const rec_search *search, rec_draft *draft)
@@ -202,9 +202,9 @@ static void check_draft(const rec_search *search, rec_draft *draft)
     bool one_generation = check_numbering(search, draft);
     check_absent(search, draft);
     if (draft->manifest)
-        link_roster(draft, draft->manifest, one_generation);
+        link_file_list(draft, draft->manifest, one_generation);
     if (draft->split)
-        link_roster(draft, draft->split, one_generation);
+        link_file_list(draft, draft->split, one_generation);
 }
 
 static void link_against(rec_search *search, rec_draft *draft, const char **users,

@@ -1,10 +1,10 @@
 #include "dataset/likeness.h"
 
 #include "base/alloc.h"
+#include "container/tfrecord/foreign.h"
+#include "container/tfrecord/syndrome.h"
 #include "dataset/part_name.h"
 #include "dataset/shard_name.h"
-#include "record/foreign.h"
-#include "record/syndrome.h"
 #include "store/path.h"
 
 #include <ctype.h>

@@ -3,7 +3,7 @@
 #define REC_DATASET_LIKENESS_H
 
 #include "codec/codec.h"
-#include "record/damage.h"
+#include "container/tfrecord/damage.h"
 #include "store/store.h"
 
 typedef enum {

@@ -1,9 +1,9 @@
 /* Reads a manifest one shard at a time: a tree of all its JSON would take 2 KiB for each. */
 #include "base/alloc.h"
-#include "base/json.h"
 #include "base/names.h"
 #include "dataset/manifest.h"
 #include "dataset/shard_name.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>

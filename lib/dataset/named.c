@@ -3,8 +3,8 @@
 #include "base/parallel.h"
 #include "dataset/glob.h"
 #include "dataset/search.h"
-#include "dataset/tfds_info.h"
 #include "store/path.h"
+#include "tfds/info.h"
 
 #include <stdlib.h>
 
@@ -184,9 +184,9 @@ static void pick_generation(rec_draft *draft, const rec_listing *members)
 /* The first shard of the set by this manifest, or NULL if it is another's. The caller frees it. */
 static char *first_listed_in(const rec_metadata *file, const rec_set_name *set)
 {
-    if (file->count == 0 || file->rosters->manifest.count == 0)
+    if (file->count == 0 || file->file_lists->manifest.count == 0)
         return NULL;
-    char *first = rec_path_beside(set->stem, file->rosters->manifest.shards[0].name);
+    char *first = rec_path_beside(set->stem, file->file_lists->manifest.shards[0].name);
     if (rec_set_owns(set, first) && is_generation(set, first, set->count == 0))
         return first;
     free(first);
@@ -323,37 +323,39 @@ rec_status rec_search_glob(rec_search *search, const char *pattern, rec_error *e
 }
 
 /* A set and a single file can share a stem, and so the name of a manifest. */
-static bool describes(const rec_roster *roster, const rec_dataset *dataset)
+static bool describes(const rec_file_list *file_list, const rec_dataset *dataset)
 {
     if (!dataset->set.is_set)
-        return rec_roster_find(roster, dataset->set.stem) != REC_NAME_ABSENT;
-    if (roster->names.count == 0)
+        return rec_file_list_find(file_list, dataset->set.stem) != REC_NAME_ABSENT;
+    if (file_list->names.count == 0)
         return false;
-    char *first = rec_path_beside(dataset->set.stem, (const char *)roster->names.items[0].data);
+    char *first = rec_path_beside(dataset->set.stem, (const char *)file_list->names.items[0].data);
     bool owned = rec_set_owns(&dataset->set, first);
     free(first);
     return owned;
 }
 
-static void find_absent(rec_draft *draft, const rec_roster *roster)
+static void find_absent(rec_draft *draft, const rec_file_list *file_list)
 {
     rec_dataset *dataset = &draft->dataset;
-    bool *present = rec_alloc(roster->names.count + 1, sizeof *present);
+    bool *present = rec_alloc(file_list->names.count + 1, sizeof *present);
     size_t listed = 0;
     for (size_t i = 0; i < dataset->count; i++) {
-        size_t place = rec_roster_find(roster, dataset->files[i].path);
+        size_t place = rec_file_list_find(file_list, dataset->files[i].path);
         if (place != REC_NAME_ABSENT) {
             present[place] = true;
             listed++;
         }
     }
-    /* A roster that shares no file with the set is of another generation: that is the finding. */
-    for (size_t i = 0; (listed > 0 || dataset->count == 0) && i < roster->names.count; i++) {
-        if (present[i] || !rec_roster_needs(roster, i))
+    /* A file list that shares no file with the set is of another generation: that is the finding.
+     */
+    for (size_t i = 0; (listed > 0 || dataset->count == 0) && i < file_list->names.count; i++) {
+        if (present[i] || !rec_file_list_needs(file_list, i))
             continue;
-        char *path = rec_path_beside(dataset->set.stem, (const char *)roster->names.items[i].data);
+        char *path =
+            rec_path_beside(dataset->set.stem, (const char *)file_list->names.items[i].data);
         if (!draft->pattern || rec_glob_matches(draft->pattern, path)) {
-            rec_draft_add_absent(draft, roster, path);
+            rec_draft_add_absent(draft, file_list, path);
         } else {
             dataset->partial = true;
             free(path);
@@ -386,17 +388,17 @@ static char *info_of(const rec_search *search, const rec_draft *draft)
     return rec_path_beside(set->stem, REC_TFDS_INFO);
 }
 
-static void pick_roster(rec_draft *draft, const rec_metadata *file)
+static void pick_file_list(rec_draft *draft, const rec_metadata *file)
 {
     if (file->fault && strcmp(rec_path_base(file->path), REC_TFDS_INFO) != 0) {
         *rec_draft_add_finding(draft) = *file->fault;
         draft->manifest_fault = true;
     }
     for (size_t i = 0; i < file->count; i++) {
-        rec_roster *roster = &file->rosters[i];
-        rec_roster **slot = roster->split ? &draft->split : &draft->manifest;
-        if (!*slot && describes(roster, &draft->dataset))
-            *slot = roster;
+        rec_file_list *file_list = &file->file_lists[i];
+        rec_file_list **slot = file_list->split ? &draft->split : &draft->manifest;
+        if (!*slot && describes(file_list, &draft->dataset))
+            *slot = file_list;
     }
 }
 
@@ -429,7 +431,7 @@ static rec_status attach(rec_search *search, metadata_path *path_of, rec_error *
     for (size_t i = 0; i < search->count; i++) {
         const rec_metadata *file = paths[i] ? rec_catalog_get(search->catalog, paths[i]) : NULL;
         if (st == REC_OK && file)
-            pick_roster(search->drafts[i], file);
+            pick_file_list(search->drafts[i], file);
         free(paths[i]);
     }
     free(paths);
@@ -444,11 +446,11 @@ rec_status rec_search_attach_metadata(rec_search *search, rec_error *err)
     REC_TRY(attach(search, info_of, err));
     for (size_t i = 0; i < search->count; i++) {
         rec_draft *draft = search->drafts[i];
-        rec_roster *rosters[] = {draft->manifest, draft->split};
+        rec_file_list *file_lists[] = {draft->manifest, draft->split};
         bool whole = draft->has_bookkeeping && draft->dataset.set.is_set && !draft->dataset.partial;
-        for (size_t j = 0; whole && j < REC_COUNT(rosters); j++)
-            if (rosters[j])
-                find_absent(draft, rosters[j]);
+        for (size_t j = 0; whole && j < REC_COUNT(file_lists); j++)
+            if (file_lists[j])
+                find_absent(draft, file_lists[j]);
     }
     return REC_OK;
 }

@@ -11,9 +11,9 @@
 
 typedef struct {
     rec_dataset dataset;
-    rec_roster *manifest, *split;
-    rec_strings absent;      /* files that a roster lists, and that are not there */
-    const char *absent_from; /* that roster's path */
+    rec_file_list *manifest, *split;
+    rec_strings absent;      /* files that a file list lists, and that are not there */
+    const char *absent_from; /* that file list's path */
     char *guard;
     const char *pattern;    /* if a glob named it, only shards that would match are missed */
     char *other_generation; /* a shard that `name@8` passed over */
@@ -28,10 +28,10 @@ typedef struct {
     const rec_find_options *options;
     rec_catalog *catalog;
     rec_folders *folders;
-    rec_roster *against;  /* or NULL */
-    rec_strings patterns; /* globs made from arguments, which drafts point to */
-    unsigned threads;     /* for many small requests */
-    size_t argument;      /* the one at hand */
+    rec_file_list *against; /* or NULL */
+    rec_strings patterns;   /* globs made from arguments, which drafts point to */
+    unsigned threads;       /* for many small requests */
+    size_t argument;        /* the one at hand */
     rec_draft **drafts;
     size_t count;
     rec_names passed_over;       /* the paths that the searches of directories left */
@@ -46,7 +46,7 @@ rec_draft *rec_search_add_draft(rec_search *search, rec_set_name set);
 char *rec_draft_key(const char *path);
 /* Takes over `path`, which may also be the set's guard. */
 void rec_draft_add_file(rec_draft *draft, char *path, const rec_file_info *info);
-void rec_draft_add_absent(rec_draft *draft, const rec_roster *roster, char *path);
+void rec_draft_add_absent(rec_draft *draft, const rec_file_list *file_list, char *path);
 rec_finding *rec_draft_add_finding(rec_draft *draft);
 /* Hints at the set that `shard` belongs to, if any. */
 rec_status rec_hint_set_of(const char *shard, rec_error *err);

@@ -2,9 +2,9 @@
 #include "base/alloc.h"
 #include "dataset/leftover.h"
 #include "dataset/part_name.h"
-#include "dataset/tfds_info.h"
 #include "dataset/unchecked.h"
 #include "store/path.h"
+#include "tfds/info.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -162,28 +162,28 @@ static rec_draft *assign(tree *t, const char *path, rec_draft *draft)
 }
 
 /* A split whose filepathTemplate is not of the -of- kind has no name that a user could type. */
-static void name_after_split(rec_draft *draft, const rec_roster *split)
+static void name_after_split(rec_draft *draft, const rec_file_list *split)
 {
     draft->dataset.set.is_set = false;
     draft->dataset.name = rec_format("%s (split %s)", split->directory, split->split);
 }
 
-static void apply_roster(tree *t, rec_roster *roster)
+static void apply_file_list(tree *t, rec_file_list *file_list)
 {
     rec_draft *split_draft = NULL;
-    for (size_t i = 0; i < roster->names.count; i++) {
-        char *path = rec_roster_path(roster, i);
+    for (size_t i = 0; i < file_list->names.count; i++) {
+        char *path = rec_file_list_path(file_list, i);
         size_t known = t->keys.count;
         rec_draft *draft = assign(t, path, split_draft);
         if (split_draft && t->keys.count > known && !draft->dataset.name)
-            name_after_split(draft, roster);
-        split_draft = roster->split ? draft : NULL;
-        rec_roster **slot = roster->split ? &draft->split : &draft->manifest;
+            name_after_split(draft, file_list);
+        split_draft = file_list->split ? draft : NULL;
+        rec_file_list **slot = file_list->split ? &draft->split : &draft->manifest;
         if (!*slot)
-            *slot = roster;
-        if (*slot == roster && rec_roster_needs(roster, i) &&
+            *slot = file_list;
+        if (*slot == file_list && rec_file_list_needs(file_list, i) &&
             !rec_listing_find(&t->files, below_root(t, path)))
-            rec_draft_add_absent(draft, roster, path);
+            rec_draft_add_absent(draft, file_list, path);
         else
             free(path);
     }
@@ -211,7 +211,7 @@ static void apply_metadata(tree *t, bool manifests)
         if (file->fault && is_ours_to_judge(t, file->path))
             *REC_APPEND(t->loose, t->loose_count) = *file->fault;
         for (size_t j = 0; j < file->count; j++)
-            apply_roster(t, &file->rosters[j]);
+            apply_file_list(t, &file->file_lists[j]);
     }
 }
 

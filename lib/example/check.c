@@ -245,7 +245,7 @@ static void check_not_above(rec_subject *subject, const rec_feature *low, const 
                           " has %" PRIu32 " value%s, but \"%s\" has %" PRIu32, low->count,
                           rec_plural(low->count), high_name, high->count);
     for (uint32_t i = 0; low->count == high->count && i < low->count; i++) {
-        rec_label texts[2];
+        rec_short_text texts[2];
         if (low->kind == REC_KIND_FLOAT) {
             float a = rec_next_float(&lows), b = rec_next_float(&highs);
             if (!(a > b))

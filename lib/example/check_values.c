@@ -32,9 +32,9 @@ void rec_subject_fault(rec_subject *subject, rec_rule rule, const char *format, 
 }
 
 /* Nothing for a feature's only value. */
-static rec_label index_text(const rec_feature *feature, uint32_t index)
+static rec_short_text index_text(const rec_feature *feature, uint32_t index)
 {
-    rec_label label = {""};
+    rec_short_text label = {""};
     if (feature->count > 1)
         snprintf(label.text, sizeof label.text, " at index %" PRIu32, index);
     return label;

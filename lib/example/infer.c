@@ -1,9 +1,9 @@
 #include "example/infer.h"
 
 #include "base/alloc.h"
-#include "base/json.h"
 #include "example/image.h"
 #include "example/key_index.h"
+#include "json/json.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Reads a schema file. People edit these, so whatever would have no effect is an error. */
 #include "base/alloc.h"
-#include "base/json.h"
 #include "example/near_miss.h"
 #include "example/schema.h"
+#include "json/json.h"
 
 #include <math.h>
 #include <stdlib.h>

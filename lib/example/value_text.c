@@ -149,7 +149,7 @@ static char *put_float(char *to, float value)
 
 void rec_buf_add_int64(rec_buf *buf, int64_t value)
 {
-    char *start = (char *)rec_buf_reserve(buf, sizeof(rec_label));
+    char *start = (char *)rec_buf_reserve(buf, sizeof(rec_short_text));
     buf->size += (size_t)(put_int64(start, value) - start);
 }
 
@@ -169,20 +169,20 @@ void rec_buf_add_int64s(rec_buf *buf, rec_view *values)
 
 void rec_buf_add_float(rec_buf *buf, float value)
 {
-    char *start = (char *)rec_buf_reserve(buf, sizeof(rec_label));
+    char *start = (char *)rec_buf_reserve(buf, sizeof(rec_short_text));
     buf->size += (size_t)(put_float(start, value) - start);
 }
 
-rec_label rec_int64_text(int64_t value)
+rec_short_text rec_int64_text(int64_t value)
 {
-    rec_label label;
+    rec_short_text label;
     *put_int64(label.text, value) = '\0';
     return label;
 }
 
-rec_label rec_float_text(float value)
+rec_short_text rec_float_text(float value)
 {
-    rec_label label;
+    rec_short_text label;
     *put_float(label.text, value) = '\0';
     return label;
 }

@@ -12,8 +12,8 @@ void rec_buf_add_int64s(rec_buf *buf, rec_view *values);
  * has a point or an exponent, or is NaN, Infinity or -Infinity.
  */
 void rec_buf_add_float(rec_buf *buf, float value);
-rec_label rec_int64_text(int64_t value);
-rec_label rec_float_text(float value);
+rec_short_text rec_int64_text(int64_t value);
+rec_short_text rec_float_text(float value);
 /* `text` must be UTF-8. Controls are escaped, C1 and DEL too, so that a terminal can show it. */
 void rec_buf_add_json_string(rec_buf *buf, rec_view text);
 /* The same without the quotes. */

@@ -18,7 +18,7 @@ typedef struct {
 
 #define fail(to, err, ...) rec_row_fail((to)->coercion->row, (to)->field->name, (err), __VA_ARGS__)
 
-static rec_label quote(const rec_datum *value)
+static rec_short_text quote(const rec_datum *value)
 {
     return rec_excerpt(value->forms & REC_FORM_BINARY ? rec_view_text("binary data")
                                                       : rec_value_text(value));
@@ -287,7 +287,7 @@ static rec_status check_declared_shape(const target *to, rec_error *err)
     return status;
 }
 
-static rec_status check_shape(const target *to, const rec_plan *plan, rec_error *err)
+static rec_status check_shape(const target *to, const rec_key_type *plan, rec_error *err)
 {
     const rec_field *field = to->field;
     if (field->spec && field->spec->has_shape && plan->shape.rank == 0)
@@ -299,7 +299,7 @@ static rec_status check_shape(const target *to, const rec_plan *plan, rec_error 
                 field->rank, wanted);
 }
 
-rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_plan *plan,
+rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_key_type *plan,
                       const rec_names *labels, rec_error *err)
 {
     target to = {coercion, field, plan->type, field->spec && field->spec->type != REC_TYPE_ANY,

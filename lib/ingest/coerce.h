@@ -24,7 +24,7 @@ typedef struct {
 /* The forms that rule out writing values of a type just as they were parsed. */
 uint32_t rec_forms_to_coerce(rec_type type);
 /* `labels` has the names of the key's classes. */
-REC_MUST rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_plan *plan,
+REC_MUST rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_key_type *plan,
                                const rec_names *labels, rec_error *err);
 
 #endif

@@ -30,7 +30,7 @@ static void merge_shape(rec_shape *shape, const rec_shape *later)
             shape->lengths[i] = REC_ANY_LENGTH;
 }
 
-static void add_sighting(rec_evidence *evidence, const rec_sighting *sighting)
+static void add_sighting(rec_evidence *evidence, const rec_first_value *sighting)
 {
     if (sighting->forms & ~evidence->forms)
         *REC_APPEND(evidence->sightings, evidence->sighting_count) = *sighting;
@@ -46,9 +46,9 @@ static void sight_forms(rec_evidence *evidence, const rec_field *field, rec_orig
         if (!(value->forms & ~evidence->forms))
             continue;
         rec_view text = value->forms & REC_FORM_BINARY ? (rec_view){0} : rec_value_text(value);
-        add_sighting(evidence, &(rec_sighting){value->forms, place, rec_excerpt(text)});
+        add_sighting(evidence, &(rec_first_value){value->forms, place, rec_excerpt(text)});
     }
-    add_sighting(evidence, &(rec_sighting){field->forms & ~of_values, place, {"[]"}});
+    add_sighting(evidence, &(rec_first_value){field->forms & ~of_values, place, {"[]"}});
 }
 
 static void merge_lengths(rec_evidence *evidence, uint64_t least, uint64_t most)
@@ -160,7 +160,7 @@ void rec_evidence_merge(rec_evidence *evidence, const rec_evidence *later)
     add_sorted(&evidence->labels, &later->labels);
 }
 
-const rec_sighting *rec_evidence_find(const rec_evidence *evidence, uint32_t forms)
+const rec_first_value *rec_evidence_find(const rec_evidence *evidence, uint32_t forms)
 {
     for (size_t i = 0; i < evidence->sighting_count; i++)
         if (evidence->sightings[i].forms & forms)

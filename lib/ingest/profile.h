@@ -14,8 +14,8 @@ typedef struct {
 typedef struct {
     uint32_t forms;
     rec_origin place;
-    rec_label text;
-} rec_sighting;
+    rec_short_text text;
+} rec_first_value;
 
 /* Lengths of the lists at each level: REC_ANY_LENGTH where they differ. */
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     uint32_t forms;
-    rec_sighting *sightings;
+    rec_first_value *sightings;
     size_t sighting_count;
     /* Rows with the key; those where it held numbers, or bytes; and flat, or nested, values. */
     uint64_t rows, number_rows, bytes_rows, flat_rows, nested_rows;
@@ -54,7 +54,7 @@ void rec_evidence_repeat(rec_evidence *evidence, rec_kind kind, uint64_t rows, u
 /* Adds later rows. Labels that are new go to the end, in the order of rec_labels_sort. */
 void rec_evidence_merge(rec_evidence *evidence, const rec_evidence *later);
 /* The first value with any of `forms`, or NULL. */
-const rec_sighting *rec_evidence_find(const rec_evidence *evidence, uint32_t forms);
+const rec_first_value *rec_evidence_find(const rec_evidence *evidence, uint32_t forms);
 /* Leaves it zeroed. */
 void rec_evidence_free(rec_evidence *evidence);
 /* By value if all are numbers, else in byte order. */

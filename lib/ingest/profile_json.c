@@ -1,6 +1,6 @@
 /* A profile as the result of a survey, which a job stores for other processes. */
-#include "base/json.h"
 #include "ingest/profile.h"
+#include "json/json.h"
 
 #define PROFILE_VERSION 1
 
@@ -79,7 +79,7 @@ static bool sightings_from_json(json_object *json, size_t piece, rec_evidence *e
             !rec_json_count(entry, "line", &line))
             return false;
         *REC_APPEND(evidence->sightings, evidence->sighting_count) =
-            (rec_sighting){(uint32_t)forms, {piece, line}, rec_excerpt(rec_view_text(text))};
+            (rec_first_value){(uint32_t)forms, {piece, line}, rec_excerpt(rec_view_text(text))};
     }
     return true;
 }

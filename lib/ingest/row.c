@@ -1,6 +1,6 @@
 #include "ingest/row.h"
 
-#include "ingest/json_tape.h"
+#include "ingest/json/tape.h"
 
 #include <stdlib.h>
 

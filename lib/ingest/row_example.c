@@ -30,7 +30,7 @@ static void add_row_lengths(rec_row_example *example, rec_row *row, const rec_fi
 }
 
 void rec_row_example_add(rec_row_example *example, rec_row *row, const rec_field *field,
-                         const rec_plan *plan)
+                         const rec_key_type *plan)
 {
     bool list = rec_name_is_list(field->name);
     bool no_kind = !list && field->forms == REC_FORM_NO_KIND;

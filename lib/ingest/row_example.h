@@ -15,7 +15,7 @@ typedef struct {
 void rec_row_example_begin(rec_row_example *example);
 /* The field's values must have been coerced. */
 void rec_row_example_add(rec_row_example *example, rec_row *row, const rec_field *field,
-                         const rec_plan *plan);
+                         const rec_key_type *plan);
 /* The draft is valid until the next row begins. */
 REC_MUST rec_status rec_row_example_finish(rec_row_example *example, rec_row *row,
                                            rec_example_draft *draft, rec_error *err);

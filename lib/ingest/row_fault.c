@@ -1,7 +1,7 @@
 #include "ingest/row_fault.h"
 
-#include "base/json.h"
 #include "example/value_text.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -21,13 +21,13 @@ typedef struct {
 /* Where reading can start again. */
 typedef struct {
     uint64_t offset, line;
-} rec_position;
+} rec_text_position;
 
 typedef struct {
     rec_buf bytes;
     REC_VECTOR(rec_span) spans; /* none at the end of the input */
-    rec_position start;
-} rec_chunk;
+    rec_text_position start;
+} rec_row_chunk;
 
 /* What the user said about the input; borrowed. */
 typedef struct {
@@ -54,11 +54,11 @@ typedef struct {
 typedef struct rec_rows rec_rows;
 typedef struct {
     /* The chunk comes empty. Messages do not name the input. */
-    rec_status (*fill)(rec_rows *rows, rec_chunk *chunk, rec_error *err);
+    rec_status (*fill)(rec_rows *rows, rec_row_chunk *chunk, rec_error *err);
     /* The row has just begun. REC_BAD_DATA is a fault of this row alone. */
     rec_status (*parse)(const rec_rows *rows, rec_view bytes, rec_row *row, rec_error *err);
     /* Goes on from a chunk's start. Text consumes `*source`, which begins at that offset. */
-    void (*seek)(rec_rows *rows, rec_position position, rec_source **source);
+    void (*seek)(rec_rows *rows, rec_text_position position, rec_source **source);
     void (*free)(rec_rows *rows);
     /* For stencil.h, or NULL. `fit` also sets the identity of the row, which has just begun. */
     bool (*trace)(const rec_rows *rows, rec_view model, rec_stencil *stencil);

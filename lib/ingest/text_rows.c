@@ -119,7 +119,8 @@ static rec_status read_more(rec_text_rows *text_rows, rec_buf *bytes, size_t at,
                       err);
 }
 
-static rec_status cut_rows(rec_text_rows *text_rows, rec_chunk *chunk, size_t *used, rec_error *err)
+static rec_status cut_rows(rec_text_rows *text_rows, rec_row_chunk *chunk, size_t *used,
+                           rec_error *err)
 {
     rec_buf *bytes = &chunk->bytes;
     for (size_t at = 0;;) {
@@ -153,7 +154,7 @@ static rec_status cut_rows(rec_text_rows *text_rows, rec_chunk *chunk, size_t *u
     }
 }
 
-rec_status rec_text_rows_fill(rec_rows *rows, rec_chunk *chunk, rec_error *err)
+rec_status rec_text_rows_fill(rec_rows *rows, rec_row_chunk *chunk, rec_error *err)
 {
     rec_text_rows *text_rows = (rec_text_rows *)rows;
     rec_buf *pending = &text_rows->pending;
@@ -167,7 +168,7 @@ rec_status rec_text_rows_fill(rec_rows *rows, rec_chunk *chunk, rec_error *err)
     return REC_OK;
 }
 
-void rec_text_rows_seek(rec_rows *rows, rec_position position, rec_source **source)
+void rec_text_rows_seek(rec_rows *rows, rec_text_position position, rec_source **source)
 {
     rec_text_rows *text_rows = (rec_text_rows *)rows;
     rec_source_free(text_rows->source);

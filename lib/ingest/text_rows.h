@@ -24,7 +24,7 @@ struct rec_text_rows {
     uint8_t newline;
     rec_source *source;
     rec_buf pending;
-    rec_position position; /* of the first byte that is pending or unread */
+    rec_text_position position; /* of the first byte that is pending or unread */
     bool ended;
 };
 
@@ -39,8 +39,8 @@ void rec_text_rows_skip(rec_text_rows *text_rows, size_t size);
 /* Refuses UTF-16 and binary files, and finds out whether lines end in a bare carriage return. */
 REC_MUST rec_status rec_text_rows_sniff(rec_text_rows *text_rows, rec_view head, rec_error *err);
 
-rec_status rec_text_rows_fill(rec_rows *rows, rec_chunk *chunk, rec_error *err);
-void rec_text_rows_seek(rec_rows *rows, rec_position position, rec_source **source);
+rec_status rec_text_rows_fill(rec_rows *rows, rec_row_chunk *chunk, rec_error *err);
+void rec_text_rows_seek(rec_rows *rows, rec_text_position position, rec_source **source);
 void rec_text_rows_free(rec_rows *rows);
 
 /* Cuts one line; the row lacks its line end. */

@@ -25,7 +25,7 @@ void rec_typing_free(rec_typing *typing)
 }
 
 /* Where a key holds both numbers and strings, the fewer are the faulty ones. */
-static bool holds_bytes(const rec_evidence *evidence, const rec_plan *before)
+static bool holds_bytes(const rec_evidence *evidence, const rec_key_type *before)
 {
     uint32_t forms = evidence->forms;
     if (forms & REC_FORM_CELL) {
@@ -36,11 +36,11 @@ static bool holds_bytes(const rec_evidence *evidence, const rec_plan *before)
         return rec_type_kind(before->type) == REC_KIND_BYTES;
     if (evidence->bytes_rows != evidence->number_rows)
         return evidence->bytes_rows > evidence->number_rows;
-    const rec_sighting *first = rec_evidence_find(evidence, REC_FORMS_BYTES | REC_FORMS_NUMBER);
+    const rec_first_value *first = rec_evidence_find(evidence, REC_FORMS_BYTES | REC_FORMS_NUMBER);
     return first && (first->forms & REC_FORMS_BYTES);
 }
 
-static rec_type infer_type(const rec_evidence *evidence, const rec_plan *before)
+static rec_type infer_type(const rec_evidence *evidence, const rec_key_type *before)
 {
     uint32_t forms = evidence->forms;
     if (holds_bytes(evidence, before))
@@ -55,7 +55,7 @@ static rec_type infer_type(const rec_evidence *evidence, const rec_plan *before)
 }
 
 static void infer_nesting(const rec_evidence *evidence, bool was_nested, bool had_values,
-                          rec_plan *plan)
+                          rec_key_type *plan)
 {
     bool nested = had_values ? was_nested : evidence->nested_rows >= evidence->flat_rows;
     if (!nested)
@@ -70,10 +70,10 @@ static void infer_nesting(const rec_evidence *evidence, bool was_nested, bool ha
     }
 }
 
-static rec_plan decide(const rec_feature_spec *spec, const rec_evidence *evidence,
-                       const rec_plan *before, bool had_values)
+static rec_key_type decide(const rec_feature_spec *spec, const rec_evidence *evidence,
+                           const rec_key_type *before, bool had_values)
 {
-    rec_plan plan = {.known = true, .label_count = evidence->labels.count};
+    rec_key_type plan = {.known = true, .label_count = evidence->labels.count};
     plan.type = spec && spec->type != REC_TYPE_ANY ? spec->type : infer_type(evidence, before);
     /* A declared shape takes flat and nested lists alike; `[]` alone says only "a list". */
     bool any_list = spec && spec->rank == 1 && spec->shape[0] == REC_ANY_LENGTH;
@@ -82,7 +82,7 @@ static rec_plan decide(const rec_feature_spec *spec, const rec_evidence *evidenc
     return plan;
 }
 
-bool rec_plan_writes_alike(const rec_plan *a, const rec_plan *b)
+bool rec_plan_writes_alike(const rec_key_type *a, const rec_key_type *b)
 {
     return a->known == b->known && rec_type_kind(a->type) == rec_type_kind(b->type) &&
            a->shape.rank == b->shape.rank && a->ragged == b->ragged &&
@@ -97,9 +97,9 @@ bool rec_typing_is_settled(rec_typing *typing)
     return settled;
 }
 
-rec_plan rec_typing_plan(rec_typing *typing, rec_view name, rec_names *labels)
+rec_key_type rec_typing_plan(rec_typing *typing, rec_view name, rec_names *labels)
 {
-    rec_plan plan = {0};
+    rec_key_type plan = {0};
     pthread_mutex_lock(&typing->lock);
     size_t index = rec_names_find(&typing->profile.names, name);
     if (index < typing->plan_count) {
@@ -125,14 +125,14 @@ rec_status rec_hint_type(rec_error *err, const char *before, rec_view name, cons
 }
 
 static rec_status fail_widened(const rec_typing *typing, rec_view name, const rec_evidence *later,
-                               const rec_plan *before, const rec_plan *plan, rec_error *err)
+                               const rec_key_type *before, const rec_key_type *plan, rec_error *err)
 {
     rec_kind kind = rec_type_kind(plan->type);
     bool retyped = kind != rec_type_kind(before->type);
     uint32_t cause = kind == REC_KIND_BYTES   ? REC_FORMS_BYTES
                      : kind == REC_KIND_FLOAT ? REC_FORM_FLOAT | REC_FORM_EMPTY_FLOAT
                                               : REC_FORMS_NUMBER;
-    const rec_sighting *at = rec_evidence_find(later, cause);
+    const rec_first_value *at = rec_evidence_find(later, cause);
     if (!at)
         at = rec_evidence_find(later, REC_FORMS_ALL);
     rec_view key = rec_name_key(name);
@@ -155,7 +155,8 @@ static rec_status fail_widened(const rec_typing *typing, rec_view name, const re
 }
 
 /* Whether rows that were written by one plan would come out otherwise by the next. */
-static bool spoils(const rec_plan *before, const rec_plan *plan, uint32_t forms, bool had_values)
+static bool spoils(const rec_key_type *before, const rec_key_type *plan, uint32_t forms,
+                   bool had_values)
 {
     if (rec_type_kind(before->type) != rec_type_kind(plan->type) &&
         (before->type != REC_TYPE_ANY || (forms & REC_FORM_EMPTY)))
@@ -173,10 +174,11 @@ static rec_status learn(rec_typing *typing, rec_view name, const rec_evidence *l
     uint32_t forms = evidence->forms;
     bool had_values = evidence->flat_rows + evidence->nested_rows > 0;
     if (index == typing->plan_count)
-        *REC_APPEND(typing->plans, typing->plan_count) = (rec_plan){0};
+        *REC_APPEND(typing->plans, typing->plan_count) = (rec_key_type){0};
     REC_TRY(rec_profile_merge(&typing->profile, name, later, err));
-    rec_plan before = typing->plans[index];
-    rec_plan plan = decide(rec_schema_lookup(typing->schema, name), evidence, &before, had_values);
+    rec_key_type before = typing->plans[index];
+    rec_key_type plan =
+        decide(rec_schema_lookup(typing->schema, name), evidence, &before, had_values);
     typing->plans[index] = plan;
     if (before.known && spoils(&before, &plan, forms, had_values)) {
         if (typing->one_pass)
@@ -223,7 +225,7 @@ static void settle(rec_typing *typing)
         const rec_feature_spec *spec = rec_schema_lookup(typing->schema, profile->names.items[i]);
         rec_labels_sort(&profile->evidence[i].labels);
         *REC_APPEND(typing->plans, typing->plan_count) =
-            decide(spec, &profile->evidence[i], &(rec_plan){0}, false);
+            decide(spec, &profile->evidence[i], &(rec_key_type){0}, false);
     }
     typing->settled = true;
 }
@@ -247,7 +249,7 @@ void rec_typing_explain(rec_typing *typing, rec_view name, rec_error *err)
 {
     pthread_mutex_lock(&typing->lock);
     size_t index = rec_names_find(&typing->profile.names, name);
-    const rec_sighting *other = NULL;
+    const rec_first_value *other = NULL;
     if (index < typing->plan_count) {
         bool bytes = rec_type_kind(typing->plans[index].type) == REC_KIND_BYTES;
         other = rec_evidence_find(&typing->profile.evidence[index],

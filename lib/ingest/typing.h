@@ -18,7 +18,7 @@ typedef struct {
     rec_shape shape; /* rank 0 unless its lists are nested */
     bool ragged;     /* inner lists differ in length, so their lengths are written too */
     size_t label_count;
-} rec_plan;
+} rec_key_type;
 
 typedef struct {
     const rec_schema *schema;
@@ -27,7 +27,7 @@ typedef struct {
 
     pthread_mutex_t lock; /* guards the rest */
     rec_profile profile;
-    rec_plan *plans; /* one for each name in the profile */
+    rec_key_type *plans; /* one for each name in the profile */
     size_t plan_count;
     bool settled;
     bool disproved;
@@ -39,7 +39,7 @@ void rec_typing_free(rec_typing *typing);
 
 bool rec_typing_is_settled(rec_typing *typing);
 /* The key's plan as it stands. Adds to `labels` the names that it lacks. */
-rec_plan rec_typing_plan(rec_typing *typing, rec_view name, rec_names *labels);
+rec_key_type rec_typing_plan(rec_typing *typing, rec_view name, rec_names *labels);
 /*
  * Takes in more rows' evidence for one key. If records already made are now wrong, it fails with
  * REC_AGAIN or, for input that cannot be read again, with the --type to pass.
@@ -63,7 +63,7 @@ void rec_typing_warn(const rec_typing *typing, rec_observer *observer);
 /* What was written, with labels and shapes. A ragged key has several variable lengths. */
 void rec_typing_describe(const rec_typing *typing, rec_schema *schema);
 
-bool rec_plan_writes_alike(const rec_plan *a, const rec_plan *b);
+bool rec_plan_writes_alike(const rec_key_type *a, const rec_key_type *b);
 /* Hints at `--type KEY=TYPE`, quoted for a shell, between two texts. */
 rec_status rec_hint_type(rec_error *err, const char *before, rec_view name, const char *type,
                          const char *after);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static char *describe_place(const rec_typing *typing, size_t index, const rec_sighting *at)
+static char *describe_place(const rec_typing *typing, size_t index, const rec_first_value *at)
 {
     rec_view key = rec_name_key(typing->profile.names.items[index]);
     return rec_format("%s: line %" PRIu64 ": key \"%s\"", typing->paths[at->place.piece],
@@ -15,7 +15,7 @@ static char *describe_place(const rec_typing *typing, size_t index, const rec_si
 static rec_status fail_ambiguous(const rec_typing *typing, size_t index, uint32_t form,
                                  const char *why, const char *remedy, rec_error *err)
 {
-    const rec_sighting *at = rec_evidence_find(&typing->profile.evidence[index], form);
+    const rec_first_value *at = rec_evidence_find(&typing->profile.evidence[index], form);
     char *place = describe_place(typing, index, at);
     rec_error_set(err, REC_BAD_DATA, "%s: \"%s\" %s", place, at->text.text, why);
     free(place);
@@ -32,7 +32,8 @@ static bool is_declared(const rec_typing *typing, size_t index)
 /* 1,234 beside a column of 0.5 may well count thousands. */
 static bool comma_may_group(const rec_typing *typing, size_t index, uint32_t all_forms)
 {
-    const rec_sighting *first = rec_evidence_find(&typing->profile.evidence[index], REC_FORM_COMMA);
+    const rec_first_value *first =
+        rec_evidence_find(&typing->profile.evidence[index], REC_FORM_COMMA);
     const char *comma = first ? strchr(first->text.text, ',') : NULL;
     return comma && (all_forms & REC_FORM_POINT) && strspn(comma + 1, "0123456789") == 3 &&
            first->text.text[0] != '0';
@@ -89,7 +90,7 @@ rec_status rec_typing_check(const rec_typing *typing, rec_error *err)
 static void warn_at(const rec_typing *typing, size_t index, uint32_t forms, const char *what,
                     rec_observer *observer)
 {
-    const rec_sighting *at = rec_evidence_find(&typing->profile.evidence[index], forms);
+    const rec_first_value *at = rec_evidence_find(&typing->profile.evidence[index], forms);
     if (!at)
         return;
     char *place = describe_place(typing, index, at);
@@ -129,8 +130,8 @@ static bool is_amount(const char *text)
 static void warn_of_text_column(const rec_typing *typing, size_t index, rec_observer *observer)
 {
     const rec_evidence *evidence = &typing->profile.evidence[index];
-    const rec_sighting *words = rec_evidence_find(evidence, REC_FORM_WORDS);
-    const rec_sighting *code = rec_evidence_find(evidence, REC_FORM_CODE);
+    const rec_first_value *words = rec_evidence_find(evidence, REC_FORM_WORDS);
+    const rec_first_value *code = rec_evidence_find(evidence, REC_FORM_CODE);
     if (words && evidence->number_rows >= evidence->bytes_rows)
         warn_at(typing, index, REC_FORM_WORDS,
                 evidence->bytes_rows == 1 && words == evidence->sightings
@@ -160,7 +161,7 @@ void rec_typing_warn(const rec_typing *typing, rec_observer *observer)
     rec_names_free(&optional);
     for (size_t i = 0; i < typing->plan_count; i++) {
         const rec_evidence *evidence = &typing->profile.evidence[i];
-        const rec_plan *plan = &typing->plans[i];
+        const rec_key_type *plan = &typing->plans[i];
         const char *key = (const char *)rec_name_key(typing->profile.names.items[i]).data;
         if (plan->ragged)
             rec_log(observer, REC_LOG_NOTE,
@@ -185,7 +186,7 @@ void rec_typing_warn(const rec_typing *typing, rec_observer *observer)
     }
 }
 
-static void describe_shape(const rec_evidence *evidence, const rec_plan *plan,
+static void describe_shape(const rec_evidence *evidence, const rec_key_type *plan,
                            rec_feature_spec *out)
 {
     bool varies = out->optional || evidence->min_length != evidence->max_length ||
@@ -216,7 +217,7 @@ void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
     for (size_t i = 0; i < typing->plan_count; i++) {
         rec_view name = typing->profile.names.items[i];
         const rec_evidence *evidence = &typing->profile.evidence[i];
-        const rec_plan *plan = &typing->plans[i];
+        const rec_key_type *plan = &typing->plans[i];
         const rec_feature_spec *spec = rec_schema_lookup(typing->schema, name);
         uint64_t rows = evidence->rows - evidence->rejected_rows;
         if (rows == 0)

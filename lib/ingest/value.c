@@ -367,9 +367,9 @@ rec_view rec_view_trim(rec_view text)
     return text;
 }
 
-rec_label rec_excerpt(rec_view text)
+rec_short_text rec_excerpt(rec_view text)
 {
-    rec_label label;
+    rec_short_text label;
     size_t size = REC_MIN(text.size, sizeof label.text - sizeof "...");
     while (size > 0 && size < text.size && (text.data[size] & 0xc0) == 0x80)
         size--;

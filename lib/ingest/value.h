@@ -79,6 +79,6 @@ static inline bool rec_view_starts_with(rec_view text, const char *prefix)
 /* Without the spaces, tabs and line ends round it. */
 rec_view rec_view_trim(rec_view text);
 /* The start of a text, for a message. */
-rec_label rec_excerpt(rec_view text);
+rec_short_text rec_excerpt(rec_view text);
 
 #endif

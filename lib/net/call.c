@@ -20,15 +20,15 @@
 #define THROTTLED_BACKOFF_MS 500
 #define MAX_BACKOFF_MS 20000
 
-void rec_service_init(rec_service *service, const rec_service_ops *ops, rec_patience patience,
+void rec_service_init(rec_service *service, const rec_service_ops *ops, rec_retry_options retry,
                       const char *ca_file)
 {
-    if (patience.stall_seconds == 0)
-        patience.stall_seconds = DEFAULT_STALL_SECONDS;
-    patience.stall_seconds = REC_MIN(patience.stall_seconds, UINT32_MAX);
+    if (retry.stall_seconds == 0)
+        retry.stall_seconds = DEFAULT_STALL_SECONDS;
+    retry.stall_seconds = REC_MIN(retry.stall_seconds, UINT32_MAX);
     ca_file = rec_either(ca_file, rec_setting("CURL_CA_BUNDLE"));
     ca_file = rec_either(ca_file, rec_setting("SSL_CERT_FILE"));
-    *service = (rec_service){.ops = ops, .patience = patience, .http = rec_http_new(ca_file)};
+    *service = (rec_service){.ops = ops, .retry = retry, .http = rec_http_new(ca_file)};
 }
 
 void rec_service_destroy(rec_service *service)
@@ -36,23 +36,23 @@ void rec_service_destroy(rec_service *service)
     rec_http_free(service->http);
 }
 
-void rec_verdict_from_status(rec_verdict *verdict, long status)
+void rec_retry_decision_for_status(rec_retry_decision *decision, long status)
 {
-    verdict->action = REC_GIVE_UP;
+    decision->action = REC_GIVE_UP;
     if (status == 401 || status == 403)
-        verdict->status = REC_DENIED;
+        decision->status = REC_DENIED;
     else if (status == 404 || status == 410)
-        verdict->status = REC_NOT_FOUND;
+        decision->status = REC_NOT_FOUND;
     else
-        verdict->status = status == 412 ? REC_CHANGED : REC_IO;
+        decision->status = status == 412 ? REC_CHANGED : REC_IO;
 }
 
-void rec_verdict_quote(rec_verdict *verdict, const char *code, const char *message,
+void rec_verdict_quote(rec_retry_decision *decision, const char *code, const char *message,
                        const char *request_id)
 {
-    snprintf(verdict->code, sizeof verdict->code, "%s", rec_either(code, ""));
-    snprintf(verdict->message, sizeof verdict->message, "%s", rec_either(message, ""));
-    snprintf(verdict->request_id, sizeof verdict->request_id, "%s", rec_either(request_id, ""));
+    snprintf(decision->code, sizeof decision->code, "%s", rec_either(code, ""));
+    snprintf(decision->message, sizeof decision->message, "%s", rec_either(message, ""));
+    snprintf(decision->request_id, sizeof decision->request_id, "%s", rec_either(request_id, ""));
 }
 
 void rec_call_add_secret(rec_call *call, const char *secret)
@@ -72,17 +72,18 @@ void rec_call_parse_json(rec_call *call)
 void rec_call_reject(rec_call *call, const char *why)
 {
     rec_fault fault = call->reply.fault;
-    rec_verdict *verdict = &call->verdict;
+    rec_retry_decision *decision = &call->decision;
     bool lasting = fault == REC_FAULT_CERTIFICATE || fault == REC_FAULT_PERMANENT;
-    verdict->action = lasting ? REC_GIVE_UP : REC_RETRY;
-    verdict->status = REC_IO;
-    snprintf(verdict->message, sizeof verdict->message, "%s", fault ? call->reply.fault_text : why);
+    decision->action = lasting ? REC_GIVE_UP : REC_RETRY;
+    decision->status = REC_IO;
+    snprintf(decision->message, sizeof decision->message, "%s",
+             fault ? call->reply.fault_text : why);
     if (fault == REC_FAULT_CERTIFICATE)
-        verdict->hint = "if the server has a private authority, name its certificate in "
-                        "AWS_CA_BUNDLE (for s3://) or CURL_CA_BUNDLE";
+        decision->hint = "if the server has a private authority, name its certificate in "
+                         "AWS_CA_BUNDLE (for s3://) or CURL_CA_BUNDLE";
     else if (fault == REC_FAULT_UNREACHABLE || fault == REC_FAULT_PERMANENT)
-        verdict->hint = "check the address and its scheme, the network, and the https_proxy and "
-                        "no_proxy variables";
+        decision->hint = "check the address and its scheme, the network, and the https_proxy and "
+                         "no_proxy variables";
 }
 
 static void forget_reply(rec_call *call)
@@ -92,12 +93,12 @@ static void forget_reply(rec_call *call)
     json_object_put(call->json);
     call->xml = NULL;
     call->json = NULL;
-    call->verdict = (rec_verdict){0};
+    call->decision = (rec_retry_decision){0};
 }
 
 static uint64_t stall_seconds(const rec_call *call)
 {
-    uint64_t seconds = call->service->patience.stall_seconds;
+    uint64_t seconds = call->service->retry.stall_seconds;
     if (call->tidies)
         return REC_MIN(seconds, TIDYING_STALL_SECONDS);
     return seconds + REC_MIN(call->server_bytes / SERVER_BYTES_PER_SECOND, MAX_SERVER_SECONDS);
@@ -129,11 +130,11 @@ static void exchange(rec_call *call, const rec_request *request)
         rec_call_reject(call, "");
     else
         service->ops->judge(call);
-    if (call->verdict.action == REC_ACCEPT)
+    if (call->decision.action == REC_ACCEPT)
         service->is_down = false;
     for (size_t i = 0; i < call->secrets.count; i++) {
-        blank_out(call->verdict.code, call->secrets.items[i]);
-        blank_out(call->verdict.message, call->secrets.items[i]);
+        blank_out(call->decision.code, call->secrets.items[i]);
+        blank_out(call->decision.message, call->secrets.items[i]);
     }
 }
 
@@ -165,63 +166,63 @@ rec_status rec_call_attempt(rec_call *call, rec_error *err)
 /* The operation, the cause and the attempts, up to a bracket that the caller closes. */
 static void describe_failure(const rec_call *call, rec_buf *text)
 {
-    const rec_verdict *verdict = &call->verdict;
+    const rec_retry_decision *decision = &call->decision;
     rec_buf_printf(text, "could not %s \"%s\"", call->operation, call->name);
-    if (*verdict->code)
-        rec_buf_printf(text, ": %s", verdict->code);
-    if (*verdict->message)
-        rec_buf_printf(text, ": %s", verdict->message);
-    if (!*verdict->code && !*verdict->message)
-        rec_buf_add_text(text, verdict->status == REC_NOT_FOUND ? ": not found"
-                                                                : ": the server gave no reason");
+    if (*decision->code)
+        rec_buf_printf(text, ": %s", decision->code);
+    if (*decision->message)
+        rec_buf_printf(text, ": %s", decision->message);
+    if (!*decision->code && !*decision->message)
+        rec_buf_add_text(text, decision->status == REC_NOT_FOUND ? ": not found"
+                                                                 : ": the server gave no reason");
     rec_buf_add_text(text, " (");
     if (call->reply.status >= 200)
         rec_buf_printf(text, "HTTP %ld, ", call->reply.status);
     unsigned attempts = call->failures + call->mends;
     rec_buf_printf(text, "%u attempt%s", attempts, rec_plural(attempts));
-    if (*verdict->request_id)
-        rec_buf_printf(text, ", request %s", verdict->request_id);
+    if (*decision->request_id)
+        rec_buf_printf(text, ", request %s", decision->request_id);
 }
 
 static rec_status give_up(rec_call *call, rec_error *err)
 {
-    const rec_verdict *verdict = &call->verdict;
+    const rec_retry_decision *decision = &call->decision;
     rec_buf text = {0};
     describe_failure(call, &text);
     if (call->service->ops->describe)
         call->service->ops->describe(call, &text);
-    rec_error_set(err, verdict->status, "%s)", rec_buf_text(&text));
+    rec_error_set(err, decision->status, "%s)", rec_buf_text(&text));
     rec_buf_free(&text);
-    if (verdict->hint)
-        rec_hint(err, "%s", verdict->hint);
-    if (verdict->action == REC_GIVE_UP)
-        return verdict->status;
+    if (decision->hint)
+        rec_hint(err, "%s", decision->hint);
+    if (decision->action == REC_GIVE_UP)
+        return decision->status;
     if (call->tidies && call->reply.fault)
         call->service->is_down = true;
     rec_hint(err, "this kind of fault usually passes: try again, or raise --retries or "
                   "--stall-timeout");
-    return verdict->status;
+    return decision->status;
 }
 
 static uint64_t retries_allowed(const rec_call *call)
 {
     const rec_service *service = call->service;
-    uint64_t retries = service->patience.retries;
+    uint64_t retries = service->retry.retries;
     if (retries == REC_UNKNOWN) {
         bool is_stranger = call->reply.fault == REC_FAULT_UNREACHABLE && !service->has_answered;
         retries = is_stranger ? FIRST_CONTACT_RETRIES : DEFAULT_RETRIES;
     }
-    if (call->verdict.action == REC_RETRY_TWICE)
+    if (call->decision.action == REC_RETRY_TWICE)
         return REC_MIN(retries, 2);
     return call->tidies ? REC_MIN(retries, TIDYING_RETRIES) : retries;
 }
 
 static uint64_t backoff_ms(const rec_call *call)
 {
-    bool slowly = call->verdict.action == REC_RETRY_SLOWLY;
+    bool slowly = call->decision.action == REC_RETRY_SLOWLY;
     uint64_t base_ms = slowly ? THROTTLED_BACKOFF_MS : BACKOFF_MS;
     uint64_t limit_ms = REC_MIN(base_ms << REC_MIN(call->failures - 1, 16), MAX_BACKOFF_MS);
-    rec_label random = rec_random_id();
+    rec_short_text random = rec_random_id();
     uint64_t delay_ms = rec_hash64(rec_view_text(random.text), 0) % (limit_ms + 1), asked;
 
     const char *seconds = rec_reply_header(&call->reply, "retry-after");
@@ -236,7 +237,7 @@ static uint64_t backoff_ms(const rec_call *call)
 rec_status rec_call_recover(rec_call *call, rec_error *err)
 {
     REC_TRY(rec_cancel_check(err));
-    rec_action action = call->verdict.action;
+    rec_action action = call->decision.action;
     uint64_t delay_ms = 0;
     if (action == REC_RETRY_NOW && call->mends < MAX_MENDS) {
         call->mends++;
@@ -249,7 +250,7 @@ rec_status rec_call_recover(rec_call *call, rec_error *err)
     }
     rec_buf text = {0};
     describe_failure(call, &text);
-    rec_log(call->service->patience.observer, REC_LOG_DETAIL, "%s); retrying in %u ms",
+    rec_log(call->service->retry.observer, REC_LOG_DETAIL, "%s); retrying in %u ms",
             rec_buf_text(&text), (unsigned)delay_ms);
     rec_buf_free(&text);
     return rec_sleep_ms(delay_ms, err);
@@ -259,7 +260,7 @@ rec_status rec_call_run(rec_call *call, rec_error *err)
 {
     for (;;) {
         REC_TRY(rec_call_attempt(call, err));
-        if (call->verdict.action == REC_ACCEPT)
+        if (call->decision.action == REC_ACCEPT)
             return REC_OK;
         REC_TRY(rec_call_recover(call, err));
     }

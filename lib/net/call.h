@@ -10,10 +10,10 @@
 #ifndef REC_NET_CALL_H
 #define REC_NET_CALL_H
 
-#include "base/json.h"
 #include "base/observer.h"
 #include "net/http.h"
 #include "net/xml.h"
+#include "json/json.h"
 
 #include <stdatomic.h>
 
@@ -31,7 +31,7 @@ typedef struct {
     rec_status status; /* of the error, if this attempt is the last */
     const char *hint;  /* a literal, or NULL */
     char code[64], message[320], request_id[128];
-} rec_verdict;
+} rec_retry_decision;
 
 typedef struct rec_service rec_service;
 
@@ -54,7 +54,7 @@ typedef struct {
     rec_reply reply;
     rec_xml *xml;
     json_object *json;
-    rec_verdict verdict;
+    rec_retry_decision decision;
 
     unsigned failures, mends;
     rec_strings secrets;
@@ -67,7 +67,7 @@ typedef struct {
 typedef struct {
     /* Sets the URL, and adds to the headers, which start as the call's. */
     rec_status (*prepare)(rec_call *call, rec_request *request, rec_error *err);
-    /* Sets the verdict on a reply that arrived whole. It starts as REC_ACCEPT. */
+    /* Sets the decision on a reply that arrived whole. It starts as REC_ACCEPT. */
     void (*judge)(rec_call *call);
     /* Optional: appends ", region ..., endpoint ..." for a final error. */
     void (*describe)(const rec_call *call, rec_buf *text);
@@ -77,35 +77,35 @@ typedef struct {
     uint64_t retries;       /* REC_UNKNOWN for the default */
     uint64_t stall_seconds; /* 0 for the default */
     rec_observer *observer;
-} rec_patience;
+} rec_retry_options;
 
 /* The first member of a service. It may be shared by threads. */
 struct rec_service {
     const rec_service_ops *ops;
     rec_http *http;
-    rec_patience patience;
+    rec_retry_options retry;
     atomic_bool has_answered, is_down;
 };
 
-void rec_service_init(rec_service *service, const rec_service_ops *ops, rec_patience patience,
+void rec_service_init(rec_service *service, const rec_service_ops *ops, rec_retry_options retry,
                       const char *ca_file);
 void rec_service_destroy(rec_service *service);
 
 /* Has `secret`, which may be NULL, blanked out wherever a server's error echoes it. */
 void rec_call_add_secret(rec_call *call, const char *secret);
 REC_MUST rec_status rec_call_run(rec_call *call, rec_error *err);
-/* Sends it once and sets the verdict. Fails only if it could not be sent. */
+/* Sends it once and sets the decision. Fails only if it could not be sent. */
 REC_MUST rec_status rec_call_attempt(rec_call *call, rec_error *err);
-/* Turns the verdict into a retry, because of the reply's fault if it has one, else of `why`. */
+/* Turns the decision into a retry, because of the reply's fault if it has one, else of `why`. */
 void rec_call_reject(rec_call *call, const char *why);
-/* After a bad verdict: waits for the next attempt, or gives the final error. */
+/* After a bad decision: waits for the next attempt, or gives the final error. */
 REC_MUST rec_status rec_call_recover(rec_call *call, rec_error *err);
 void rec_call_free(rec_call *call);
 
-/* For services: the error that a status stands for, with the verdict REC_GIVE_UP. */
-void rec_verdict_from_status(rec_verdict *verdict, long status);
+/* For services: the error that a status stands for, with the decision REC_GIVE_UP. */
+void rec_retry_decision_for_status(rec_retry_decision *decision, long status);
 /* Each text may be NULL. */
-void rec_verdict_quote(rec_verdict *verdict, const char *code, const char *message,
+void rec_verdict_quote(rec_retry_decision *decision, const char *code, const char *message,
                        const char *request_id);
 /* Parses the body into call->json, if it is a JSON object. */
 void rec_call_parse_json(rec_call *call);

@@ -10,11 +10,11 @@ void rec_web_judge_status(rec_call *call)
             rec_call_reject(call, "the reply is cut short or is not the service's");
         return;
     }
-    rec_verdict_from_status(&call->verdict, status);
+    rec_retry_decision_for_status(&call->decision, status);
     if (status == 429)
-        call->verdict.action = REC_RETRY_SLOWLY;
+        call->decision.action = REC_RETRY_SLOWLY;
     else if (status == 408 || status == 500 || (status >= 502 && status <= 504))
-        call->verdict.action = REC_RETRY;
+        call->decision.action = REC_RETRY;
 }
 
 static rec_status prepare_plain(rec_call *call, rec_request *request, rec_error *err)
@@ -39,15 +39,15 @@ static rec_status prepare_metadata(rec_call *call, rec_request *request, rec_err
 static void judge_web(rec_call *call)
 {
     rec_web_judge_status(call);
-    if (call->verdict.status == REC_DENIED)
-        call->verdict.hint = "if the URL is signed it may have expired; quote it, so that the "
-                             "shell keeps its query";
+    if (call->decision.status == REC_DENIED)
+        call->decision.hint = "if the URL is signed it may have expired; quote it, so that the "
+                              "shell keeps its query";
 }
 
 static void judge_token(rec_call *call)
 {
     rec_call_parse_json(call);
-    rec_verdict_quote(&call->verdict, rec_json_text(call->json, "error"),
+    rec_verdict_quote(&call->decision, rec_json_text(call->json, "error"),
                       rec_json_text(call->json, "error_description"), NULL);
     rec_web_judge_status(call);
 }

@@ -130,12 +130,12 @@ bool rec_parse_iso_time(const char *text, time_t *when)
     return true;
 }
 
-rec_label rec_crc32c_text(uint32_t crc)
+rec_short_text rec_crc32c_text(uint32_t crc)
 {
     uint32_t stored = htobe32(crc);
     rec_buf text = {0};
     rec_buf_add_base64(&text, rec_view_of(&stored, sizeof stored));
-    rec_label label;
+    rec_short_text label;
     snprintf(label.text, sizeof label.text, "%s", rec_buf_text(&text));
     rec_buf_free(&text);
     return label;

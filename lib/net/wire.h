@@ -35,7 +35,7 @@ bool rec_parse_content_range(const char *text, rec_content_range *range);
 bool rec_parse_iso_time(const char *text, time_t *when);
 
 /* Base64 of the four big-endian bytes. */
-rec_label rec_crc32c_text(uint32_t crc);
+rec_short_text rec_crc32c_text(uint32_t crc);
 /* `text` may be NULL. A composite checksum, which ends in -N, is refused. */
 bool rec_parse_crc32c(const char *text, uint32_t *crc);
 

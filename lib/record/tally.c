@@ -1,6 +1,6 @@
 #include "record/tally.h"
 
-#include "base/json.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,9 +43,9 @@ bool rec_tally_equal(const rec_tally *a, const rec_tally *b)
            a->digest == b->digest;
 }
 
-rec_label rec_digest_text(uint64_t digest)
+rec_short_text rec_digest_text(uint64_t digest)
 {
-    rec_label label;
+    rec_short_text label;
     snprintf(label.text, sizeof label.text, DIGEST_PREFIX "%016" PRIx64, digest);
     return label;
 }

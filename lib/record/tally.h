@@ -30,7 +30,7 @@ void rec_tally_add_batch(rec_tally *tally, const rec_batch *batch);
 void rec_tally_merge(rec_tally *tally, const rec_tally *other);
 bool rec_tally_equal(const rec_tally *a, const rec_tally *b);
 /* "v1:" and 16 hex digits. */
-rec_label rec_digest_text(uint64_t digest);
+rec_short_text rec_digest_text(uint64_t digest);
 bool rec_digest_parse(const char *text, uint64_t *digest);
 
 /* As the members "records", "payload_bytes" and "digest". */

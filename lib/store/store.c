@@ -1,11 +1,11 @@
 #include "base/alloc.h"
 #include "base/checksum.h"
-#include "base/json.h"
 #include "base/late.h"
 #include "base/parallel.h"
 #include "store/backend.h"
 #include "store/directory.h"
 #include "store/path.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -14,9 +14,9 @@
 #include <time.h>
 #include <unistd.h>
 
-/* An id is three tags and then random digits, and fills a rec_label. */
+/* An id is three tags and then random digits, and fills a rec_short_text. */
 #define TAG_DIGITS ((size_t)8)
-#define ID_DIGITS (sizeof(rec_label) - 1)
+#define ID_DIGITS (sizeof(rec_short_text) - 1)
 
 enum {
     SCOPE_TAG,
@@ -130,9 +130,9 @@ rec_lock_scope rec_lock_scope_of(int fd, dev_t device)
     return last;
 }
 
-rec_label rec_writer_id(rec_lock_scope scope)
+rec_short_text rec_writer_id(rec_lock_scope scope)
 {
-    rec_label id;
+    rec_short_text id;
     know_this_machine();
     snprintf(id.text, sizeof id.text, "%08" PRIx32 "%08" PRIx32 "%08" PRIx32 "%.*s", scope.tag,
              machine_tag, boot_tag, (int)(ID_DIGITS - 3 * TAG_DIGITS), rec_random_id().text);

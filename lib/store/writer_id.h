@@ -28,7 +28,7 @@ typedef struct {
 rec_lock_scope rec_lock_scope_of(int fd, dev_t device);
 
 /* A new id, all hex digits. */
-rec_label rec_writer_id(rec_lock_scope scope);
+rec_short_text rec_writer_id(rec_lock_scope scope);
 bool rec_is_writer_id(const char *text);
 /*
  * For a caller that holds, with the scope `ours`, the lock that this writer would have. `path` is

@@ -1,4 +1,4 @@
-#include "ingest/members.h"
+#include "ingest/archive/members.h"
 #include "rows.h"
 
 static rec_status open_files(rec_source **source, const rec_rows_options *options, rec_rows **rows,

@@ -2,8 +2,8 @@
 #include "example/check.h"
 #include "example/infer.h"
 #include "example/stats/stats.h"
-#include "ops/cat/page.h"
-#include "ops/content/identity.h"
+#include "stream/identity.h"
+#include "tools/cat/page.h"
 
 #include <stdlib.h>
 

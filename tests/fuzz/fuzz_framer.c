@@ -3,8 +3,8 @@
  * a file from raw bytes, valid headers, whole frames and zeros. Whatever the file, batches and
  * extents must tile it, each batch must be intact, and a mend that is offered must work.
  */
-#include "record/chain.h"
-#include "record/framer.h"
+#include "container/tfrecord/chain.h"
+#include "container/tfrecord/framer.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Whatever both our parser and yajl are meant to accept, they must judge and read alike. */
-#include "ingest/json_tape.h"
+#include "ingest/json/tape.h"
 
 #include <stdlib.h>
 #include <yajl/yajl_parse.h>

@@ -1,9 +1,9 @@
 /* A plan and a commit's journal, both of which someone else may have written. */
 #include "base/alloc.h"
-#include "base/json.h"
-#include "dataset/txn/journal.h"
-#include "ops/job/plan.h"
+#include "job/plan.h"
 #include "store/path.h"
+#include "txn/journal.h"
+#include "json/json.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The stored survey of rec-write's input, and all that is decided from it. */
-#include "base/json.h"
-#include "example/tfds_features.h"
 #include "ingest/typing.h"
+#include "tfds/features.h"
+#include "json/json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -64,10 +64,10 @@ static void read_reply(long status, rec_view body)
     rec_call call = {.method = "GET", .expects = "ListBucketResult", .reply.status = status};
     rec_buf_add(&call.reply.body, body.data, body.size);
     rec_aws_judge(&call);
-    if (call.verdict.action == REC_ACCEPT)
+    if (call.decision.action == REC_ACCEPT)
         assert(status == 200 && rec_xml_is(call.xml, call.expects));
     else
-        assert(call.verdict.status != REC_OK && call.verdict.status != REC_BAD_DATA);
+        assert(call.decision.status != REC_OK && call.decision.status != REC_BAD_DATA);
     rec_token_server_ops.judge(&call);
     if (status == 200) {
         read_listing(&call);

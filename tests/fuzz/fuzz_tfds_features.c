@@ -1,7 +1,7 @@
 /* TFDS's features.json, and a record held to it. */
-#include "base/json.h"
 #include "checking.h"
-#include "example/tfds_schema.h"
+#include "tfds/schema.h"
+#include "json/json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

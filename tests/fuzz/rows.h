@@ -5,11 +5,11 @@
 #ifndef REC_TESTS_FUZZ_ROWS_H
 #define REC_TESTS_FUZZ_ROWS_H
 
-#include "base/json.h"
 #include "example/example.h"
-#include "example/tfds_features.h"
-#include "ops/write/converter.h"
 #include "record/frame.h"
+#include "tfds/features.h"
+#include "tools/write/converter.h"
+#include "json/json.h"
 
 #include <stdlib.h>
 
@@ -75,7 +75,7 @@ static void convert_all(rec_rows *rows, rec_typing *typing, rows_mode mode, rec_
         .max_early_file_bytes = 3,
     };
     rec_converter *converter = rec_converter_new(&options);
-    rec_chunk chunk = {0};
+    rec_row_chunk chunk = {0};
     while (err->status == REC_OK) {
         const rec_converted *converted = NULL;
         chunk.bytes.size = chunk.spans.count = 0;

@@ -42,7 +42,7 @@ static void require_shortest(uint32_t bits)
     memcpy(&value, &bits, sizeof value);
     if (!isfinite(value))
         return;
-    rec_label label = rec_float_text(value);
+    rec_short_text label = rec_float_text(value);
     char shorter[32] = "nan";
     int digits = significant_digits(label.text);
     if (digits > 1)

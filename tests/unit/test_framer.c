@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "record/chain.h"
-#include "record/framer.h"
+#include "container/tfrecord/chain.h"
+#include "container/tfrecord/framer.h"
 
 #include <stdlib.h>
 

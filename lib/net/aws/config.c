@@ -106,13 +106,13 @@ rec_status rec_aws_config_load(const rec_aws_options *options, rec_aws_config *c
         strcasecmp(rec_either(checksums, ""), "when_required") != 0 &&
         strcmp(rec_either(config->s3_endpoint.host, ""), "storage.googleapis.com") != 0;
 
-    config->patience = options->patience;
-    if (config->patience.retries != REC_UNKNOWN)
+    config->retry = options->retry;
+    if (config->retry.retries != REC_UNKNOWN)
         return REC_OK;
     uint64_t attempts = 0;
     REC_TRY(rec_aws_setting_count(config, "AWS_MAX_ATTEMPTS", "max_attempts", &attempts, err));
     if (attempts > 0)
-        config->patience.retries = attempts - 1;
+        config->retry.retries = attempts - 1;
     return REC_OK;
 }
 

@@ -11,7 +11,7 @@
 typedef struct {
     const char *endpoint_url, *region, *profile;
     bool anonymous;
-    rec_patience patience;
+    rec_retry_options retry;
 } rec_aws_options;
 
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     bool virtual_host;        /* the bucket goes into the host name, where it can */
     bool sends_crc32c;
     bool requester_pays;
-    rec_patience patience;
+    rec_retry_options retry;
 } rec_aws_config;
 
 /* `config` starts zeroed, and must be freed after a failure too. */

@@ -128,8 +128,8 @@ static rule rule_for_status(long status, bool is_head)
         return (rule)PASSING("");
     if (status == 301 || status == 302 || status == 307 || (status == 400 && is_head))
         return (rule)ELSEWHERE("");
-    rec_verdict plain;
-    rec_verdict_from_status(&plain, status);
+    rec_retry_decision plain;
+    rec_retry_decision_for_status(&plain, status);
     return (rule)FINAL("", plain.status, plain.status == REC_DENIED ? permission_hint : NULL);
 }
 
@@ -151,13 +151,13 @@ static bool adds_to_upload(const rec_call *call)
 rec_aws_mend rec_aws_judge(rec_call *call)
 {
     const rec_reply *reply = &call->reply;
-    rec_verdict *verdict = &call->verdict;
+    rec_retry_decision *decision = &call->decision;
     call->xml = rec_xml_parse(rec_buf_view(&reply->body));
     const rec_xml *error =
         rec_xml_is(call->xml, "ErrorResponse") ? rec_xml_child(call->xml, "Error") : call->xml;
     if (!rec_xml_is(error, "Error"))
         error = NULL;
-    rec_verdict_quote(verdict, rec_xml_text(error, "Code"), rec_xml_text(error, "Message"),
+    rec_verdict_quote(decision, rec_xml_text(error, "Code"), rec_xml_text(error, "Message"),
                       rec_either(rec_reply_header(reply, "x-amz-request-id"),
                                  rec_xml_text(call->xml, "RequestId")));
     bool claims_success = reply->status / 100 == 2;
@@ -170,20 +170,21 @@ rec_aws_mend rec_aws_judge(rec_call *call)
     if (is_stranger)
         rec_call_reject(call, "the reply is not the service's; it may be a proxy's");
 
-    const rule *known = find_rule(verdict->code);
+    const rule *known = find_rule(decision->code);
     bool is_head = strcmp(call->method, "HEAD") == 0;
     rule found = known ? *known : rule_for_status(claims_success ? 500 : reply->status, is_head);
-    verdict->action = found.action;
-    verdict->status = found.status;
-    verdict->hint =
+    decision->action = found.action;
+    decision->status = found.status;
+    decision->hint =
         is_stranger && found.action == REC_GIVE_UP && !found.mend ? stranger_hint : found.hint;
-    if (verdict->hint == permission_hint && adds_to_upload(call))
-        verdict->hint = upload_hint;
+    if (decision->hint == permission_hint && adds_to_upload(call))
+        decision->hint = upload_hint;
     /* No second Complete can mend its parts, nor win a race that it has lost. */
     if (strcmp(call->method, "POST") == 0 &&
         (found.hint == damage_hint || strcmp(found.code, "ConditionalRequestConflict") == 0)) {
-        verdict->action = REC_GIVE_UP;
-        verdict->hint = rec_either(found.hint, "another writer was at this key; run the job again");
+        decision->action = REC_GIVE_UP;
+        decision->hint =
+            rec_either(found.hint, "another writer was at this key; run the job again");
     }
     return found.mend;
 }
@@ -198,7 +199,7 @@ bool rec_aws_mend_clock(const rec_call *call, atomic_long *clock_offset)
     if (labs(offset - call->clock_offset) < SKEW_SECONDS)
         return false;
     if (labs(atomic_exchange(clock_offset, offset) - offset) >= SKEW_SECONDS)
-        rec_log(call->service->patience.observer, REC_LOG_WARNING,
+        rec_log(call->service->retry.observer, REC_LOG_WARNING,
                 "this machine's clock is %ld s %s the server's; signing with the server's time",
                 labs(offset), offset > 0 ? "behind" : "ahead of");
     return true;

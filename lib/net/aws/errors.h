@@ -13,7 +13,7 @@ typedef enum {
 
 /* Whether its query holds the id of a multipart upload. */
 bool rec_aws_names_upload(const rec_call *call);
-/* Parses the body into call->xml, and sets the verdict. */
+/* Parses the body into call->xml, and sets the decision. */
 rec_aws_mend rec_aws_judge(rec_call *call);
 /*
  * After a signed call was refused: if the server's time is far from the one that it was signed

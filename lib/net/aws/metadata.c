@@ -13,8 +13,8 @@
 static void start_service(rec_service *service, const rec_aws_config *config, uint64_t retries,
                           uint64_t stall_seconds)
 {
-    rec_patience patience = {retries, stall_seconds, config->patience.observer};
-    rec_service_init(service, &rec_metadata_server_ops, patience, config->ca_file);
+    rec_retry_options retry = {retries, stall_seconds, config->retry.observer};
+    rec_service_init(service, &rec_metadata_server_ops, retry, config->ca_file);
 }
 
 static rec_call call_to(rec_service *service, const char *url, const rec_strings *headers)
@@ -182,7 +182,7 @@ rec_status rec_aws_instance_keys(const rec_aws_config *config, rec_keys *keys, r
     rec_status status = open_session(&service, base.url, allows_v1, &headers, err);
     /* Once it is known to be there, it deserves more attempts. */
     if (attempts == 0 && service.has_answered)
-        service.patience.retries = 5;
+        service.retry.retries = 5;
     if (status == REC_OK)
         status = fetch_role_keys(&service, base.url, &headers, keys, err);
     rec_strings_free(&headers);

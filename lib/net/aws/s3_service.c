@@ -155,16 +155,16 @@ static void judge(rec_call *call)
 {
     s3_service *s3 = (s3_service *)call->service;
     rec_aws_mend mend = rec_aws_judge(call);
-    if (call->verdict.action == REC_ACCEPT)
+    if (call->decision.action == REC_ACCEPT)
         return;
-    if (call->verdict.status == REC_DENIED && !s3->credentials)
-        call->verdict.hint =
+    if (call->decision.status == REC_DENIED && !s3->credentials)
+        call->decision.hint =
             "the bucket does not allow this to everyone; leave out --no-sign-request";
     if ((s3->credentials && rec_aws_mend_clock(call, &s3->clock_offset)) ||
         (mend == REC_MEND_REGION && mend_region(s3, call)) ||
         (mend == REC_MEND_CREDENTIALS &&
          rec_credentials_replace(s3->credentials, call->credentials_serial)))
-        call->verdict.action = REC_RETRY_NOW;
+        call->decision.action = REC_RETRY_NOW;
 }
 
 static void describe(const rec_call *call, rec_buf *text)
@@ -188,10 +188,10 @@ rec_status rec_s3_service_new(const rec_aws_options *options, rec_service **serv
         rec_s3_service_free(&s3->service);
         return status;
     }
-    rec_service_init(&s3->service, &ops, s3->config.patience, s3->config.ca_file);
+    rec_service_init(&s3->service, &ops, s3->config.retry, s3->config.ca_file);
     if (!options->anonymous)
         s3->credentials = rec_credentials_new(rec_aws_find_keys, &s3->config, RENEW_EARLY_SECONDS,
-                                              options->patience.observer);
+                                              options->retry.observer);
     *service = &s3->service;
     return REC_OK;
 }

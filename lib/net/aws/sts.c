@@ -43,9 +43,9 @@ static void judge(rec_call *call)
     sts_service *sts = (sts_service *)call->service;
     rec_aws_judge(call);
     if (sts->keys && rec_aws_mend_clock(call, &sts->clock_offset))
-        call->verdict.action = REC_RETRY_NOW;
-    else if (call->verdict.action == REC_GIVE_UP)
-        call->verdict.hint =
+        call->decision.action = REC_RETRY_NOW;
+    else if (call->decision.action == REC_GIVE_UP)
+        call->decision.hint =
             "check the role's name, and that its trust policy admits this identity";
 }
 
@@ -115,7 +115,7 @@ rec_status rec_aws_assume_role(const rec_aws_config *config, const rec_aws_role 
 {
     static const rec_service_ops ops = {prepare, judge, describe};
     sts_service sts = {.region = config->region, .keys = role->keys};
-    rec_service_init(&sts.service, &ops, config->patience, config->ca_file);
+    rec_service_init(&sts.service, &ops, config->retry, config->ca_file);
     char *usual = rec_aws_sts_host(config->region, config->variant);
     rec_status status =
         rec_endpoint_parse(rec_either(config->sts_endpoint, usual), "https", &sts.endpoint, err);

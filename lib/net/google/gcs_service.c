@@ -56,13 +56,13 @@ static void quote_error(rec_call *call)
     /* The id of a session's request is the session's secret. */
     const char *id =
         is_session(call) ? NULL : rec_reply_header(&call->reply, "x-guploader-uploadid");
-    rec_verdict_quote(&call->verdict, rec_json_text(first, "reason"), message, id);
+    rec_verdict_quote(&call->decision, rec_json_text(first, "reason"), message, id);
 }
 
 static void judge(rec_call *call)
 {
     gcs_service *gcs = (gcs_service *)call->service;
-    rec_verdict *verdict = &call->verdict;
+    rec_retry_decision *decision = &call->decision;
     long status = call->reply.status;
     bool deletes = strcmp(call->method, "DELETE") == 0;
     if (is_session(call) && status == (deletes ? SESSION_CANCELLED : REC_GCS_RESUME_INCOMPLETE))
@@ -70,17 +70,17 @@ static void judge(rec_call *call)
     rec_call_parse_json(call);
     quote_error(call);
     rec_web_judge_status(call);
-    if (verdict->action == REC_ACCEPT && deletes && call->reply.body.size > 0 && !call->json)
+    if (decision->action == REC_ACCEPT && deletes && call->reply.body.size > 0 && !call->json)
         rec_call_reject(call, "the reply is not the service's");
     if (status == 401 && gcs->credentials) {
-        verdict->status = REC_IO;
-        verdict->hint = "the token is expired or invalid: log in again, or give a fresh one";
+        decision->status = REC_IO;
+        decision->hint = "the token is expired or invalid: log in again, or give a fresh one";
         if (!is_session(call) && call->mends == 0 &&
             rec_credentials_replace(gcs->credentials, call->credentials_serial))
-            verdict->action = REC_RETRY_NOW;
-    } else if (verdict->status == REC_DENIED) {
-        verdict->hint = "check that these are the credentials you meant, and their roles on the "
-                        "bucket; reckit-stores(7) lists the permissions needed";
+            decision->action = REC_RETRY_NOW;
+    } else if (decision->status == REC_DENIED) {
+        decision->hint = "check that these are the credentials you meant, and their roles on the "
+                         "bucket; reckit-stores(7) lists the permissions needed";
     }
 }
 
@@ -102,7 +102,7 @@ static rec_status choose_endpoint(const char *emulator, rec_endpoint *endpoint, 
     return status;
 }
 
-rec_status rec_gcs_service_new(bool anonymous, rec_patience patience, rec_service **service,
+rec_status rec_gcs_service_new(bool anonymous, rec_retry_options retry, rec_service **service,
                                rec_error *err)
 {
     static const rec_service_ops ops = {prepare, judge, describe};
@@ -110,11 +110,11 @@ rec_status rec_gcs_service_new(bool anonymous, rec_patience patience, rec_servic
     rec_endpoint endpoint;
     REC_TRY(choose_endpoint(emulator, &endpoint, err));
     gcs_service *gcs = rec_alloc(1, sizeof *gcs);
-    rec_service_init(&gcs->service, &ops, patience, NULL);
+    rec_service_init(&gcs->service, &ops, retry, NULL);
     gcs->endpoint = endpoint;
     if (!anonymous && !emulator)
-        gcs->credentials = rec_credentials_new(rec_google_find_token, &gcs->service.patience,
-                                               RENEW_EARLY_SECONDS, patience.observer);
+        gcs->credentials = rec_credentials_new(rec_google_find_token, &gcs->service.retry,
+                                               RENEW_EARLY_SECONDS, retry.observer);
     *service = &gcs->service;
     return REC_OK;
 }

@@ -10,7 +10,7 @@
 #define REC_GCS_ENDPOINT "https://storage.googleapis.com"
 #define REC_GCS_RESUME_INCOMPLETE 308
 
-REC_MUST rec_status rec_gcs_service_new(bool anonymous, rec_patience patience,
+REC_MUST rec_status rec_gcs_service_new(bool anonymous, rec_retry_options retry,
                                         rec_service **service, rec_error *err);
 void rec_gcs_service_free(rec_service *service);
 const char *rec_gcs_service_endpoint(const rec_service *service);

@@ -1,8 +1,8 @@
 #include "net/google/tokens.h"
 
 #include "base/alloc.h"
-#include "base/json.h"
 #include "base/text.h"
+#include "json/json.h"
 
 #include <openssl/evp.h>
 #include <openssl/pem.h>

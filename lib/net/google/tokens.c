@@ -11,11 +11,11 @@
 #define POD_START_MS 15000
 #define POD_POLL_MS 500
 
-static rec_status fetch_token(const rec_service_ops *ops, rec_patience patience, rec_call *call,
+static rec_status fetch_token(const rec_service_ops *ops, rec_retry_options retry, rec_call *call,
                               rec_keys *keys, rec_error *err)
 {
     rec_service service;
-    rec_service_init(&service, ops, patience, NULL);
+    rec_service_init(&service, ops, retry, NULL);
     call->service = &service;
     call->operation = "get a token from";
     call->expects = "access_token";
@@ -59,7 +59,7 @@ static rec_status user_form(json_object *file, rec_call *call, rec_strings *form
     return REC_OK;
 }
 
-static rec_status from_document(const rec_patience *patience, json_object *file, rec_keys *keys,
+static rec_status from_document(const rec_retry_options *retry, json_object *file, rec_keys *keys,
                                 rec_error *err)
 {
     const char *type = rec_either(rec_json_text(file, "type"), "");
@@ -78,7 +78,7 @@ static rec_status from_document(const rec_patience *patience, json_object *file,
         char *body = rec_query_text(&form);
         call.body = rec_view_text(body);
         rec_header_add(&call.headers, "content-type", "application/x-www-form-urlencoded");
-        status = fetch_token(&rec_token_server_ops, *patience, &call, keys, err);
+        status = fetch_token(&rec_token_server_ops, *retry, &call, keys, err);
         free(body);
     } else {
         rec_call_free(&call);
@@ -92,7 +92,7 @@ static rec_status from_document(const rec_patience *patience, json_object *file,
     return REC_OK;
 }
 
-static rec_status from_file(const rec_patience *patience, const char *path, rec_keys *keys,
+static rec_status from_file(const rec_retry_options *retry, const char *path, rec_keys *keys,
                             rec_error *err)
 {
     /* Quotes may have come with it, from an env file that no shell read. */
@@ -107,7 +107,7 @@ static rec_status from_file(const rec_patience *patience, const char *path, rec_
     json_object *file = NULL;
     rec_error unquoted = {0}; /* a parser's message might show a secret */
     rec_status status = rec_json_parse(rec_view_text(text), "", &file, &unquoted) == REC_OK
-                            ? from_document(patience, file, keys, err)
+                            ? from_document(retry, file, keys, err)
                             : rec_fail(err, REC_IO, "it is not a JSON object");
     if (status != REC_OK)
         rec_error_prefix(err, "the credentials in \"%s\"", path);
@@ -116,7 +116,8 @@ static rec_status from_file(const rec_patience *patience, const char *path, rec_
     return status;
 }
 
-static rec_status ask_metadata_server(const rec_patience *patience, rec_keys *keys, rec_error *err)
+static rec_status ask_metadata_server(const rec_retry_options *retry, rec_keys *keys,
+                                      rec_error *err)
 {
     snprintf(keys->origin, sizeof keys->origin, "the metadata server");
     char *url =
@@ -124,21 +125,21 @@ static rec_status ask_metadata_server(const rec_patience *patience, rec_keys *ke
                    rec_either(rec_setting("GCE_METADATA_HOST"), "metadata.google.internal"));
     rec_call call = {.name = url, .method = "GET"};
     rec_header_add(&call.headers, "metadata-flavor", "Google");
-    rec_patience brief = {.retries = 3, .stall_seconds = 3, .observer = patience->observer};
+    rec_retry_options brief = {.retries = 3, .stall_seconds = 3, .observer = retry->observer};
     rec_status status = fetch_token(&rec_metadata_server_ops, brief, &call, keys, err);
     free(url);
     return status;
 }
 
 /* On GKE the metadata server does not serve a pod for its first seconds. */
-static rec_status await_metadata_server(const rec_patience *patience, rec_keys *keys,
+static rec_status await_metadata_server(const rec_retry_options *retry, rec_keys *keys,
                                         rec_error *err)
 {
     if (rec_setting_is("NO_GCE_CHECK", "true"))
         return rec_fail(err, REC_IO, "NO_GCE_CHECK is set");
     uint64_t until_ms = rec_now_ms() + (rec_setting("KUBERNETES_SERVICE_HOST") ? POD_START_MS : 0);
     for (;;) {
-        rec_status status = ask_metadata_server(patience, keys, err);
+        rec_status status = ask_metadata_server(retry, keys, err);
         if (status != REC_IO || rec_now_ms() >= until_ms)
             return status;
         rec_error_clear(err);
@@ -146,9 +147,9 @@ static rec_status await_metadata_server(const rec_patience *patience, rec_keys *
     }
 }
 
-static rec_status from_machine(const rec_patience *patience, rec_keys *keys, rec_error *err)
+static rec_status from_machine(const rec_retry_options *retry, rec_keys *keys, rec_error *err)
 {
-    rec_status status = await_metadata_server(patience, keys, err);
+    rec_status status = await_metadata_server(retry, keys, err);
     if (status == REC_OK || status == REC_CANCELLED)
         return status;
     rec_error_prefix(err, "found no Google credentials in the environment or gcloud's folder, nor "

@@ -4,7 +4,8 @@
 
 #include "net/credentials.h"
 
-/* Takes a bearer token from the first source that is configured. The context is a rec_patience. */
+/* Takes a bearer token from the first source that is configured. The context is a
+ * rec_retry_options. */
 rec_keys_fn rec_google_find_token;
 
 /* Appends the signed JWT with which a service account's key file asks for a token. */

@@ -209,8 +209,8 @@ rec_status rec_gcs_backend_new(const rec_store_options *options, rec_backend **b
     if (options->part_bytes % STEP_BYTES != 0 || options->part_bytes > REC_MAX_PART_BYTES)
         return rec_fail(err, REC_USAGE, "on GCS, --part-size must be a multiple of 256K, up to 5G");
     rec_service *service;
-    REC_TRY(
-        rec_gcs_service_new(options->no_sign_request, rec_remote_patience(options), &service, err));
+    REC_TRY(rec_gcs_service_new(options->no_sign_request, rec_remote_retry_options(options),
+                                &service, err));
     rec_remote *remote = rec_alloc(1, sizeof *remote);
     rec_remote_init(remote, &ops, &protocol, options, service);
     remote->endpoint = rec_gcs_service_endpoint(service);

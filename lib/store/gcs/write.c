@@ -127,11 +127,11 @@ static rec_status send_stretch(stretch *self, rec_error *err)
     for (bool only_asks = false;;) {
         aim(self, only_asks);
         REC_TRY(rec_call_attempt(call, err));
-        if (call->verdict.action == REC_ACCEPT && take_reply(self, only_asks))
+        if (call->decision.action == REC_ACCEPT && take_reply(self, only_asks))
             return REC_OK;
-        only_asks = call->verdict.action != REC_ACCEPT;
-        if (call->verdict.status == REC_NOT_FOUND)
-            call->verdict.hint = "the server has lost the upload session; run the job again";
+        only_asks = call->decision.action != REC_ACCEPT;
+        if (call->decision.status == REC_NOT_FOUND)
+            call->decision.hint = "the server has lost the upload session; run the job again";
         if (only_asks)
             REC_TRY(rec_call_recover(call, err));
     }

@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     rec_source source;
     char *path, *name;
-    rec_range head;
+    rec_http_range head;
     uint8_t *step;
     size_t step_bytes;
     uint64_t waited_ms;
@@ -69,28 +69,28 @@ static rec_status fetch_chunk(void *context, size_t slot, unsigned worker, rec_e
     chunk *mine = &self->chunks[slot];
     if (!mine->bytes)
         mine->bytes = rec_transfer_buffer(NULL, self->chunk_bytes);
-    rec_range range = {.remote = self->head.remote,
-                       .path = self->path,
-                       .name = self->name,
-                       .offset = mine->offset,
-                       .end = mine->offset + mine->size,
-                       .info = self->info,
-                       .is_pinned = true};
+    rec_http_range range = {.remote = self->head.remote,
+                            .path = self->path,
+                            .name = self->name,
+                            .offset = mine->offset,
+                            .end = mine->offset + mine->size,
+                            .info = self->info,
+                            .is_pinned = true};
     mine->crc32c = 0;
-    rec_status status = rec_range_open(&range, err);
+    rec_status status = rec_http_range_open(&range, err);
     for (size_t done = 0, got; status == REC_OK && done < mine->size; done += got) {
-        status = rec_range_read(&range, mine->bytes + done, REC_RANGE_STEP_BYTES, &got, err);
+        status = rec_http_range_read(&range, mine->bytes + done, REC_RANGE_STEP_BYTES, &got, err);
         if (self->info.has_crc32c)
             mine->crc32c = rec_crc32c(mine->crc32c, mine->bytes + done, got);
     }
-    rec_range_close(&range);
+    rec_http_range_close(&range);
     return status;
 }
 
 /* --part-size asks for chunks outright. */
 static bool wants_chunks(const download *self)
 {
-    const rec_range *head = &self->head;
+    const rec_http_range *head = &self->head;
     bool can_split = head->has_ranges && *head->info.version && head->info.size != REC_UNKNOWN &&
                      head->end - head->offset > MIN_CHUNKS * self->chunk_bytes;
     bool is_slow = self->waited_ms > PATIENCE_MS + self->delivered / FAST_BYTES_PER_MS;
@@ -101,7 +101,7 @@ static bool wants_chunks(const download *self)
 /* The stream goes on for one chunk, while the others start, and is then dropped. */
 static rec_status start_chunks(download *self, rec_error *err)
 {
-    rec_range *head = &self->head;
+    rec_http_range *head = &self->head;
     unsigned count = rec_remote_borrow(head->remote, self->most_chunks);
     if (count < MIN_CHUNKS) {
         rec_remote_give_back(head->remote, count);
@@ -153,13 +153,13 @@ static rec_status next_bytes(rec_source *source, rec_view *bytes, rec_error *err
         REC_TRY(start_chunks(self, err));
     size_t got, slot = REC_PIPELINE_END;
     uint64_t started_ms = rec_now_ms();
-    REC_TRY(rec_range_read(&self->head, self->step, self->step_bytes, &got, err));
+    REC_TRY(rec_http_range_read(&self->head, self->step, self->step_bytes, &got, err));
     self->waited_ms += rec_now_ms() - started_ms;
     *bytes = rec_view_of(self->step, got);
     if (got > 0 && self->from_start && self->head.info.has_crc32c)
         self->crc32c = rec_crc32c(self->crc32c, self->step, got);
     if (got == 0) {
-        rec_range_close(&self->head);
+        rec_http_range_close(&self->head);
         if (self->pipeline)
             REC_TRY(rec_pipeline_next(self->pipeline, &slot, err));
         if (slot == REC_PIPELINE_END)
@@ -180,7 +180,7 @@ static void free_download(rec_source *source)
     for (unsigned i = 0; i < self->chunk_count; i++)
         free(self->chunks[i].bytes);
     rec_remote_give_back(self->head.remote, self->chunk_count);
-    rec_range_close(&self->head);
+    rec_http_range_close(&self->head);
     free(self->step);
     free(self->name);
     free(self->path);
@@ -197,22 +197,22 @@ rec_status rec_remote_open(rec_backend *backend, const char *path, const rec_rea
     self->name = rec_path_printable(path);
     self->from_start = options->offset == 0;
     bool is_bounded = options->length > 0 && options->length < REC_UNKNOWN - options->offset;
-    rec_range *head = &self->head;
-    *head = (rec_range){.remote = (rec_remote *)backend,
-                        .path = self->path,
-                        .name = self->name,
-                        .offset = options->offset,
-                        .end = is_bounded ? options->offset + options->length : REC_UNKNOWN,
-                        .info = options->pinned ? *options->pinned
-                                                : (rec_file_info){.size = REC_UNKNOWN},
-                        .is_pinned = options->pinned != NULL};
+    rec_http_range *head = &self->head;
+    *head = (rec_http_range){.remote = (rec_remote *)backend,
+                             .path = self->path,
+                             .name = self->name,
+                             .offset = options->offset,
+                             .end = is_bounded ? options->offset + options->length : REC_UNKNOWN,
+                             .info = options->pinned ? *options->pinned
+                                                     : (rec_file_info){.size = REC_UNKNOWN},
+                             .is_pinned = options->pinned != NULL};
     size_t room =
         options->memory_bytes - REC_MIN(options->memory_bytes, backend->traits.min_source_bytes);
     self->chunk_bytes = room > MAX_CHUNKS * MAX_CHUNK_BYTES ? MAX_CHUNK_BYTES : MIN_CHUNK_BYTES;
     self->most_chunks =
         (unsigned)REC_MIN(room / (self->chunk_bytes + REC_HTTP_OVERHEAD_BYTES), MAX_CHUNKS);
     rec_error failure = {0};
-    if (rec_range_open(head, &failure) != REC_OK) {
+    if (rec_http_range_open(head, &failure) != REC_OK) {
         rec_remote_explain_refusal(head->remote, path, &failure);
         free_download(&self->source);
         return rec_error_copy(err, &failure);

@@ -15,9 +15,9 @@
 #define SPARE_CONNECTIONS 48
 #define HUGE_BUFFER_BYTES (4 * REC_MIB)
 
-rec_patience rec_remote_patience(const rec_store_options *options)
+rec_retry_options rec_remote_retry_options(const rec_store_options *options)
 {
-    return (rec_patience){options->retries, options->stall_seconds, options->observer};
+    return (rec_retry_options){options->retries, options->stall_seconds, options->observer};
 }
 
 void rec_remote_init(rec_remote *remote, const rec_backend_ops *ops, const rec_protocol *protocol,
@@ -83,7 +83,7 @@ void *rec_transfer_buffer(void *old, size_t bytes)
 void rec_file_info_set_version(rec_file_info *info, const char *text)
 {
     text = rec_either(text, "");
-    rec_label hash = rec_hex64_text(rec_hash64(rec_view_text(text), 0));
+    rec_short_text hash = rec_hex64_text(rec_hash64(rec_view_text(text), 0));
     snprintf(info->version, sizeof info->version, "%s",
              strlen(text) < sizeof info->version ? text : hash.text);
 }

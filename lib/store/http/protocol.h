@@ -12,7 +12,7 @@ typedef struct rec_remote rec_remote;
 
 typedef struct {
     rec_file_info info;
-    rec_label write_id; /* "" unless we wrote it */
+    rec_short_text write_id; /* "" unless we wrote it */
 } rec_object;
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     rec_remote *remote;
     const char *name; /* for messages */
     char *path;
-    rec_label write_id;
+    rec_short_text write_id;
     bool replace, is_note;
     bool is_transient;       /* no final object of data: we read it back, and mostly delete it */
     rec_upload_log *uploads; /* or NULL */
@@ -100,7 +100,7 @@ struct rec_remote {
     atomic_bool honours_put_conditions, cannot_prove_copies, refuses_copies, needs_equal_parts;
 };
 
-rec_patience rec_remote_patience(const rec_store_options *options);
+rec_retry_options rec_remote_retry_options(const rec_store_options *options);
 void rec_remote_init(rec_remote *remote, const rec_backend_ops *ops, const rec_protocol *protocol,
                      const rec_store_options *options, rec_service *service);
 /* Takes up to `wanted` spare connections, and returns how many. */

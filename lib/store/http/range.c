@@ -15,17 +15,17 @@ uint64_t rec_reply_length(const rec_reply *reply)
     return text && rec_parse_count(text, &length) ? length : REC_UNKNOWN;
 }
 
-static rec_status fail_changed(const rec_range *range, rec_error *err)
+static rec_status fail_changed(const rec_http_range *range, rec_error *err)
 {
     rec_error_set(err, REC_CHANGED, "\"%s\" was replaced while it was being read", range->name);
     return rec_hint(err, "run the job again once its writer has finished");
 }
 
-static rec_status aim(rec_range *range, rec_error *err)
+static rec_status aim(rec_http_range *range, rec_error *err)
 {
     rec_call *call = &range->call;
     unsigned failures = call->failures, mends = call->mends;
-    rec_range_close(range);
+    rec_http_range_close(range);
     *call = (rec_call){.service = range->remote->service,
                        .operation = "read",
                        .name = range->name,
@@ -55,7 +55,7 @@ static bool is_same_object(const rec_file_info *known, const rec_file_info *seen
 }
 
 /* Checks that a reply which the service accepted holds our bytes, and rejects it if not. */
-static rec_status inspect(rec_range *range, rec_error *err)
+static rec_status inspect(rec_http_range *range, rec_error *err)
 {
     const rec_reply *reply = &range->call.reply;
     rec_file_info seen = {.size = rec_reply_length(reply)};
@@ -91,28 +91,28 @@ static rec_status inspect(rec_range *range, rec_error *err)
     return REC_OK;
 }
 
-static rec_status request_rest(rec_range *range, rec_error *err)
+static rec_status request_rest(rec_http_range *range, rec_error *err)
 {
     rec_call *call = &range->call;
     REC_TRY(aim(range, err));
     for (;;) {
         REC_TRY(rec_call_attempt(call, err));
-        if (call->verdict.action == REC_ACCEPT)
+        if (call->decision.action == REC_ACCEPT)
             REC_TRY(inspect(range, err));
-        if (call->verdict.action == REC_ACCEPT)
+        if (call->decision.action == REC_ACCEPT)
             return REC_OK;
         bool is_past_end = call->reply.status == 416;
         if (is_past_end && range->info.size == REC_UNKNOWN) {
             range->end = range->offset;
             return REC_OK;
         }
-        if (is_past_end || call->verdict.status == REC_CHANGED)
+        if (is_past_end || call->decision.status == REC_CHANGED)
             return fail_changed(range, err);
         REC_TRY(rec_call_recover(call, err));
     }
 }
 
-rec_status rec_range_open(rec_range *range, rec_error *err)
+rec_status rec_http_range_open(rec_http_range *range, rec_error *err)
 {
     /* A store always has ranges. A web server has shown them if stat called this a file. */
     range->has_ranges = range->remote->backend.traits.can_list ||
@@ -123,21 +123,21 @@ rec_status rec_range_open(rec_range *range, rec_error *err)
     return range->offset < range->end ? request_rest(range, err) : REC_OK;
 }
 
-static rec_status resume(rec_range *range, rec_error *err)
+static rec_status resume(rec_http_range *range, rec_error *err)
 {
     rec_call *call = &range->call;
     if (range->offset - range->resumed_at >= PROGRESS_BYTES)
         call->failures = call->mends = 0;
     rec_call_reject(call, "the reply ended early");
     if (!*range->info.version && range->offset > range->resumed_at) {
-        call->verdict.action = REC_GIVE_UP;
-        call->verdict.hint = "the server gives no ETag or date by which to resume; try again";
+        call->decision.action = REC_GIVE_UP;
+        call->decision.hint = "the server gives no ETag or date by which to resume; try again";
     }
     REC_TRY(rec_call_recover(call, err));
     return request_rest(range, err);
 }
 
-static void end_at_close(rec_range *range)
+static void end_at_close(rec_http_range *range)
 {
     range->end = range->offset;
     if (!rec_reply_header(&range->call.reply, "transfer-encoding"))
@@ -146,7 +146,8 @@ static void end_at_close(rec_range *range)
                 range->name);
 }
 
-rec_status rec_range_read(rec_range *range, uint8_t *into, size_t size, size_t *got, rec_error *err)
+rec_status rec_http_range_read(rec_http_range *range, uint8_t *into, size_t size, size_t *got,
+                               rec_error *err)
 {
     rec_reply *reply = &range->call.reply;
     for (*got = 0; *got < size && range->offset < range->end;) {
@@ -169,7 +170,7 @@ rec_status rec_range_read(rec_range *range, uint8_t *into, size_t size, size_t *
     return REC_OK;
 }
 
-void rec_range_close(rec_range *range)
+void rec_http_range_close(rec_http_range *range)
 {
     rec_call_free(&range->call);
     range->call = (rec_call){0};

@@ -22,13 +22,13 @@ typedef struct {
     bool has_ranges;     /* as far as is known, the server can start anywhere */
     uint64_t unwanted;   /* bytes before `offset` from a server that ignores ranges */
     uint64_t resumed_at; /* the offset at the latest request */
-} rec_range;
+} rec_http_range;
 
-REC_MUST rec_status rec_range_open(rec_range *range, rec_error *err);
+REC_MUST rec_status rec_http_range_open(rec_http_range *range, rec_error *err);
 /* Fills `into`; fewer bytes only at the end. */
-REC_MUST rec_status rec_range_read(rec_range *range, uint8_t *into, size_t size, size_t *got,
-                                   rec_error *err);
-void rec_range_close(rec_range *range);
+REC_MUST rec_status rec_http_range_read(rec_http_range *range, uint8_t *into, size_t size,
+                                        size_t *got, rec_error *err);
+void rec_http_range_close(rec_http_range *range);
 
 /* From Content-Length; REC_UNKNOWN if there is none. */
 uint64_t rec_reply_length(const rec_reply *reply);

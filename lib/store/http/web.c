@@ -82,7 +82,7 @@ rec_status rec_web_backend_new(const rec_store_options *options, rec_backend **b
     static const rec_protocol protocol = {
         .stat = stat_file, .aim_read = aim_read, .describe = describe};
     web_backend *web = rec_alloc(1, sizeof *web);
-    rec_service_init(&web->service, &rec_web_ops, rec_remote_patience(options), NULL);
+    rec_service_init(&web->service, &rec_web_ops, rec_remote_retry_options(options), NULL);
     rec_remote_init(&web->remote, &ops, &protocol, options, &web->service);
     web->remote.backend.traits.streams = STREAMS;
     web->remote.spare_connections = STREAMS;

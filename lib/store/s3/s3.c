@@ -96,7 +96,7 @@ static rec_status stat_object(rec_remote *remote, const char *path, rec_object *
     rec_error failure = {0};
     rec_status status = send_head(&call, object, &failure);
     /* A refusal with no reason, of what a GET then reads, was a passing fault. */
-    uint64_t retries = REC_MIN(remote->service->patience.retries, MAX_UNEXPLAINED_HEADS);
+    uint64_t retries = REC_MIN(remote->service->retry.retries, MAX_UNEXPLAINED_HEADS);
     for (uint64_t round = 0; status != REC_OK && round < REC_MAX(retries, 1); round++) {
         long answer = call.reply.status;
         if (answer < 300 || answer >= 500 || answer == 404)
@@ -183,7 +183,7 @@ rec_status rec_s3_backend_new(const rec_store_options *options, rec_backend **ba
                               .region = options->region,
                               .profile = options->profile,
                               .anonymous = options->no_sign_request,
-                              .patience = rec_remote_patience(options)};
+                              .retry = rec_remote_retry_options(options)};
     rec_service *service;
     REC_TRY(rec_s3_service_new(&wanted, &service, err));
     const rec_aws_config *config = rec_s3_service_config(service);

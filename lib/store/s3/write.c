@@ -34,7 +34,7 @@ static void attach_data(rec_call *call, rec_view bytes, bool with_crc32c, uint32
 /* Whether a lookalike has refused the form of a request that declares a CRC-32C, not its bytes. */
 static bool refuses_crc32c(const rec_call *call, const rec_s3 *s3)
 {
-    const char *code = call->verdict.code;
+    const char *code = call->decision.code;
     return !s3->remote.is_original &&
            (rec_header_get(&call->headers, "x-amz-checksum-crc32c") ||
             rec_header_get(&call->headers, "x-amz-checksum-algorithm")) &&
@@ -86,7 +86,7 @@ static void test_condition(rec_call *call, rec_s3 *s3)
     rec_error ignored = {0};
     if (!rec_header_get(&call->headers, "if-none-match"))
         rec_header_add(&call->headers, "if-none-match", "*");
-    if (rec_call_attempt(call, &ignored) == REC_OK && call->verdict.status == REC_CHANGED)
+    if (rec_call_attempt(call, &ignored) == REC_OK && call->decision.status == REC_CHANGED)
         s3->remote.honours_put_conditions = true;
 }
 
@@ -173,9 +173,9 @@ rec_status rec_s3_begin(rec_object_write *write, rec_error *err)
 }
 
 static rec_call call_for_part(const rec_object_write *write, const char *verb, size_t number,
-                              rec_label *operation)
+                              rec_short_text *operation)
 {
-    rec_label digits;
+    rec_short_text digits;
     snprintf(digits.text, sizeof digits.text, "%zu", number);
     snprintf(operation->text, sizeof operation->text, "%s part %zu of", verb, number);
     rec_call call = call_for(write, operation->text, "PUT");
@@ -201,7 +201,7 @@ static rec_status send_with_md5(rec_call *call, rec_s3 *s3, uint32_t crc32c, rec
 rec_status rec_s3_send_part(const rec_object_write *write, rec_part *part, rec_error *err)
 {
     rec_s3 *s3 = (rec_s3 *)write->remote;
-    rec_label operation;
+    rec_short_text operation;
     rec_call call = call_for_part(write, "upload", part->number, &operation);
     attach_data(&call, part->bytes, write->declares_crc32c, part->receipt.crc32c);
     /* Unlike a whole object, a part can be sent again unseen, so a promise will do at first. */
@@ -295,7 +295,7 @@ static rec_status copy_part(void *context, size_t item, unsigned worker, rec_err
     const copy_job *job = context;
     const rec_object_write *write = &job->write;
     uint64_t first = item * job->part_bytes, end = REC_MIN(first + job->part_bytes, write->size);
-    rec_label operation;
+    rec_short_text operation;
     rec_call call = call_for_part(write, "copy", item + 1, &operation);
     call.expects = "CopyPartResult";
     call.server_bytes = job->part_bytes;

@@ -1,0 +1,277 @@
+#include "ingest/archive/unpack.h"
+
+#include "base/cancel.h"
+#include "codec/padding.h"
+#include "ingest/archive/zip_directory.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define TAR_END_MARK_BYTES (2 * REC_TAR_BLOCK_BYTES)
+#define READ_STEP_BYTES (64 * REC_KIB)
+
+struct rec_archive {
+    struct archive *reader;
+    rec_source *source;
+    rec_reopener reopener;
+    uint64_t offset;   /* after the bytes that libarchive was given */
+    uint64_t data_end; /* after the last of them that is not zero */
+    locale_t utf8;     /* libarchive converts names to the locale's encoding */
+    rec_error failure; /* of the source, which says more than libarchive can */
+    rec_buf name;
+
+    bool is_zip;
+    rec_zip_members members;
+    rec_zip_directory directory;
+    /* Of a zip on a stream: what libarchive has read ahead lies at the end of these two. */
+    rec_buf earlier;
+    rec_view latest;
+};
+
+/* How far libarchive has come. */
+static uint64_t position(const rec_archive *archive)
+{
+    return (uint64_t)REC_MAX(archive_filter_bytes(archive->reader, 0), 0);
+}
+
+/* Leaves in `earlier` just the bytes that libarchive was given and has not consumed. */
+static void keep_read_ahead(rec_archive *archive)
+{
+    rec_buf *kept = &archive->earlier;
+    size_t ahead = (size_t)(archive->offset - position(archive));
+    size_t of_latest = REC_MIN(ahead, archive->latest.size);
+    size_t of_earlier = REC_MIN(ahead - of_latest, kept->size);
+    if (of_earlier > 0)
+        memmove(kept->data, kept->data + kept->size - of_earlier, of_earlier);
+    kept->size = of_earlier;
+    if (of_latest > 0)
+        rec_buf_add(kept, archive->latest.data + archive->latest.size - of_latest, of_latest);
+    archive->latest = (rec_view){0};
+}
+
+static rec_status take_bytes(rec_archive *archive, rec_view *bytes, rec_error *err)
+{
+    REC_TRY(rec_source_next(archive->source, bytes, err));
+    size_t size = rec_size_before_zeros(*bytes);
+    if (size > 0)
+        archive->data_end = archive->offset + size;
+    archive->offset += bytes->size;
+    return REC_OK;
+}
+
+static la_ssize_t on_read(struct archive *reader, void *context, const void **data)
+{
+    rec_archive *archive = context;
+    rec_view bytes;
+    (void)reader;
+    if (rec_cancel_check(&archive->failure) != REC_OK)
+        return ARCHIVE_FATAL;
+    if (!archive->source && archive->offset >= archive->reopener.size)
+        return 0;
+    if (!archive->source &&
+        archive->reopener.open_at(archive->reopener.context, archive->offset, &archive->source,
+                                  &archive->failure) != REC_OK)
+        return ARCHIVE_FATAL;
+    if (archive->is_zip && !archive->reopener.open_at)
+        keep_read_ahead(archive);
+    if (take_bytes(archive, &bytes, &archive->failure) != REC_OK)
+        return ARCHIVE_FATAL;
+    archive->latest = bytes;
+    *data = bytes.data;
+    return (la_ssize_t)bytes.size;
+}
+
+static la_int64_t on_seek(struct archive *reader, void *context, la_int64_t offset, int whence)
+{
+    rec_archive *archive = context;
+    uint64_t base = whence == SEEK_END   ? archive->reopener.size
+                    : whence == SEEK_CUR ? archive->offset
+                                         : 0;
+    uint64_t target = base + (uint64_t)offset;
+    (void)reader;
+    if (target > INT64_MAX)
+        return ARCHIVE_FATAL;
+    if (target != archive->offset) {
+        rec_source_free(archive->source);
+        archive->source = NULL;
+        archive->offset = target;
+    }
+    return (la_int64_t)target;
+}
+
+/* A seek may cost a request, so short distances are read. */
+static la_int64_t on_skip(struct archive *reader, void *context, la_int64_t size)
+{
+    return size < (la_int64_t)(4 * REC_MIB) || on_seek(reader, context, size, SEEK_CUR) < 0 ? 0
+                                                                                            : size;
+}
+
+static rec_status fail(rec_archive *archive, const char *what, rec_error *err)
+{
+    const char *why = archive_error_string(archive->reader);
+    if (archive->failure.status != REC_OK)
+        return rec_error_copy(err, &archive->failure);
+    return rec_fail(err, REC_BAD_DATA, "could not read %s near byte %" PRIu64 "%s%s: %s", what,
+                    position(archive), archive->name.size ? ", at or after " : "",
+                    rec_buf_text(&archive->name), why ? why : "it is damaged");
+}
+
+static rec_archive *new_archive(rec_source **source)
+{
+    rec_archive *archive = rec_alloc(1, sizeof *archive);
+    archive->source = *source;
+    *source = NULL;
+    archive->reader = rec_allocated(archive_read_new());
+    archive->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    archive_read_set_callback_data(archive->reader, archive);
+    archive_read_set_read_callback(archive->reader, on_read);
+    return archive;
+}
+
+rec_status rec_archive_open(rec_source **source, const rec_reopener *reopener,
+                            rec_archive **archive, rec_error *err)
+{
+    rec_archive *self = *archive = new_archive(source);
+    rec_view head;
+    REC_TRY(rec_source_peek(self->source, 8, &head, err));
+    self->is_zip = rec_zip_starts(head);
+    if (reopener && rec_view_starts_with(head, "PK\3\4")) {
+        self->reopener = *reopener;
+        REC_TRY(rec_zip_directory_load(reopener, &self->directory, err));
+        archive_read_set_seek_callback(self->reader, on_seek);
+        archive_read_set_skip_callback(self->reader, on_skip);
+        archive_read_support_format_zip_seekable(self->reader);
+    } else if (self->is_zip) {
+        archive_read_support_format_zip_streamable(self->reader);
+    } else {
+        archive_read_support_format_tar(self->reader);
+    }
+    if (archive_read_open1(self->reader) == ARCHIVE_OK)
+        return REC_OK;
+    rec_status status = fail(self, "it as a whole tar or zip", err);
+    return status == REC_BAD_DATA
+               ? rec_hint(err,
+                          "if it is no archive, name the folder that holds it; else fetch it again")
+               : status;
+}
+
+/*
+ * A tar ends with two blocks of zeros, and more zeros up to the end of a record. libarchive stops
+ * at the first such block, so a hole, a zeroed tail and a cut between members all look like the
+ * end.
+ */
+static rec_status check_tar_end(rec_archive *archive, rec_error *err)
+{
+    uint64_t end = (uint64_t)archive_read_header_position(archive->reader);
+    /* A decoder checks its trailer, and a pipe shows its writer's failure, only at the very end. */
+    for (rec_view rest = {.size = 1}; rest.size > 0 && archive->data_end <= end;) {
+        REC_TRY(rec_cancel_check(err));
+        REC_TRY(take_bytes(archive, &rest, err));
+    }
+    uint64_t zeros = archive->offset - end;
+    const char *fault = NULL, *other_cause = "";
+    if (archive->data_end > end) {
+        fault = "zeros stand for a header there, and data follows, so it has a hole";
+        other_cause = "; if tars were joined, give each as an input of its own";
+    } else if (zeros < REC_TAR_BLOCK_BYTES || zeros % REC_TAR_BLOCK_BYTES != 0) {
+        fault = "it has no whole end mark, so it was cut short";
+    } else if (zeros > TAR_END_MARK_BYTES &&
+               !rec_fills_tar_record(zeros - TAR_END_MARK_BYTES, archive->offset)) {
+        fault = "the zeros that follow are no end mark with its padding, so its tail is lost";
+        other_cause = "; if it was written with an unusual tar -b, see reckit-input(5)";
+    } else {
+        return REC_OK;
+    }
+    rec_error_set(err, REC_BAD_DATA, "the tar stops at byte %" PRIu64 "%s%s: %s", end,
+                  archive->name.size ? ", after " : "", rec_buf_text(&archive->name), fault);
+    return rec_hint(err, "fetch it again%s", other_cause);
+}
+
+static rec_status check_zip_end(rec_archive *archive, rec_error *err)
+{
+    if (!archive->reopener.open_at) {
+        keep_read_ahead(archive);
+        rec_source_unread(archive->source, rec_buf_view(&archive->earlier));
+        REC_TRY(
+            rec_zip_directory_read(archive->source, position(archive), &archive->directory, err));
+    }
+    return rec_zip_directory_compare(&archive->directory, &archive->members, err);
+}
+
+static void note_zip_member(rec_archive *archive, struct archive_entry *entry, const char *name)
+{
+    mode_t type = archive_entry_filetype(entry);
+    uint64_t size = type == AE_IFREG ? (uint64_t)archive_entry_size(entry) : 0;
+    bool has_size = type != AE_IFLNK && archive_entry_size_is_set(entry);
+    rec_zip_members_add(&archive->members, name, position(archive), has_size ? size : REC_UNKNOWN);
+}
+
+/* libarchive only warns of a damaged pax header, and of a zip's two headers that disagree. */
+static bool is_sound_header(rec_archive *archive, int result)
+{
+    const char *why = archive_error_string(archive->reader);
+    return result == ARCHIVE_OK ||
+           (result == ARCHIVE_WARN && why && (strstr(why, "convert") || strstr(why, "SCHILY")));
+}
+
+rec_status rec_archive_next(rec_archive *archive, rec_archive_member *member, rec_error *err)
+{
+    for (;;) {
+        struct archive_entry *entry;
+        locale_t before = uselocale(archive->utf8);
+        int result = archive_read_next_header(archive->reader, &entry);
+        const char *name = is_sound_header(archive, result) ? archive_entry_pathname(entry) : NULL;
+        uselocale(before);
+        *member = (rec_archive_member){0};
+        if (result == ARCHIVE_EOF)
+            return archive->is_zip ? check_zip_end(archive, err) : check_tar_end(archive, err);
+        if (!name || !*name)
+            return fail(archive, "the archive", err);
+        if (archive->is_zip)
+            note_zip_member(archive, entry, name);
+        while (name[0] == '/' || rec_starts_with(name, "./"))
+            name++;
+        archive->name.size = 0;
+        rec_buf_add_text(&archive->name, name);
+        member->name = rec_buf_text(&archive->name);
+        member->is_link =
+            archive_entry_hardlink(entry) || archive_entry_filetype(entry) == AE_IFLNK;
+        member->size = (uint64_t)REC_MAX(archive_entry_size(entry), 0);
+        if (member->is_link || archive_entry_filetype(entry) == AE_IFREG)
+            return REC_OK;
+    }
+}
+
+rec_status rec_archive_read(rec_archive *archive, rec_buf *content, rec_error *err)
+{
+    for (size_t start = content->size; content->size - start <= REC_MAX_EXAMPLE_BYTES;) {
+        uint8_t *room = rec_buf_reserve(content, READ_STEP_BYTES);
+        la_ssize_t size = archive_read_data(archive->reader, room, READ_STEP_BYTES);
+        if (size == 0 && archive->is_zip)
+            archive->members.items[archive->members.count - 1].size = content->size - start;
+        if (size <= 0)
+            return size == 0 ? REC_OK : fail(archive, "the archive", err);
+        content->size += (size_t)size;
+    }
+    return rec_fail(err, REC_LIMIT, "\"%s\" is past the limit of 2 GiB for an Example",
+                    rec_buf_text(&archive->name));
+}
+
+void rec_archive_free(rec_archive *archive)
+{
+    if (!archive)
+        return;
+    archive_read_free(archive->reader);
+    if (archive->utf8)
+        freelocale(archive->utf8);
+    rec_source_free(archive->source);
+    rec_buf_free(&archive->name);
+    rec_buf_free(&archive->earlier);
+    free(archive->members.items);
+    free(archive->directory.items);
+    free(archive);
+}

@@ -1,0 +1,51 @@
+/* Lays a feed's records out as shards, in order or shuffled, and commits them. */
+#ifndef REC_OUTPUT_SHARD_SHARD_H
+#define REC_OUTPUT_SHARD_SHARD_H
+
+#include "stream/feed.h"
+
+typedef struct {
+    const char *destination;
+    const char *compress; /* NULL: by the extension */
+    uint64_t shard_bytes; /* 0 for the default */
+    uint64_t shard_count; /* for each split of a TFDS directory; 0 for TFDS's own rule */
+    bool balance_bytes;
+    bool shuffle;
+    uint64_t seed;
+    const char *temp;
+    bool manifest, no_manifest;
+    bool tfds;
+    uint64_t expect_records; /* REC_UNKNOWN if not given */
+} rec_shard_options;
+
+typedef struct {
+    char *path;
+    rec_shard_entry entry;
+} rec_written_shard;
+
+typedef struct {
+    char *name; /* as a user would type it */
+    uint64_t shards;
+    rec_tally total;
+} rec_written_set;
+
+typedef struct {
+    bool committed;
+    rec_written_set *sets;
+    size_t set_count;
+    rec_written_shard *shards;
+    size_t count;
+    rec_tally total;
+    rec_estimate estimate; /* of a dry run */
+} rec_shard_report;
+
+/* Called once the destination is locked and recovered, since it may be an input too. */
+typedef rec_status rec_feed_maker(const rec_context *context, const void *argument, rec_feed **feed,
+                                  rec_error *err);
+
+REC_MUST rec_status rec_shard_run(const rec_context *context, const rec_shard_options *options,
+                                  rec_feed_maker *make_feed, const void *argument,
+                                  rec_shard_report *report, rec_error *err);
+void rec_shard_report_free(rec_shard_report *report);
+
+#endif

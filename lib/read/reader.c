@@ -1,0 +1,120 @@
+#include "read/reader.h"
+
+#include "base/alloc.h"
+#include "read/listed.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct rec_reader {
+    const rec_context *context;
+    rec_scan *scan;
+    const rec_input *file;
+    rec_reader_options options;
+    rec_compression compression;
+    rec_tally tally;
+};
+
+rec_status rec_reader_open_source(const rec_context *context, const rec_input *file,
+                                  const rec_reader_options *options, rec_source **stored,
+                                  rec_reader **reader, rec_error *err)
+{
+    rec_scan_options scan_options = {.offset = options->offset,
+                                     .record = options->record,
+                                     .whole_bytes = options->whole_up_to,
+                                     .memory_bytes = options->memory_bytes,
+                                     .count_progress = options->count_progress,
+                                     .never_join = options->never_join,
+                                     .first_damage_only = true};
+    rec_scan *scan;
+    *reader = NULL;
+    REC_TRY(rec_scan_open(context, file, &scan_options, stored, &scan, err));
+    *reader = rec_alloc(1, sizeof **reader);
+    **reader = (rec_reader){.context = context,
+                            .scan = scan,
+                            .file = file,
+                            .options = *options,
+                            .compression = rec_scan_get_result(scan)->compression};
+    return REC_OK;
+}
+
+rec_status rec_reader_open(const rec_context *context, const rec_input *file,
+                           const rec_reader_options *options, rec_reader **reader, rec_error *err)
+{
+    return rec_reader_open_source(context, file, options, NULL, reader, err);
+}
+
+/* The machine returned wrong bytes; but if the true ones are damaged too, that matters more. */
+static rec_status fail_unstable(rec_reader *reader, const rec_finding *first, rec_error *err)
+{
+    rec_finding unstable = *first;
+    rec_scan_event event;
+    do {
+        REC_TRY(rec_scan_next(reader->scan, &event, err));
+        if (event.finding && event.finding->id != REC_FINDING_UNSTABLE_READ)
+            return rec_fail_finding(err, event.finding);
+    } while ((event.finding || event.batch.bytes.size > 0) &&
+             rec_scan_get_result(reader->scan)->offset < unstable.offset + unstable.length);
+    return rec_fail_finding(err, &unstable);
+}
+
+static rec_status fail_too_large(const rec_reader *reader, const rec_batch *batch, rec_error *err)
+{
+    rec_error_set(err, REC_LIMIT,
+                  "record %" PRIu64 " of \"%s\" has %s, and must be held whole in at most %s",
+                  batch->record, reader->file->path,
+                  rec_size_text(batch->frame_bytes - REC_FRAMING_BYTES).text,
+                  rec_size_text(reader->options.whole_up_to).text);
+    return rec_hint(err, "rec-verify, rec-cp and rec-shard take records of any size");
+}
+
+static rec_status require_as_listed(const rec_reader *reader, rec_error *err)
+{
+    rec_scan_result result = *rec_scan_get_result(reader->scan);
+    rec_finding finding;
+    bool misread;
+    REC_TRY(rec_scan_find_misread(reader->context, reader->file, false, &result, &misread, &finding,
+                                  err));
+    if (misread || !rec_scan_is_as_listed(reader->file, &result, &finding))
+        return rec_fail_finding(err, &finding);
+    if (result.tally.records > 0 || reader->file->if_empty != REC_EMPTY_IS_BAD)
+        return REC_OK;
+    rec_describe_empty_file(reader->file, &finding);
+    return rec_fail_finding(err, &finding);
+}
+
+rec_status rec_reader_next(rec_reader *reader, rec_batch *batch, rec_error *err)
+{
+    rec_scan_event event;
+    *batch = (rec_batch){0};
+    REC_TRY(rec_scan_next(reader->scan, &event, err));
+    if (event.finding && event.finding->id == REC_FINDING_UNSTABLE_READ)
+        return fail_unstable(reader, event.finding, err);
+    if (event.finding)
+        return rec_fail_finding(err, event.finding);
+    if (event.batch.fragment && reader->options.whole_up_to > 0)
+        return fail_too_large(reader, &event.batch, err);
+
+    reader->tally = rec_scan_get_result(reader->scan)->tally;
+    *batch = event.batch;
+    if (batch->bytes.size > 0 || reader->options.offset > 0)
+        return REC_OK;
+    return require_as_listed(reader, err);
+}
+
+rec_compression rec_reader_compression(const rec_reader *reader)
+{
+    return reader->compression;
+}
+
+const rec_tally *rec_reader_tally(const rec_reader *reader)
+{
+    return &reader->tally;
+}
+
+void rec_reader_free(rec_reader *reader)
+{
+    if (reader)
+        rec_scan_free(reader->scan);
+    free(reader);
+}

@@ -1,0 +1,90 @@
+#include "read/transfer.h"
+
+#include "base/alloc.h"
+#include "dataset/likeness.h"
+#include "read/reader.h"
+#include "store/path.h"
+
+/* Hands on what it reads. It lives on the stack, so freeing it does nothing. */
+typedef struct {
+    rec_source source;
+    rec_source *stored;
+    rec_sink *sink;
+    rec_observer *progress;
+    bool want_sums;
+    rec_shard_entry *entry;
+} tee;
+
+static rec_status tee_next(rec_source *source, rec_view *bytes, rec_error *err)
+{
+    tee *self = (tee *)source;
+    REC_TRY(rec_source_next(self->stored, bytes, err));
+    if (bytes->size == 0)
+        return REC_OK;
+    self->entry->size += bytes->size;
+    if (self->want_sums) {
+        self->entry->crc32c = rec_crc32c(self->entry->crc32c, bytes->data, bytes->size);
+        self->entry->crc64 = rec_crc64(self->entry->crc64, bytes->data, bytes->size);
+    }
+    rec_progress_add(self->progress, bytes->size);
+    return self->sink ? rec_sink_write(self->sink, *bytes, err) : REC_OK;
+}
+
+static void tee_free(rec_source *source)
+{
+    (void)source;
+}
+
+static rec_status check_records(const rec_context *context, const rec_input *file, tee *through,
+                                rec_error *err)
+{
+    rec_source *source = &through->source;
+    rec_reader *reader = NULL;
+    rec_batch batch;
+    /* A download has one core for all its work, so there a copy saved is time saved. */
+    rec_reader_options options = {.never_join = rec_path_is_url(file->path)};
+    REC_TRY(rec_reader_open_source(context, file, &options, &source, &reader, err));
+    rec_status status;
+    do {
+        status = rec_reader_next(reader, &batch, err);
+    } while (status == REC_OK && batch.bytes.size > 0);
+    through->entry->tally = *rec_reader_tally(reader);
+    through->entry->compression = rec_reader_compression(reader);
+    rec_reader_free(reader);
+    return status;
+}
+
+static rec_status pass_rest(tee *through, rec_error *err)
+{
+    rec_view bytes;
+    do {
+        REC_TRY(tee_next(&through->source, &bytes, err));
+    } while (bytes.size > 0);
+    return REC_OK;
+}
+
+rec_status rec_transfer(const rec_context *context, const rec_input *file,
+                        const rec_transfer_options *options, rec_sink *sink,
+                        rec_transfer_result *result, rec_error *err)
+{
+    static const rec_source_ops ops = {tee_next, tee_free};
+    rec_read_options reading = {.pinned = file->info.kind == REC_FILE ? &file->info : NULL,
+                                .inflates = true,
+                                .memory_bytes = options->memory_bytes};
+    tee through = {.source.ops = &ops,
+                   .sink = sink,
+                   .progress = options->count_progress ? context->observer : NULL,
+                   .want_sums = options->want_sums,
+                   .entry = &result->entry};
+    *result = (rec_transfer_result){.checked = options->check == REC_CHECK_RECORDS};
+    REC_TRY(rec_store_open(context->input, file->path, &reading, &through.stored, err));
+    rec_status status = REC_OK;
+    if (options->check == REC_CHECK_IF_RECORDS)
+        status = rec_source_starts_like_records(through.stored, &result->checked, err);
+    if (status == REC_OK && result->checked)
+        status = check_records(context, file, &through, err);
+    if (status == REC_OK)
+        status = pass_rest(&through, err);
+    rec_source_free(through.stored);
+    return status;
+}

@@ -1,0 +1,102 @@
+/*
+ * A feed is where the records of rec-shard or rec-write come from: an ordered row of pieces, each
+ * of which any process can read, as often as it likes, to get the same framed records.
+ * A shuffle keys each record by its piece and its index there, so how inputs map to pieces must
+ * never depend on threads, memory or the release. Many cursors may be open at once.
+ *
+ * A feed that guesses types may fail any read with REC_AGAIN. All output is then discarded, every
+ * piece is surveyed, and the job starts again. A durable job and standard output survey first.
+ */
+#ifndef REC_STREAM_FEED_H
+#define REC_STREAM_FEED_H
+
+#include "dataset/dataset.h"
+#include "job/job.h"
+#include "record/tally.h"
+
+typedef struct {
+    const char *path;      /* for messages */
+    uint64_t stored_bytes; /* REC_UNKNOWN for a stream */
+    uint8_t split;         /* of records whose batch names none */
+    /* The TFRecord file that this piece is, whose mark offsets are those of frames; or NULL. */
+    const rec_input *file;
+} rec_piece;
+
+/* A place in a piece from which reading can start. The two numbers are the feed's own. */
+typedef struct {
+    uint64_t offset, line;
+} rec_mark;
+
+typedef enum {
+    REC_READ_COUNT,   /* only counts, splits and marks matter, so batches may have no bytes */
+    REC_READ_MEASURE, /* the true bytes, but checks that drop no record may wait for the write */
+    REC_READ_WRITE,
+} rec_read_purpose;
+
+typedef struct {
+    size_t piece;
+    const rec_mark *from; /* NULL for the start */
+    uint64_t record;      /* the index in the piece of the record at `from` */
+    rec_read_purpose purpose;
+    unsigned threads;
+    size_t memory_bytes;
+    bool count_progress; /* add the stored bytes read to the context's progress */
+} rec_feed_request;
+
+typedef struct {
+    rec_batch batch;       /* only bytes, count and the fragment's fields are used */
+    const uint8_t *splits; /* one for each record, or NULL; never for fragments */
+    bool has_mark;         /* reading from `mark` would start with this batch's first record */
+    rec_mark mark;
+    bool end; /* there was no more */
+} rec_feed_batch;
+
+typedef struct rec_feed rec_feed;
+typedef struct rec_feed_cursor rec_feed_cursor;
+
+/* What a feed may add to the destination once all records are staged. */
+typedef struct {
+    rec_txn *txn;               /* NULL for standard output */
+    const char *tfds_directory; /* relative to the transaction's root; NULL without --tfds */
+    json_object *tfds_info;     /* may be amended */
+    uint64_t records;           /* in all splits */
+} rec_feed_outputs;
+
+typedef struct {
+    rec_status (*open)(rec_feed *feed, const rec_feed_request *request, rec_feed_cursor **cursor,
+                       rec_error *err);
+    /* The batch is valid until the next call. */
+    rec_status (*next)(rec_feed_cursor *cursor, rec_feed_batch *batch, rec_error *err);
+    void (*close)(rec_feed_cursor *cursor);
+    /* Names, through rec_job_add_input, every file on which the output depends. */
+    rec_status (*add_inputs)(rec_feed *feed, rec_job *job, rec_error *err);
+    void (*free)(rec_feed *feed);
+    /* The rest is optional. Learns types and labels from request->piece, in any process. */
+    rec_status (*survey)(rec_feed *feed, const rec_feed_request *request, json_object **result,
+                         rec_error *err);
+    /* Gets each piece's untrusted result, in order. After the last, nothing is guessed. */
+    rec_status (*absorb)(rec_feed *feed, size_t piece, json_object *result, rec_error *err);
+    /* Just before the commit, in the process that commits: features.json, labels, rejects. */
+    rec_status (*finish)(rec_feed *feed, const rec_feed_outputs *outputs, rec_error *err);
+} rec_feed_ops;
+
+/* The first member of an implementation's cursor. */
+struct rec_feed_cursor {
+    rec_feed *feed;
+};
+
+/* The first member of an implementation. */
+struct rec_feed {
+    const rec_feed_ops *ops;
+    const rec_piece *pieces;
+    size_t piece_count;
+    rec_strings splits;    /* their names; none if the records are not split */
+    bool one_pass;         /* some piece is a stream: each is read once, in order, with no survey */
+    bool needs_survey;     /* guessing will not do: labels to discover, rejects to count... */
+    bool guesses;          /* may give REC_AGAIN until it is surveyed */
+    bool converts;         /* reading is bound by CPU, and one cursor can use many threads */
+    bool splits_by_record; /* a feed of TFRecord files: their manifests do not tell the splits */
+    json_object *tfds_info; /* of the TFDS directory that is being read, or NULL; borrowed */
+};
+
+#endif

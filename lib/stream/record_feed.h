@@ -1,0 +1,18 @@
+/* The feed of rec-shard: TFRecord files, checked as they are read. Each file is a piece. */
+#ifndef REC_STREAM_RECORD_FEED_H
+#define REC_STREAM_RECORD_FEED_H
+
+#include "output/shard/shard.h"
+
+typedef struct {
+    const char *const *datasets; /* each perhaps as SPLIT=DATASET */
+    size_t count;
+    const char *split, *split_key;
+    bool tfds;
+    bool keep_apart; /* the destination has a place for each split */
+} rec_record_feed_options;
+
+/* Takes a rec_record_feed_options, which must outlive the feed. */
+rec_feed_maker rec_record_feed_new;
+
+#endif

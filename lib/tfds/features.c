@@ -1,0 +1,174 @@
+#include "tfds/features.h"
+
+#include "base/alloc.h"
+#include "json/json.h"
+
+#include <stdlib.h>
+
+#define MAX_KEY_PARTS 16
+
+/* Makes `node` a feature of a class of TFDS, and returns the member that describes it. */
+static json_object *set_class(json_object *node, const char *class_name, const char *member)
+{
+    char *name = rec_format("tensorflow_datasets.core.features.%s", class_name);
+    rec_json_set_text(node, "pythonClassName", name);
+    free(name);
+    return rec_json_set(node, member, rec_json_object());
+}
+
+static json_object *make_dict(json_object *node)
+{
+    return rec_json_set(set_class(node, "features_dict.FeaturesDict", "featuresDict"), "features",
+                        rec_json_object());
+}
+
+static json_object *new_length(int64_t length)
+{
+    return rec_allocated(json_object_new_int64(length));
+}
+
+static void set_shape(json_object *body, const char *dtype, const int64_t *shape, unsigned rank)
+{
+    json_object *holder = rec_json_set(body, "shape", rec_json_object());
+    json_object *dimensions = rec_json_set(holder, "dimensions", rec_json_array());
+    for (unsigned i = 0; i < rank; i++)
+        rec_json_push(dimensions, new_length(shape[i]));
+    rec_json_set_text(body, "dtype", dtype);
+}
+
+static int64_t length_or(uint64_t length, int64_t otherwise)
+{
+    return length ? (int64_t)length : otherwise;
+}
+
+static const char *dtype_of(rec_type type)
+{
+    rec_kind kind = rec_type_kind(type);
+    return type == REC_TYPE_BOOL    ? "bool"
+           : kind == REC_KIND_INT64 ? "int64"
+           : kind == REC_KIND_FLOAT ? "float32"
+                                    : "string";
+}
+
+static void describe_value(json_object *node, const rec_feature_spec *spec, const int64_t *shape,
+                           unsigned rank)
+{
+    if (spec->type == REC_TYPE_TEXT && rank == 0) {
+        set_class(node, "text_feature.Text", "text");
+    } else if (spec->type == REC_TYPE_LABEL && rank == 0) {
+        rec_json_set_count(set_class(node, "class_label_feature.ClassLabel", "classLabel"),
+                           "numClasses", rec_feature_spec_classes(spec));
+    } else if (spec->type == REC_TYPE_IMAGE && rank == 0) {
+        int64_t pixels[] = {length_or(spec->height, REC_ANY_LENGTH),
+                            length_or(spec->width, REC_ANY_LENGTH), length_or(spec->channels, 3)};
+        set_shape(set_class(node, "image_feature.Image", "image"), "uint8", pixels, 3);
+    } else {
+        json_object *tensor =
+            set_class(node, rank ? "tensor_feature.Tensor" : "scalar.Scalar", "tensor");
+        set_shape(tensor, dtype_of(spec->type), shape, rank);
+        rec_json_set_text(tensor, "encoding", "none");
+    }
+}
+
+/* Lists become Sequences where a Tensor will not do: of labels, of images, and ragged ones. */
+static void describe_feature(json_object *node, const rec_feature_spec *spec)
+{
+    unsigned variable = 0, sequences = 0;
+    for (unsigned i = 0; i < spec->rank; i++)
+        variable += spec->shape[i] == REC_ANY_LENGTH;
+    if (variable > 1)
+        sequences = spec->rank;
+    else if (spec->rank == 1 && (spec->type == REC_TYPE_TEXT || spec->type == REC_TYPE_LABEL))
+        sequences = 1;
+    for (unsigned i = 0; i < sequences; i++) {
+        json_object *sequence = set_class(node, "sequence_feature.Sequence", "sequence");
+        rec_json_set(sequence, "length", new_length(spec->shape[i]));
+        node = rec_json_set(sequence, "feature", rec_json_object());
+    }
+    /* Two Sequences would mean a ragged list, so images in a grid are read as one row of them. */
+    if (spec->type == REC_TYPE_IMAGE && sequences < spec->rank) {
+        json_object *sequence = set_class(node, "sequence_feature.Sequence", "sequence");
+        rec_json_set(sequence, "length",
+                     new_length(spec->rank == 1 ? spec->shape[0] : REC_ANY_LENGTH));
+        node = rec_json_set(sequence, "feature", rec_json_object());
+        sequences = spec->rank;
+    }
+    describe_value(node, spec, spec->shape + sequences, spec->rank - sequences);
+}
+
+static rec_status fail_key(const char *key, const char *why, rec_error *err)
+{
+    rec_error_set(err, REC_BAD_DATA, "TFDS cannot describe the key \"%s\": %s", key, why);
+    return rec_hint(err, "write plain shards, without --tfds, or change the source data");
+}
+
+/* The node for `a/b` is `b` in the dictionary `a`. */
+static rec_status add_feature(json_object *dict, const char *key, const rec_feature_spec *spec,
+                              rec_error *err)
+{
+    size_t parts = 0;
+    for (const char *part = key;; part += strcspn(part, "/") + 1) {
+        size_t size = strcspn(part, "/");
+        if (size == 0 || ++parts > MAX_KEY_PARTS)
+            return fail_key(key, "between slashes it must have from 1 to 16 parts, none empty",
+                            err);
+        char *name = rec_strndup(part, size);
+        json_object *node = rec_json_get(dict, name, json_type_object);
+        bool is_new = !node;
+        if (is_new)
+            node = rec_json_set(dict, name, rec_json_object());
+        free(name);
+        if (part[size] == 0 && is_new) {
+            describe_feature(node, spec);
+            return REC_OK;
+        }
+        dict = is_new ? make_dict(node)
+                      : rec_json_get(rec_json_get(node, "featuresDict", json_type_object),
+                                     "features", json_type_object);
+        if (!dict || part[size] == 0)
+            return fail_key(key, "one key has both a value and other keys below it", err);
+    }
+}
+
+static rec_status add_features(json_object *dict, const rec_schema *schema, rec_error *err)
+{
+    for (size_t i = 0; i < schema->keys.count; i++) {
+        const char *key = (const char *)schema->keys.items[i].data;
+        const rec_feature_spec *spec = &schema->features[i];
+        if (spec->feature_list)
+            return fail_key(key, "it is a feature list, and TFDS does not read SequenceExamples",
+                            err);
+        if (strlen(key) != schema->keys.items[i].size)
+            return fail_key(key, "it holds a zero byte", err);
+        if (spec->type != REC_TYPE_ANY)
+            REC_TRY(add_feature(dict, key, spec, err));
+    }
+    if (json_object_object_length(dict) == 0)
+        return rec_fail(err, REC_BAD_DATA, "TFDS needs features, but no record has a value");
+    return REC_OK;
+}
+
+rec_status rec_tfds_features(const rec_schema *schema, json_object **features, rec_error *err)
+{
+    *features = rec_json_object();
+    rec_status status = add_features(make_dict(*features), schema, err);
+    if (status != REC_OK) {
+        json_object_put(*features);
+        *features = NULL;
+    }
+    return status;
+}
+
+char *rec_labels_file_name(rec_view key)
+{
+    char *name = rec_format("%.*s.labels.txt", (int)key.size, (const char *)key.data);
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '-';
+    return name;
+}
+
+void rec_labels_format(const rec_strings *labels, rec_buf *text)
+{
+    for (size_t i = 0; i < labels->count; i++)
+        rec_buf_printf(text, "%s\n", labels->items[i]);
+}

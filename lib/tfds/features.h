@@ -1,0 +1,17 @@
+/* A schema as the files that tell TFDS how to decode it: features.json and the label files. */
+#ifndef REC_TFDS_FEATURES_H
+#define REC_TFDS_FEATURES_H
+
+#include "example/schema.h"
+
+/*
+ * Every feature needs a shape; several variable lengths mean a ragged list. Features of type `any`
+ * are left out. REC_BAD_DATA for what TFDS cannot describe.
+ */
+REC_MUST rec_status rec_tfds_features(const rec_schema *schema, json_object **features,
+                                      rec_error *err);
+/* `a/b` gives `a-b.labels.txt`; the caller frees it. */
+char *rec_labels_file_name(rec_view key);
+void rec_labels_format(const rec_strings *labels, rec_buf *text);
+
+#endif

@@ -1,0 +1,329 @@
+#include "tools/repair/repair.h"
+
+#include "base/alloc.h"
+#include "base/loss.h"
+#include "base/parallel.h"
+#include "output/replace_parts.h"
+#include "store/path.h"
+#include "store/stdout.h"
+#include "tfds/info.h"
+#include "tools/repair/shape.h"
+#include "txn/txn.h"
+#include "json/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* A scan's buffer and a damaged record, then a decoder and a request for each copy. */
+#define SCAN_BYTES (12 * REC_MIB)
+#define COPY_BYTES (4 * REC_MIB)
+
+typedef struct {
+    const rec_context *context;
+    const rec_repair_options *options;
+    rec_repair_report *report;
+    rec_repair_shape shape;
+    rec_txn *txn; /* NULL for standard output */
+    rec_loss_limit allowed;
+    unsigned workers;
+    atomic_llong note_bytes_left;
+    size_t stream_bytes; /* for each worker's source, and for its sink */
+} repairer;
+
+static rec_status share_memory(repairer *self, rec_error *err)
+{
+    rec_context half = *self->context;
+    const rec_context *context = &half;
+    half.memory_bytes /= 2;
+    self->note_bytes_left = (long long)half.memory_bytes;
+    const rec_shard_plan *first = self->shape.plans;
+    rec_store_traits from, to = {0};
+    REC_TRY(rec_store_get_traits(context->input, first->copies->path, &from, err));
+    if (self->txn)
+        to = rec_txn_area(self->txn)->traits;
+    rec_codec codec = first->has_codec ? first->codec : (rec_codec){REC_ZSTD, 0};
+    size_t fixed =
+        SCAN_BYTES + COPY_BYTES * self->options->others.count + rec_encoder_memory(codec, 1);
+    unsigned workers = rec_context_workers(context, REC_MAX(from.streams, to.streams),
+                                           fixed + from.min_source_bytes + to.min_sink_bytes);
+    self->workers = (unsigned)REC_MIN(workers, self->shape.count);
+    self->stream_bytes = (REC_MAX(context->memory_bytes / self->workers, fixed) - fixed) / 2;
+    return REC_OK;
+}
+
+static rec_status protect_parts(const repairer *self, rec_error *err)
+{
+    const rec_repair_shape *shape = &self->shape;
+    rec_landing *files = rec_alloc(shape->count, sizeof *files);
+    for (size_t i = 0; i < shape->group_count; i++) {
+        const rec_repair_group *group = &shape->groups[i];
+        bool is_part = !group->set.is_set && (group->count > 1 || group->dataset->is_part);
+        for (size_t j = group->first; j < group->first + group->count; j++)
+            files[j] = (rec_landing){shape->plans[j].copies->path, shape->names.items[j], is_part};
+    }
+    if (shape->count > 1)
+        rec_guard_parts(self->txn, files, shape->count);
+    rec_status status =
+        rec_refuse_stale_parts(self->context, shape->root, files, shape->count, err);
+    free(files);
+    return status;
+}
+
+/* A repaired shard is a copy. One that was missing takes after its neighbours. */
+static void set_modes(const repairer *self, const rec_repair_group *group)
+{
+    const rec_shard_plan *plans = self->shape.plans + group->first;
+    mode_t usual = 0;
+    for (size_t i = 0; usual == 0 && i < group->count; i++)
+        usual = plans[i].copies->info.mode;
+    for (size_t i = 0; usual != 0 && i < group->count; i++)
+        rec_txn_set_mode(self->txn, self->shape.names.items[group->first + i],
+                         plans[i].copies->info.mode ? plans[i].copies->info.mode : usual);
+}
+
+static rec_status begin(repairer *self, rec_error *err)
+{
+    const rec_context *context = self->context;
+    const rec_repair_shape *shape = &self->shape;
+    rec_txn_options options = {.root = shape->root,
+                               .key = shape->key,
+                               .new_directory = shape->new_directory,
+                               .overwrite = context->overwrite,
+                               .read_back = context->read_back,
+                               .dry_run = context->dry_run,
+                               .observer = context->observer};
+    REC_TRY(rec_txn_begin(context->output, &options, &self->txn, err));
+    if (shape->to_directory)
+        REC_TRY(protect_parts(self, err));
+    for (size_t i = 0; i < shape->group_count; i++) {
+        const rec_repair_group *group = &shape->groups[i];
+        set_modes(self, group);
+        if (group->set.is_set)
+            REC_TRY(rec_txn_claim_set(self->txn, &group->set, err));
+        for (size_t j = 0; !group->set.is_set && j < group->count; j++)
+            REC_TRY(rec_txn_claim_file(self->txn, shape->names.items[group->first + j], err));
+    }
+    return rec_txn_announce(self->txn, err);
+}
+
+static rec_status plan_shard(void *context, size_t item, unsigned worker, rec_error *err)
+{
+    repairer *self = context;
+    (void)worker;
+    self->shape.plans[item].survey.bytes_left = &self->note_bytes_left;
+    return rec_shard_plan_make(self->context, self->options->rewrite_crcs, self->stream_bytes,
+                               &self->shape.plans[item], err);
+}
+
+static void count_steps(rec_repair_report *report, const rec_shard_plan *plan,
+                        const rec_repaired_shard *shard)
+{
+    for (size_t i = 0; i < shard->step_count; i++) {
+        const rec_repair_step *step = &shard->steps[i];
+        if (step->action == REC_REPAIR_LOST) {
+            report->lost += step->records;
+            report->loss_is_estimate |=
+                !step->certain && rec_shard_plan_listed_records(plan) == REC_UNKNOWN;
+        } else {
+            report->mended += step->records;
+            report->unconfirmed += step->certain ? 0 : step->records;
+        }
+    }
+}
+
+static void report_lengths(repairer *self, const rec_repair_group *group)
+{
+    for (size_t i = 0; group->tfds_lengths && i < group->count; i++) {
+        rec_repaired_shard *shard = &self->report->shards[group->first + i];
+        shard->old_length = group->tfds_lengths[i];
+        shard->changes_length = shard->old_length != shard->entry.tally.records;
+        self->report->changed_lengths += shard->changes_length;
+    }
+}
+
+static void draw_up_report(repairer *self)
+{
+    const rec_repair_shape *shape = &self->shape;
+    rec_repair_report *report = self->report;
+    uint64_t filled = 0;
+    for (size_t i = 0; i < shape->count; i++) {
+        report->kept += shape->plans[i].kept;
+        filled += shape->plans[i].kept > 0;
+    }
+    for (size_t i = 0; i < shape->count; i++) {
+        rec_repaired_shard *shard = REC_APPEND(report->shards, report->count);
+        shard->from = rec_path_printable(shape->plans[i].copies->path);
+        shard->to = self->txn ? rec_path_join(shape->root, shape->names.items[i]) : rec_strdup("-");
+        rec_shard_plan_describe(&shape->plans[i], report->kept / REC_MAX(filled, 1), shard);
+        count_steps(report, &shape->plans[i], shard);
+    }
+    for (size_t i = 0; i < shape->group_count; i++)
+        report_lengths(self, &shape->groups[i]);
+}
+
+static rec_status judge_loss(const repairer *self, rec_error *err)
+{
+    const rec_repair_report *report = self->report;
+    for (size_t i = 0; i < self->shape.group_count; i++) {
+        const rec_repair_group *group = &self->shape.groups[i];
+        uint64_t kept = 0;
+        for (size_t j = 0; j < group->count; j++)
+            kept += self->shape.plans[group->first + j].kept;
+        if (kept == 0) {
+            rec_error_set(err, REC_BAD_DATA, "no record of \"%s\" can be saved",
+                          group->dataset->name);
+            return rec_hint(err, "rec-verify says what it is; --other takes a second copy");
+        }
+    }
+    double total = (double)report->kept + (double)report->lost;
+    if (rec_loss_is_allowed(self->allowed, report->lost, report->kept))
+        return REC_OK;
+    rec_error_set(err, REC_BAD_DATA,
+                  "%s%" PRIu64 " of %.0f records would be lost, which is more than --max-loss "
+                  "allows, so nothing was written",
+                  report->loss_is_estimate ? "about " : "", report->lost, total);
+    return rec_hint(err, "give another copy with --other, or accept the loss: --max-loss %" PRIu64,
+                    report->lost);
+}
+
+static rec_status write_shard(void *context, size_t item, unsigned worker, rec_error *err)
+{
+    const repairer *self = context;
+    const rec_shard_plan *plan = &self->shape.plans[item];
+    rec_shard_entry *entry = &self->report->shards[item].entry;
+    rec_staged *staged = NULL;
+    (void)worker;
+    if (self->txn)
+        REC_TRY(rec_txn_create(self->txn, self->shape.names.items[item], plan->copies->info.size,
+                               self->stream_bytes, &staged, err));
+    rec_status status =
+        rec_shard_plan_write(self->context, plan, self->stream_bytes,
+                             staged ? rec_staged_sink(staged) : rec_stdout_sink(), entry, err);
+    if (status == REC_OK && entry->tally.records != plan->kept)
+        status = rec_fail_second_reading(plan->copies, REC_UNKNOWN, err);
+    if (status == REC_OK && staged)
+        status = rec_txn_add(self->txn, self->shape.names.items[item], &staged, err);
+    rec_staged_free(staged);
+    return status;
+}
+
+/* Numbered parts have a manifest each, if they had one or need it to vouch for being empty. */
+static rec_status put_part_manifests(const repairer *self, const rec_repair_group *group,
+                                     const rec_manifest *all, rec_error *err)
+{
+    for (size_t i = 0; i < group->count; i++) {
+        rec_manifest one = {.shards = &all->shards[i], .count = 1};
+        rec_set_name name = rec_set_name_of_file(self->shape.names.items[group->first + i]);
+        if (self->options->manifest || self->shape.plans[group->first + i].copies->expected ||
+            one.shards->tally.records == 0)
+            REC_TRY(rec_txn_put_manifest(self->txn, &name, &one, err));
+    }
+    return REC_OK;
+}
+
+static rec_status put_metadata(repairer *self, const rec_repair_group *group, rec_error *err)
+{
+    const rec_repair_options *options = self->options;
+    char *const *names = self->shape.names.items + group->first;
+    rec_manifest manifest = {0};
+    for (size_t i = 0; i < group->count; i++) {
+        rec_shard_entry *entry = REC_APPEND(manifest.shards, manifest.count);
+        *entry = self->report->shards[group->first + i].entry;
+        entry->name = rec_strdup(rec_path_base(names[i]));
+    }
+    if (self->shape.tfds_info)
+        rec_tfds_info_set_lengths(self->shape.tfds_info, group->dataset->tfds_split, &manifest);
+    bool wanted =
+        group->set.is_set || (group->count == 1 && (options->manifest || group->dataset->manifest));
+    rec_status status = REC_OK;
+    if (wanted && !options->no_manifest) {
+        rec_set_name set = group->set.is_set ? group->set : rec_set_name_of_file(names[0]);
+        status = rec_txn_put_manifest(self->txn, &set, &manifest, err);
+    } else if (!options->no_manifest && group->count > 1 && !group->dataset->set.is_set &&
+               !group->dataset->tfds_split) {
+        status = put_part_manifests(self, group, &manifest, err);
+    }
+    rec_manifest_free(&manifest);
+    return status;
+}
+
+/* Only then do the source's files in other formats still hold what the shards do. */
+static bool keeps_tfds_shards(const repairer *self)
+{
+    return !self->shape.tfds_shards_differ && self->report->lost == 0 &&
+           self->report->changed_lengths == 0;
+}
+
+static rec_status put_tfds_files(repairer *self, rec_error *err)
+{
+    rec_repair_shape *shape = &self->shape;
+    const char *prefix = shape->new_directory ? shape->new_directory : "";
+    rec_strings splits = {0};
+    for (size_t i = 0; i < shape->group_count; i++)
+        rec_strings_add(&splits, shape->groups[i].dataset->tfds_split);
+    rec_tfds_info_keep_splits(shape->tfds_info, &splits);
+    rec_strings_free(&splits);
+    REC_TRY(rec_tfds_files_copy(self->context, &shape->tfds_files, keeps_tfds_shards(self),
+                                shape->tfds_info, self->txn, prefix, err));
+    char *name = rec_path_join(prefix, REC_TFDS_INFO);
+    char *text = rec_format("%s\n", rec_json_pretty(shape->tfds_info));
+    rec_status status = rec_txn_put(self->txn, name, rec_view_text(text), err);
+    free(text);
+    free(name);
+    return status;
+}
+
+static rec_status repair(repairer *self, rec_error *err)
+{
+    const rec_context *context = self->context;
+    rec_repair_shape *shape = &self->shape;
+    const char *max_loss = self->options->max_loss;
+    REC_TRY(rec_loss_limit_parse(max_loss ? max_loss : "0", &self->allowed, err));
+    REC_TRY(rec_repair_shape_make(context, self->options, shape, err));
+    if (strcmp(self->options->destination, "-") != 0)
+        REC_TRY(begin(self, err));
+    REC_TRY(share_memory(self, err));
+    rec_progress_phase(context->observer, "examine", rec_datasets_stored_bytes(&shape->sources));
+    REC_TRY(rec_parallel_for(shape->count, self->workers, plan_shard, self, err));
+    draw_up_report(self);
+    REC_TRY(judge_loss(self, err));
+    if (context->dry_run)
+        return REC_OK;
+
+    rec_progress_phase(context->observer, "write", REC_UNKNOWN);
+    REC_TRY(rec_parallel_for(shape->count, self->txn ? self->workers : 1, write_shard, self, err));
+    for (size_t i = 0; self->txn && i < shape->group_count; i++)
+        REC_TRY(put_metadata(self, &shape->groups[i], err));
+    if (shape->tfds_info)
+        REC_TRY(put_tfds_files(self, err));
+    if (self->txn)
+        REC_TRY(rec_txn_commit(self->txn, err));
+    self->report->committed = true;
+    return REC_OK;
+}
+
+rec_status rec_repair_run(const rec_context *context, const rec_repair_options *options,
+                          rec_repair_report *report, rec_error *err)
+{
+    repairer self = {.context = context, .options = options, .report = report};
+    *report = (rec_repair_report){0};
+    if (options->tfds && strcmp(options->destination, "-") == 0)
+        return rec_fail(err, REC_USAGE, "--tfds writes a directory, not standard output");
+    rec_status status = repair(&self, err);
+    rec_txn_free(self.txn);
+    rec_repair_shape_free(&self.shape);
+    return status;
+}
+
+void rec_repair_report_free(rec_repair_report *report)
+{
+    for (size_t i = 0; i < report->count; i++) {
+        rec_repaired_shard *shard = &report->shards[i];
+        for (size_t j = 0; j < shard->step_count; j++)
+            free(shard->steps[j].message);
+        free(shard->steps);
+        free(shard->from);
+        free(shard->to);
+    }
+    free(report->shards);
+}

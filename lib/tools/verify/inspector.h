@@ -1,0 +1,50 @@
+/*
+ * The hook through which content checks see the intact records of a verification:
+ *
+ *   begin -> inspect... (many threads, in any order, even within one file) -> finish
+ *
+ * Findings join the report in the order of files and records, whatever the number of threads.
+ */
+#ifndef REC_TOOLS_VERIFY_INSPECTOR_H
+#define REC_TOOLS_VERIFY_INSPECTOR_H
+
+#include "dataset/dataset.h"
+#include "tools/verify/findings.h"
+
+typedef struct {
+    const rec_dataset *dataset;
+    const rec_input *file;
+    size_t dataset_index;
+    size_t file_index; /* over the files of all datasets, in order */
+} rec_place;
+
+#define REC_NO_FILE SIZE_MAX
+
+/* Takes a finding that is made after the last file; it counts against `file_index`, if any. */
+typedef void rec_emit_late_fn(void *context, size_t file_index, const rec_finding *finding);
+
+/* An implementation embeds this as its first member. */
+typedef struct rec_inspector rec_inspector;
+struct rec_inspector {
+    /* Sees the datasets before any is read, and sets the members below. They outlive finish. */
+    rec_status (*begin)(rec_inspector *self, const rec_datasets *datasets, unsigned workers,
+                        rec_error *err);
+    /*
+     * Gets each intact record once, in batches of whole frames; see rec_frame_size. No two calls
+     * at once share a `worker`, which is below `workers`. A failure ends the whole verification.
+     */
+    rec_status (*inspect)(rec_inspector *self, const rec_place *place, const rec_batch *batch,
+                          unsigned worker, rec_findings *findings, rec_error *err);
+    /* After the last file, for findings that span files. */
+    rec_status (*finish)(rec_inspector *self, rec_emit_late_fn *emit, void *context,
+                         rec_error *err);
+
+    bool idle;           /* it wants no records, so they are verified at full speed */
+    bool blames_late;    /* finish may count a finding against a file, so none is good before */
+    uint64_t rules_hash; /* of the schemas that it was given, to which a plan is held */
+    /* Where it keeps groups of files apart: their names, and each file's. Otherwise NULL. */
+    const rec_names *sides;
+    const uint32_t *side_of_file;
+};
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * Puts the results of files that are checked at once into order, counts them, and passes them to
+ * the reporters. The first unfinished file reports as it goes. The others' findings are held, and
+ * their threads wait once too many are, so files must be started in order.
+ */
+#ifndef REC_TOOLS_VERIFY_RESULTS_H
+#define REC_TOOLS_VERIFY_RESULTS_H
+
+#include "tools/verify/verify.h"
+
+typedef struct rec_verify_results rec_verify_results;
+
+/* Both must outlive it. It reports nothing before a file does, or rec_verify_results_close. */
+rec_verify_results *rec_verify_results_new(const rec_datasets *datasets,
+                                           const rec_verify_options *options);
+size_t rec_verify_results_file_count(const rec_verify_results *results);
+const rec_place *rec_verify_results_place(const rec_verify_results *results, size_t file);
+
+/* These two are for any thread. Every file that is started must be finished. */
+void rec_verify_results_add(rec_verify_results *results, size_t file, const rec_finding *finding);
+/* Takes over what `outcome` owns. NULL says that the verification has failed and is ending. */
+void rec_verify_results_finish(rec_verify_results *results, size_t file,
+                               const rec_file_outcome *outcome);
+
+/* The rest is for when all files are finished. */
+void rec_verify_results_close(rec_verify_results *results);
+/* A rec_emit_late_fn, whose context is the results. */
+void rec_verify_results_add_last(void *context, size_t file, const rec_finding *finding);
+/* Gives the verdicts that waited for those findings. */
+void rec_verify_results_judge_rest(rec_verify_results *results);
+const rec_file_outcome *rec_verify_results_outcome(const rec_verify_results *results, size_t file);
+const rec_verify_summary *rec_verify_results_summary(const rec_verify_results *results);
+void rec_verify_results_free(rec_verify_results *results);
+
+#endif

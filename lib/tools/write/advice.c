@@ -1,0 +1,194 @@
+/* Signs that the user meant something else than what the inputs were taken for. */
+#include "example/near_miss.h"
+#include "ingest/archive/members.h"
+#include "store/path.h"
+#include "tools/write/source_feed.h"
+
+#include <stdlib.h>
+
+#define ONLY_IMAGES "--match '*.jpg' --match '*.jpeg' --match '*.png'"
+
+static const rec_evidence *evidence_of(const rec_source_feed *self, const char *key)
+{
+    const rec_profile *profile = &self->typing.profile;
+    size_t index = rec_names_find(&profile->names, rec_view_text(key));
+    return index == REC_NAME_ABSENT ? NULL : &profile->evidence[index];
+}
+
+static bool reads_only(const rec_source_feed *self, rec_from format)
+{
+    for (size_t i = 0; i < self->input_count; i++)
+        if (self->inputs[i].format != format)
+            return false;
+    return true;
+}
+
+/* The file in which a key first appeared. */
+static char *first_file_of(const rec_source_feed *self, const rec_evidence *evidence)
+{
+    const rec_first_value *first = &evidence->sightings[0];
+    const rec_strings *members = &self->inputs[first->place.piece].members;
+    const char *input = self->names.items[first->place.piece];
+    if (first->place.line - 1 < members->count)
+        return rec_format("\"%s\" in \"%s\"", members->items[first->place.line - 1], input);
+    return rec_format("file number %ju of \"%s\"", (uintmax_t)first->place.line, input);
+}
+
+static char *describe_stray_file(const rec_source_feed *self)
+{
+    const rec_evidence *images = evidence_of(self, "image"), *others = evidence_of(self, "data");
+    if (!reads_only(self, REC_FROM_FILES) || !images || !others || others->sighting_count == 0)
+        return NULL;
+    char *file = first_file_of(self, others);
+    char *text =
+        rec_format("%s lies among images, but is not named as a JPEG, PNG, GIF or BMP", file);
+    free(file);
+    return text;
+}
+
+static rec_status refuse_tables_as_files(const rec_source_feed *self, rec_error *err)
+{
+    const rec_evidence *paths = evidence_of(self, "path");
+    if (self->options->from || !reads_only(self, REC_FROM_FILES) || evidence_of(self, "image") ||
+        rec_schema_find(&self->schema, rec_view_text("data")) || !paths ||
+        paths->sighting_count == 0)
+        return REC_OK;
+    const rec_strings *members = &self->inputs[0].members;
+    const char *first = members->count > 0 ? members->items[0] : paths->sightings[0].text.text;
+    rec_from format = rec_format_of_name(first);
+    if (format > REC_FROM_TSV)
+        return REC_OK;
+    rec_error_set(
+        err, REC_USAGE,
+        "cannot tell whether files such as \"%s\" in \"%s\" hold rows, or are each one record",
+        first, self->names.items[0]);
+    return rec_hint(err,
+                    "for rows, %spass --from %s; for a record from each file, pass --from files",
+                    members->count > 0 ? "" : "unpack the archive and ", rec_format_name(format));
+}
+
+/* The key that the user probably meant, if no row has the one that was declared. */
+static rec_near_miss find_meant_key(const rec_source_feed *self, size_t declared, bool *unused)
+{
+    const rec_names *names = &self->typing.profile.names;
+    rec_near_miss search = {.wanted = self->schema.keys.items[declared]};
+    bool implied = self->implied_label && declared + 1 == self->schema.keys.count;
+    *unused = !implied && !self->schema.features[declared].optional &&
+              rec_names_find(names, search.wanted) == REC_NAME_ABSENT;
+    for (size_t i = 0; i < names->count && *unused; i++) {
+        rec_view key = rec_name_key(names->items[i]);
+        *unused = !rec_view_equal(key, search.wanted);
+        if (!rec_schema_find(&self->schema, key))
+            rec_near_miss_offer(&search, key);
+    }
+    return search;
+}
+
+static rec_status refuse_misspelt_types(const rec_source_feed *self, rec_error *err)
+{
+    /* A schema's keys are checked row by row. */
+    for (size_t i = self->schema_key_count; i < self->schema.keys.count; i++) {
+        bool unused;
+        rec_near_miss search = find_meant_key(self, i, &unused);
+        const char *key = (const char *)search.wanted.data;
+        if (!unused || (!search.found && !strchr(key, '=')))
+            continue;
+        rec_error_set(err, REC_USAGE, "a type is given for \"%s\", but no row has that key", key);
+        rec_near_miss_hint(&search, err);
+        return rec_hint(err, "repeat the option for each key, as in --type a=text --type b=float");
+    }
+    return REC_OK;
+}
+
+rec_status rec_source_feed_check(const rec_source_feed *self, rec_error *err)
+{
+    char *stray = self->options->tfds ? describe_stray_file(self) : NULL;
+    if (stray) {
+        rec_error_set(err, REC_BAD_DATA, "%s", stray);
+        free(stray);
+        return rec_hint(err, "remove it, or take only images with " ONLY_IMAGES
+                             ", or store all files alike with --type data=file");
+    }
+    REC_TRY(refuse_tables_as_files(self, err));
+    return refuse_misspelt_types(self, err);
+}
+
+#define warn(self, ...) rec_log((self)->context->observer, REC_LOG_WARNING, __VA_ARGS__)
+
+/* `images` in both `cat/images` and `dog/images`. */
+static void warn_of_merged_classes(const rec_source_feed *self, const rec_strings *members)
+{
+    rec_names classes = {0}, folders = {0};
+    for (size_t i = 0; i < members->count && classes.count == folders.count; i++) {
+        char *folder = rec_path_directory(members->items[i]);
+        size_t class = rec_names_add(&classes, rec_view_text(rec_path_base(folder)));
+        if (rec_names_add(&folders, rec_view_text(folder)) != class)
+            warn(self,
+                 "\"%s\" and \"%s\" become one class, since a label is the name of the folder that "
+                 "directly holds the file",
+                 (const char *)folders.items[class].data, folder);
+        free(folder);
+    }
+    rec_names_free(&classes);
+    rec_names_free(&folders);
+}
+
+static void warn_of_files(const rec_source_feed *self)
+{
+    char *stray = describe_stray_file(self);
+    if (stray)
+        warn(self, "%s, so it is stored as \"data\"; to take only images, pass " ONLY_IMAGES,
+             stray);
+    free(stray);
+    bool one_for_each_split = !self->options->split && self->feed.splits.count == self->input_count;
+    if (self->input_count > 1 && !one_for_each_split && !evidence_of(self, REC_LABEL_KEY))
+        warn(self,
+             "the records get no label; if \"%s\" and \"%s\" are classes, name only the folder "
+             "that holds them",
+             self->names.items[0], self->names.items[1]);
+    for (size_t i = 0; i < self->input_count; i++)
+        warn_of_merged_classes(self, &self->inputs[i].members);
+}
+
+static void warn_of_torn_samples(const rec_source_feed *self, const rec_schema *written)
+{
+    for (size_t i = 0; i < written->keys.count; i++) {
+        if (!written->features[i].optional)
+            continue;
+        warn(self,
+             "some samples have no \"%s\"; the members of a sample must be neighbours, as tar "
+             "--sort=name makes them",
+             (const char *)written->keys.items[i].data);
+        return;
+    }
+}
+
+/* As in {"data": [ROW, ...]}, or what pandas writes unless it is told otherwise. */
+static void note_wrapped_rows(const rec_source_feed *self, const rec_schema *written)
+{
+    bool wrapped = self->typing.profile.rows == 1 && written->keys.count > 1;
+    for (size_t i = 0; i < written->keys.count && wrapped; i++)
+        wrapped = strchr((const char *)written->keys.items[i].data, '/') != NULL;
+    if (wrapped)
+        rec_log(self->context->observer, REC_LOG_NOTE,
+                "the input is one JSON object, and so one record; if rows lie inside it, take them "
+                "out as with jq -c '.data[]', or have pandas write orient=\"records\"");
+}
+
+void rec_source_feed_advise(const rec_source_feed *self, const rec_schema *written)
+{
+    for (size_t i = 0; i < self->schema.keys.count; i++) {
+        bool unused;
+        rec_near_miss search = find_meant_key(self, i, &unused);
+        if (unused)
+            warn(self, "a type is given for \"%s\", but no row has that key%s%s%s",
+                 (const char *)search.wanted.data, search.found ? "; did you mean \"" : "",
+                 search.found ? (const char *)search.best.data : "", search.found ? "\"?" : "");
+    }
+    if (reads_only(self, REC_FROM_FILES))
+        warn_of_files(self);
+    if (reads_only(self, REC_FROM_WEBDATASET))
+        warn_of_torn_samples(self, written);
+    if (reads_only(self, REC_FROM_JSONL))
+        note_wrapped_rows(self, written);
+}

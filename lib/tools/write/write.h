@@ -1,0 +1,32 @@
+/* rec-write: source data as a feed of records for the sharder. */
+#ifndef REC_TOOLS_WRITE_WRITE_H
+#define REC_TOOLS_WRITE_WRITE_H
+
+#include "stream/feed.h"
+
+/* As on the command line, and borrowed. NULL means the default. */
+typedef struct {
+    const char *const *inputs; /* each perhaps as SPLIT=INPUT */
+    size_t input_count;
+    const char *destination;
+    bool keep_apart; /* the destination has a place for each split */
+    const char *from, *encoding;
+    rec_strings types; /* KEY=TYPE */
+    const char *schema;
+    const char *split, *split_key;
+    bool tfds;
+    const char *rejects, *max_loss;
+    const char *base; /* the folder of files that rows name */
+    rec_strings patterns;
+    /* Tables. */
+    const char *delimiter, *decimal, *columns;
+    rec_strings nulls;
+    bool no_header, no_quotes;
+    uint64_t skip_lines; /* REC_UNKNOWN if not given */
+} rec_source_options;
+
+/* A rec_feed_maker, whose argument is a rec_source_options. */
+REC_MUST rec_status rec_source_feed_new(const rec_context *context, const void *argument,
+                                        rec_feed **feed, rec_error *err);
+
+#endif
