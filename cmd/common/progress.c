@@ -12,7 +12,7 @@
 #define BAR_CELLS 16
 
 static cli_progress_options settings;
-static pthread_t ticker;
+static rec_thread *ticker;
 static bool ticking;
 static _Atomic uint64_t done_bytes;
 
@@ -128,7 +128,7 @@ void cli_progress_stop(void)
     end_phase();
     pthread_cond_signal(&woken);
     pthread_mutex_unlock(&mutex);
-    pthread_join(ticker, NULL);
+    rec_thread_join(ticker);
     ticking = false;
     cli_show_bar(NULL);
 }

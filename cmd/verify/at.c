@@ -16,7 +16,7 @@ static const char *state_of(const rec_located *found)
     return found->damaged ? "damaged" : found->misread ? "misread" : "intact";
 }
 
-static void print_hex(const rec_excerpt *excerpt, uint64_t marked)
+static void print_hex(const rec_byte_excerpt *excerpt, uint64_t marked)
 {
     rec_buf line = {0};
     for (size_t row = 0; row < excerpt->size; row += ROW_BYTES) {

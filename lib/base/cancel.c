@@ -85,6 +85,15 @@ rec_status rec_wait_fd(int fd, short events, rec_error *err)
     }
 }
 
+void rec_cond_wait_ms(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t wait_ms)
+{
+    struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end);
+    uint64_t ns = (uint64_t)end.tv_nsec + wait_ms * 1000000;
+    end = (struct timespec){end.tv_sec + (time_t)(ns / 1000000000), (long)(ns % 1000000000)};
+    pthread_cond_timedwait(condition, mutex, &end);
+}
+
 uint64_t rec_now_ms(void)
 {
     struct timespec now;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 /* Safe in a signal handler. */
@@ -29,6 +30,8 @@ bool rec_cleaning_up(void);
 REC_MUST rec_status rec_sleep_ms(uint64_t delay_ms, rec_error *err);
 /* Waits until poll() reports `events` on `fd`. */
 REC_MUST rec_status rec_wait_fd(int fd, short events, rec_error *err);
+/* pthread_cond_wait for at most `wait_ms`. */
+void rec_cond_wait_ms(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t wait_ms);
 /* A monotonic clock. */
 uint64_t rec_now_ms(void);
 

@@ -1,58 +1,16 @@
 #include "base/parallel.h"
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/cancel.h"
 
-#include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
-
-unsigned rec_cpu_count(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
-}
-
-typedef struct {
-    void *(*run)(void *);
-    void *argument;
-    bool cleaning_up;
-} thread_start;
-
-static void *enter_thread(void *allocated)
-{
-    thread_start start = *(thread_start *)allocated;
-    free(allocated);
-    if (start.cleaning_up)
-        rec_cleanup_begin();
-    return start.run(start.argument);
-}
-
-rec_status rec_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, rec_error *err)
-{
-    thread_start *start = rec_alloc(1, sizeof *start);
-    *start = (thread_start){run, argument, rec_cleaning_up()};
-
-    sigset_t blocked, before;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGINT);
-    sigaddset(&blocked, SIGTERM);
-    sigaddset(&blocked, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    int failure = pthread_create(thread, NULL, enter_thread, start);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure == 0)
-        return REC_OK;
-    free(start);
-    rec_fail_errno(err, failure, "could not start a thread");
-    return rec_hint(err, "lower -j");
-}
 
 typedef struct loop loop;
 
 typedef struct {
     loop *loop;
-    pthread_t thread;
+    rec_thread *thread;
     rec_cancel_scope scope;
     size_t item; /* under the loop's mutex */
 } loop_worker;
@@ -87,6 +45,9 @@ static void *run_items(void *argument)
     loop_worker *worker = argument;
     loop *self = worker->loop;
     rec_error error = {0};
+    bool outermost = !rec_account_current();
+    if (outermost)
+        rec_account_open((unsigned)(worker - self->workers));
     rec_cancel_scope_enter(&worker->scope);
     pthread_mutex_lock(&self->mutex);
     while (self->next < self->end) {
@@ -102,6 +63,8 @@ static void *run_items(void *argument)
     }
     pthread_mutex_unlock(&self->mutex);
     rec_cancel_scope_enter(worker->scope.outer);
+    if (outermost)
+        rec_account_close();
     return NULL;
 }
 
@@ -124,7 +87,7 @@ rec_status rec_parallel_for(size_t count, unsigned threads, rec_item_fn *run, vo
         started++;
     run_items(&self.workers[0]);
     for (unsigned i = 1; i < started; i++)
-        pthread_join(self.workers[i].thread, NULL);
+        rec_thread_join(self.workers[i].thread);
 
     free(self.workers);
     rec_error_copy(err, &self.error);

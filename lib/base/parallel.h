@@ -5,14 +5,7 @@
 #ifndef REC_BASE_PARALLEL_H
 #define REC_BASE_PARALLEL_H
 
-#include "base/error.h"
-
-#include <pthread.h>
-
-unsigned rec_cpu_count(void);
-/* The new thread blocks asynchronous signals, and is cleaning up if its creator is. */
-REC_MUST rec_status rec_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
-                                     rec_error *err);
+#include "base/thread.h"
 
 /* `worker` is below the thread count, for state that a thread keeps from one item to the next. */
 typedef rec_status rec_item_fn(void *context, size_t item, unsigned worker, rec_error *err);

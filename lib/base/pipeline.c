@@ -6,7 +6,7 @@
 
 typedef struct {
     rec_pipeline *pipeline;
-    pthread_t thread;
+    rec_thread *thread;
 } helper;
 
 /* Items are numbered from 0, and item N uses slot N % slot_count. */
@@ -143,7 +143,7 @@ void rec_pipeline_free(rec_pipeline *pipeline)
     pthread_cond_broadcast(&pipeline->changed);
     pthread_mutex_unlock(&pipeline->mutex);
     for (unsigned i = 0; i < pipeline->helper_count; i++)
-        pthread_join(pipeline->helpers[i].thread, NULL);
+        rec_thread_join(pipeline->helpers[i].thread);
     pthread_cond_destroy(&pipeline->changed);
     pthread_mutex_destroy(&pipeline->mutex);
     free(pipeline->helpers);

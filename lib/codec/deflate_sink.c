@@ -33,7 +33,7 @@ typedef struct {
     rec_wrapper wrapper;
     block *ring;
     size_t ring_size;
-    pthread_t *helpers;
+    rec_thread **helpers;
     unsigned threads, helper_count;
     uint64_t written;
 
@@ -176,7 +176,7 @@ static void deflate_free(rec_sink *sink)
     pthread_cond_broadcast(&self->changed);
     pthread_mutex_unlock(&self->mutex);
     for (unsigned i = 0; i < self->helper_count; i++)
-        pthread_join(self->helpers[i], NULL);
+        rec_thread_join(self->helpers[i]);
     for (size_t i = 0; i < self->ring_size && self->ring[i].data; i++) {
         rec_buf_free(&self->ring[i].compressed);
         free(self->ring[i].data - REC_DEFLATE_HISTORY_BYTES);
@@ -197,7 +197,7 @@ rec_sink *rec_deflate_sink_new(rec_codec codec, unsigned threads, rec_sink *stor
     self->codec = codec;
     self->wrapper = rec_wrapper_start(codec.compression);
     self->threads = threads;
-    self->helpers = rec_alloc(threads, sizeof *self->helpers);
+    self->helpers = rec_alloc(threads, sizeof(rec_thread *));
     self->ring_size = blocks_in_ring(threads);
     self->ring = rec_alloc(self->ring_size, sizeof *self->ring);
     pthread_mutex_init(&self->mutex, NULL);

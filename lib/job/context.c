@@ -7,20 +7,6 @@
 /* An input, an output and a connection or two. */
 #define DESCRIPTORS_PER_WORKER 4
 #define SPARE_DESCRIPTORS 32
-/* Code, libraries and stacks; a sixteenth of --memory is also left for bookkeeping. */
-#define PROCESS_BYTES (16 * REC_MIB)
-#define LEAST_BUFFER_BYTES (4 * REC_MIB)
-
-size_t rec_memory_for_buffers(uint64_t limit)
-{
-    uint64_t reserved = PROCESS_BYTES + limit / 16;
-    return REC_MAX(limit, reserved + LEAST_BUFFER_BYTES) - reserved;
-}
-
-uint64_t rec_memory_limit_for(uint64_t buffer_bytes)
-{
-    return (buffer_bytes + PROCESS_BYTES) * 16 / 15;
-}
 
 uint64_t rec_descriptor_budget(void)
 {

@@ -2,6 +2,7 @@
 #ifndef REC_JOB_CONTEXT_H
 #define REC_JOB_CONTEXT_H
 
+#include "base/budget.h"
 #include "store/store.h"
 
 typedef enum {
@@ -41,9 +42,6 @@ typedef struct {
 /* How many files to work on at once: by CPUs, by a store's latency, and by what memory allows. */
 unsigned rec_context_workers(const rec_context *context, unsigned streams, size_t worker_bytes);
 
-/* What --memory leaves for buffers, and the reverse. */
-size_t rec_memory_for_buffers(uint64_t limit);
-uint64_t rec_memory_limit_for(uint64_t buffer_bytes);
 /* How many files may be open at once, leaving some for the process itself. */
 uint64_t rec_descriptor_budget(void);
 

@@ -97,7 +97,8 @@ rec_status rec_reader_next(rec_reader *reader, rec_batch *batch, rec_error *err)
 
     reader->tally = rec_scan_get_result(reader->scan)->tally;
     *batch = event.batch;
-    if (batch->bytes.size > 0 || reader->options.offset > 0)
+    batch->end = batch->bytes.size == 0;
+    if (!batch->end || reader->options.offset > 0)
         return REC_OK;
     return require_as_listed(reader, err);
 }

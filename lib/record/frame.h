@@ -44,19 +44,4 @@ static inline rec_view rec_frame_payload(const uint8_t *frame)
     return rec_view_of(frame + REC_HEADER_BYTES, (size_t)rec_load64(frame));
 }
 
-/*
- * Framed bytes with their original checksums: whole records, or a fragment of one large record.
- * A record's first fragment has its whole header. Its last has the whole footer, and is handed
- * over only once the payload is checked.
- */
-typedef struct {
-    rec_view bytes;  /* empty at the end of the input */
-    size_t count;    /* records that end in this batch */
-    uint64_t record; /* index in its file of the first record here */
-    uint64_t offset; /* of that record's header, in the uncompressed stream */
-    bool fragment;
-    uint64_t fragment_at; /* where in its frame the fragment starts */
-    uint64_t frame_bytes; /* the size of that whole frame */
-} rec_batch;
-
 #endif

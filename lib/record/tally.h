@@ -3,7 +3,7 @@
 #define REC_RECORD_TALLY_H
 
 #include "base/text.h"
-#include "record/frame.h"
+#include "record/batch.h"
 
 /* Starts zeroed. */
 typedef struct {

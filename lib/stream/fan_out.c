@@ -27,24 +27,6 @@ size_t rec_fan_out_slots(unsigned threads)
     return 2 * (size_t)threads;
 }
 
-rec_batch rec_batch_take(rec_batch *batch, uint64_t count, uint64_t bytes)
-{
-    rec_batch front = *batch;
-    if (count < batch->count || bytes < batch->bytes.size) {
-        front.count = front.bytes.size = 0;
-        for (; front.count < REC_MIN(count, batch->count) && front.bytes.size < bytes;
-             front.count++)
-            front.bytes.size += rec_frame_size(front.bytes.data + front.bytes.size);
-    }
-    batch->bytes.data += front.bytes.size;
-    batch->bytes.size -= front.bytes.size;
-    batch->count -= front.count;
-    batch->record += front.count;
-    batch->offset += front.bytes.size;
-    return front;
-}
-
-/* A chunk too large for a slot ends the pipeline, and stays in `rest`. */
 static rec_status fill(void *context, size_t index, bool *end, rec_error *err)
 {
     fan *f = context;

@@ -3,7 +3,7 @@
 #define REC_STREAM_FAN_OUT_H
 
 #include "base/error.h"
-#include "record/frame.h"
+#include "record/batch.h"
 
 typedef struct {
     rec_batch batch;
@@ -26,9 +26,6 @@ typedef struct {
 
 size_t rec_fan_out_slots(unsigned threads);
 REC_MUST rec_status rec_fan_out(const rec_fan_out_steps *steps, rec_error *err);
-
-/* Takes up to `count` records off the front of a batch, and stops once it has `bytes` or more. */
-rec_batch rec_batch_take(rec_batch *batch, uint64_t count, uint64_t bytes);
 
 /* The same for one record, which the batch must have. */
 static inline rec_batch rec_batch_take_one(rec_batch *batch)

@@ -149,7 +149,7 @@ static uint64_t memory_bytes(const rec_sharder *sharder, const rec_input_guess *
         buffers += 3 * guess->bytes;
     else if (sharder->order == &rec_index_order)
         buffers += guess->records * REC_INDEX_BYTES_PER_RECORD;
-    return rec_memory_limit_for(REC_MIN(buffers, context->memory_bytes));
+    return rec_budget_limit_for(REC_MIN(buffers, context->memory_bytes));
 }
 
 rec_estimate rec_sharder_estimate(const rec_sharder *sharder, const rec_input_guess *guess)

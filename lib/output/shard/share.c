@@ -11,7 +11,7 @@ rec_status rec_sharder_fail_memory(const rec_sharder *sharder, const char *what,
                                    uint64_t buffer_bytes, rec_error *err)
 {
     const rec_context *context = sharder->context;
-    uint64_t needed = rec_memory_limit_for(buffer_bytes);
+    uint64_t needed = rec_budget_limit_for(buffer_bytes);
     rec_error_set(err, REC_LIMIT, "%s needs --memory %" PRIu64 "M, and has %s", what,
                   needed / REC_MIB + 1, rec_size_text(context->memory_limit).text);
     return REC_LIMIT;

@@ -13,7 +13,7 @@
 
 typedef struct rec_flight {
     const rec_parts *parts;
-    pthread_t thread;
+    rec_thread *thread;
     rec_buf buffer;
     rec_part part;
     bool has_borrowed;
@@ -83,12 +83,9 @@ static rec_status land(rec_parts *parts, rec_error *err)
     flight *oldest = parts->flights[0];
     rec_object_write *write = parts->write;
     /* The thread cannot see that its owner's work is no longer wanted, so that is passed on. */
-    for (struct timespec soon;; parts->scope.abandoned |= rec_cancelled()) {
-        clock_gettime(CLOCK_REALTIME, &soon);
-        soon.tv_sec++;
-        if (pthread_timedjoin_np(oldest->thread, NULL, &soon) == 0)
-            break;
-    }
+    while (!rec_thread_wait(oldest->thread, 1000))
+        parts->scope.abandoned |= rec_cancelled();
+    rec_thread_join(oldest->thread);
     parts->flight_count--;
     for (size_t i = 0; i < parts->flight_count; i++)
         parts->flights[i] = parts->flights[i + 1];

@@ -17,7 +17,7 @@ typedef struct {
     rec_located *results; /* one for each file; without a path where nothing is there */
 } search;
 
-static void take_excerpt(rec_excerpt *excerpt, uint64_t offset, rec_view bytes, size_t skip)
+static void take_excerpt(rec_byte_excerpt *excerpt, uint64_t offset, rec_view bytes, size_t skip)
 {
     if (skip >= bytes.size)
         return;

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t offset;
     size_t size;
     uint8_t bytes[REC_EXCERPT_BYTES];
-} rec_excerpt;
+} rec_byte_excerpt;
 
 /* A record or damaged extent that the offset points at. */
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
     bool damaged_earlier;  /* so TensorFlow would have stopped before it */
     rec_finding *findings; /* on it, after the first earlier damage if there is any */
     size_t finding_count;
-    rec_excerpt start, around_fault; /* the second is empty unless one byte is to blame */
+    rec_byte_excerpt start, around_fault; /* the second is empty unless one byte is to blame */
 } rec_located;
 
 typedef struct {

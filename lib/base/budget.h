@@ -1,0 +1,62 @@
+/*
+ * The one memory budget of the process: --memory, less what the program itself needs. Everything
+ * that grows holds a rec_charge, and says so before it allocates. There are four kinds:
+ *
+ *   buffer   Its size is ours to choose: ranges in flight, parts, a sorter's items. Choose it
+ *            from rec_budget_left, before the work starts. The charge never fails.
+ *   table    The data decides its size, and it stays: keys, classes. It fits, or is refused.
+ *   window   The data decides its size, and it ends with the file: a decoder's history. It waits
+ *            for other workers to give theirs back, and is refused only if it cannot fit alone.
+ *   record   A record that must be held whole. It waits like a window, but is never refused: the
+ *            manual allows two records on top of --memory.
+ *
+ * Say that 100 MiB are left, and four workers each open an xz file with a window of 64 MiB. One
+ * goes ahead and three wait their turn, so the run is that of -j1. A window of 128 MiB is refused
+ * at any -j, with the --memory that would do.
+ *
+ * Windows and records are lent to an account: one worker of the outermost rec_parallel_for, with
+ * the threads that it starts. An account waits only for others that are running. If all that hold
+ * loans are waiting, one goes ahead over the budget, so there is no deadlock. A worker must
+ * therefore never wait for another worker while it holds a loan. Any thread may call.
+ */
+#ifndef REC_BASE_BUDGET_H
+#define REC_BASE_BUDGET_H
+
+#include "base/error.h"
+
+typedef struct rec_account rec_account;
+
+/* Starts zeroed, and is always of one kind. Its owner may read `bytes`. */
+typedef struct {
+    size_t bytes;
+    size_t *total;
+    rec_account *account;
+} rec_charge;
+
+/* From --memory. Until then there is no limit. */
+void rec_budget_set(uint64_t limit);
+/* What new buffers may take: all but buffers, tables, and room for the largest window so far. */
+size_t rec_budget_left(void);
+/* The --memory that leaves `bytes` to charge. */
+uint64_t rec_budget_limit_for(uint64_t bytes);
+/* REC_LIMIT: "WHAT needs --memory 200M, and has 64 MiB", for `bytes` in all. */
+rec_status rec_budget_refuse(const char *what, uint64_t bytes, rec_error *err);
+
+/* Each sets the charge to `bytes`, up or down. After a failure it is as it was. */
+void rec_charge_buffer(rec_charge *charge, size_t bytes);
+REC_MUST rec_status rec_charge_table(rec_charge *charge, size_t bytes, const char *what,
+                                     rec_error *err);
+REC_MUST rec_status rec_charge_window(rec_charge *charge, size_t bytes, const char *what,
+                                      rec_error *err);
+/* Fails only if it is cancelled while it waits. */
+REC_MUST rec_status rec_charge_record(rec_charge *charge, size_t bytes, rec_error *err);
+void rec_charge_free(rec_charge *charge);
+
+/* The rest is for code that starts threads. NULL is the main account, for which none waits. */
+rec_account *rec_account_current(void);
+void rec_account_enter(rec_account *account);
+/* Between these, the calling thread works on the account of this worker. Loans may outlast them. */
+void rec_account_open(unsigned worker);
+void rec_account_close(void);
+
+#endif
