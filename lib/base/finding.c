@@ -1,8 +1,5 @@
 #include "base/finding.h"
 
-#include "base/alloc.h"
-#include "json/json.h"
-
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,34 +7,15 @@
 #define NAME(name, text) text,
 static const char *const names[] = {REC_FINDING_IDS(NAME)};
 
-typedef struct {
-    const char *name;
-    size_t at, size;
-} field;
-
-#define FIELD(name)                                                                                \
-    {                                                                                              \
-#name, offsetof(rec_finding, name), sizeof(((rec_finding *)0)->name)                       \
-    }
-static const field numbers[] = {
-    FIELD(record),          FIELD(offset),         FIELD(length),  FIELD(stored_offset),
-    FIELD(tf_offset),       FIELD(byte),           FIELD(bit),     FIELD(missing_bytes),
-    FIELD(differing_bytes), FIELD(differing_bits), FIELD(records), FIELD(count)};
-static const field texts[] = {FIELD(cause), FIELD(verdict), FIELD(key), FIELD(message),
-                              FIELD(hint)};
-
-static uint64_t *number_in(const rec_finding *finding, const field *number)
-{
-    return (uint64_t *)((char *)finding + number->at);
-}
-
 void rec_finding_init(rec_finding *finding, rec_finding_id id, const char *file, const char *format,
                       ...)
 {
     memset(finding, 0, sizeof *finding);
     finding->id = id;
-    for (size_t i = 0; i < REC_COUNT(numbers); i++)
-        *number_in(finding, &numbers[i]) = REC_UNKNOWN;
+    finding->record = finding->offset = finding->length = REC_UNKNOWN;
+    finding->stored_offset = finding->tf_offset = finding->byte = finding->bit = REC_UNKNOWN;
+    finding->records = finding->missing_bytes = finding->count = REC_UNKNOWN;
+    finding->differing_bytes = finding->differing_bits = REC_UNKNOWN;
     snprintf(finding->file, sizeof finding->file, "%s", file);
     va_list arguments;
     va_start(arguments, format);
@@ -76,51 +54,4 @@ void rec_finding_describe(const rec_finding *finding, rec_buf *text)
     if (finding->offset != REC_UNKNOWN)
         rec_buf_printf(text, "at byte %" PRIu64 ": ", finding->offset);
     rec_buf_add_text(text, finding->message);
-}
-
-json_object *rec_finding_to_json(const rec_finding *finding)
-{
-    json_object *json = rec_json_object();
-    rec_json_set_text(json, "type", "finding");
-    rec_json_set_text(json, "id", names[finding->id]);
-    rec_json_set_text(json, "severity", finding->warning ? "warning" : "error");
-    rec_json_set_text(json, "file", finding->file);
-    for (size_t i = 0; i < REC_COUNT(numbers); i++)
-        if (*number_in(finding, &numbers[i]) != REC_UNKNOWN)
-            rec_json_set_count(json, numbers[i].name, *number_in(finding, &numbers[i]));
-    if (finding->coincidence > 0) {
-        char digits[16];
-        snprintf(digits, sizeof digits, "%.2e", finding->coincidence);
-        rec_json_set(json, "coincidence",
-                     rec_allocated(json_object_new_double_s(finding->coincidence, digits)));
-    }
-    for (size_t i = 0; i < REC_COUNT(texts); i++) {
-        const char *text = (const char *)finding + texts[i].at;
-        if (*text)
-            rec_json_set_text(json, texts[i].name, text);
-    }
-    return json;
-}
-
-bool rec_finding_from_json(json_object *json, rec_finding *finding)
-{
-    const char *name = rec_json_text(json, "id");
-    const char *severity = rec_json_text(json, "severity");
-    const char *file = rec_json_text(json, "file");
-    size_t id = 0;
-    while (name && id < REC_COUNT(names) && strcmp(names[id], name) != 0)
-        id++;
-    if (!name || !severity || !file || id == REC_COUNT(names))
-        return false;
-    rec_finding_init(finding, (rec_finding_id)id, file, "%s", "");
-    finding->warning = strcmp(severity, "warning") == 0;
-    for (size_t i = 0; i < REC_COUNT(numbers); i++)
-        rec_json_count(json, numbers[i].name, number_in(finding, &numbers[i]));
-    finding->coincidence =
-        json_object_get_double(rec_json_get(json, "coincidence", json_type_double));
-    for (size_t i = 0; i < REC_COUNT(texts); i++) {
-        const char *text = rec_json_text(json, texts[i].name);
-        snprintf((char *)finding + texts[i].at, texts[i].size, "%s", text ? text : "");
-    }
-    return true;
 }

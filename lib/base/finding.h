@@ -4,8 +4,6 @@
 
 #include "base/bytes.h"
 
-#include <json.h>
-
 /* Those about content come last, from NOT_EXAMPLE on. */
 #define REC_FINDING_IDS(X)                                                                         \
     X(LENGTH_CRC, "length-crc")                                                                    \
@@ -75,7 +73,5 @@ void rec_finding_set_cause(rec_finding *finding, const char *cause, const char *
 const char *rec_finding_name(rec_finding_id id);
 /* Appends `FILE: ID: record R at byte B: MESSAGE`, not yet escaped for a terminal. */
 void rec_finding_describe(const rec_finding *finding, rec_buf *text);
-json_object *rec_finding_to_json(const rec_finding *finding);
-bool rec_finding_from_json(json_object *json, rec_finding *finding);
 
 #endif

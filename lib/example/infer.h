@@ -6,6 +6,7 @@
 #define REC_EXAMPLE_INFER_H
 
 #include "example/example.h"
+#include "json/json.h"
 
 typedef struct rec_inference rec_inference;
 

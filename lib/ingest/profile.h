@@ -3,6 +3,7 @@
 #define REC_INGEST_PROFILE_H
 
 #include "ingest/row.h"
+#include "json/json.h"
 
 #define REC_MAX_LABELS 1000000
 

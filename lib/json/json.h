@@ -47,4 +47,7 @@ bool rec_json_as_count(json_object *value, uint64_t *count);
 /* 0 for anything but an array. */
 size_t rec_json_length(json_object *array);
 
+json_object *rec_finding_to_json(const rec_finding *finding);
+bool rec_finding_from_json(json_object *json, rec_finding *finding);
+
 #endif

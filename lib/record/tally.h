@@ -3,6 +3,7 @@
 #define REC_RECORD_TALLY_H
 
 #include "base/text.h"
+#include "json/json.h"
 #include "record/batch.h"
 
 /* Starts zeroed. */

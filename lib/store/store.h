@@ -9,6 +9,7 @@
 #include "base/observer.h"
 #include "base/stream.h"
 #include "base/text.h"
+#include "json/json.h"
 
 typedef struct rec_store rec_store;
 

@@ -3,6 +3,7 @@
 #define REC_TFDS_FEATURES_H
 
 #include "example/schema.h"
+#include "json/json.h"
 
 /*
  * Every feature needs a shape; several variable lengths mean a ragged list. Features of type `any`

@@ -3,6 +3,7 @@
 #define REC_TFDS_SCHEMA_H
 
 #include "example/schema.h"
+#include "json/json.h"
 
 /*
  * Fills a zeroed schema. Keys of a kind that it does not know go to `unchecked`, and have no rule.

@@ -2,6 +2,7 @@
 #ifndef REC_NET_GOOGLE_TOKENS_H
 #define REC_NET_GOOGLE_TOKENS_H
 
+#include "json/json.h"
 #include "net/credentials.h"
 
 /* Takes a bearer token from the first source that is configured. The context is a
