@@ -1,13 +1,47 @@
+#include "job/job.h"
+
 #include "base/alloc.h"
 #include "base/checksum.h"
-#include "job/state.h"
+#include "base/names.h"
+#include "base/parallel.h"
+#include "job/plan.h"
 #include "store/path.h"
 #include "store/through.h"
+#include "txn/journal.h"
 #include "txn/recover.h"
 #include "json/json.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+
+#define MAX_LISTED_BYTES 200
+
+struct rec_job {
+    const rec_context *context;
+    rec_txn *txn; /* NULL if it writes no files and keeps no results */
+    bool writes, durable;
+    rec_plan plan; /* its id is NULL until the job has one in staging */
+    bool plan_is_new;
+    uint64_t recipe;      /* a hash of the options */
+    uint64_t fingerprint; /* and of the inputs too */
+    uint64_t side_inputs;
+    bool names_files;
+    rec_short_text named_files; /* their hash; "" unless this process looked at them */
+    bool reads_stream;
+    atomic_bool made_progress;
+
+    const rec_phase *phase;
+    void *self;
+    rec_status (*before_phases)(void *self, rec_error *err);
+    pthread_mutex_t mutex;
+    char **waiting; /* results that came before their turn, as text, which is smaller */
+    size_t units, absorbed;
+    rec_error absorb_error;
+    rec_strings files; /* of a durable job's latest phase: what each unit staged, or "" */
+};
+
+/* The fingerprint: what a job is held to. */
 
 static uint64_t hash_text(const char *text, uint64_t hash)
 {
@@ -97,6 +131,201 @@ rec_short_text rec_job_fingerprint(const rec_job *job)
     return rec_hex64_text(hash_text(job->named_files.text, hash));
 }
 
+/* The master plan: the copy in staging, to which every later run is held. */
+
+static rec_status load_master(rec_job *job, rec_error *err)
+{
+    const char *staging = rec_txn_staging(job->txn);
+    json_object *json;
+    REC_TRY(rec_area_read_note(rec_txn_area(job->txn), staging, REC_PLAN_FILE, &json, err));
+    rec_status status = json ? rec_plan_from_json(json, staging, &job->plan, err) : REC_OK;
+    json_object_put(json);
+    return status;
+}
+
+static bool lies_below(const char *directory, const char *path)
+{
+    char *base = rec_path_absolute(directory), *whole = rec_path_absolute(path);
+    char *prefix = rec_path_join(base, "");
+    const char *rest = rec_starts_with(whole, prefix) ? whole + strlen(prefix) : "";
+    bool below =
+        rec_path_is_inside(rest) && (rec_path_is_url(base) || !rec_path_crosses_link(base, rest));
+    free(prefix);
+    free(whole);
+    free(base);
+    return below;
+}
+
+/* Someone else's plan must not be able to aim a report at any file of yours. */
+static rec_status confine_reports(const rec_job *job, rec_error *err)
+{
+    const rec_job_options *given = &job->context->job;
+    char *beside_plan = rec_path_directory(given->plan);
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < given->reports.count; i++) {
+        const char *word = given->reports.items[i], *path = strchr(word, '=') + 1;
+        if (!lies_below(rec_txn_area(job->txn)->root, path) && !lies_below(beside_plan, path) &&
+            !rec_is_written_through(path))
+            status = rec_fail(
+                err, REC_USAGE,
+                "with a plan, %s must lie in the plan's directory or the destination's", word);
+    }
+    free(beside_plan);
+    return status;
+}
+
+/* A plan has power only over a destination that holds its master copy. */
+static rec_status check_given_plan(rec_job *job, bool *finished, rec_error *err)
+{
+    const rec_context *context = job->context;
+    rec_plan given;
+    rec_status status = rec_plan_read(context->output, context->job.plan, &given, err);
+    if (status == REC_OK && !(job->plan.id && rec_plan_same(&given, &job->plan))) {
+        if (job->writes)
+            status =
+                rec_plan_has_receipt(context->output, context->job.plan, &given, finished, err);
+        if (status == REC_OK && !*finished) {
+            status = rec_fail(err, REC_NOT_FOUND, "\"%s\" is not the plan of a job in \"%s\"",
+                              context->job.plan, rec_txn_area(job->txn)->path);
+            rec_hint(err, "it was committed without this plan, aborted, edited or planned anew, or "
+                          "this machine does not share that storage");
+        }
+    }
+    rec_plan_free(&given);
+    return status;
+}
+
+static bool differs(const char *planned, rec_short_text now)
+{
+    return planned && now.text[0] && strcmp(planned, now.text) != 0;
+}
+
+/* NULL if nothing has. */
+static const char *what_changed(const rec_job *job)
+{
+    const rec_plan *plan = &job->plan;
+    if (differs(plan->recipe, rec_hex64_text(job->recipe)))
+        return "options";
+    if (differs(plan->fingerprint, rec_hex64_text(job->fingerprint)))
+        return "inputs or the destination";
+    if (differs(plan->side_inputs, rec_hex64_text(job->side_inputs)))
+        return "inputs, their ctimes or their side files";
+    return differs(plan->named_files, job->named_files) ? "files that the rows name" : NULL;
+}
+
+/* User information or a query in a URL may be a credential. */
+static bool holds_secret(const char *argument)
+{
+    const char *equals = strchr(argument, '=');
+    const char *value = equals && !rec_path_is_url(argument) ? equals + 1 : argument;
+    char *printable = rec_path_printable(value);
+    bool secret = strcmp(printable, value) != 0;
+    free(printable);
+    return secret;
+}
+
+static rec_status draw_up(rec_job *job, const rec_phase *phases, size_t count, rec_error *err)
+{
+    const rec_job_options *options = &job->context->job;
+    const rec_area *area = rec_txn_area(job->txn);
+    rec_plan plan = {
+        .id = rec_strdup(job->plan.id ? job->plan.id : rec_random_id().text),
+        .tool = rec_strdup(options->tool),
+        .directory = rec_path_absolute("."),
+        .root = rec_strdup(area->root),
+        .key = rec_strdup(area->key),
+        .recipe = rec_strdup(rec_hex64_text(job->recipe).text),
+        .fingerprint = rec_strdup(rec_hex64_text(job->fingerprint).text),
+        .side_inputs = rec_strdup(rec_hex64_text(job->side_inputs).text),
+        .named_files = job->named_files.text[0] ? rec_strdup(job->named_files.text) : NULL,
+        .tasks = REC_MAX(options->tasks, 1),
+    };
+    rec_plan_free(&job->plan);
+    job->plan = plan;
+    for (size_t i = 0; i < count; i++)
+        rec_strings_add(&job->plan.phases, phases[i].name);
+    for (size_t i = 0; i < options->arguments.count; i++) {
+        bool secret = holds_secret(options->arguments.items[i]) &&
+                      !rec_strings_contain(&options->texts, options->arguments.items[i]);
+        if (secret && options->mode == REC_JOB_PLAN)
+            return rec_fail(
+                err, REC_USAGE,
+                "a plan holds no credentials, so it cannot take a URL with a query or a password");
+        rec_strings_add(&job->plan.arguments,
+                        secret ? "(a URL that is not kept)" : options->arguments.items[i]);
+    }
+    return REC_OK;
+}
+
+static rec_status write_plan_file(const rec_job *job, json_object *json, rec_error *err)
+{
+    const rec_context *context = job->context;
+    json_object *old = NULL;
+    rec_error ignored = {0};
+    bool replace =
+        !rec_is_written_through(context->job.plan) &&
+        rec_store_read_json(context->output, context->job.plan, &old, &ignored) == REC_OK &&
+        rec_json_is_plan(old);
+    json_object_put(old);
+    char *text = rec_format("%s\n", rec_json_pretty(json));
+    rec_status status =
+        rec_store_put(context->output, context->job.plan, NULL, rec_view_text(text), replace, err);
+    free(text);
+    if (status == REC_EXISTS)
+        return rec_hint(err, "\"%s\" exists and is no plan; choose another name for --plan",
+                        context->job.plan);
+    return status;
+}
+
+static rec_status store_plan(rec_job *job, const rec_phase *phases, size_t count, rec_error *err)
+{
+    const rec_area *area = rec_txn_area(job->txn);
+    const char *staging = rec_txn_staging(job->txn);
+    bool planning = job->context->job.mode == REC_JOB_PLAN;
+    /* A report must be of today's data, so planning one again starts afresh. */
+    job->plan_is_new = !job->plan.id || !job->writes;
+    if (!job->plan_is_new && !planning)
+        return REC_OK;
+    if (job->plan_is_new) {
+        rec_plan_free(&job->plan);
+        REC_TRY(rec_area_sweep(area, staging, false, err));
+    }
+    REC_TRY(draw_up(job, phases, count, err));
+    json_object *json = rec_plan_to_json(&job->plan);
+    rec_status status =
+        rec_area_write_note(area, staging, REC_PLAN_FILE, json, !job->plan_is_new, err);
+    if (status == REC_EXISTS)
+        job->plan_is_new = false;
+    if (status == REC_OK && planning)
+        status = write_plan_file(job, json, err);
+    json_object_put(json);
+    return status;
+}
+
+/* Once the inputs are known: refuses a job that changed, and stores the plan of a new one. */
+static rec_status settle_plan(rec_job *job, const rec_phase *phases, size_t count, rec_error *err)
+{
+    rec_job_mode mode = job->context->job.mode;
+    if (job->reads_stream) {
+        rec_error_set(err, REC_USAGE,
+                      "--resume and --plan need inputs that can be read again, not a pipe");
+        return rec_hint(err, "save the stream to a file first, or leave that option out");
+    }
+    bool replanning_report = mode == REC_JOB_PLAN && !job->writes;
+    const char *changed = job->plan.id && !replanning_report ? what_changed(job) : NULL;
+    if (changed) {
+        rec_error_set(err, REC_CHANGED, "the %s changed since this job began, so it cannot go on",
+                      changed);
+        return rec_hint_job_command(err,
+                                    "give the command as it was, or discard the job's progress",
+                                    "abort", rec_txn_area(job->txn)->path);
+    }
+    return mode == REC_JOB_PLAN || mode == REC_JOB_RESUME ? store_plan(job, phases, count, err)
+                                                          : REC_OK;
+}
+
+/* Opening a job, which may have been begun, or may need only the end of its commit. */
+
 static rec_status begin_txn(rec_job *job, const rec_txn_options *place, rec_error *err)
 {
     const rec_context *context = job->context;
@@ -163,7 +392,12 @@ static rec_status finish_interrupted_commit(rec_job *job, bool *finished, rec_er
 
 static rec_status take_up(rec_job *job, bool *finished, rec_error *err)
 {
-    REC_TRY(rec_master_plan_take_up(job, finished, err));
+    rec_job_mode mode = job->context->job.mode;
+    if (job->context->job.plan)
+        REC_TRY(confine_reports(job, err));
+    REC_TRY(load_master(job, err));
+    if (mode == REC_JOB_TASK || mode == REC_JOB_COMMIT)
+        REC_TRY(check_given_plan(job, finished, err));
     if (*finished || !job->writes || !job->plan.id || job->context->dry_run)
         return REC_OK;
     return finish_interrupted_commit(job, finished, err);
@@ -226,6 +460,339 @@ bool rec_job_has_phase(const rec_job *job, const char *name)
     return rec_strings_contain(&job->plan.phases, name);
 }
 
+/* Running one phase. */
+
+typedef struct {
+    rec_job *job;
+    size_t *units;
+    size_t count, calls;
+} to_do;
+
+static rec_status run_share(void *context, size_t call, unsigned worker, rec_error *err)
+{
+    (void)worker;
+    const to_do *work = context;
+    size_t first = rec_share_of(work->count, call, work->calls);
+    size_t end = rec_share_of(work->count, call + 1, work->calls);
+    return work->job->phase->run(work->job->self, work->units + first, end - first, err);
+}
+
+static rec_status run_missing(rec_job *job, const rec_phase_size *size, const bool *done,
+                              rec_error *err)
+{
+    const rec_job_options *options = &job->context->job;
+    size_t first = 0, end = size->units;
+    if (options->mode == REC_JOB_TASK) {
+        first = rec_share_of(size->units, options->task, job->plan.tasks);
+        end = rec_share_of(size->units, options->task + 1, job->plan.tasks);
+    }
+    to_do work = {.job = job, .units = rec_alloc(end - first, sizeof *work.units)};
+    for (size_t unit = first; unit < end; unit++)
+        if (!done[unit])
+            work.units[work.count++] = unit;
+    if (work.count < end - first)
+        rec_log(job->context->observer, REC_LOG_NOTE, "%s: %zu of %zu units are done already",
+                job->phase->name, end - first - work.count, end - first);
+
+    uint64_t bytes = size->total_bytes;
+    if (bytes != REC_UNKNOWN && size->units > 0)
+        bytes = rec_share_of(bytes, work.count, size->units);
+    if (work.count > 0)
+        rec_progress_phase(job->context->observer, job->phase->name, bytes);
+    unsigned workers = REC_MAX(size->workers, 1);
+    work.calls = size->contiguous ? REC_MIN(workers, work.count) : work.count;
+    rec_status status = rec_parallel_for(work.calls, workers, run_share, &work, err);
+    free(work.units);
+    return status;
+}
+
+static char *numbered(char *prefix, uint64_t number)
+{
+    char *name = rec_format("%s%" PRIu64, prefix, number);
+    free(prefix);
+    return name;
+}
+
+/* Of two processes that finish one unit, the first to store its result wins. */
+static rec_status keep_result(rec_job *job, size_t unit, json_object *result, const char *name,
+                              rec_staged *staged, rec_error *err)
+{
+    /* The commit reads it too, but perhaps on another machine, whose disk is not in question. */
+    if (staged && job->context->job.mode == REC_JOB_TASK)
+        REC_TRY(rec_txn_read_back(job->txn, staged, err));
+    json_object *note = rec_json_object();
+    rec_json_set_text(note, "job", job->plan.id);
+    rec_json_set(note, "result", json_object_get(result));
+    if (staged)
+        rec_json_set(note, "file", rec_journal_save_file(name, staged));
+
+    char *file = numbered(rec_plan_unit_prefix(job->phase->name), unit);
+    rec_error failure = {0};
+    rec_status status = rec_area_write_note(rec_txn_area(job->txn), rec_txn_staging(job->txn), file,
+                                            note, false, &failure);
+    /* After any other failure the result may be there all the same, and needs its file. */
+    if (staged)
+        rec_staged_keep(staged, status != REC_EXISTS);
+    job->made_progress = true;
+    free(file);
+    json_object_put(note);
+    return status == REC_EXISTS ? REC_OK : rec_error_copy(err, &failure);
+}
+
+static rec_status absorb(rec_job *job, size_t unit, json_object *result, rec_error *err)
+{
+    return job->phase->absorb ? job->phase->absorb(job->self, unit, result, err) : REC_OK;
+}
+
+static rec_status absorb_in_turn(rec_job *job, size_t unit, json_object *result, rec_error *err)
+{
+    rec_error *failure = &job->absorb_error;
+    pthread_mutex_lock(&job->mutex);
+    if (unit != job->absorbed)
+        job->waiting[unit] = rec_strdup(rec_json_line(result));
+    else if (absorb(job, unit, result, failure) == REC_OK)
+        job->absorbed++;
+    while (failure->status == REC_OK && job->absorbed < job->units && job->waiting[job->absorbed]) {
+        char **text = &job->waiting[job->absorbed];
+        json_object *waited = rec_json_revive(*text);
+        if (absorb(job, job->absorbed, waited, failure) == REC_OK)
+            job->absorbed++;
+        json_object_put(waited);
+        free(*text);
+        *text = NULL;
+    }
+    rec_status status = rec_error_copy(err, failure);
+    pthread_mutex_unlock(&job->mutex);
+    return status;
+}
+
+rec_status rec_job_finish_unit(rec_job *job, size_t unit, json_object *result, const char *name,
+                               rec_staged **staged, rec_error *err)
+{
+    rec_staged *file = staged ? *staged : NULL;
+    if (staged)
+        *staged = NULL;
+    if (!result)
+        result = rec_json_object();
+    rec_status status = REC_OK;
+    if (job->durable) {
+        status = keep_result(job, unit, result, name, file, err);
+    } else {
+        if (file)
+            status = rec_txn_add(job->txn, name, &file, err);
+        if (status == REC_OK)
+            status = absorb_in_turn(job, unit, result, err);
+    }
+    rec_staged_free(file);
+    json_object_put(result);
+    return status;
+}
+
+/* Reads stored results ahead, in parallel. */
+typedef struct {
+    rec_job *job;
+    size_t next;
+    struct {
+        size_t unit;
+        json_object *note;
+    } * slots;
+} gathering;
+
+static rec_status pick_unit(void *context, size_t slot, bool *end, rec_error *err)
+{
+    (void)err;
+    gathering *self = context;
+    *end = self->next == self->job->units;
+    self->slots[slot].unit = self->next++;
+    return REC_OK;
+}
+
+static rec_status read_unit(void *context, size_t slot, unsigned worker, rec_error *err)
+{
+    (void)worker;
+    gathering *self = context;
+    rec_txn *txn = self->job->txn;
+    char *file = numbered(rec_plan_unit_prefix(self->job->phase->name), self->slots[slot].unit);
+    json_object_put(self->slots[slot].note);
+    rec_status status = rec_area_read_note(rec_txn_area(txn), rec_txn_staging(txn), file,
+                                           &self->slots[slot].note, err);
+    const char *id = rec_json_text(self->slots[slot].note, "job");
+    if (status == REC_OK && (!id || strcmp(id, self->job->plan.id) != 0)) {
+        status = rec_fail(err, REC_CHANGED, "\"%s/%s\" is gone, or belongs to another job",
+                          rec_txn_staging(txn), file);
+        rec_hint(err, "remove that file, and run its task again");
+    }
+    free(file);
+    return status;
+}
+
+static rec_status gather(rec_job *job, rec_error *err)
+{
+    unsigned threads = REC_MIN(REC_MAX(rec_txn_area(job->txn)->traits.streams, 1), 16);
+    gathering self = {.job = job, .slots = rec_alloc(threads + 1, sizeof *self.slots)};
+    rec_pipeline_steps steps = {pick_unit, read_unit, &self, threads + 1, threads};
+    rec_pipeline *pipeline = NULL;
+    rec_strings_free(&job->files);
+    rec_status status = rec_pipeline_start(&steps, &pipeline, err);
+    size_t slot;
+    while (status == REC_OK && (status = rec_pipeline_next(pipeline, &slot, err)) == REC_OK &&
+           slot != REC_PIPELINE_END) {
+        json_object *note = self.slots[slot].note;
+        json_object *file = rec_json_get(note, "file", json_type_object);
+        if (file && job->context->job.mode != REC_JOB_TASK)
+            status = rec_txn_load(job->txn, file, err);
+        const char *name = rec_json_text(file, "name");
+        rec_strings_add(&job->files, name ? name : "");
+        if (status == REC_OK)
+            status = absorb(job, self.slots[slot].unit,
+                            rec_json_get(note, "result", json_type_object), err);
+    }
+    rec_pipeline_free(pipeline);
+    for (size_t i = 0; i < steps.slot_count; i++)
+        json_object_put(self.slots[i].note);
+    free(self.slots);
+    return status;
+}
+
+static rec_status require_all_done(const rec_job *job, const bool *done, rec_error *err)
+{
+    uint64_t tasks = job->plan.tasks;
+    bool *task_done = rec_alloc(tasks, sizeof *task_done);
+    for (uint64_t task = 0; task < tasks; task++) {
+        size_t first = rec_share_of(job->units, task, tasks),
+               end = rec_share_of(job->units, task + 1, tasks);
+        task_done[task] = !memchr(done + first, false, end - first);
+    }
+    rec_buf missing = {0};
+    rec_plan_list_missing(task_done, tasks, &missing);
+    rec_status status = REC_OK;
+    if (missing.size > 0) {
+        status = rec_fail(err, REC_NOT_FOUND, "the phase \"%s\" is not done: it lacks task %.*s%s",
+                          job->phase->name, MAX_LISTED_BYTES, rec_buf_text(&missing),
+                          missing.size > MAX_LISTED_BYTES ? "..." : "");
+        rec_hint(err, "run each of them first: rec-job run PLAN --phase %s --task I",
+                 job->phase->name);
+    }
+    rec_buf_free(&missing);
+    free(task_done);
+    return status;
+}
+
+static rec_status mark_task_done(const rec_job *job, rec_error *err)
+{
+    char *name =
+        numbered(rec_plan_task_prefix(&job->plan, job->phase->name), job->context->job.task);
+    json_object *nothing = rec_json_object();
+    rec_status status = rec_area_write_note(rec_txn_area(job->txn), rec_txn_staging(job->txn), name,
+                                            nothing, true, err);
+    json_object_put(nothing);
+    free(name);
+    return status;
+}
+
+static rec_status remove_note(const rec_job *job, char *name, rec_error *err)
+{
+    rec_status status =
+        rec_area_remove_note(rec_txn_area(job->txn), rec_txn_staging(job->txn), name, err);
+    free(name);
+    return status;
+}
+
+/* The task's mark goes first, so that it never speaks for a unit that is gone. */
+static rec_status forget_units(const rec_job *job, const rec_names *lost, bool *task_done,
+                               rec_error *err)
+{
+    const char *phase = job->phase->name;
+    uint64_t task = 0;
+    for (size_t unit = 0; unit < job->files.count; unit++) {
+        if (rec_names_find(lost, rec_view_text(job->files.items[unit])) == REC_NAME_ABSENT)
+            continue;
+        while (rec_share_of(job->units, task + 1, job->plan.tasks) <= unit)
+            task++;
+        if (task_done[task])
+            REC_TRY(remove_note(job, numbered(rec_plan_task_prefix(&job->plan, phase), task), err));
+        task_done[task] = false;
+        REC_TRY(remove_note(job, numbered(rec_plan_unit_prefix(phase), unit), err));
+    }
+    return REC_OK;
+}
+
+/* After a failed commit: forgets the units whose files were lost, and says how to redo them. */
+static void forget_lost(const rec_job *job, rec_error *err)
+{
+    const rec_strings *names = rec_txn_lost(job->txn);
+    if (!job->durable || names->count == 0)
+        return;
+    rec_names lost = {0};
+    for (size_t i = 0; i < names->count; i++)
+        rec_names_add(&lost, rec_view_text(names->items[i]));
+    bool *task_done = rec_alloc(job->plan.tasks, sizeof *task_done);
+    memset(task_done, true, job->plan.tasks);
+    rec_error failure = {0};
+    rec_status status = forget_units(job, &lost, task_done, &failure);
+    rec_buf tasks = {0};
+    rec_plan_list_missing(task_done, job->plan.tasks, &tasks);
+    *err->hint = 0;
+    if (status != REC_OK || tasks.size == 0 || job->context->job.mode == REC_JOB_RESUME)
+        rec_hint(err, "nothing was published; run the command again to write what was lost");
+    else
+        rec_hint(err,
+                 "nothing was published; run task %.*s%s again, and then the commit: rec-job run "
+                 "PLAN --phase %s --task I",
+                 MAX_LISTED_BYTES, rec_buf_text(&tasks), tasks.size > MAX_LISTED_BYTES ? "..." : "",
+                 job->phase->name);
+    rec_buf_free(&tasks);
+    free(task_done);
+    rec_names_free(&lost);
+}
+
+static rec_status run_durably(rec_job *job, const rec_phase_size *size, bool *done, bool execute,
+                              bool absorb_all, rec_error *err)
+{
+    char *prefix = rec_plan_unit_prefix(job->phase->name);
+    rec_status status = rec_plan_find_done(job->context->output, rec_txn_staging(job->txn), prefix,
+                                           done, size->units, err);
+    free(prefix);
+    REC_TRY(status);
+    REC_TRY(execute ? run_missing(job, size, done, err) : require_all_done(job, done, err));
+    return absorb_all ? gather(job, err) : mark_task_done(job, err);
+}
+
+static rec_status run_in_memory(rec_job *job, const rec_phase_size *size, const bool *done,
+                                rec_error *err)
+{
+    job->waiting = rec_alloc(size->units, sizeof *job->waiting);
+    job->absorbed = 0;
+    rec_error_clear(&job->absorb_error);
+    rec_status status = run_missing(job, size, done, err);
+    if (status == REC_OK && job->absorbed < size->units)
+        status =
+            rec_fail(err, REC_IO, "internal error: unit %zu of the phase \"%s\" gave no result",
+                     job->absorbed, job->phase->name);
+    for (size_t unit = 0; unit < size->units; unit++)
+        free(job->waiting[unit]);
+    free(job->waiting);
+    job->waiting = NULL;
+    return status;
+}
+
+/* Runs what is missing of a phase, or of one task's share, if `execute`. Then absorbs, if asked. */
+static rec_status run_phase(rec_job *job, const rec_phase *phase, bool execute, bool absorb_all,
+                            rec_error *err)
+{
+    rec_phase_size size = {.total_bytes = REC_UNKNOWN};
+    job->phase = phase;
+    REC_TRY(phase->prepare(job->self, &size, err));
+    job->units = size.units;
+    bool *done = rec_alloc(size.units, sizeof *done);
+    rec_status status = job->durable ? run_durably(job, &size, done, execute, absorb_all, err)
+                                     : run_in_memory(job, &size, done, err);
+    free(done);
+    return status;
+}
+
+/* Running and ending the whole job. */
+
 static void tell_of_plan(const rec_job *job)
 {
     rec_buf phases = {0};
@@ -247,8 +814,8 @@ static rec_status run_task(rec_job *job, const rec_phase *phases, size_t count, 
         return rec_fail(err, REC_USAGE, "the job has no task %" PRIu64 " in a phase \"%s\"",
                         options->task, options->phase);
     for (size_t i = 0; i < wanted; i++)
-        REC_TRY(rec_phase_run(job, &phases[i], false, true, err));
-    return rec_phase_run(job, &phases[wanted], true, false, err);
+        REC_TRY(run_phase(job, &phases[i], false, true, err));
+    return run_phase(job, &phases[wanted], true, false, err);
 }
 
 void rec_job_before_phases(rec_job *job, rec_status (*hook)(void *self, rec_error *err))
@@ -265,7 +832,7 @@ rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void
     if (job->context->dry_run)
         return REC_OK;
     if (job->durable)
-        REC_TRY(rec_master_plan_settle(job, phases, count, err));
+        REC_TRY(settle_plan(job, phases, count, err));
     if (job->txn)
         REC_TRY(rec_txn_announce(job->txn, err));
     if (job->before_phases)
@@ -278,7 +845,7 @@ rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void
     if (mode == REC_JOB_TASK)
         return run_task(job, phases, count, err);
     for (size_t i = 0; i < count; i++)
-        REC_TRY(rec_phase_run(job, &phases[i], mode != REC_JOB_COMMIT, true, err));
+        REC_TRY(run_phase(job, &phases[i], mode != REC_JOB_COMMIT, true, err));
     *ready = true;
     return REC_OK;
 }
@@ -299,7 +866,7 @@ rec_status rec_job_commit(rec_job *job, rec_error *err)
     job->made_progress = true;
     if (rec_txn_commit(job->txn, err) == REC_OK)
         return conclude(job, err);
-    rec_phase_forget_lost(job, err);
+    forget_lost(job, err);
     return err->status;
 }
 

@@ -1,5 +1,5 @@
 /*
- * A job is a row of phases, each made of numbered units that give the same result whoever runs
+ * A job is a list of phases, each made of numbered units that give the same result whoever runs
  * them. A plain run keeps the results in memory. --resume and --plan keep them in the staging
  * area, where any process can pick them up. An operation is written once for all modes:
  *
@@ -14,6 +14,12 @@
 #include "txn/txn.h"
 
 typedef struct rec_job rec_job;
+
+/* Where the share `part` of `parts` equal ones starts: floor(total * part / parts). */
+static inline uint64_t rec_share_of(uint64_t total, uint64_t part, uint64_t parts)
+{
+    return (uint64_t)((unsigned __int128)total * part / parts);
+}
 
 /* What a phase is about to do, given the phases before it. */
 typedef struct {

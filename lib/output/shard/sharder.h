@@ -109,12 +109,6 @@ static inline uint64_t rec_position_on(const rec_record_sink *outlet, rec_positi
     return outlet->by_bytes ? position.bytes : position.records;
 }
 
-/* floor(total * part / parts), without overflow. */
-static inline uint64_t rec_share_of(uint64_t total, uint64_t part, uint64_t parts)
-{
-    return (uint64_t)((unsigned __int128)total * part / parts);
-}
-
 /* Gets a batch, or a part of it whose records all go to `split`. */
 typedef rec_status rec_run_fn(void *context, size_t split, const rec_batch *run, rec_error *err);
 
