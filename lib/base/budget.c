@@ -47,7 +47,7 @@ void rec_budget_set(uint64_t limit)
 size_t rec_budget_left(void)
 {
     pthread_mutex_lock(&mutex);
-    size_t left = capacity - REC_MIN(capacity, buffers + tables + largest_window);
+    size_t left = capacity - REC_MIN(capacity, buffers + tables + REC_MAX(windows, largest_window));
     pthread_mutex_unlock(&mutex);
     return left;
 }
@@ -150,13 +150,20 @@ static rec_status lend(rec_charge *charge, size_t *total, size_t bytes, rec_erro
     return status;
 }
 
-rec_status rec_charge_window(rec_charge *charge, size_t bytes, const char *what, rec_error *err)
+/* A window borrows at once all that it may come to fill, lest several grow until none can end. */
+rec_status rec_charge_window(rec_charge *charge, size_t used, size_t most, const char *what,
+                             rec_error *err)
 {
+    assert(used <= most);
     pthread_mutex_lock(&mutex);
-    rec_status status = bytes > largest_window ? require_room(tables + bytes, what, err) : REC_OK;
-    if (status == REC_OK) {
-        largest_window = REC_MAX(largest_window, bytes);
-        status = lend(charge, &windows, bytes, err);
+    size_t room = REC_MAX(capacity - REC_MIN(capacity, buffers + tables), LEAST_CAPACITY);
+    rec_status status = REC_OK;
+    if (used > REC_MAX(room, largest_window)) {
+        status = require_room(tables + most, what, err);
+    } else {
+        largest_window = REC_MAX(largest_window, used);
+        if (REC_MAX(used, REC_MIN(most, room)) > charge->bytes)
+            status = lend(charge, &windows, REC_MAX(used, REC_MIN(most, room)), err);
     }
     pthread_mutex_unlock(&mutex);
     return status;

@@ -35,7 +35,7 @@ typedef struct {
 
 /* From --memory. Until then there is no limit. */
 void rec_budget_set(uint64_t limit);
-/* What new buffers may take: all but buffers, tables, and room for the largest window so far. */
+/* What new buffers may take: all but buffers, tables, and room for windows, present and past. */
 size_t rec_budget_left(void);
 /* The --memory that leaves `bytes` to charge. */
 uint64_t rec_budget_limit_for(uint64_t bytes);
@@ -46,8 +46,12 @@ rec_status rec_budget_refuse(const char *what, uint64_t bytes, rec_error *err);
 void rec_charge_buffer(rec_charge *charge, size_t bytes);
 REC_MUST rec_status rec_charge_table(rec_charge *charge, size_t bytes, const char *what,
                                      rec_error *err);
-REC_MUST rec_status rec_charge_window(rec_charge *charge, size_t bytes, const char *what,
-                                      rec_error *err);
+/*
+ * This one only grows. The window is about to fill `used` bytes, and may come to fill `most`. Only
+ * `used` can get it refused, but the advice is for `most`.
+ */
+REC_MUST rec_status rec_charge_window(rec_charge *charge, size_t used, size_t most,
+                                      const char *what, rec_error *err);
 /* Fails only if it is cancelled while it waits. */
 REC_MUST rec_status rec_charge_record(rec_charge *charge, size_t bytes, rec_error *err);
 void rec_charge_free(rec_charge *charge);

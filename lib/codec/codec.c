@@ -1,8 +1,10 @@
-/* Names of the compressions, and how each is recognised. */
+/* The table of compressions: their names, how each is recognised, and who reads and writes it. */
 #include "codec/codec.h"
 
 #include "codec/decoder.h"
+#include "codec/encoder.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <zstd.h>
 
@@ -10,11 +12,12 @@ static const struct {
     const char *name;
     const char *extensions[2];
     int max_level;
+    const rec_decoder_format *decoder;
 } compressions[] = {
-    [REC_PLAIN] = {"none", {NULL, NULL}, 0},
-    [REC_GZIP] = {"gzip", {".gz", ".gzip"}, 9},
-    [REC_ZLIB] = {"zlib", {".zlib", ".zz"}, 9},
-    [REC_ZSTD] = {"zstd", {".zst", ".zstd"}, 19},
+    [REC_PLAIN] = {"none", {NULL, NULL}, 0, NULL},
+    [REC_GZIP] = {"gzip", {".gz", ".gzip"}, 9, &rec_gzip_format},
+    [REC_ZLIB] = {"zlib", {".zlib", ".zz"}, 9, &rec_zlib_format},
+    [REC_ZSTD] = {"zstd", {".zst", ".zstd"}, 19, &rec_zstd_format},
 };
 
 const char *rec_compression_name(rec_compression compression)
@@ -97,4 +100,41 @@ rec_status rec_codec_parse(const char *text, rec_codec *codec, rec_error *err)
     }
     rec_error_set(err, REC_USAGE, "unknown compression \"%s\"", text);
     return rec_hint(err, "choose none, gzip, zlib or zstd; a level may follow, as in gzip:6");
+}
+
+const rec_decoder_format *rec_decoder_format_of(rec_compression compression)
+{
+    return compressions[compression].decoder;
+}
+
+rec_source *rec_decoder_new(rec_compression compression, rec_source **stored)
+{
+    assert(compression != REC_PLAIN);
+    return rec_decoder_of_format(compressions[compression].decoder, false, stored);
+}
+
+/* More threads than this outrun the one that feeds them, and only cost memory. */
+static unsigned useful_threads(unsigned threads)
+{
+    return REC_MAX(1U, REC_MIN(threads, 16U));
+}
+
+rec_status rec_encoder_new(rec_codec codec, unsigned threads, rec_sink *stored, rec_sink **encoder,
+                           rec_error *err)
+{
+    if (codec.compression == REC_PLAIN)
+        return rec_fail(err, REC_UNSUPPORTED, "plain output has no encoder");
+    *encoder = codec.compression == REC_ZSTD
+                   ? rec_zstd_sink_new(codec.level, useful_threads(threads), stored)
+                   : rec_deflate_sink_new(codec, useful_threads(threads), stored);
+    return REC_OK;
+}
+
+size_t rec_encoder_memory(rec_codec codec, unsigned threads)
+{
+    if (codec.compression == REC_PLAIN)
+        return 0;
+    return codec.compression == REC_ZSTD
+               ? rec_zstd_sink_memory(codec.level, useful_threads(threads))
+               : rec_deflate_sink_memory(useful_threads(threads));
 }

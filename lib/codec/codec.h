@@ -46,11 +46,12 @@ typedef struct {
 
 /*
  * Consumes `*stored`. Reads every member. All that can be decoded is yielded before a fault gives
- * REC_BAD_DATA, whose message names no file. Errors of the stored source pass through. A zstd
- * window past 16 MiB gives REC_LIMIT. `tf_stops_at` is known once the end has been yielded.
+ * REC_BAD_DATA, whose message names no file. Errors of the stored source pass through. The window
+ * is a loan from the budget, so reading may wait, and gives REC_LIMIT once the part of it that the
+ * data fills cannot fit. `tf_stops_at` is known once the end has been yielded.
  */
 rec_source *rec_decoder_new(rec_compression compression, rec_source **stored);
-const rec_decoder_state *rec_decoder_get_state(const rec_source *decoder);
+const rec_decoder_state *rec_decoder_get_state(const rec_source *source);
 
 /*
  * For source data, which may also be xz, bzip2 or lz4: puts a decoder in the place of `*source` if
@@ -65,7 +66,7 @@ REC_MUST rec_status rec_source_decompress(rec_source **source, bool is_archive, 
  */
 REC_MUST rec_status rec_encoder_new(rec_codec codec, unsigned threads, rec_sink *stored,
                                     rec_sink **encoder, rec_error *err);
-/* The most that such an encoder holds; 0 for REC_PLAIN. */
+/* The most that such an encoder holds, which it charges as a buffer; 0 for REC_PLAIN. */
 size_t rec_encoder_memory(rec_codec codec, unsigned threads);
 
 #endif

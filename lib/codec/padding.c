@@ -28,3 +28,11 @@ size_t rec_size_before_zeros(rec_view bytes)
         bytes.size--;
     return bytes.size;
 }
+
+size_t rec_count_leading_zeros(rec_view bytes)
+{
+    size_t count = 0;
+    while (count < bytes.size && bytes.data[count] == 0)
+        count++;
+    return count;
+}

@@ -12,6 +12,7 @@
  * the same way.
  */
 bool rec_fills_tar_record(uint64_t zeros, uint64_t end);
+size_t rec_count_leading_zeros(rec_view bytes);
 /* The size of `bytes` without the zeros at their end. */
 size_t rec_size_before_zeros(rec_view bytes);
 

@@ -1,6 +1,7 @@
 #include "dataset/likeness.h"
 
 #include "base/alloc.h"
+#include "codec/padding.h"
 #include "container/tfrecord/foreign.h"
 #include "container/tfrecord/syndrome.h"
 #include "dataset/part_name.h"
@@ -183,14 +184,6 @@ rec_status rec_source_starts_like_records(rec_source *stored, bool *like, rec_er
     return REC_OK;
 }
 
-static size_t count_leading_zeros(rec_view bytes)
-{
-    size_t count = 0;
-    while (count < bytes.size && bytes.data[count] == 0)
-        count++;
-    return count;
-}
-
 /* Chance gives a header that is valid and fits the file far less than once in 2^32 places. */
 static bool has_header(rec_view bytes, size_t from, uint64_t file_bytes)
 {
@@ -207,7 +200,7 @@ static rec_file_start judge_start(rec_view stored, uint64_t file_bytes)
     uint8_t decoded[SAMPLE_BYTES];
     rec_flip flip;
     uint64_t length;
-    size_t zeros = count_leading_zeros(stored);
+    size_t zeros = rec_count_leading_zeros(stored);
     if (is_header(stored) ||
         (stored.size >= REC_HEADER_BYTES && rec_locate_header_flip(stored.data, &flip, &length)))
         return (rec_file_start){.records = true};
@@ -243,7 +236,7 @@ rec_status rec_read_file_start(rec_store *store, const char *path, const rec_fil
     rec_status status = read_start(store, path, info, SAMPLE_BYTES, &bytes, err);
     if (status == REC_OK && info->size > bytes.size && !is_header(bytes) &&
         (rec_compression_of_content(bytes) != REC_PLAIN ||
-         count_leading_zeros(bytes) >= REC_HEADER_BYTES))
+         rec_count_leading_zeros(bytes) >= REC_HEADER_BYTES))
         status = read_start(store, path, info, REC_LIKENESS_BYTES, &bytes, err);
     if (status == REC_OK)
         *start = judge_start(bytes, info->size);

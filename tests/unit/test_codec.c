@@ -1,4 +1,5 @@
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/checksum.h"
 #include "codec/codec.h"
 #include "unit.h"
@@ -246,13 +247,30 @@ START_TEST(tensorflow_stops_at_an_empty_member_or_second_zlib_stream)
 }
 END_TEST
 
-START_TEST(a_huge_zstd_window_is_refused)
+/* Declares a window of 2^window_log bytes, and holds `blocks` runs of 128 KiB. */
+static rec_status decode_zstd_runs(unsigned window_log, size_t blocks, uint64_t memory)
 {
-    uint8_t frame[] = {0x28, 0xb5, 0x2f, 0xfd, 0, (24 - 10) << 3, 0x09, 0, 0, 'x'};
-    rec_view stored = rec_view_of(frame, sizeof frame);
-    assert_outcome(decode(REC_ZSTD, stored, 99, rec_view_text("x")), REC_DECODE_SOUND, 10, 1);
-    frame[5]++;
-    ck_assert_int_eq(decode(REC_ZSTD, stored, 99, rec_view_text("x")).status, REC_LIMIT);
+    const uint8_t header[] = {0x28, 0xb5, 0x2f, 0xfd, 0, (uint8_t)((window_log - 10) << 3)};
+    rec_buf frame = {0};
+    rec_buf_add(&frame, header, sizeof header);
+    for (size_t i = 1; i <= blocks; i++)
+        rec_buf_add(&frame, i == blocks ? "\3\0\20x" : "\2\0\20x", 4);
+    rec_budget_set(memory);
+    size_t left = rec_budget_left();
+    rec_status status = decode(REC_ZSTD, rec_buf_view(&frame), 99, rec_view_text("")).status;
+    rec_budget_set(memory);
+    ck_assert_uint_eq(rec_budget_left(), left);
+    rec_budget_set(UINT64_MAX);
+    rec_buf_free(&frame);
+    return status;
+}
+
+START_TEST(a_zstd_window_counts_as_far_as_it_is_filled)
+{
+    ck_assert_int_eq(decode_zstd_runs(25, 300, 64 * REC_MIB), REC_OK);
+    ck_assert_int_eq(decode_zstd_runs(25, 300, 32 * REC_MIB), REC_LIMIT);
+    ck_assert_int_eq(decode_zstd_runs(27, 80, 32 * REC_MIB), REC_OK);
+    ck_assert_int_eq(decode_zstd_runs(32, 1, 64 * REC_GIB), REC_LIMIT);
 }
 END_TEST
 
@@ -291,6 +309,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, gzip_header_fields_may_arrive_in_pieces);
     tcase_add_loop_test(tests, tensorflow_stops_at_an_empty_member_or_second_zlib_stream, 0,
                         FORMAT_COUNT);
-    tcase_add_test(tests, a_huge_zstd_window_is_refused);
+    tcase_add_test(tests, a_zstd_window_counts_as_far_as_it_is_filled);
     tcase_add_test(tests, names_levels_and_magic);
 }

@@ -1,6 +1,7 @@
-/* Writes one zstd frame with a checksum, on libzstd's own threads. */
-#include "base/alloc.h"
+/* Reads zstd frames, and writes one with a checksum, on libzstd's own threads. */
+#include "base/budget.h"
 #include "base/cancel.h"
+#include "codec/decoder.h"
 #include "codec/encoder.h"
 
 #include <stdlib.h>
@@ -11,10 +12,83 @@
 #define JOB_BYTES REC_MIB
 #define OUTPUT_BYTES (256 * REC_KIB)
 
+static bool starts_zstd(rec_view head)
+{
+    return rec_may_start_with(head, "\x28\xb5\x2f\xfd") || rec_is_skippable_frame(head);
+}
+
+static void *reader_create(void)
+{
+    ZSTD_DCtx *context = rec_allocated(ZSTD_createDCtx());
+    ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
+    return context;
+}
+
+static void explain_error(ZSTD_ErrorCode code, rec_decode_step *step)
+{
+    if (code == ZSTD_error_memory_allocation || code == ZSTD_error_frameParameter_windowTooLarge)
+        step->window_too_large = true;
+    else if (code == ZSTD_error_checksum_wrong)
+        rec_step_fail(step, REC_DECODE_BAD_CHECKSUM,
+                      "the checksum in its trailer is not that of its data");
+    else
+        rec_step_fail(step, REC_DECODE_DAMAGED,
+                      code == ZSTD_error_dictionary_wrong ? "it asks for a dictionary"
+                                                          : "a block or header is not valid");
+}
+
+/*
+ * A call that fails does not say how much it had decoded. So the first call here gets no room for
+ * output and stops after one block, and the second, with no input to fail on, fetches that block.
+ */
+static void reader_step(void *reader, rec_decode_step *step)
+{
+    if (step->input.size == 0) {
+        rec_step_fail(step, REC_DECODE_TRUNCATED, "its frame has no end");
+        return;
+    }
+    ZSTD_inBuffer in = {step->input.data, step->input.size, 0};
+    ZSTD_outBuffer out = {step->output, 0, 0};
+    size_t result = ZSTD_decompressStream(reader, &out, &in);
+    if (!ZSTD_isError(result) && result != 0) {
+        in.size = in.pos;
+        out.size = REC_DECODER_OUTPUT_BYTES;
+        result = ZSTD_decompressStream(reader, &out, &in);
+    }
+    if (ZSTD_isError(result)) {
+        explain_error(ZSTD_getErrorCode(result), step);
+        return;
+    }
+    step->consumed = in.pos;
+    step->made = out.pos;
+    step->member_ended = result == 0;
+}
+
+static void reader_free(void *reader)
+{
+    ZSTD_freeDCtx(reader);
+}
+
+static size_t reader_window_bytes(const void *reader)
+{
+    return ZSTD_sizeof_DCtx(reader);
+}
+
+const rec_decoder_format rec_zstd_format = {
+    .name = "zstd",
+    .starts_member = starts_zstd,
+    .create = reader_create,
+    .step = reader_step,
+    .free = reader_free,
+    .window_bytes = reader_window_bytes,
+    .window_per_byte = 1,
+};
+
 typedef struct {
     rec_sink sink;
     rec_sink *stored;
     ZSTD_CCtx *context;
+    rec_charge charge;
     uint8_t output[OUTPUT_BYTES];
 } zstd_sink;
 
@@ -50,6 +124,7 @@ static rec_status zstd_finish(rec_sink *sink, rec_error *err)
 static void zstd_free(rec_sink *sink)
 {
     ZSTD_freeCCtx(((zstd_sink *)sink)->context);
+    rec_charge_free(&((zstd_sink *)sink)->charge);
     free(sink);
 }
 
@@ -65,6 +140,7 @@ rec_sink *rec_zstd_sink_new(int level, unsigned threads, rec_sink *stored)
     zstd_sink *self = rec_alloc(1, sizeof *self);
     self->sink.ops = &ops;
     self->stored = stored;
+    rec_charge_buffer(&self->charge, rec_zstd_sink_memory(level, threads));
     self->context = rec_allocated(ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(self->context, ZSTD_c_compressionLevel, level);
     ZSTD_CCtx_setParameter(self->context, ZSTD_c_checksumFlag, 1);
