@@ -72,10 +72,29 @@ static rec_status wind_to(rec_seek_buffer *buffer, uint64_t offset, rec_error *e
     return buffer->reopen(buffer->context, offset, &buffer->source, err);
 }
 
+/*
+ * Fresh memory is slow, and one large record is often followed by another. So the room for one is
+ * kept until as many bytes again have passed without another, or the end is met.
+ */
+static rec_status adjust_room(rec_seek_buffer *buffer, uint64_t offset, size_t want, rec_error *err)
+{
+    if (want > REC_LARGE_COPY_BYTES) {
+        buffer->release_after = offset + 2 * (uint64_t)want;
+        if (want > buffer->charge.bytes)
+            return rec_charge_record(&buffer->charge, want, err);
+    } else if (buffer->charge.bytes > 0 && offset >= REC_MIN(buffer->release_after, buffer->size) &&
+               REC_MIN(offset, buffer->keep_from) >= buffer->slice_at) {
+        rec_buf_free(&buffer->held);
+        rec_charge_free(&buffer->charge);
+    }
+    return REC_OK;
+}
+
 rec_status rec_seek_buffer_view(rec_seek_buffer *buffer, uint64_t offset, size_t want,
                                 rec_view *bytes, rec_error *err)
 {
     *bytes = rec_view_of("", 0);
+    REC_TRY(adjust_room(buffer, offset, want, err));
     if (offset >= buffer->size)
         return REC_OK;
     REC_TRY(wind_to(buffer, offset, err));
@@ -121,8 +140,9 @@ rec_status rec_seek_buffer_crc(rec_seek_buffer *buffer, uint64_t from, uint64_t 
 
 rec_status rec_seek_buffer_meet_end(rec_seek_buffer *buffer, rec_error *err)
 {
-    return buffer->source && slice_end(buffer) == buffer->size ? advance(buffer, buffer->size, err)
-                                                               : REC_OK;
+    if (buffer->source && slice_end(buffer) == buffer->size)
+        REC_TRY(advance(buffer, buffer->size, err));
+    return adjust_room(buffer, buffer->size, 0, err);
 }
 
 void rec_seek_buffer_drop(rec_seek_buffer *buffer)
@@ -131,4 +151,5 @@ void rec_seek_buffer_drop(rec_seek_buffer *buffer)
     buffer->source = NULL;
     buffer->slice.size = 0;
     rec_buf_free(&buffer->held);
+    rec_charge_free(&buffer->charge);
 }

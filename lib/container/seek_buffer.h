@@ -7,6 +7,7 @@
 #define REC_CONTAINER_SEEK_BUFFER_H
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/stream.h"
 
 /* How much lies between `keep_from` and the furthest byte that a stream can show. */
@@ -27,7 +28,12 @@ typedef struct {
     uint64_t slice_at;
     rec_buf held; /* unless empty, it reaches the slice and may overlap it */
     uint64_t held_at;
+    rec_charge charge;      /* for `held`, while it has room for a large view */
+    uint64_t release_after; /* a view from here on gives that room back */
 } rec_seek_buffer;
+
+/* A copy of more than this is charged to the budget as a record, and so may have to wait. */
+#define REC_LARGE_COPY_BYTES (512 * REC_KIB)
 
 /* Shows at least `want` bytes from `offset`, fewer only at the end, until the next call. */
 REC_MUST rec_status rec_seek_buffer_view(rec_seek_buffer *buffer, uint64_t offset, size_t want,

@@ -3,6 +3,7 @@
 #define REC_DATASET_DATASET_H
 
 #include "base/observer.h"
+#include "container/container.h"
 #include "dataset/manifest.h"
 #include "dataset/shard_name.h"
 #include "store/store.h"
@@ -21,7 +22,14 @@ typedef struct {
     const rec_shard_entry *expected; /* from the manifest, or NULL */
     uint64_t tfds_records;           /* from shardLengths, or REC_UNKNOWN */
     rec_if_empty if_empty;
+    const rec_container *container; /* NULL if its name does not tell */
 } rec_input;
+
+/* Whether each record can be read at its place, as the very frame that a batch shows. */
+static inline bool rec_input_stores_frames(const rec_input *file, rec_compression compression)
+{
+    return file->info.kind == REC_FILE && rec_stores_frames(file->container, compression);
+}
 
 void rec_describe_empty_file(const rec_input *file, rec_finding *finding);
 

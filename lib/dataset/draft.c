@@ -1,5 +1,6 @@
 /* Builds drafts, and makes datasets of them. */
 #include "base/alloc.h"
+#include "dataset/likeness.h"
 #include "dataset/search.h"
 #include "store/path.h"
 
@@ -48,8 +49,11 @@ void rec_draft_add_file(rec_draft *draft, char *path, const rec_file_info *info)
         return;
     }
     rec_input *file = REC_APPEND(dataset->files, dataset->count);
-    *file = (rec_input){
-        .path = path, .name = rec_path_base(path), .info = *info, .tfds_records = REC_UNKNOWN};
+    *file = (rec_input){.path = path,
+                        .name = rec_path_base(path),
+                        .info = *info,
+                        .tfds_records = REC_UNKNOWN,
+                        .container = rec_name_container(path)};
 }
 
 void rec_draft_add_absent(rec_draft *draft, const rec_file_list *file_list, char *path)

@@ -1,9 +1,6 @@
 #include "dataset/likeness.h"
 
 #include "base/alloc.h"
-#include "codec/padding.h"
-#include "container/tfrecord/foreign.h"
-#include "container/tfrecord/syndrome.h"
 #include "dataset/part_name.h"
 #include "dataset/shard_name.h"
 #include "store/path.h"
@@ -12,14 +9,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
-/* Enough to tell what a file is that holds no records. */
-#define SAMPLE_BYTES 512
-
 static const struct {
     rec_likeness likeness;
     const char *formats;
 } FORMATS[] = {
-    {REC_LIKE_SHARD, "tfrecord tfrecords tfrec tfrecs tfr tf_record tf_records record records"},
     {REC_LIKE_SIDE_FILE,
      "crc html idx index json log md md5 pbtxt py sh sha256 tfindex txt xml yaml yml"},
     {REC_LIKE_SOURCE, "bmp csv dcm flac gif h5 hdf5 jpeg jpg jsonl mp3 mp4 ndjson npy npz ogg png "
@@ -40,8 +33,18 @@ static bool is_among(rec_view word, const char *words)
     return false;
 }
 
+static const rec_container *container_of_format(const char *format)
+{
+    const rec_container *const *each = rec_containers;
+    while (*each && !is_among(rec_view_text(format), (*each)->extensions))
+        each++;
+    return *each;
+}
+
 static rec_likeness likeness_of_format(const char *format)
 {
+    if (container_of_format(format))
+        return REC_LIKE_SHARD;
     for (size_t i = 0; i < REC_COUNT(FORMATS); i++)
         if (is_among(rec_view_text(format), FORMATS[i].formats))
             return FORMATS[i].likeness;
@@ -58,6 +61,14 @@ char *rec_name_format(const char *path)
     char *format = rec_strdup(dot ? dot + 1 : "");
     free(name);
     return format;
+}
+
+const rec_container *rec_name_container(const char *path)
+{
+    char *format = rec_name_format(path);
+    const rec_container *container = container_of_format(format);
+    free(format);
+    return container;
 }
 
 /* Checkpoints (`.data-00000-of-00001`) and model weights are numbered like shards too. */
@@ -149,73 +160,6 @@ rec_status rec_check_output_name(const char *text, rec_compression compression, 
     return status;
 }
 
-static bool is_header(rec_view head)
-{
-    return head.size >= REC_HEADER_BYTES && rec_header_is_valid(head.data);
-}
-
-/* What can be decoded of the first `size` bytes, before any damage. */
-static rec_view decode_start(rec_view stored, uint8_t *into, size_t size)
-{
-    rec_source *source = rec_source_from_memory(stored, stored.size);
-    rec_source *decoder = rec_decoder_new(rec_compression_of_content(stored), &source);
-    rec_error damage = {0};
-    size_t got = 0;
-    /* The header by itself, lest a fault that comes later hide it. */
-    rec_status status = rec_source_read(decoder, into, REC_HEADER_BYTES, &got, &damage);
-    size_t known = status == REC_OK ? got : 0;
-    if (known == REC_HEADER_BYTES && size > known &&
-        rec_source_read(decoder, into + known, size - known, &got, &damage) == REC_OK)
-        known += got;
-    rec_source_free(decoder);
-    return rec_view_of(into, known);
-}
-
-rec_status rec_source_starts_like_records(rec_source *stored, bool *like, rec_error *err)
-{
-    rec_view head;
-    uint8_t header[REC_HEADER_BYTES];
-    REC_TRY(rec_source_peek(stored, REC_HEADER_BYTES, &head, err));
-    *like = is_header(head);
-    if (!*like && rec_compression_of_content(head) != REC_PLAIN) {
-        REC_TRY(rec_source_peek(stored, REC_LIKENESS_BYTES, &head, err));
-        *like = is_header(decode_start(head, header, sizeof header));
-    }
-    return REC_OK;
-}
-
-/* Chance gives a header that is valid and fits the file far less than once in 2^32 places. */
-static bool has_header(rec_view bytes, size_t from, uint64_t file_bytes)
-{
-    for (size_t at = from; at + REC_HEADER_BYTES <= bytes.size; at++) {
-        uint64_t length = rec_load64(bytes.data + at);
-        if (length > 0 && length < file_bytes && rec_header_is_valid(bytes.data + at))
-            return true;
-    }
-    return false;
-}
-
-static rec_file_start judge_start(rec_view stored, uint64_t file_bytes)
-{
-    uint8_t decoded[SAMPLE_BYTES];
-    rec_flip flip;
-    uint64_t length;
-    size_t zeros = rec_count_leading_zeros(stored);
-    if (is_header(stored) ||
-        (stored.size >= REC_HEADER_BYTES && rec_locate_header_flip(stored.data, &flip, &length)))
-        return (rec_file_start){.records = true};
-    if (zeros >= REC_HEADER_BYTES)
-        return (rec_file_start){.records = has_header(stored, zeros, file_bytes),
-                                .zeros = zeros == stored.size};
-    rec_view head = rec_compression_of_content(stored) == REC_PLAIN
-                        ? stored
-                        : decode_start(stored, decoded, sizeof decoded);
-    if (is_header(head))
-        return (rec_file_start){.records = true};
-    return (rec_file_start){.decodes = head.data == decoded && head.size > 0,
-                            .foreign = rec_foreign_identify(head, head.size < SAMPLE_BYTES)};
-}
-
 static rec_status read_start(rec_store *store, const char *path, const rec_file_info *info,
                              size_t most, rec_view *bytes, rec_error *err)
 {
@@ -233,13 +177,11 @@ rec_status rec_read_file_start(rec_store *store, const char *path, const rec_fil
     *start = (rec_file_start){0};
     if (info->size == 0)
         return REC_OK;
-    rec_status status = read_start(store, path, info, SAMPLE_BYTES, &bytes, err);
-    if (status == REC_OK && info->size > bytes.size && !is_header(bytes) &&
-        (rec_compression_of_content(bytes) != REC_PLAIN ||
-         rec_count_leading_zeros(bytes) >= REC_HEADER_BYTES))
-        status = read_start(store, path, info, REC_LIKENESS_BYTES, &bytes, err);
+    rec_status status = read_start(store, path, info, REC_SAMPLE_BYTES, &bytes, err);
+    if (status == REC_OK && info->size > bytes.size && rec_sniff_needs_more(bytes))
+        status = read_start(store, path, info, REC_DETECT_BYTES, &bytes, err);
     if (status == REC_OK)
-        *start = judge_start(bytes, info->size);
+        *start = rec_sniff_start(bytes, info->size);
     free((void *)bytes.data);
     return status;
 }

@@ -2,8 +2,7 @@
 #ifndef REC_DATASET_LIKENESS_H
 #define REC_DATASET_LIKENESS_H
 
-#include "codec/codec.h"
-#include "container/tfrecord/damage.h"
+#include "container/tfrecord/sniff.h"
 #include "store/store.h"
 
 typedef enum {
@@ -18,6 +17,8 @@ typedef enum {
 rec_likeness rec_name_likeness(const char *path);
 /* The extension less numbers and compression, without its dot; or "". The caller frees it. */
 char *rec_name_format(const char *path);
+/* NULL if the name does not tell. */
+const rec_container *rec_name_container(const char *path);
 /*
  * The path with each number, UUID and name of a split blanked out, so that `Split-train/x_1` and
  * `Split-eval/x_22` have one shape. The caller frees it.
@@ -26,19 +27,6 @@ char *rec_name_shape(const char *path);
 /* REC_USAGE if an output's name promises another format than TFRecord, or another compression. */
 REC_MUST rec_status rec_check_output_name(const char *text, rec_compression compression,
                                           rec_error *err);
-
-/* Enough of a file's start to decode its first header, whatever its compression. */
-#define REC_LIKENESS_BYTES ((size_t)256 << 10)
-
-/* Whether a file starts with a sound record header, compressed or not. `stored` is not advanced. */
-REC_MUST rec_status rec_source_starts_like_records(rec_source *stored, bool *like, rec_error *err);
-
-typedef struct {
-    bool records;               /* a header is there, if with a flipped bit or after zeros */
-    bool zeros;                 /* nothing else was seen */
-    bool decodes;               /* it is compressed, and some of it could be decoded */
-    const rec_foreign *foreign; /* what it is instead, or NULL */
-} rec_file_start;
 
 REC_MUST rec_status rec_read_file_start(rec_store *store, const char *path,
                                         const rec_file_info *info, rec_file_start *start,

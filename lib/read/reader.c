@@ -1,6 +1,7 @@
 #include "read/reader.h"
 
 #include "base/alloc.h"
+#include "container/tfrecord/sniff.h"
 #include "read/listed.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@ struct rec_reader {
     rec_reader_options options;
     rec_compression compression;
     rec_tally tally;
+    bool can_restart;
 };
 
 rec_status rec_reader_open_source(const rec_context *context, const rec_input *file,
@@ -63,7 +65,7 @@ static rec_status fail_too_large(const rec_reader *reader, const rec_batch *batc
     rec_error_set(err, REC_LIMIT,
                   "record %" PRIu64 " of \"%s\" has %s, and must be held whole in at most %s",
                   batch->record, reader->file->path,
-                  rec_size_text(batch->frame_bytes - REC_FRAMING_BYTES).text,
+                  rec_size_text(rec_payload_bytes(batch->frame_bytes)).text,
                   rec_size_text(reader->options.whole_up_to).text);
     return rec_hint(err, "rec-verify, rec-cp and rec-shard take records of any size");
 }
@@ -97,10 +99,33 @@ rec_status rec_reader_next(rec_reader *reader, rec_batch *batch, rec_error *err)
 
     reader->tally = rec_scan_get_result(reader->scan)->tally;
     *batch = event.batch;
-    batch->end = batch->bytes.size == 0;
+    reader->can_restart =
+        rec_input_stores_frames(reader->file, reader->compression) && batch->fragment_at == 0;
     if (!batch->end || reader->options.offset > 0)
         return REC_OK;
     return require_as_listed(reader, err);
+}
+
+bool rec_reader_can_restart(const rec_reader *reader)
+{
+    return reader->can_restart;
+}
+
+rec_status rec_reader_can_start_at(const rec_context *context, const rec_input *file,
+                                   uint64_t offset, bool *can, rec_error *err)
+{
+    uint8_t head[REC_SNIFF_BYTES], start[REC_FRAME_START_BYTES];
+    *can = rec_input_stores_frames(file, REC_PLAIN) && file->info.size >= sizeof head &&
+           offset <= file->info.size - sizeof start;
+    if (!*can)
+        return REC_OK;
+    rec_read_options first = {0, sizeof head, .pinned = &file->info};
+    rec_read_options there = {offset, sizeof start, .pinned = &file->info};
+    REC_TRY(rec_store_read_range(context->input, file->path, &first, head, err));
+    REC_TRY(rec_store_read_range(context->input, file->path, &there, start, err));
+    *can = rec_sniff_compression(rec_view_of(head, sizeof head)) == REC_PLAIN &&
+           rec_frame_checked_bytes(start) > 0;
+    return REC_OK;
 }
 
 rec_compression rec_reader_compression(const rec_reader *reader)

@@ -12,7 +12,7 @@
 typedef struct rec_reader rec_reader;
 
 typedef struct {
-    /* Start at this header, which has this index. Only plain files that are no streams. */
+    /* Where to start: zeros, or a place for which one of the two tests below held. */
     uint64_t offset, record;
     /* Never yield fragments; a record of more than this many bytes gives REC_LIMIT. 0 is off. */
     uint64_t whole_up_to;
@@ -31,6 +31,11 @@ REC_MUST rec_status rec_reader_open_source(const rec_context *context, const rec
                                            rec_reader **reader, rec_error *err);
 /* The batch is valid until the next call. All intact records come before a failure. */
 REC_MUST rec_status rec_reader_next(rec_reader *reader, rec_batch *batch, rec_error *err);
+/* Whether another reader could start at the place of the latest batch. */
+bool rec_reader_can_restart(const rec_reader *reader);
+/* The same for an offset that a user gave. It looks for a frame there, in two small reads. */
+REC_MUST rec_status rec_reader_can_start_at(const rec_context *context, const rec_input *file,
+                                            uint64_t offset, bool *can, rec_error *err);
 rec_compression rec_reader_compression(const rec_reader *reader);
 /* Of the records yielded so far. */
 const rec_tally *rec_reader_tally(const rec_reader *reader);

@@ -1,8 +1,8 @@
 #include "read/scan.h"
 
 #include "container/tfrecord/framer.h"
+#include "container/tfrecord/sniff.h"
 #include "read/explain.h"
-#include "read/sniff.h"
 #include "store/torn.h"
 
 #include <stdlib.h>
@@ -75,7 +75,7 @@ static rec_status open_at_start(rec_scan *scan, rec_source **supplied, rec_error
         stored = rec_stored_reader_wrap(&scan->medium, supplied);
     else
         REC_TRY(rec_stored_reader_open(&scan->medium, 0, &stored, err));
-    rec_status status = rec_source_peek(stored, REC_FRAMING_BYTES, &head, err);
+    rec_status status = rec_source_peek(stored, REC_SNIFF_BYTES, &head, err);
     if (status != REC_OK) {
         rec_source_free(stored);
         return status;
@@ -431,5 +431,6 @@ rec_status rec_scan_next(rec_scan *scan, rec_scan_event *event, rec_error *err)
     if (fault)
         return report_fault(scan, fault, event, err);
     report_idle_hole(scan, event);
+    event->batch.end = !event->finding;
     return REC_OK;
 }

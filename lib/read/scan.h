@@ -34,7 +34,7 @@ typedef struct {
 } rec_scan_options;
 
 /*
- * A batch, a finding, or at the end neither. A finding voids the fragments of an unfinished
+ * A batch, a finding, or `batch.end`. A finding voids the fragments of an unfinished
  * record. Findings without `damage` spoil no bytes of records: unstable-read, or a fault of the
  * compressed stream or the medium between two records.
  */

@@ -1,7 +1,6 @@
 #include "read/transfer.h"
 
 #include "base/alloc.h"
-#include "dataset/likeness.h"
 #include "read/reader.h"
 #include "store/path.h"
 
@@ -47,7 +46,7 @@ static rec_status check_records(const rec_context *context, const rec_input *fil
     rec_status status;
     do {
         status = rec_reader_next(reader, &batch, err);
-    } while (status == REC_OK && batch.bytes.size > 0);
+    } while (status == REC_OK && !batch.end);
     through->entry->tally = *rec_reader_tally(reader);
     through->entry->compression = rec_reader_compression(reader);
     rec_reader_free(reader);
@@ -79,10 +78,13 @@ rec_status rec_transfer(const rec_context *context, const rec_input *file,
     *result = (rec_transfer_result){.checked = options->check == REC_CHECK_RECORDS};
     REC_TRY(rec_store_open(context->input, file->path, &reading, &through.stored, err));
     rec_status status = REC_OK;
-    if (options->check == REC_CHECK_IF_RECORDS)
-        status = rec_source_starts_like_records(through.stored, &result->checked, err);
-    if (status == REC_OK && result->checked)
-        status = check_records(context, file, &through, err);
+    rec_input input = *file;
+    if (options->check == REC_CHECK_IF_RECORDS) {
+        status = rec_container_detect(through.stored, &input.container, err);
+        result->checked = status == REC_OK && input.container;
+    }
+    if (result->checked)
+        status = check_records(context, &input, &through, err);
     if (status == REC_OK)
         status = pass_rest(&through, err);
     rec_source_free(through.stored);

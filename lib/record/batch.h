@@ -74,4 +74,17 @@ static inline rec_batch rec_batch_take(rec_batch *batch, uint64_t count, uint64_
     return front;
 }
 
+/*
+ * Passes one frame of any size through a small buffer. Start with only `frame_bytes` set and a CRC
+ * of 0, and repeat until `count` is 1: advance, fill the buffer, then seal or check. A frame that
+ * fits the buffer comes out whole.
+ */
+void rec_fragment_advance(rec_batch *part, const uint8_t *buffer, size_t room);
+/* Where the payload lies in a fragment. */
+rec_view rec_fragment_payload(const rec_batch *part);
+/* For a new record, once this part of its payload is in place. */
+void rec_fragment_seal(const rec_batch *part, uint8_t *buffer, uint32_t *crc);
+/* For a frame that is read back. False once it shows damage. */
+bool rec_fragment_check(const rec_batch *part, uint32_t *crc);
+
 #endif

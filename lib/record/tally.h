@@ -3,8 +3,8 @@
 #define REC_RECORD_TALLY_H
 
 #include "base/text.h"
-#include "json/json.h"
 #include "record/batch.h"
+#include "json/json.h"
 
 /* Starts zeroed. */
 typedef struct {
@@ -26,6 +26,11 @@ static inline uint64_t rec_tally_framed_bytes(const rec_tally *tally)
 {
     return tally->payload_bytes + tally->records * REC_FRAMING_BYTES;
 }
+
+/* Adds the intact frames that `bytes` starts with to `tally`, and returns their size. */
+size_t rec_frames_check(rec_view bytes, rec_tally *tally);
+/* The same with no special instruction. */
+size_t rec_frames_check_portable(rec_view bytes, rec_tally *tally);
 
 void rec_tally_add_batch(rec_tally *tally, const rec_batch *batch);
 void rec_tally_merge(rec_tally *tally, const rec_tally *other);

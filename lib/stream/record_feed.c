@@ -98,8 +98,7 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
     *batch = (rec_feed_batch){0};
     REC_TRY(rec_reader_next(self->reader, &batch->batch, err));
     batch->end = batch->batch.bytes.size == 0;
-    batch->has_mark = rec_reader_compression(self->reader) == REC_PLAIN &&
-                      self->file->info.kind == REC_FILE && batch->batch.fragment_at == 0;
+    batch->has_mark = rec_reader_can_restart(self->reader);
     batch->mark.offset = batch->batch.offset;
     if (infers_while_reading(cursor->feed))
         REC_TRY(rec_features_observe(((record_feed *)cursor->feed)->inference, &self->example,

@@ -3,7 +3,6 @@
  * a file from raw bytes, valid headers, whole frames and zeros. Whatever the file, batches and
  * extents must tile it, each batch must be intact, and a mend that is offered must work.
  */
-#include "container/tfrecord/chain.h"
 #include "container/tfrecord/framer.h"
 
 #include <stdlib.h>
@@ -28,10 +27,10 @@ static void add_zeros(rec_buf *file, size_t size)
 static void enclose(rec_buf *file, size_t size)
 {
     size = REC_MIN(size, file->size);
-    add_zeros(file, REC_FRAMING_BYTES);
-    uint8_t *frame = file->data + file->size - REC_FRAMING_BYTES - size;
-    memmove(frame + REC_HEADER_BYTES, frame, size);
-    rec_frame_seal(frame, size);
+    file->size -= size;
+    uint8_t *payload = rec_frame_reserve(file, size);
+    memmove(payload, file->data + file->size, size);
+    rec_frame_seal(file, size);
 }
 
 static void add_header(rec_buf *file, uint64_t length)
@@ -97,7 +96,7 @@ static void check_damage(rec_view file, const rec_damage *damage)
     rec_tally tally = {0};
     rec_buf_add(&mended, file.data + damage->offset, damage->length);
     mended.data[damage->flip.byte] ^= (uint8_t)(1 << damage->flip.bit);
-    require(rec_chain_check(rec_buf_view(&mended), &tally) == mended.size && tally.records == 1);
+    require(rec_frames_check(rec_buf_view(&mended), &tally) == mended.size && tally.records == 1);
     rec_buf_free(&mended);
 }
 
@@ -108,7 +107,7 @@ static uint64_t check_batch(rec_view file, const rec_batch *batch)
     const uint8_t *start = file.data + batch->offset;
     require(memcmp(batch->bytes.data, start + batch->fragment_at, batch->bytes.size) == 0);
     size_t size = batch->fragment ? batch->count * batch->frame_bytes : batch->bytes.size;
-    require(rec_chain_check_portable(rec_view_of(start, size), &tally) == size);
+    require(rec_frames_check_portable(rec_view_of(start, size), &tally) == size);
     require(tally.records == batch->count);
     return size;
 }

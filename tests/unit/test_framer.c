@@ -1,6 +1,5 @@
 #include "unit.h"
 
-#include "container/tfrecord/chain.h"
 #include "container/tfrecord/framer.h"
 
 #include <stdlib.h>
@@ -20,11 +19,9 @@ static void add_noise(rec_buf *file, size_t size)
 
 static void add_frame(rec_buf *file, rec_view payload)
 {
-    uint8_t *frame = rec_buf_reserve(file, payload.size + REC_FRAMING_BYTES);
-    if (payload.size > 0)
-        memcpy(frame + REC_HEADER_BYTES, payload.data, payload.size);
-    rec_frame_seal(frame, payload.size);
-    file->size += payload.size + REC_FRAMING_BYTES;
+    size_t begun = rec_frame_begin(file);
+    rec_buf_add(file, payload.data, payload.size);
+    rec_frame_seal(file, rec_frame_end(file, begun).size);
 }
 
 static void add_record(rec_buf *file, size_t size)
@@ -146,8 +143,8 @@ START_TEST(fast_and_portable_checks_agree)
             file.data[flipped] ^= (uint8_t)(1 << draw(8));
         rec_tally fast = {0};
         rec_tally portable = {0};
-        size_t size = rec_chain_check(rec_buf_view(&file), &fast);
-        ck_assert_uint_eq(size, rec_chain_check_portable(rec_buf_view(&file), &portable));
+        size_t size = rec_frames_check(rec_buf_view(&file), &fast);
+        ck_assert_uint_eq(size, rec_frames_check_portable(rec_buf_view(&file), &portable));
         ck_assert(rec_tally_equal(&fast, &portable));
         ck_assert(size <= flipped && flipped - size < largest + REC_FRAMING_BYTES);
         rec_buf_free(&file);

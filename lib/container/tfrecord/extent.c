@@ -1,7 +1,7 @@
 #include "container/tfrecord/extent.h"
 
 #include "container/tfrecord/cause.h"
-#include "container/tfrecord/foreign.h"
+#include "container/tfrecord/sniff.h"
 
 #define SAMPLE_BYTES (16 * REC_KIB)
 /* Enough to show the mark with which a writer that failed ends its stream. */
@@ -19,6 +19,8 @@ static rec_status extend_head(rec_extents *extents, rec_damage *damage, uint64_t
                               rec_error *err)
 {
     rec_buf *head = &extents->head;
+    if (size > REC_MAX(REC_LARGE_COPY_BYTES, extents->charge.bytes))
+        REC_TRY(rec_charge_record(&extents->charge, (size_t)size, err));
     while (head->size < size && rec_seek_buffer_has(extents->buffer, damage->offset + head->size)) {
         rec_view bytes;
         REC_TRY(rec_seek_buffer_view(extents->buffer, damage->offset + head->size, 1, &bytes, err));
@@ -313,6 +315,8 @@ rec_status rec_extent_measure(rec_extents *extents, rec_view seen, rec_damage *d
     rec_seek_buffer *buffer = extents->buffer;
     buffer->keep_from = damage->offset;
     extents->head.size = 0;
+    if (seen.size > REC_LARGE_COPY_BYTES)
+        REC_TRY(rec_charge_record(&extents->charge, seen.size, err));
     rec_buf_add(&extents->head, seen.data, seen.size);
     bool has_header = damage->payload_bytes != REC_UNKNOWN;
     /* The sample is for naming a lost framing; a header that holds says how much to keep. */

@@ -15,6 +15,7 @@ typedef struct {
     bool has_constant; /* the writer stores `constant` in place of payload CRCs */
     uint32_t constant;
     rec_buf head;
+    rec_charge charge; /* for a large head */
 } rec_extents;
 
 /*

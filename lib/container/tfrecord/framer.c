@@ -1,6 +1,5 @@
 #include "container/tfrecord/framer.h"
 
-#include "container/tfrecord/chain.h"
 #include "container/tfrecord/extent.h"
 
 #include <stdlib.h>
@@ -49,6 +48,7 @@ void rec_framer_free(rec_framer *framer)
         return;
     rec_seek_buffer_drop(&framer->buffer);
     rec_buf_free(&framer->extents.head);
+    rec_charge_free(&framer->extents.charge);
     free(framer);
 }
 
@@ -110,8 +110,8 @@ void rec_framer_distrust_cpu(rec_framer *framer, bool distrust)
 static bool take_intact(rec_framer *framer, rec_view bytes, bool portable, rec_batch *batch)
 {
     uint64_t before = framer->tally.records;
-    bytes.size = portable ? rec_chain_check_portable(bytes, &framer->tally)
-                          : rec_chain_check(bytes, &framer->tally);
+    bytes.size = portable ? rec_frames_check_portable(bytes, &framer->tally)
+                          : rec_frames_check(bytes, &framer->tally);
     batch->bytes = bytes;
     batch->count = (size_t)(framer->tally.records - before);
     framer->offset += bytes.size;
@@ -262,6 +262,10 @@ rec_status rec_framer_next(rec_framer *framer, rec_batch *batch, const rec_damag
 {
     *batch = (rec_batch){.record = framer->record, .offset = framer->offset};
     *damage = NULL;
+    if (framer->extents.charge.bytes > 0) {
+        rec_buf_free(&framer->extents.head);
+        rec_charge_free(&framer->extents.charge);
+    }
     if (framer->large.done > 0)
         return next_fragment(framer, batch, damage, err);
     if (framer->offset >= framer->stop_at)

@@ -54,7 +54,7 @@ static rec_status view_to_header(rec_seek_buffer *buffer, uint64_t offset, uint6
     if (passed->size < REC_HEADER_BYTES)
         passed->size = REC_MIN(passed->size, most);
     else
-        passed->size = rec_chain_find_header(passed->data, REC_MIN(passed->size - 11, most));
+        passed->size = rec_frames_find_header(passed->data, REC_MIN(passed->size - 11, most));
     return REC_OK;
 }
 

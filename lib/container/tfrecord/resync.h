@@ -11,7 +11,6 @@
 #define REC_CONTAINER_TFRECORD_RESYNC_H
 
 #include "container/seek_buffer.h"
-#include "container/tfrecord/chain.h"
 #include "container/tfrecord/damage.h"
 
 #define REC_RESYNC_HORIZON (3 * REC_MIB)

@@ -43,7 +43,8 @@ rec_input_guess rec_sharder_guess_input(const rec_sharder *sharder, bool sample)
         guess.exact = guess.exact && listed;
         guess.plain_files =
             guess.plain_files && file &&
-            (listed ? listed->compression : rec_named_compression(file->path)) == REC_PLAIN;
+            rec_input_stores_frames(file, listed ? listed->compression
+                                                 : rec_named_compression(file->path));
         guess.records += listed ? listed->tally.records : 0;
         guess.bytes +=
             listed ? rec_tally_framed_bytes(&listed->tally) : feed->pieces[piece].stored_bytes;
@@ -93,10 +94,10 @@ static uint64_t shard_count(const rec_sharder *sharder, const rec_input_guess *g
     if (guess->bytes == REC_UNKNOWN)
         return REC_UNKNOWN;
     uint64_t records =
-        guess->records != REC_UNKNOWN ? guess->records : guess->bytes / REC_FRAMING_BYTES;
+        guess->records != REC_UNKNOWN ? guess->records : guess->bytes / rec_frame_bytes(0);
     rec_tally each = {.records = records / splits};
     each.payload_bytes =
-        (guess->bytes - REC_MIN(guess->bytes, records * REC_FRAMING_BYTES)) / splits;
+        (guess->bytes - REC_MIN(guess->bytes, records * rec_frame_bytes(0))) / splits;
     uint64_t count = 1;
     rec_error ignored = {0};
     rec_status status =

@@ -2,14 +2,13 @@
 #include "base/alloc.h"
 #include "base/cancel.h"
 #include "base/parallel.h"
-#include "container/tfrecord/chain.h"
 #include "output/shard/relay.h"
 #include "output/shard/runs.h"
 
 #include <stdlib.h>
 
 #define BATCH_BYTES REC_RELAY_BYTES
-#define HEAD_BYTES (REC_KEY_BYTES + REC_HEADER_BYTES)
+#define HEAD_BYTES (REC_KEY_BYTES + REC_FRAME_START_BYTES)
 /* Local buffers should stay in the processor's cache; remote ones should save requests. */
 #define MAX_LOCAL_BUFFER_BYTES (256 * REC_KIB)
 #define MAX_REMOTE_BUFFER_BYTES (16 * REC_MIB)
@@ -207,7 +206,7 @@ static rec_status flush(merger *self, rec_error *err)
     self->batch = (rec_batch){.bytes.data = self->batch_bytes};
     if (batch.count == 0)
         return REC_OK;
-    if (rec_chain_check(batch.bytes, &(rec_tally){0}) != batch.bytes.size)
+    if (rec_frames_check(batch.bytes, &(rec_tally){0}) != batch.bytes.size)
         return fail_damaged(self, err);
     REC_TRY(rec_cancel_check(err));
     rec_progress_add(self->sharder->context->observer, batch.bytes.size);
@@ -247,9 +246,8 @@ static rec_status step(merger *self, rec_error *err)
     size_t index = self->heap[0].cursor;
     cursor *from = &self->cursors[index];
     pass_over(from, REC_KEY_BYTES);
-    uint64_t payload_bytes = rec_load64(from->unread.data),
-             frame_bytes = payload_bytes + REC_FRAMING_BYTES;
-    if (payload_bytes > bytes_left(from) || frame_bytes > bytes_left(from))
+    uint64_t frame_bytes = rec_frame_claimed_bytes(from->unread.data);
+    if (frame_bytes > bytes_left(from))
         return fail_damaged(self, err);
 
     rec_position after = {self->at.records + 1, self->at.bytes + frame_bytes};

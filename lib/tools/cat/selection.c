@@ -1,7 +1,6 @@
 #include "tools/cat/selection.h"
 
 #include "example/schema.h"
-#include "read/sniff.h"
 #include "stream/fan_out.h"
 
 #include <inttypes.h>
@@ -11,31 +10,13 @@ rec_selection rec_selection_start(const rec_cat_options *options)
     return (rec_selection){.at = options->at, .skip = options->skip, .limit = options->limit};
 }
 
-/* Whether the file is plain, and has a valid header at `at`. */
-static rec_status can_jump(const rec_context *context, const rec_input *file, uint64_t at,
-                           bool *can, rec_error *err)
-{
-    uint8_t head[REC_FRAMING_BYTES], header[REC_HEADER_BYTES];
-    *can = file->info.kind == REC_FILE && file->info.size >= sizeof head &&
-           at <= file->info.size - sizeof header;
-    if (!*can)
-        return REC_OK;
-    rec_read_options start = {0, sizeof head, .pinned = &file->info};
-    rec_read_options there = {at, sizeof header, .pinned = &file->info};
-    REC_TRY(rec_store_read_range(context->input, file->path, &start, head, err));
-    REC_TRY(rec_store_read_range(context->input, file->path, &there, header, err));
-    *can = rec_sniff_compression(rec_view_of(head, sizeof head)) == REC_PLAIN &&
-           rec_header_is_valid(header);
-    return REC_OK;
-}
-
 rec_status rec_selection_open(rec_selection *selection, const rec_context *context,
                               const rec_input *file, bool whole, rec_error *err)
 {
     rec_selection_close(selection);
     selection->file = file;
     if (selection->at != REC_UNKNOWN && selection->at > 0)
-        REC_TRY(can_jump(context, file, selection->at, &selection->jumped, err));
+        REC_TRY(rec_reader_can_start_at(context, file, selection->at, &selection->jumped, err));
     rec_reader_options options = {
         .offset = selection->jumped ? selection->at : 0,
         .whole_up_to = whole ? REC_MAX_EXAMPLE_BYTES : 0,

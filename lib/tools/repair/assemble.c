@@ -1,7 +1,6 @@
 /* Follows a recipe. No byte is written on the survey's word alone: each record is checked again. */
 #include "base/alloc.h"
 #include "container/seek_buffer.h"
-#include "container/tfrecord/chain.h"
 #include "output/shard_writer.h"
 #include "tools/repair/ranges.h"
 #include "tools/repair/recipe.h"
@@ -125,7 +124,7 @@ static rec_status pass_segment(cursor *at, rec_error *err)
         uint64_t before = at->tally.records;
         if (segment->intact) {
             REC_TRY(view(at, 0, 1, REC_MIN(end - at->offset, STEP_BYTES), &batch.bytes, err));
-            batch.bytes.size = rec_chain_check(batch.bytes, &at->tally);
+            batch.bytes.size = rec_frames_check(batch.bytes, &at->tally);
         }
         batch.count = (size_t)(at->tally.records - before);
         at->offset += batch.bytes.size;

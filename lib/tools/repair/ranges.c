@@ -1,7 +1,7 @@
 #include "tools/repair/ranges.h"
 
 #include "base/alloc.h"
-#include "read/sniff.h"
+#include "container/tfrecord/sniff.h"
 
 #include <stdlib.h>
 

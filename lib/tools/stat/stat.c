@@ -129,7 +129,7 @@ static void conclude_file(const file_run *file, rec_file_stat *result)
         }
         worker->largest_frame = 0;
     }
-    result->largest_bytes = largest_frame > 0 ? largest_frame - REC_FRAMING_BYTES : 0;
+    result->largest_bytes = largest_frame > 0 ? rec_payload_bytes(largest_frame) : 0;
     result->tally = *rec_reader_tally(file->reader);
     result->compression = rec_reader_compression(file->reader);
 }
@@ -200,7 +200,7 @@ static void load_class_names(const rec_context *context, rec_stat_report *report
 static void warn_of_compressed_indexes(const rec_context *context, const rec_stat_report *report)
 {
     for (size_t i = 0; i < report->file_count; i++) {
-        if (report->files[i].compression != REC_PLAIN) {
+        if (!rec_stores_frames(report->files[i].input->container, report->files[i].compression)) {
             rec_log(context->observer, REC_LOG_WARNING,
                     "\"%s\" is compressed: its index counts uncompressed bytes, and DALI reads "
                     "only plain files",

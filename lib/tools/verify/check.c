@@ -35,7 +35,7 @@ rec_status rec_scan_drain(rec_scan *scan, rec_emit_fn *emit, void *context, rec_
         REC_TRY(rec_scan_next(scan, &event, err));
         if (event.finding)
             emit(context, event.finding);
-    } while (event.finding || event.batch.bytes.size > 0);
+    } while (!event.batch.end);
     return REC_OK;
 }
 
@@ -95,9 +95,9 @@ static void flush_constant(file_check *self)
 static bool can_split(const rec_check *check, const rec_scan_options *options, rec_scan *scan)
 {
     const rec_input *file = check->place->file;
-    return check->threads > 1 && file->info.kind == REC_FILE && !rec_path_is_url(file->path) &&
+    return check->threads > 1 && !rec_path_is_url(file->path) &&
            file->info.size >= 2 * REC_LEAST_RANGE_BYTES && !options->want_crc64 &&
-           rec_scan_get_result(scan)->compression == REC_PLAIN;
+           rec_input_stores_frames(file, rec_scan_get_result(scan)->compression);
 }
 
 static rec_status find_silent_misread(file_check *self, bool was_direct, rec_scan_result *result,

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/parallel.h"
+#include "container/tfrecord/tfrecord.h"
 #include "read/scan.h"
 
 #include <stdlib.h>
@@ -42,21 +43,20 @@ static void note_place(rec_located *found, uint64_t record, uint64_t offset, uin
 
 static bool search_batch(const rec_batch *batch, uint64_t target, rec_located *found)
 {
-    if (batch->fragment && batch->fragment_at > 0)
+    rec_batch rest = *batch;
+    rec_record record = {.frame = batch->bytes, .place = {batch->record, batch->offset}};
+    if (batch->fragment_at > 0 || batch->end ||
+        rec_tfrecord_payload_offset(batch->offset + batch->bytes.size) <= target)
         return false;
-    uint64_t record = batch->record;
-    if (batch->offset + batch->bytes.size + REC_HEADER_BYTES <= target)
-        return false;
-    for (size_t at = 0; at < batch->bytes.size && batch->offset + at <= target; record++) {
-        uint64_t offset = batch->offset + at;
-        uint64_t size =
-            batch->fragment ? batch->frame_bytes : rec_frame_size(batch->bytes.data + at);
-        if (offset == target || offset + REC_HEADER_BYTES == target) {
-            size_t shown = (size_t)REC_MIN(size, batch->bytes.size - at);
-            note_place(found, record, offset, size, rec_view_of(batch->bytes.data + at, shown));
+    while (batch->fragment || rec_batch_next(&rest, &record)) {
+        uint64_t offset = record.place.offset;
+        if (offset == target || rec_tfrecord_payload_offset(offset) == target) {
+            note_place(found, record.place.index, offset,
+                       batch->fragment ? batch->frame_bytes : record.frame.size, record.frame);
             return true;
         }
-        at += (size_t)REC_MIN(size, batch->bytes.size);
+        if (batch->fragment)
+            break;
     }
     return false;
 }
@@ -65,9 +65,10 @@ static bool search_finding(const rec_scan_event *event, uint64_t target, rec_loc
 {
     const rec_finding *finding = event->finding;
     bool misread = finding->id == REC_FINDING_UNSTABLE_READ;
-    bool covers = finding->offset <= target &&
-                  (target - finding->offset < finding->length ||
-                   target - finding->offset == REC_HEADER_BYTES || finding->tf_offset == target);
+    bool covers =
+        finding->offset <= target &&
+        (target - finding->offset < finding->length ||
+         rec_tfrecord_payload_offset(finding->offset) == target || finding->tf_offset == target);
     if (!covers && (misread || found->damaged_earlier || finding->offset > target))
         return false;
     *REC_APPEND(found->findings, found->finding_count) = *finding;
@@ -90,8 +91,7 @@ static rec_status search_scan(rec_scan *scan, uint64_t target, rec_located *foun
         if (event.finding ? search_finding(&event, target, found)
                           : search_batch(&event.batch, target, found))
             *hit = true;
-    } while ((event.finding || event.batch.bytes.size > 0) &&
-             rec_scan_get_result(scan)->offset <= target);
+    } while (!event.batch.end && rec_scan_get_result(scan)->offset <= target);
     return REC_OK;
 }
 
@@ -107,7 +107,7 @@ static rec_status glance(const search *self, const rec_input *file, bool *ruled_
     rec_located found = {0};
     bool hit = false;
     REC_TRY(rec_scan_open(self->context, file, &options, NULL, &scan, err));
-    bool in_time = rec_scan_get_result(scan)->start + REC_HEADER_BYTES <= self->target;
+    bool in_time = rec_tfrecord_payload_offset(rec_scan_get_result(scan)->start) <= self->target;
     rec_status status = search_scan(scan, self->target, &found, &hit, err);
     *ruled_out = status == REC_OK && in_time && !hit && found.finding_count == 0;
     free(found.findings);
@@ -122,10 +122,12 @@ static rec_status search_file(void *context, size_t index, unsigned worker, rec_
     const rec_input *file = self->files[index];
     rec_located *found = &self->results[index];
     rec_scan *scan;
+    if (rec_container_or_default(file->container) != &rec_tfrecord)
+        return REC_OK;
     REC_TRY(rec_scan_open(self->context, file, &(rec_scan_options){.direct = self->direct}, NULL,
                           &scan, err));
     found->compression = rec_scan_get_result(scan)->compression;
-    bool seekable = found->compression == REC_PLAIN && file->info.kind == REC_FILE;
+    bool seekable = rec_input_stores_frames(file, found->compression);
     /* The payload of a record that is cut after its header starts at the very end. */
     bool ruled_out = seekable && file->info.size < self->target;
     bool hit = false;

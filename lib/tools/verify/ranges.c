@@ -32,18 +32,18 @@ static uint64_t hop_past(splitter *self, uint64_t offset)
 {
     const rec_input *file = self->check->place->file;
     for (unsigned small = 0; self->header < offset;) {
-        uint8_t header[REC_HEADER_BYTES];
+        uint8_t header[REC_FRAME_START_BYTES];
         rec_error ignored = {0};
         rec_read_options options = {.offset = self->header,
                                     .length = sizeof header,
                                     .pinned = &file->info,
                                     .direct = self->options->direct};
-        bool valid = small < MAX_SMALL_HOPS &&
-                     rec_store_read_range(self->check->context->input, file->path, &options, header,
-                                          &ignored) == REC_OK &&
-                     rec_header_is_valid(header) && rec_load64(header) < self->size;
-        small = valid && rec_load64(header) < REC_MIB / 2 ? small + 1 : 0;
-        self->header = valid ? self->header + rec_frame_size(header) : REC_UNKNOWN;
+        bool read =
+            small < MAX_SMALL_HOPS && rec_store_read_range(self->check->context->input, file->path,
+                                                           &options, header, &ignored) == REC_OK;
+        uint64_t size = read ? rec_frame_checked_bytes(header) : 0;
+        small = size < REC_MIB / 2 ? small + 1 : 0;
+        self->header = size > 0 && size <= self->size ? self->header + size : REC_UNKNOWN;
     }
     return self->header == REC_UNKNOWN ? offset : REC_MIN(self->header, self->size);
 }
@@ -66,7 +66,7 @@ static rec_status scan_to_damage(rec_scan *scan, range *part, rec_error *err)
     for (;;) {
         rec_scan_event event;
         REC_TRY(rec_scan_next(scan, &event, err));
-        if (!event.finding && event.batch.bytes.size == 0) {
+        if (event.batch.end) {
             part->sound = true;
             return REC_OK;
         }

@@ -1,11 +1,11 @@
 #include "tools/write/converter.h"
 
 #include "base/cancel.h"
-#include "container/tfrecord/chain.h"
 #include "ingest/row_example.h"
 #include "ingest/row_fault.h"
 #include "ingest/row_rules.h"
 #include "ingest/split_key.h"
+#include "record/frame.h"
 
 #include <stdlib.h>
 
@@ -90,19 +90,6 @@ static void meet_keys(rec_converter *self, uint64_t line)
     self->observed_rows += self->observing;
 }
 
-static uint8_t *begin_frame(rec_converter *self, size_t payload_bytes)
-{
-    return rec_buf_reserve(&self->result.frames, payload_bytes + REC_FRAMING_BYTES) +
-           REC_HEADER_BYTES;
-}
-
-static void end_frame(rec_converter *self, size_t payload_bytes)
-{
-    rec_buf *frames = &self->result.frames;
-    rec_chain_seal(frames->data + frames->size, payload_bytes);
-    frames->size += payload_bytes + REC_FRAMING_BYTES;
-}
-
 static rec_status write_example(rec_converter *self, rec_error *err)
 {
     rec_row *row = &self->row;
@@ -119,11 +106,11 @@ static rec_status write_example(rec_converter *self, rec_error *err)
     if (size > REC_MAX_EXAMPLE_BYTES)
         return rec_fail(err, REC_LIMIT, "its Example would have %s, past the limit of 2 GiB",
                         rec_size_text(size).text);
-    uint8_t *payload = begin_frame(self, size);
+    uint8_t *payload = rec_frame_reserve(&self->result.frames, size);
     rec_example_write(&draft, payload);
     if (self->rules)
         REC_TRY(rec_row_rules_check(self->rules, row, rec_view_of(payload, size), err));
-    end_frame(self, size);
+    rec_frame_seal(&self->result.frames, size);
     return REC_OK;
 }
 
@@ -141,8 +128,8 @@ static rec_status make_record(rec_converter *self, rec_error *err)
     if (options->split_key)
         REC_TRY(rec_row_key_text(&self->row, options->split_key, &self->identity, err));
     if (options->depth != REC_CONVERT_COUNT && self->row.opaque) {
-        memcpy(begin_frame(self, payload.size), payload.data, payload.size);
-        end_frame(self, payload.size);
+        memcpy(rec_frame_reserve(&self->result.frames, payload.size), payload.data, payload.size);
+        rec_frame_seal(&self->result.frames, payload.size);
     } else if (options->depth != REC_CONVERT_COUNT) {
         REC_TRY(write_example(self, err));
     }
@@ -197,15 +184,12 @@ static bool convert_by_stencil(rec_converter *self, rec_view bytes)
     rec_row_begin(&self->row);
     if (!rows->ops->fit(rows, bytes, stencil, &self->row))
         return false;
-    size_t start = frames->size, payload_at = start + REC_HEADER_BYTES;
-    rec_buf_reserve(frames, REC_HEADER_BYTES);
-    frames->size = payload_at;
+    size_t begun = rec_frame_begin(frames);
     rec_buf_add_packed_example(frames, stencil->features.items, stencil->features.count);
-    rec_view payload = rec_view_from(rec_buf_view(frames), payload_at);
-    frames->size = start;
+    rec_view payload = rec_frame_end(frames, begun);
     if (self->rules && !rec_row_rules_hold(self->rules, payload))
         return false;
-    end_frame(self, payload.size);
+    rec_frame_seal(&self->result.frames, payload.size);
     rec_stencil_count(stencil);
     count_record(self, self->row.identity);
     return true;

@@ -1,6 +1,9 @@
-#include "container/tfrecord/chain.h"
+/* Checks and seals frames, several at a time where the CPU can. */
+#include "record/tally.h"
 
 #include "base/alloc.h"
+
+#include <assert.h>
 
 typedef uint32_t crc_fn(uint32_t crc, const void *data, size_t size);
 
@@ -28,7 +31,7 @@ static size_t check_singly(rec_view bytes, crc_fn *crc, rec_tally *tally)
     return at;
 }
 
-size_t rec_chain_check_portable(rec_view bytes, rec_tally *tally)
+size_t rec_frames_check_portable(rec_view bytes, rec_tally *tally)
 {
     return check_singly(bytes, rec_crc32c_portable, tally);
 }
@@ -176,18 +179,64 @@ WITH_CRC_INSTRUCTION static void seal_quickly(uint8_t *frame, size_t length)
 
 #endif
 
-void rec_chain_seal(uint8_t *frame, size_t payload_bytes)
+static void write_header(uint8_t *frame, uint64_t payload_bytes)
 {
+    rec_store64(frame, payload_bytes);
+    rec_store32(frame + 8, rec_crc_mask(rec_crc32c(0, frame, 8)));
+}
+
+void rec_frame_seal(rec_buf *frames, size_t payload_bytes)
+{
+    uint8_t *frame = frames->data + frames->size, *payload = frame + REC_HEADER_BYTES;
+    frames->size += payload_bytes + REC_FRAMING_BYTES;
 #ifdef CRC_WORD
     if (payload_bytes <= LANE_BYTES / 2 && HAS_CRC_INSTRUCTION()) {
         seal_quickly(frame, payload_bytes);
         return;
     }
 #endif
-    rec_frame_seal(frame, payload_bytes);
+    write_header(frame, payload_bytes);
+    rec_store32(payload + payload_bytes, rec_crc_mask(rec_crc32c(0, payload, payload_bytes)));
 }
 
-size_t rec_chain_check(rec_view bytes, rec_tally *tally)
+rec_view rec_fragment_payload(const rec_batch *part)
+{
+    size_t header = part->fragment_at == 0 ? REC_HEADER_BYTES : 0;
+    return rec_view_of(part->bytes.data + header,
+                       part->bytes.size - header - part->count * REC_FOOTER_BYTES);
+}
+
+void rec_fragment_advance(rec_batch *part, const uint8_t *buffer, size_t room)
+{
+    assert(part->count == 0 && part->frame_bytes >= REC_FRAMING_BYTES && room >= REC_FRAMING_BYTES);
+    part->fragment_at += part->bytes.size;
+    uint64_t left = part->frame_bytes - part->fragment_at;
+    part->count = left <= room;
+    part->fragment = part->frame_bytes > room;
+    /* Stopping short of the room leaves the last fragment at least the footer. */
+    part->bytes = rec_view_of(buffer, left <= room ? (size_t)left : room - REC_FOOTER_BYTES);
+}
+
+void rec_fragment_seal(const rec_batch *part, uint8_t *buffer, uint32_t *crc)
+{
+    rec_view payload = rec_fragment_payload(part);
+    *crc = rec_crc32c(*crc, payload.data, payload.size);
+    if (part->fragment_at == 0)
+        write_header(buffer, rec_payload_bytes(part->frame_bytes));
+    if (part->count > 0)
+        rec_store32(buffer + part->bytes.size - REC_FOOTER_BYTES, rec_crc_mask(*crc));
+}
+
+bool rec_fragment_check(const rec_batch *part, uint32_t *crc)
+{
+    rec_view payload = rec_fragment_payload(part);
+    *crc = rec_crc32c(*crc, payload.data, payload.size);
+    return (part->fragment_at > 0 ||
+            rec_frame_checked_bytes(part->bytes.data) == part->frame_bytes) &&
+           (part->count == 0 || rec_crc_mask(*crc) == rec_load32(payload.data + payload.size));
+}
+
+size_t rec_frames_check(rec_view bytes, rec_tally *tally)
 {
 #ifdef CRC_WORD
     if (HAS_CRC_INSTRUCTION())
@@ -196,7 +245,7 @@ size_t rec_chain_check(rec_view bytes, rec_tally *tally)
     return check_singly(bytes, rec_crc32c, tally);
 }
 
-size_t rec_chain_find_header(const uint8_t *data, size_t count)
+size_t rec_frames_find_header(const uint8_t *data, size_t count)
 {
 #ifdef CRC_WORD
     if (HAS_CRC_INSTRUCTION())

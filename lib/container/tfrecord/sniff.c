@@ -1,7 +1,8 @@
-#include "container/tfrecord/foreign.h"
+#include "container/tfrecord/sniff.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "codec/padding.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -194,4 +195,90 @@ const rec_foreign *rec_foreign_identify(rec_view head, bool is_all)
     if (is_snappy_block(head))
         return &snappy;
     return is_protobuf(head, is_all) ? &protobuf : NULL;
+}
+
+static bool is_header(rec_view head)
+{
+    return head.size >= REC_HEADER_BYTES && rec_header_is_valid(head.data);
+}
+
+static bool is_nearly_header(rec_view head)
+{
+    rec_flip flip;
+    uint64_t length;
+    return is_header(head) ||
+           (head.size >= REC_HEADER_BYTES && rec_locate_header_flip(head.data, &flip, &length));
+}
+
+unsigned rec_sniff_bid(rec_view head)
+{
+    return is_header(head) ? 32 : 0;
+}
+
+/* One noisy start in a thousand passes for zlib, but such noise does not decode. */
+static bool is_noise_before_records(rec_view head)
+{
+    size_t places = head.size - REC_HEADER_BYTES + 1;
+    if (rec_frames_find_header(head.data, places) == places)
+        return false;
+    rec_error err = {0};
+    rec_view decoded = {0};
+    rec_source *stored = rec_source_from_memory(head, head.size);
+    rec_source *decoder = rec_decoder_new(REC_ZLIB, &stored);
+    rec_status status = rec_source_peek(decoder, REC_HEADER_BYTES, &decoded, &err);
+    bool starts_well = status == REC_OK && is_header(decoded);
+    while (!starts_well && status == REC_OK && decoded.size > 0)
+        status = rec_source_next(decoder, &decoded, &err);
+    bool noise = !starts_well && rec_decoder_get_state(decoder)->fault == REC_DECODE_DAMAGED;
+    rec_source_free(decoder);
+    return noise;
+}
+
+rec_compression rec_sniff_compression(rec_view head)
+{
+    rec_compression compression = rec_compression_of_content(head);
+    if (compression == REC_PLAIN || head.size < REC_HEADER_BYTES)
+        return compression;
+    /* A length can spell a codec's magic, so a header that is valid, or nearly so, comes first. */
+    if (is_nearly_header(head))
+        return REC_PLAIN;
+    if (compression == REC_ZLIB &&
+        (rec_load32(head.data + 4) == 0 || is_noise_before_records(head)))
+        return REC_PLAIN;
+    return compression;
+}
+
+/* Chance gives a header that is valid and fits the file far less than once in 2^32 places. */
+static bool has_header(rec_view bytes, size_t from, uint64_t file_bytes)
+{
+    for (size_t at = from; at + REC_HEADER_BYTES <= bytes.size; at++) {
+        uint64_t length = rec_load64(bytes.data + at);
+        if (length > 0 && length < file_bytes && rec_header_is_valid(bytes.data + at))
+            return true;
+    }
+    return false;
+}
+
+rec_file_start rec_sniff_start(rec_view stored, uint64_t file_bytes)
+{
+    uint8_t decoded[REC_SAMPLE_BYTES];
+    size_t zeros = rec_count_leading_zeros(stored);
+    if (is_nearly_header(stored))
+        return (rec_file_start){.records = true};
+    if (zeros >= REC_HEADER_BYTES)
+        return (rec_file_start){.records = has_header(stored, zeros, file_bytes),
+                                .zeros = zeros == stored.size};
+    rec_view head = rec_compression_of_content(stored) == REC_PLAIN
+                        ? stored
+                        : rec_decode_start(stored, decoded, sizeof decoded);
+    if (is_header(head))
+        return (rec_file_start){.records = true};
+    return (rec_file_start){.decodes = head.data == decoded && head.size > 0,
+                            .foreign = rec_foreign_identify(head, head.size < REC_SAMPLE_BYTES)};
+}
+
+bool rec_sniff_needs_more(rec_view sample)
+{
+    return !is_header(sample) && (rec_compression_of_content(sample) != REC_PLAIN ||
+                                  rec_count_leading_zeros(sample) >= REC_HEADER_BYTES);
 }
