@@ -17,7 +17,7 @@ const cli_option cli_content_options[] = {
     {"unique", 0, CLI_CHECKS, &content.unique, "KEYS",
      "find duplicates, whole or by KEYS; repeatable"},
     {"disjoint", 0, CLI_CHECKS, &content.disjoint, "KEYS", "find leaks between splits; repeatable"},
-    {"temp", 0, CLI_PLACE, &content.temp, "DIR", "scratch space that speeds those two"},
+    {"temp", 0, CLI_PLACE, &content.temp, "DIR", "where those two spill ($TMPDIR or /var/tmp)"},
     {"no-features", 0, CLI_FLAG, &content.skip_tfds, NULL, "ignore a TFDS features.json"},
     {"junit", 0, CLI_REPORT, &junit_path, "FILE", "write a report for CI systems"},
     {0},

@@ -107,7 +107,7 @@ rec_status rec_temp_file_create(const char *directory, const char *name, mode_t 
         char *tried = rec_path_join(directory, base);
         rec_error failure = {0};
         free(base);
-        *fd = open(tried, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        *fd = open(tried, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (*fd < 0) {
             errnum = errno;
         } else if (lock_as_named(*fd, tried, &scope, &failure)) {

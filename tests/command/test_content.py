@@ -2,8 +2,12 @@
 
 import json
 import math
+import os
+import random
+import resource
 import shutil
 import struct
+import subprocess
 import zlib
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,7 +15,7 @@ from xml.etree import ElementTree
 import pytest
 from support.pictures import picture
 from support.records import frame, read_records, write_records
-from support.tools import GOLDEN, ROOT, json_lines, run, tree
+from support.tools import GOLDEN, ROOT, command, environment, json_lines, run, tree
 from support.wire import entry, example, feature, field, write_examples
 
 SCHEMA = ROOT / "tests" / "formats" / "schema-v1.json"
@@ -297,14 +301,78 @@ def test_more_records_than_memory_holds():
     assert [line.get("record") for line in expected] == [*range(count, count + 100), None]
     assert f"of {flood + 1} in all" in expected[-1]["message"]
     tight = ["--json", "--unique", "--memory", "32M"]
-    reread = run("rec-verify", *tight, "a", status=1)
-    assert "several readings" in reread.err
-    assert json_lines(reread, "finding") == expected
-    spilled = run("rec-verify", *tight, "--temp", "scratch", "a", status=1)
-    assert (spilled.err, json_lines(spilled, "finding")) == ("", expected)
+    stream = Path("a").read_bytes()
+    for options in (["-j1"], ["-j4"], ["--temp", "scratch"]):
+        spilled = run("rec-verify", *tight, *options, "a", status=1)
+        assert (spilled.err, json_lines(spilled, "finding")) == ("", expected)
     assert Path("scratch").exists()
     assert tree("scratch") == {}
-    assert "--temp" in run("rec-verify", *tight, "-", stdin=Path("a").read_bytes(), status=3).err
+    piped = json_lines(run("rec-verify", *tight, "-", stdin=stream, status=1), "finding")
+    assert [line.get("record") for line in piped] == [line.get("record") for line in expected]
+
+
+def write_numbers(path, numbers):
+    run("rec-write", "--from", "lines", "-o", path, stdin="\n".join(map(str, numbers)).encode())
+
+
+@pytest.mark.parametrize("wanted", [150, "all"])
+def test_the_first_repeats_are_listed_at_any_memory(wanted):
+    chance, rows = random.Random(1), {}
+    expected, first_side = {"duplicate": [], "leak": []}, {}
+    for side in ("test", "train"):
+        rows[side] = chance.choices(range(50_000), k=50_000)
+        write_numbers(side, rows[side])
+        for index, row in enumerate(rows[side]):
+            if row in first_side:
+                kind = "duplicate" if first_side[row] == side else "leak"
+                expected[kind].append((kind, side, index))
+            first_side.setdefault(row, side)
+    options = ["--unique", "--disjoint", "--memory=20M", "--max-findings", wanted]
+    found = findings(*options, "test", "train")
+    most = None if wanted == "all" else wanted
+    listed = [place for place in places(found) if place[2] is not None]
+    assert listed == expected["duplicate"][:most] + expected["leak"][:most]
+    assert sum(line.get("count", 1) for line in found) == sum(map(len, expected.values()))
+
+
+def test_a_full_disk_names_temp():
+    write_numbers("a", range(150_000))
+    Path("tmp").mkdir()
+
+    def fill_up():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    def fail(directory):
+        words, env = ["--unique", "--memory=20M", "a"], {"TMPDIR": directory}
+        return run("rec-verify", *words, status=3, env=env, preexec_fn=fill_up).err
+
+    kind = subprocess.check_output(["stat", "-fc", "%T", "tmp"], text=True).strip()
+    assert "--temp" in (told := fail("tmp"))
+    assert ('could not write to "tmp"' in told) == (kind != "tmpfs")
+    assert tree("tmp") == {}
+    for useless in ("/dev/shm", "absent"):
+        assert "could not write to" in (told := fail(useless)) and useless not in told
+
+
+def test_a_kill_leaves_no_scratch_file():
+    write_numbers("a", range(300_000))
+    words = command("rec-verify", "--unique", "--memory=20M", "-j1", "--temp", "tmp", "-")
+    with subprocess.Popen(words, stdin=subprocess.PIPE, env=environment()) as tool:
+        tool.stdin.write(Path("a").read_bytes())
+        tool.stdin.flush()
+        held = [fd for fd in Path(f"/proc/{tool.pid}/fd").iterdir() if ".rec-" in os.readlink(fd)]
+        assert len(held) == 1 and held[0].stat().st_size > 0
+        tool.kill()
+    assert os.listdir("tmp") == []
+
+
+@pytest.mark.peer
+def test_spilling_to_a_store(s3):
+    write_numbers("a", [*range(150_000), 5, 149_999])
+    words = ["--json", "--unique", "--memory=20M", "--temp", f"{s3.url}/tmp", "a"]
+    found = json_lines(run("rec-verify", *words, env=s3.env, status=1), "finding")
+    assert places(found) == [("duplicate", "a", 150_000), ("duplicate", "a", 150_001)]
+    assert not s3.keys()
 
 
 def test_junit():

@@ -2,6 +2,7 @@
 
 import json
 import random
+import resource
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -121,9 +122,12 @@ def test_a_single_file_with_too_few_records_is_not_ok():
 def test_no_file_passes_when_the_comparison_could_not_be_finished():
     lines = "\n".join(map(str, range(250_000))).encode()
     stream = run("rec-write", "--from", "lines", "-o", "-", stdin=lines).stdout
-    assert not verify(
-        "--unique", "--memory=32M", "--junit=r.xml", "-", stdin=stream, status=3
-    ).files
+
+    def fill_up_at_the_last_run():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (250_000 * 40,) * 2)
+
+    options = ["--unique", "--memory=24M", "--junit=r.xml", "-"]
+    assert not verify(*options, stdin=stream, status=3, preexec_fn=fill_up_at_the_last_run).files
     assert ElementTree.parse("r.xml").find(".//testcase[@name='-']/error") is not None
 
 

@@ -49,6 +49,8 @@ def run(bench: Bench) -> None:
 
     job = "find duplicates in *small*"
     bench.faster(job, bench.time("rec-verify", "--unique", path, warm=[path]), PEER, peer)
-    tight = ["rec-verify", "--unique", "--memory", "64M"]
-    for how, extra in [("reading again", []), ("with `--temp`", ["--temp", str(bench.out)])]:
-        bench.memory(f"{job}, {how}", bench.time(*tight, *extra, path, warm=[path], repeat=1), 64)
+    # Too little for a tenth of the records too, so that both sizes spill.
+    job = f"{job}, past memory"
+    less, ours = time_both(bench, tenth, path, "rec-verify", "--unique", "--memory", "32M", "{}")
+    bench.memory(job, ours, 32)
+    bench.scaling(job, less, ours)

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "example/check.h"
 #include "store/path.h"
-#include "stream/fan_out.h"
 #include "tfds/info.h"
 #include "tfds/rules.h"
 #include "tools/verify/content/repeats.h"
@@ -28,7 +27,7 @@ typedef struct {
     const rec_schema *tfds_schema; /* that tfds_checker was made for */
     /* The record that is being checked, and a finding on it whose message is being written. */
     const char *path;
-    rec_batch record;
+    rec_record record;
     rec_findings *findings;
     rec_finding *open;
     const char *rules_name, *open_rules_name; /* the schema's path, if there are several */
@@ -44,7 +43,6 @@ typedef struct {
     rec_inspector inspector;
     const rec_context *context;
     rec_content_options options;
-    size_t memory_bytes;
     rec_names schema_paths;
     rec_schema *schemas; /* for each of those */
     const rec_datasets *datasets;
@@ -82,8 +80,8 @@ static rec_buf *open_finding(void *context, rec_rule rule, rec_view key)
     worker->open_rules_name = worker->rules_name;
     rec_finding_set_key(finding, key);
     finding->warning = rec_rule_warns(rule);
-    finding->record = worker->record.record;
-    finding->offset = worker->record.offset;
+    finding->record = worker->record.place.index;
+    finding->offset = worker->record.place.offset;
     if (rule == REC_RULE_IMAGE || rule == REC_RULE_IMAGE_DAMAGE) {
         rec_buf command = {0};
         rec_buf_printf(&command, "rec-cat --at %" PRIu64 " -o . --save ", finding->offset);
@@ -111,7 +109,7 @@ static rec_status check_encoding(worker_state *worker, bool parsed, rec_error *e
     const rec_example *example = &worker->example;
     if (example->past_limit)
         return rec_fail(err, REC_LIMIT, "cannot check record %" PRIu64 " of \"%s\": %s",
-                        worker->record.record, worker->path, example->problem);
+                        worker->record.place.index, worker->path, example->problem);
     if (!parsed)
         report(worker, REC_RULE_EXAMPLE, example->problem_key,
                "the payload is not a tf.train.Example: ", example->problem);
@@ -126,7 +124,7 @@ static rec_status check_record(content *self, const rec_place *place, unsigned n
                                bool must_be_example, rec_error *err)
 {
     worker_state *worker = self->workers[number];
-    bool parsed = rec_example_parse(&worker->example, rec_frame_payload(worker->record.bytes.data));
+    bool parsed = rec_example_parse(&worker->example, worker->record.payload);
     if (must_be_example)
         REC_TRY(check_encoding(worker, parsed, err));
     for (size_t i = 0; parsed && i < self->schema_paths.count; i++) {
@@ -169,10 +167,8 @@ static rec_status inspect(rec_inspector *inspector, const rec_place *place, cons
     worker->path = place->file->path;
     worker->findings = findings;
     rec_status status = REC_OK;
-    for (rec_batch rest = *batch; status == REC_OK && rest.count > 0;) {
-        worker->record = rec_batch_take_one(&rest);
+    for (rec_batch rest = *batch; status == REC_OK && rec_batch_next(&rest, &worker->record);)
         status = check_record(self, place, number, must_be_example, err);
-    }
     close_finding(worker);
     return status;
 }
@@ -241,7 +237,7 @@ static rec_status begin_tfds(content *self, rec_error *err)
     return REC_OK;
 }
 
-/* --unique and --disjoint by one key share a table. */
+/* --unique and --disjoint by one key share a sorter. */
 static rec_status begin_repeats(content *self, rec_error *err)
 {
     const rec_content_options *options = &self->options;
@@ -257,10 +253,9 @@ static rec_status begin_repeats(content *self, rec_error *err)
             .unique = rec_strings_contain(&options->unique, key),
             .sides = rec_strings_contain(&options->disjoint, key) ? &self->sides : NULL,
             .wanted_findings = options->wanted_findings,
-            .memory_bytes = self->memory_bytes / self->repeat_keys.count,
             .temp = options->temp};
         self->compares_keys |= *key != '\0';
-        REC_TRY(rec_repeats_new(self->context, self->datasets, &wanted, self->worker_count,
+        REC_TRY(rec_repeats_new(self->context->output, self->datasets, &wanted, self->worker_count,
                                 &self->repeats[i], err));
     }
     return REC_OK;
@@ -368,10 +363,8 @@ rec_status rec_content_new(rec_context *context, const rec_content_options *opti
     add_each_once(&self->repeat_keys, &options->disjoint);
     self->schemas = rec_alloc(self->schema_paths.count, sizeof *self->schemas);
     self->repeats = rec_alloc(self->repeat_keys.count, sizeof(rec_repeats *));
-    if (self->repeat_keys.count > 0) {
-        self->memory_bytes = context->memory_bytes / 3 * 2;
-        context->memory_bytes -= self->memory_bytes;
-    }
+    if (self->repeat_keys.count > 0)
+        context->memory_bytes /= 3;
     for (size_t i = 0; i < self->schema_paths.count; i++)
         REC_TRY(load_schema(self, (const char *)self->schema_paths.items[i].data, &self->schemas[i],
                             err));

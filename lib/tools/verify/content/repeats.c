@@ -1,53 +1,65 @@
+/*
+ * Two sorts find the repeats. Say that records 0 to 4 hold b, a, b, a, c. Sorted by identity and
+ * place they are a1, a3, b0, b2, c4, so 3 repeats 1, and 2 repeats 0. Those two are then sorted by
+ * their own places, which is the order of the report.
+ */
 #include "tools/verify/content/repeats.h"
 
 #include "base/alloc.h"
-#include "base/parallel.h"
-#include "read/scan.h"
-#include "store/path.h"
-#include "stream/fan_out.h"
+#include "base/budget.h"
+#include "base/cancel.h"
+#include "sort/sorter.h"
+#include "stream/identity.h"
+#include "txn/scratch.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #define PENDING_COUNT 512
 #define USUALLY_LISTED 100
 
+/* Members are in the order by which the sorter goes. */
 typedef struct {
-    rec_identifier *identifier;
-    rec_example example; /* for reading again */
-    size_t count;
-    rec_sighting pending[PENDING_COUNT];
-} worker_state;
+    uint64_t group_and_file; /* 32 bits each; the group is a side, or a kind of repeat */
+    uint64_t offset, index;
+} location;
 
 typedef struct {
-    uint64_t record, offset;
-    uint32_t file;
-} location;
+    rec_identity identity;
+    location at;
+} occurrence;
 
 typedef struct {
     location again, first;
 } repeat;
 
-/* All repeats of one kind: how many each file has, and the first of them in order of place. */
 typedef struct {
-    uint64_t *totals;
-    repeat *listed; /* grows to twice the number that is wanted, and is then cut back */
+    rec_identifier *identifier;
     size_t count;
-} repeat_list;
+    occurrence pending[PENDING_COUNT];
+} worker_state;
+
+/* Duplicates, or leaks. */
+typedef struct {
+    uint64_t total, *by_file;
+    uint64_t sorted;
+    location latest, cutoff; /* see note_repeat */
+} repeat_kind;
 
 struct rec_repeats {
-    const rec_context *context;
-    const rec_datasets *datasets;
     rec_repeats_options options;
+    rec_store *store;
     rec_strings keys;
     const rec_input **files;
-    uint32_t *sides; /* all 0 unless leaks are looked for */
     size_t file_count;
-    size_t most_listed;
-    rec_sightings *table;
+    rec_sorter *occurrences, *repeats;
+    rec_txn *scratch_owner; /* only for a `temp` on a store */
+    const char *scratch;
     worker_state *workers;
     unsigned worker_count;
-    repeat_list duplicates, leaks;
+    rec_charge charge;
+    repeat_kind kinds[2];
 };
 
 /* A backslash keeps a comma in a key's name. */
@@ -69,155 +81,119 @@ static rec_status parse_keys(const char *text, rec_strings *keys, rec_error *err
     return REC_OK;
 }
 
-static void list_files(rec_repeats *self)
+static rec_status open_scratch(void *context, const char **directory, rec_error *err)
 {
-    const rec_datasets *datasets = self->datasets;
-    for (size_t d = 0; d < datasets->count; d++) {
-        for (size_t f = 0; f < datasets->items[d].count; f++)
-            *REC_APPEND(self->files, self->file_count) = &datasets->items[d].files[f];
-    }
-    self->sides = rec_alloc(self->file_count, sizeof *self->sides);
-    for (size_t i = 0; self->options.sides && i < self->file_count; i++)
-        self->sides[i] = self->options.sides->of_file[i];
-    self->duplicates.totals = rec_alloc(self->file_count, sizeof(uint64_t));
-    self->leaks.totals = rec_alloc(self->file_count, sizeof(uint64_t));
+    rec_repeats *self = context;
+    if (!self->scratch_owner)
+        REC_TRY(rec_txn_begin_scratch(self->store, self->options.temp, &self->scratch_owner,
+                                      &self->scratch, err));
+    *directory = self->scratch;
+    return REC_OK;
 }
 
-/* The lists may take half of the memory. Returns what is left for the table. */
-static size_t share_memory(rec_repeats *self)
+static rec_sorter *new_sorter(rec_repeats *self, size_t item_bytes)
 {
-    const rec_repeats_options *options = &self->options;
-    /* A list holds twice its length, and qsort takes as much again. */
-    size_t bytes_each = (options->unique && options->sides ? 6 : 4) * sizeof(repeat);
-    size_t wanted =
-        (size_t)REC_MIN(options->wanted_findings, options->memory_bytes / 2 / bytes_each);
-    self->most_listed = REC_MAX(wanted, USUALLY_LISTED);
-    return options->memory_bytes - wanted * bytes_each;
+    return rec_sorter_new(&(rec_sorter_options){item_bytes, REC_MIB, self->options.temp,
+                                                open_scratch, self, self->store});
 }
 
-rec_status rec_repeats_new(const rec_context *context, const rec_datasets *datasets,
+rec_status rec_repeats_new(rec_store *store, const rec_datasets *datasets,
                            const rec_repeats_options *options, unsigned workers,
                            rec_repeats **repeats, rec_error *err)
 {
     rec_repeats *self = *repeats = rec_alloc(1, sizeof *self);
-    self->context = context;
-    self->datasets = datasets;
+    self->store = store;
     self->options = *options;
-    REC_TRY(parse_keys(options->key, &self->keys, err));
-    list_files(self);
-    size_t table_bytes = share_memory(self);
-    /* The original and those that are listed keep their places, and one more counts the rest. */
-    self->table = rec_sightings_new(&(rec_sightings_options){
-        self->sides, self->most_listed + 2, table_bytes, context->output, options->temp});
+    self->options.wanted_findings = REC_MAX(options->wanted_findings, USUALLY_LISTED);
+    for (size_t d = 0; d < datasets->count; d++) {
+        for (size_t f = 0; f < datasets->items[d].count; f++)
+            *REC_APPEND(self->files, self->file_count) = &datasets->items[d].files[f];
+    }
+    for (size_t i = 0; i < REC_COUNT(self->kinds); i++)
+        self->kinds[i] = (repeat_kind){.by_file = rec_alloc(self->file_count, sizeof(uint64_t)),
+                                       .cutoff = {UINT64_MAX}};
+    rec_charge_buffer(&self->charge, workers * sizeof *self->workers);
     self->workers = rec_alloc(workers, sizeof *self->workers);
     for (; self->worker_count < workers; self->worker_count++)
         self->workers[self->worker_count].identifier = rec_identifier_new();
-    return REC_OK;
+    self->occurrences = new_sorter(self, sizeof(occurrence));
+    return parse_keys(options->key, &self->keys, err);
 }
 
 static rec_status flush(rec_repeats *self, worker_state *worker, rec_error *err)
 {
     size_t count = worker->count;
     worker->count = 0;
-    return rec_sightings_add(self->table, worker->pending, count, err);
+    return rec_sorter_add(self->occurrences, worker->pending, count, err);
 }
 
-rec_status rec_repeats_add(rec_repeats *self, unsigned worker, size_t file, const rec_batch *record,
-                           rec_example *example, const char **lacked, rec_error *err)
+rec_status rec_repeats_add(rec_repeats *self, unsigned worker, size_t file,
+                           const rec_record *record, rec_example *example, const char **lacked,
+                           rec_error *err)
 {
     worker_state *state = &self->workers[worker];
-    rec_sighting *sighting = &state->pending[state->count];
-    *sighting = (rec_sighting){{0}, record->record, record->offset, (uint32_t)file, 1};
-    *lacked = rec_identify(state->identifier, rec_frame_payload(record->bytes.data), example,
-                           &self->keys, &sighting->identity);
+    occurrence *next = &state->pending[state->count];
+    uint64_t side = self->options.sides ? self->options.sides->of_file[file] : 0;
+    next->at = (location){side << 32 | file, record->place.offset, record->place.index};
+    *lacked =
+        rec_identify(state->identifier, record->payload, example, &self->keys, &next->identity);
     state->count += !*lacked;
     return state->count == PENDING_COUNT ? flush(self, state, err) : REC_OK;
 }
 
-/* Damage was reported in the first reading, and is passed over here. */
-static rec_status add_file(void *context, size_t file, unsigned worker, rec_error *err)
+static uint32_t file_of(const location *at)
 {
-    rec_repeats *self = context;
-    rec_example *example = &self->workers[worker].example;
-    rec_scan_options options = {.whole_bytes = REC_MAX_EXAMPLE_BYTES, .count_progress = true};
-    rec_scan *scan = NULL;
-    rec_scan_event event = {0};
-    rec_status status = rec_scan_open(self->context, self->files[file], &options, NULL, &scan, err);
-    while (status == REC_OK && (status = rec_scan_next(scan, &event, err)) == REC_OK &&
-           (event.finding || event.batch.bytes.size > 0)) {
-        while (status == REC_OK && !event.batch.fragment && event.batch.count > 0) {
-            rec_batch record = rec_batch_take_one(&event.batch);
-            const char *lacked;
-            bool parsed = rec_example_parse(example, rec_frame_payload(record.bytes.data));
-            status =
-                rec_repeats_add(self, worker, file, &record, parsed ? example : NULL, &lacked, err);
-        }
+    return (uint32_t)at->group_and_file;
+}
+
+static bool is_after(const location *a, const location *b)
+{
+    return a->group_and_file != b->group_and_file ? a->group_and_file > b->group_and_file
+                                                  : a->offset > b->offset;
+}
+
+/*
+ * Counts a repeat, and sorts it if it may be listed. If 100 are wanted, none that lies after the
+ * latest of any 100 can be. So of 100 million repeats, only about 100,000 are sorted.
+ */
+static rec_status note_repeat(rec_repeats *self, bool is_leak, repeat found, rec_error *err)
+{
+    repeat_kind *kind = &self->kinds[is_leak];
+    found.again.group_and_file = (uint64_t)is_leak << 32 | file_of(&found.again);
+    kind->by_file[file_of(&found.again)]++;
+    kind->total++;
+    if (is_after(&found.again, &kind->cutoff))
+        return REC_OK;
+    if (is_after(&found.again, &kind->latest))
+        kind->latest = found.again;
+    if (++kind->sorted % self->options.wanted_findings == 0) {
+        kind->cutoff = kind->latest;
+        kind->latest = (location){0};
     }
-    rec_scan_free(scan);
-    return status;
+    return rec_sorter_add(self->repeats, &found, 1, err);
 }
 
-static rec_status read_again(rec_repeats *self, unsigned round, rec_error *err)
+static rec_status find_repeats(rec_repeats *self, rec_error *err)
 {
-    const rec_context *context = self->context;
-    uint64_t bytes = rec_datasets_stored_bytes(self->datasets);
-    if (bytes == REC_UNKNOWN) {
-        rec_error_set(err, REC_LIMIT,
-                      "there are too many records to compare in memory, and a "
-                      "stream cannot be read again");
-        return rec_hint(err, "raise --memory, or name a scratch directory with --temp");
-    }
-    if (round == 1)
-        rec_log(context->observer, REC_LOG_NOTE,
-                "the records do not fit in memory, so they are compared over several readings; "
-                "more --memory, or --temp DIR, would be faster");
-    rec_progress_phase(context->observer, "comparing", bytes);
-    return rec_parallel_for(self->file_count, self->worker_count, add_file, self, err);
-}
-
-static int compare_places(const void *left, const void *right)
-{
-    const location *a = &((const repeat *)left)->again, *b = &((const repeat *)right)->again;
-    if (a->file != b->file)
-        return a->file < b->file ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-static void cut_back(const rec_repeats *self, repeat_list *list)
-{
-    if (list->count > 0)
-        qsort(list->listed, list->count, sizeof *list->listed, compare_places);
-    list->count = REC_MIN(list->count, self->most_listed);
-}
-
-static void list_repeat(const rec_repeats *self, repeat_list *list, const rec_sighting *again,
-                        const rec_sighting *first)
-{
-    /* Pages that are never touched cost nothing. */
-    if (!list->listed)
-        list->listed = rec_alloc_pages(2 * self->most_listed * sizeof *list->listed);
-    list->totals[again->file] += again->weight;
-    list->listed[list->count++] = (repeat){{again->record, again->offset, again->file},
-                                           {first->record, first->offset, first->file}};
-    if (list->count == 2 * self->most_listed)
-        cut_back(self, list);
-}
-
-static void find_repeats(rec_repeats *self, const rec_sighting *items, size_t count)
-{
-    for (size_t first = 0, i = 1; i < count; i++) {
-        if (memcmp(&items[i].identity, &items[first].identity, sizeof(rec_identity)) != 0)
-            first = i;
-        else if (self->sides[items[i].file] != self->sides[items[first].file])
-            list_repeat(self, &self->leaks, &items[i], &items[first]);
-        else if (self->options.unique)
-            list_repeat(self, &self->duplicates, &items[i], &items[first]);
+    occurrence first = {0};
+    for (bool any = false;; any = true) {
+        const void *item;
+        REC_TRY(rec_sorter_next(self->occurrences, &item, err));
+        const occurrence *next = item;
+        if (!next)
+            return rec_cancel_check(err);
+        bool is_leak = next->at.group_and_file >> 32 != first.at.group_and_file >> 32;
+        if (!any || memcmp(&next->identity, &first.identity, sizeof first.identity) != 0)
+            first = *next;
+        else if (is_leak || self->options.unique)
+            REC_TRY(note_repeat(self, is_leak, (repeat){next->at, first.at}, err));
     }
 }
 
-static const char *side_of(const rec_repeats *self, uint32_t file)
+static const char *side_of(const rec_repeats *self, const location *at)
 {
-    return (const char *)self->options.sides->names.items[self->sides[file]].data;
+    const rec_sides *sides = self->options.sides;
+    return (const char *)sides->names.items[sides->of_file[file_of(at)]].data;
 }
 
 static void describe_repeat(const rec_repeats *self, const repeat *found, rec_finding_id id,
@@ -229,14 +205,14 @@ static void describe_repeat(const rec_repeats *self, const repeat *found, rec_fi
         rec_buf_printf(&text, "it has the same \"%s\" as", self->options.key);
     else
         rec_buf_add_text(&text, "it equals");
-    rec_buf_printf(&text, " record %" PRIu64 " at byte %" PRIu64 " of \"%s\"", first->record,
-                   first->offset, self->files[first->file]->path);
+    rec_buf_printf(&text, " record %" PRIu64 " at byte %" PRIu64 " of \"%s\"", first->index,
+                   first->offset, self->files[file_of(first)]->path);
     if (id == REC_FINDING_LEAK)
-        rec_buf_printf(&text, ", so it is in both %s and %s", side_of(self, first->file),
-                       side_of(self, again->file));
-    rec_finding_init(finding, id, self->files[again->file]->path, "%s", rec_buf_text(&text));
+        rec_buf_printf(&text, ", so it is in both %s and %s", side_of(self, first),
+                       side_of(self, again));
+    rec_finding_init(finding, id, self->files[file_of(again)]->path, "%s", rec_buf_text(&text));
     rec_finding_set_key(finding, rec_view_text(self->options.key));
-    finding->record = again->record;
+    finding->record = again->index;
     finding->offset = again->offset;
     rec_buf_free(&text);
 }
@@ -252,64 +228,58 @@ static void describe_rest(const rec_repeats *self, size_t file, rec_finding_id i
     finding->count = count;
 }
 
-static void emit_list(const rec_repeats *self, const repeat_list *list, rec_finding_id id,
-                      rec_emit_late_fn *emit, void *context)
+/* Takes all of one kind from the sorter. */
+static rec_status emit_kind(rec_repeats *self, rec_finding_id id, rec_emit_late_fn *emit,
+                            void *context, rec_error *err)
 {
-    uint64_t total = 0;
-    for (size_t file = 0; file < self->file_count; file++)
-        total += list->totals[file];
+    const repeat_kind *kind = &self->kinds[id == REC_FINDING_LEAK];
+    uint64_t taken = 0;
+    const void *item;
     rec_finding finding;
-    for (size_t file = 0, next = 0; file < self->file_count; file++) {
-        uint64_t rest = list->totals[file];
-        for (; next < list->count && list->listed[next].again.file == file; next++, rest--) {
-            describe_repeat(self, &list->listed[next], id, &finding);
+    for (size_t file = 0; file < self->file_count; file++) {
+        uint64_t rest = kind->by_file[file];
+        for (; rest > 0 && taken < self->options.wanted_findings; taken++, rest--) {
+            REC_TRY(rec_sorter_next(self->repeats, &item, err));
+            assert(item && file_of(&((const repeat *)item)->again) == file);
+            describe_repeat(self, item, id, &finding);
             emit(context, file, &finding);
+            REC_TRY(rec_cancel_check(err));
         }
         if (rest > 0) {
-            describe_rest(self, file, id, rest, total, &finding);
+            describe_rest(self, file, id, rest, kind->total, &finding);
             emit(context, file, &finding);
         }
     }
+    for (; taken < kind->sorted; taken++)
+        REC_TRY(rec_sorter_next(self->repeats, &item, err));
+    return REC_OK;
 }
 
 rec_status rec_repeats_finish(rec_repeats *self, rec_emit_late_fn *emit, void *context,
                               rec_error *err)
 {
-    unsigned round = 0;
-    bool must_add = false;
-    do {
-        const rec_sighting *items;
-        size_t count;
-        if (must_add)
-            REC_TRY(read_again(self, ++round, err));
-        for (unsigned i = 0; i < self->worker_count; i++)
-            REC_TRY(flush(self, &self->workers[i], err));
-        REC_TRY(rec_sightings_sort(self->table, &items, &count, err));
-        find_repeats(self, items, count);
-    } while (rec_sightings_next_range(self->table, &must_add));
-    cut_back(self, &self->duplicates);
-    cut_back(self, &self->leaks);
-    emit_list(self, &self->duplicates, REC_FINDING_DUPLICATE, emit, context);
-    emit_list(self, &self->leaks, REC_FINDING_LEAK, emit, context);
-    return REC_OK;
+    for (unsigned i = 0; i < self->worker_count; i++)
+        REC_TRY(flush(self, &self->workers[i], err));
+    self->repeats = new_sorter(self, sizeof(repeat));
+    REC_TRY(find_repeats(self, err));
+    REC_TRY(emit_kind(self, REC_FINDING_DUPLICATE, emit, context, err));
+    return emit_kind(self, REC_FINDING_LEAK, emit, context, err);
 }
 
 void rec_repeats_free(rec_repeats *self)
 {
     if (!self)
         return;
-    for (unsigned i = 0; i < self->worker_count; i++) {
+    for (unsigned i = 0; i < self->worker_count; i++)
         rec_identifier_free(self->workers[i].identifier);
-        rec_example_free(&self->workers[i].example);
-    }
-    rec_sightings_free(self->table);
+    rec_sorter_free(self->occurrences);
+    rec_sorter_free(self->repeats);
+    rec_txn_free(self->scratch_owner);
+    rec_charge_free(&self->charge);
     rec_strings_free(&self->keys);
-    free(self->duplicates.totals);
-    free(self->duplicates.listed);
-    free(self->leaks.totals);
-    free(self->leaks.listed);
+    free(self->kinds[0].by_file);
+    free(self->kinds[1].by_file);
     free(self->workers);
-    free(self->sides);
     free(self->files);
     free(self);
 }
