@@ -1,7 +1,7 @@
 /* A failed download or a crash leaves an empty file, which is a sound TFRecord file too. */
 #include "base/alloc.h"
-#include "dataset/part_name.h"
 #include "dataset/search.h"
+#include "dataset/shard_name.h"
 #include "store/path.h"
 
 #include <stdlib.h>

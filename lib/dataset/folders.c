@@ -43,22 +43,6 @@ static const rec_listing *ask(rec_folders *folders, const char *directory)
     return known->listed ? &known->all : NULL;
 }
 
-static rec_listing with_prefix(const rec_listing *all, const char *prefix)
-{
-    size_t first = 0;
-    for (size_t past = all->count; first < past;) {
-        size_t middle = first + (past - first) / 2;
-        if (strcmp(all->entries[middle].name, prefix) < 0)
-            first = middle + 1;
-        else
-            past = middle;
-    }
-    size_t end = first;
-    while (end < all->count && rec_starts_with(all->entries[end].name, prefix))
-        end++;
-    return (rec_listing){end > first ? all->entries + first : NULL, end - first};
-}
-
 rec_status rec_folders_list(rec_folders *folders, const char *start, rec_listing *entries,
                             rec_error *err)
 {
@@ -70,7 +54,7 @@ rec_status rec_folders_list(rec_folders *folders, const char *start, rec_listing
     if (!all)
         st = rec_store_list(folders->store, directory, rec_path_base(start), false, &folders->last,
                             err);
-    *entries = all ? with_prefix(all, rec_path_base(start)) : folders->last;
+    *entries = all ? rec_listing_with_prefix(all, rec_path_base(start)) : folders->last;
     free(directory);
     return st;
 }

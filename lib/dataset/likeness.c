@@ -1,7 +1,6 @@
 #include "dataset/likeness.h"
 
 #include "base/alloc.h"
-#include "dataset/part_name.h"
 #include "dataset/shard_name.h"
 #include "store/path.h"
 

@@ -2,7 +2,7 @@
 #include "base/alloc.h"
 #include "dataset/glob.h"
 #include "dataset/missing.h"
-#include "dataset/part_name.h"
+#include "dataset/shard_name.h"
 #include "store/path.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Finds every dataset below a directory, from one listing of it. */
 #include "base/alloc.h"
 #include "dataset/leftover.h"
-#include "dataset/part_name.h"
+#include "dataset/shard_name.h"
 #include "dataset/unchecked.h"
 #include "store/path.h"
 #include "tfds/info.h"

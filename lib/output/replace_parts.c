@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/names.h"
 #include "dataset/folders.h"
-#include "dataset/part_name.h"
+#include "dataset/shard_name.h"
 #include "store/path.h"
 
 #include <stdlib.h>

@@ -134,9 +134,35 @@ rec_status rec_store_list(rec_store *store, const char *directory, const char *p
     rec_status status = backend->ops->list(backend, directory, prefix, recursive, listing, err);
     if (status != REC_OK)
         rec_listing_free(listing);
+    rec_listing_sort(listing);
+    return status;
+}
+
+void rec_listing_add(rec_listing *listing, char *name, rec_file_info info)
+{
+    *REC_APPEND(listing->entries, listing->count) = (rec_entry){name, info};
+}
+
+void rec_listing_sort(rec_listing *listing)
+{
     if (listing->count > 1)
         qsort(listing->entries, listing->count, sizeof *listing->entries, compare_entries);
-    return status;
+}
+
+rec_listing rec_listing_with_prefix(const rec_listing *listing, const char *prefix)
+{
+    size_t first = 0;
+    for (size_t past = listing->count; first < past;) {
+        size_t middle = first + (past - first) / 2;
+        if (strcmp(listing->entries[middle].name, prefix) < 0)
+            first = middle + 1;
+        else
+            past = middle;
+    }
+    size_t end = first;
+    while (end < listing->count && rec_starts_with(listing->entries[end].name, prefix))
+        end++;
+    return (rec_listing){end > first ? listing->entries + first : NULL, end - first};
 }
 
 const rec_entry *rec_listing_find(const rec_listing *listing, const char *name)

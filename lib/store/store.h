@@ -100,10 +100,16 @@ typedef struct {
 /*
  * Lists, in byte order, the entries whose names start with `prefix` (no slash; may be ""): every
  * file below them if `recursive`, else files and directories. A missing directory is empty.
+ * store/directory.h says which links are followed.
  */
 REC_MUST rec_status rec_store_list(rec_store *store, const char *directory, const char *prefix,
                                    bool recursive, rec_listing *listing, rec_error *err);
+/* Takes over `name`. */
+void rec_listing_add(rec_listing *listing, char *name, rec_file_info info);
+void rec_listing_sort(rec_listing *listing);
+/* These two need a sorted listing, and point into it. */
 const rec_entry *rec_listing_find(const rec_listing *listing, const char *name);
+rec_listing rec_listing_with_prefix(const rec_listing *listing, const char *prefix);
 void rec_listing_free(rec_listing *listing);
 
 typedef struct {

@@ -1,7 +1,6 @@
 /* The names of shards, parts and manifests. */
 #include "base/alloc.h"
 #include "dataset/likeness.h"
-#include "dataset/part_name.h"
 #include "dataset/shard_name.h"
 #include "unit.h"
 
