@@ -2,7 +2,7 @@
 #ifndef REC_STORE_DIRECTORY_H
 #define REC_STORE_DIRECTORY_H
 
-#include "base/error.h"
+#include "store/store.h"
 
 #include <sys/types.h>
 
@@ -23,6 +23,23 @@ REC_MUST rec_status rec_directory_remove_tree(const char *path, rec_error *err);
 /* Of the file system that holds, or will hold, `path`; REC_UNKNOWN if it does not say. */
 uint64_t rec_directory_free_bytes(const char *path);
 bool rec_directory_same_device(const char *a, const char *b);
+
+typedef struct {
+    const char *prefix;
+    bool recursive;
+    rec_observer *observer;
+    /* Optional: whether to go on without a directory that is closed to this user. */
+    bool (*may_skip)(void *context, const char *name, const rec_error *why);
+    void *context;
+} rec_list_options;
+
+/*
+ * As rec_store_list, in no order. Free the listing after a failure too. Links are followed, and a
+ * directory with two names has its files under both. A link back to a directory above it is passed
+ * over. So are links that lead round in a circle, with a warning: their files have other names.
+ */
+REC_MUST rec_status rec_directory_list(const char *path, const rec_list_options *options,
+                                       rec_listing *listing, rec_error *err);
 
 /* Whether a directory on the way from `root` to `name` is a symbolic link, and may lead outside. */
 bool rec_path_crosses_link(const char *root, const char *name);
