@@ -90,6 +90,9 @@ $(BUILD)/fuzzers/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(call show,LD) $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
+# The judge of our JSON lexer.
+$(BUILD)/tests/fuzz_json_tape $(BUILD)/fuzzers/fuzz_json_tape: private LIBS += -lyajl
+
 $(BUILD)/tests/%.so: tests/shims/%.c $(wildcard tests/shims/*.h)
 	@mkdir -p $(@D)
 	$(call show,CC) $(CC) -D_GNU_SOURCE -std=c11 -Wall -Wextra $(if $(WERROR),-Werror) -O1 \

@@ -6,6 +6,8 @@
 #include "json/json.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
 
 /* Lines for each file that a person gets without -v. */
 #define STEPS_SHOWN 20
@@ -48,8 +50,12 @@ static void print_step_json(const char *file, const rec_repair_step *step)
     set_if_known(line, "bit", step->bit);
     rec_json_set_count(line, "records", step->records);
     rec_json_set_bool(line, lost ? "exact" : "confirmed", step->certain);
-    if (step->action == REC_REPAIR_BIT && !step->certain)
-        rec_json_set(line, "coincidence", rec_allocated(json_object_new_double(step->coincidence)));
+    if (step->action == REC_REPAIR_BIT && !step->certain) {
+        char digits[32];
+        bool whole = step->coincidence == floor(step->coincidence);
+        snprintf(digits, sizeof digits, whole ? "%.1f" : "%.17g", step->coincidence);
+        rec_json_set(line, "coincidence", rec_json_new_real(step->coincidence, digits));
+    }
     rec_json_set_text(line, "message", step->message);
     cli_print_json(line);
 }

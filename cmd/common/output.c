@@ -130,15 +130,7 @@ json_object *cli_json_line(const char *type)
 void cli_print_json(json_object *line)
 {
     rec_buf text = {0};
-    /* json-c leaves DEL and the C1 controls as they are, and a terminal would obey them. */
-    for (const uint8_t *at = (const uint8_t *)rec_json_line(line); *at; at++) {
-        bool is_c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-        at += is_c1;
-        if (is_c1 || *at == 0x7f)
-            rec_buf_printf(&text, "\\u%04x", *at);
-        else
-            rec_buf_add_byte(&text, *at);
-    }
+    rec_buf_add_json(&text, line);
     put_line(stdout, rec_buf_text(&text));
     rec_buf_free(&text);
     json_object_put(line);

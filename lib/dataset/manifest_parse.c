@@ -4,10 +4,10 @@
 #include "dataset/manifest.h"
 #include "dataset/shard_name.h"
 #include "json/json.h"
+#include "json/lexer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <yajl/yajl_parse.h>
 
 /* How deep the members of the manifest lie, the items of "shards", and their members. */
 enum {
@@ -22,8 +22,7 @@ enum {
 typedef struct {
     rec_manifest *manifest;
     json_object *head, *shard; /* their numbers and strings, all as strings */
-    rec_buf key;
-    size_t depth;
+    rec_json_lexer lexer;
     bool in_shards, has_shards;
     rec_names names;
     const char *fault; /* of the last shard; a later version may explain it */
@@ -41,81 +40,39 @@ static void add_shard(parser *self)
         self->fault = "repeats a name";
 }
 
-static int on_number(void *context, const char *text, size_t size)
+static void take_token(parser *self)
 {
-    parser *self = context;
-    json_object *owner = self->depth == HEAD_DEPTH    ? self->head
-                         : self->depth == SHARD_DEPTH ? self->shard
-                                                      : NULL;
-    if (owner && json_object_object_length(owner) < MAX_MEMBERS)
-        rec_json_set(owner, rec_buf_text(&self->key),
-                     rec_allocated(json_object_new_string_len(text, (int)size)));
-    return 1;
-}
-
-static int on_string(void *context, const unsigned char *text, size_t size)
-{
-    return on_number(context, (const char *)text, size);
-}
-
-static int on_key(void *context, const unsigned char *text, size_t size)
-{
-    parser *self = context;
-    self->key.size = 0;
-    rec_buf_add(&self->key, text, size);
-    return 1;
-}
-
-static int on_object(void *context)
-{
-    parser *self = context;
-    if (self->in_shards && self->depth == LIST_DEPTH)
-        self->shard = rec_json_object();
-    return ++self->depth < MAX_DEPTH;
-}
-
-static int on_array(void *context)
-{
-    parser *self = context;
-    if (self->depth == HEAD_DEPTH && strcmp(rec_buf_text(&self->key), "shards") == 0)
+    rec_json_token token = self->lexer.token;
+    size_t depth = self->lexer.depth;
+    const char *key = rec_buf_text(&self->lexer.key);
+    json_object *owner = depth == HEAD_DEPTH    ? self->head
+                         : depth == SHARD_DEPTH ? self->shard
+                                                : NULL;
+    if (token == REC_JSON_NUMBER || token == REC_JSON_STRING) {
+        if (owner && json_object_object_length(owner) < MAX_MEMBERS)
+            rec_json_set(owner, key, rec_json_new_bytes(rec_buf_view(&self->lexer.value)));
+    } else if (token == REC_JSON_ARRAY && depth == LIST_DEPTH && strcmp(key, "shards") == 0) {
         self->in_shards = self->has_shards = true;
-    return ++self->depth < MAX_DEPTH;
-}
-
-static int on_end(void *context)
-{
-    parser *self = context;
-    if (self->shard && self->depth == SHARD_DEPTH) {
+    } else if (token == REC_JSON_OBJECT && depth == SHARD_DEPTH && self->in_shards) {
+        self->shard = rec_json_object();
+    } else if (depth == LIST_DEPTH && self->shard) {
         add_shard(self);
         json_object_put(self->shard);
         self->shard = NULL;
     }
-    self->in_shards &= --self->depth > HEAD_DEPTH;
-    return 1;
+    self->in_shards &= depth >= LIST_DEPTH;
 }
 
-static rec_status read_json(parser *self, rec_view text, const char *path, rec_error *err)
+static rec_status read_json(parser *self, const char *path, rec_error *err)
 {
-    static const yajl_callbacks callbacks = {.yajl_number = on_number,
-                                             .yajl_string = on_string,
-                                             .yajl_map_key = on_key,
-                                             .yajl_start_map = on_object,
-                                             .yajl_start_array = on_array,
-                                             .yajl_end_map = on_end,
-                                             .yajl_end_array = on_end};
-    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-        text = rec_view_of(text.data + 3, text.size - 3);
-    yajl_handle handle = rec_json_parser_new(&callbacks, self);
-    bool so_far = yajl_parse(handle, text.data, text.size) == yajl_status_ok;
-    size_t end = REC_MIN(yajl_get_bytes_consumed(handle), text.size), line = 1;
-    bool valid = so_far && yajl_complete_parse(handle) == yajl_status_ok;
-    yajl_free(handle);
-    if (valid)
+    rec_json_lexer *lexer = &self->lexer;
+    while (rec_json_next(lexer) && lexer->depth < MAX_DEPTH)
+        take_token(self);
+    if (lexer->token == REC_JSON_DONE)
         return REC_OK;
-    for (size_t i = 0; i < end; i++)
-        line += text.data[i] == '\n';
-    return rec_fail(err, REC_BAD_DATA, "manifest \"%s\", line %zu: %s", path, line,
-                    so_far ? "it ends too early" : "this is not JSON in UTF-8");
+    return rec_fail(
+        err, REC_BAD_DATA, "manifest \"%s\", line %zu: %s", path, rec_json_line_number(lexer),
+        lexer->token == REC_JSON_CUT_SHORT ? "it ends too early" : "this is not JSON in UTF-8");
 }
 
 static rec_status check_version(json_object *json, const char *path, rec_error *err)
@@ -133,11 +90,11 @@ static rec_status check_version(json_object *json, const char *path, rec_error *
     return rec_hint(err, "upgrade reckit");
 }
 
-static rec_status read_manifest(parser *self, rec_view text, const char *path, rec_error *err)
+static rec_status read_manifest(parser *self, const char *path, rec_error *err)
 {
     rec_manifest *manifest = self->manifest;
     rec_tally stated = {0};
-    REC_TRY(read_json(self, text, path, err));
+    REC_TRY(read_json(self, path, err));
     REC_TRY(check_version(self->head, path, err));
     if (self->fault)
         return rec_fail(err, REC_BAD_DATA, "manifest \"%s\": shard %zu %s", path,
@@ -157,13 +114,14 @@ static rec_status read_manifest(parser *self, rec_view text, const char *path, r
 rec_status rec_manifest_parse(rec_view text, const char *path, rec_manifest *manifest,
                               rec_error *err)
 {
-    parser self = {.manifest = manifest, .head = rec_json_object()};
+    parser self = {.manifest = manifest, .head = rec_json_object(), .lexer.text = text};
     *manifest = (rec_manifest){0};
-    rec_status status = read_manifest(&self, text, path, err);
+    rec_status status = read_manifest(&self, path, err);
     json_object_put(self.shard);
     json_object_put(self.head);
     rec_names_free(&self.names);
-    rec_buf_free(&self.key);
+    rec_buf_free(&self.lexer.key);
+    rec_buf_free(&self.lexer.value);
     if (status != REC_OK)
         rec_manifest_free(manifest);
     return status;

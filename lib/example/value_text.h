@@ -3,6 +3,7 @@
 #define REC_EXAMPLE_VALUE_TEXT_H
 
 #include "base/text.h"
+#include "json/escape.h"
 
 void rec_buf_add_int64(rec_buf *buf, int64_t value);
 /* Takes a block of numbers off a feature's values, and appends each with a comma after it. */
@@ -14,13 +15,5 @@ void rec_buf_add_int64s(rec_buf *buf, rec_view *values);
 void rec_buf_add_float(rec_buf *buf, float value);
 rec_short_text rec_int64_text(int64_t value);
 rec_short_text rec_float_text(float value);
-/* `text` must be UTF-8. Controls are escaped, C1 and DEL too, so that a terminal can show it. */
-void rec_buf_add_json_string(rec_buf *buf, rec_view text);
-/* The same without the quotes. */
-void rec_buf_add_json_escaped(rec_buf *buf, rec_view text);
-/* Whether it is ASCII that a JSON string holds as it is. */
-bool rec_is_plain_ascii(rec_view text);
-/* rec_is_utf8 with a quick way through ASCII. */
-bool rec_is_text(rec_view bytes);
 
 #endif

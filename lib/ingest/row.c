@@ -1,7 +1,5 @@
 #include "ingest/row.h"
 
-#include "ingest/json/tape.h"
-
 #include <stdlib.h>
 
 #define KEPT_BLOCK_BYTES (16 * REC_KIB)
@@ -158,5 +156,5 @@ void rec_row_free(rec_row *row)
     rec_names_free(&row->names);
     rec_buf_free(&row->key);
     rec_buf_free(&row->scratch);
-    rec_json_tape_free(row->tape);
+    free(row->nodes.items);
 }

@@ -53,8 +53,6 @@ typedef struct {
     uint32_t last_element[REC_MAX_RANK + 1], last_list[REC_MAX_RANK];
 } rec_field;
 
-typedef struct rec_json_tape rec_json_tape;
-
 /* Starts zeroed, but for `schema` and `max_values`. */
 typedef struct {
     const rec_schema *schema;
@@ -74,7 +72,7 @@ typedef struct {
     REC_VECTOR(uint8_t *) kept;
     size_t kept_used, kept_size; /* of the last block */
     rec_buf key, scratch;
-    rec_json_tape *tape;
+    REC_VECTOR(rec_datum) nodes; /* of the JSON parser */
 } rec_row;
 
 static inline bool rec_name_is_list(rec_view name)

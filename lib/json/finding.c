@@ -38,8 +38,7 @@ json_object *rec_finding_to_json(const rec_finding *finding)
     if (finding->coincidence > 0) {
         char digits[16];
         snprintf(digits, sizeof digits, "%.2e", finding->coincidence);
-        rec_json_set(json, "coincidence",
-                     rec_allocated(json_object_new_double_s(finding->coincidence, digits)));
+        rec_json_set(json, "coincidence", rec_json_new_real(finding->coincidence, digits));
     }
     for (size_t i = 0; i < REC_COUNT(texts); i++) {
         const char *text = (const char *)finding + texts[i].at;

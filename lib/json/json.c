@@ -3,44 +3,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-#include <errno.h>
-
-#define MAX_ATTEMPTS 4
-
-/*
- * When json-c cannot allocate, it drops text and goes on; only errno tells. An allocation that
- * succeeds in the end can leave the same errno, so the call is made again before giving up.
- */
-static const char *render(json_object *json, int flags)
-{
-    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        errno = 0;
-        const char *text =
-            json_object_to_json_string_ext(json, flags | JSON_C_TO_STRING_NOSLASHESCAPE);
-        if (text && errno != ENOMEM)
-            return text;
-    }
-    rec_out_of_memory();
-}
-
-json_object *rec_json_revive(const char *rendered)
-{
-    json_object *json = NULL;
-    rec_error ignored = {0};
-    return rec_allocated(
-        rec_json_parse(rec_view_text(rendered), "", &json, &ignored) == REC_OK ? json : NULL);
-}
-
-const char *rec_json_line(json_object *json)
-{
-    return render(json, JSON_C_TO_STRING_PLAIN);
-}
-
-const char *rec_json_pretty(json_object *json)
-{
-    return render(json, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
-}
-
 json_object *rec_json_object(void)
 {
     return rec_allocated(json_object_new_object());
@@ -56,18 +18,34 @@ json_object *rec_json_new_count(uint64_t value)
     return rec_allocated(json_object_new_uint64(value));
 }
 
+json_object *rec_json_new_int(int64_t value)
+{
+    return rec_allocated(json_object_new_int64(value));
+}
+
+json_object *rec_json_new_real(double value, const char *text)
+{
+    return rec_allocated(json_object_new_double_s(value, text));
+}
+
+json_object *rec_json_new_bytes(rec_view bytes)
+{
+    const char *text = bytes.size > 0 ? (const char *)bytes.data : "";
+    return rec_allocated(json_object_new_string_len(text, (int)bytes.size));
+}
+
 json_object *rec_json_new_path(const char *path)
 {
-    return rec_allocated(json_object_new_string(path));
+    return rec_json_new_bytes(rec_view_text(path));
 }
 
 json_object *rec_json_new_text(const char *text)
 {
     if (rec_is_utf8(rec_view_text(text)))
-        return rec_allocated(json_object_new_string(text));
+        return rec_json_new_path(text);
     rec_buf escaped = {0};
     rec_buf_add_printable(&escaped, rec_view_text(text));
-    json_object *json = rec_allocated(json_object_new_string(rec_buf_text(&escaped)));
+    json_object *json = rec_json_new_bytes(rec_buf_view(&escaped));
     rec_buf_free(&escaped);
     return json;
 }

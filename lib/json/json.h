@@ -1,4 +1,7 @@
-/* Short forms over json-c for our own documents: manifests, plans, replies and reports. */
+/*
+ * Documents as trees: schemas, plans, replies and reports. json-c holds the trees, but neither
+ * reads nor writes their text: when it cannot allocate, it drops some and goes on.
+ */
 #ifndef REC_JSON_JSON_H
 #define REC_JSON_JSON_H
 
@@ -10,9 +13,9 @@
 /* One whole JSON object, or REC_BAD_DATA with a message that names `name` and the line. */
 REC_MUST rec_status rec_json_parse(rec_view text, const char *name, json_object **json,
                                    rec_error *err);
-/* A yajl parser whose allocations cannot fail; the arguments are those of yajl_alloc. */
-struct yajl_handle_t *rec_json_parser_new(const void *callbacks, void *context);
-/* The text lives as long as `json` does, unchanged. */
+/* Appends one line for people and scripts; see rec_buf_add_json_string. */
+void rec_buf_add_json(rec_buf *buf, json_object *json);
+/* The forms that are stored. The text lives until `json` is freed, or is given to either again. */
 const char *rec_json_line(json_object *json);
 const char *rec_json_pretty(json_object *json);
 /* The object again, from the text that one of those gave. */
@@ -21,6 +24,10 @@ json_object *rec_json_revive(const char *rendered);
 json_object *rec_json_object(void);
 json_object *rec_json_array(void);
 json_object *rec_json_new_count(uint64_t value);
+json_object *rec_json_new_int(int64_t value);
+/* `text` is how it is written. Make no real number in any other way. */
+json_object *rec_json_new_real(double value, const char *text);
+json_object *rec_json_new_bytes(rec_view bytes);
 /* Bytes that are not UTF-8 become \xNN, so that the document stays valid. */
 json_object *rec_json_new_text(const char *text);
 /* Keeps every byte, for our own notes, which must give a file name back as it was. */

@@ -2,6 +2,7 @@
 #include "ingest/json/row.h"
 #include "ingest/json/stencil.h"
 #include "ingest/text_rows.h"
+#include "json/lexer.h"
 
 #include <inttypes.h>
 
@@ -27,9 +28,7 @@ static rec_status cut_line(rec_text_rows *text_rows, rec_view text, bool last, r
 
 static size_t skip_space(rec_view text, size_t at)
 {
-    while (at < text.size && text.data[at] && strchr(" \t\r\n", text.data[at]))
-        at++;
-    return at;
+    return (size_t)(rec_json_skip_space(text.data + at, text.data + text.size) - text.data);
 }
 
 /* Where the value that `text` starts with ends, by its brackets alone; the size if it does not. */

@@ -1,6 +1,6 @@
 #include "ingest/json/stencil.h"
 
-#include "ingest/json/token.h"
+#include "ingest/json/tape.h"
 
 /* Strings with escapes were copied, and so lie elsewhere. */
 static bool lies_in(const rec_datum *value, const uint8_t *from, const uint8_t *end)

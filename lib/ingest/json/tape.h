@@ -1,21 +1,18 @@
-/*
- * Parses one JSON text, with the NaN and Infinity of Python, into a flat list of nodes. No library
- * serves: json-c clamps large integers, and yajl alone takes most of the time that a whole
- * conversion may, and turns half a surrogate pair into "?". The fuzzer holds this to yajl.
- */
+/* Parses one row of JSON, with the NaN and Infinity of Python, into a flat list of nodes. */
 #ifndef REC_INGEST_JSON_TAPE_H
 #define REC_INGEST_JSON_TAPE_H
 
-#include "ingest/json/token.h"
 #include "ingest/row.h"
+#include "json/lexer.h"
 
 #define REC_MAX_NESTING 64
 
 /*
- * A node is a value or null, or has one of these forms. The content of an array or object follows
+ * A node is a value, or has one of these forms. The content of an array or object follows
  * it (a key, then its value); `size` is the number of elements and `integer` the index past them.
  */
 enum {
+    REC_NODE_NULL = 1 << 28,
     REC_NODE_ARRAY = 1 << 29,
     REC_NODE_OBJECT = 1 << 30,
 };
@@ -26,6 +23,7 @@ enum {
  */
 REC_MUST rec_status rec_json_tape_parse(rec_row *row, rec_view text, const rec_datum **nodes,
                                         rec_error *err);
-void rec_json_tape_free(rec_json_tape *tape);
+/* Reads any number, true, false, null, NaN or an infinity; NULL if none starts there. */
+const uint8_t *rec_json_read_bare(const uint8_t *at, const uint8_t *end, rec_datum *value);
 
 #endif

@@ -2,19 +2,21 @@
 
 #include "base/alloc.h"
 
-#include <csv.h>
-
 #define PART_BYTES (3 * (64 * REC_KIB))
 
+/* Doubles each quote that was appended since the cell was opened, or last spilled. */
 static void escape_cell(rec_page *page)
 {
-    rec_buf *text = &page->text, *quoted = &page->scratch;
-    size_t size = text->size - page->unescaped_at, room = 2 * size + 2;
-    quoted->size = 0;
-    size = csv_write(rec_buf_reserve(quoted, room), room, text->data + page->unescaped_at, size);
-    text->size = page->unescaped_at;
-    /* This may be only a part of the cell, so the quotes around it are left off. */
-    rec_buf_add(text, quoted->data + 1, size - 2);
+    rec_view part = rec_view_from(rec_buf_view(&page->text), page->unescaped_at);
+    page->scratch.size = 0;
+    uint8_t *to = rec_buf_reserve(&page->scratch, 2 * part.size);
+    for (size_t i = 0; i < part.size; i++) {
+        *to++ = part.data[i];
+        if (part.data[i] == '"')
+            *to++ = '"';
+    }
+    page->text.size = page->unescaped_at;
+    rec_buf_add(&page->text, page->scratch.data, (size_t)(to - page->scratch.data));
 }
 
 void rec_page_open_cell(rec_page *page)

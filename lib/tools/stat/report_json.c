@@ -11,26 +11,16 @@
 /* A length is the usual one if this many tenths of the records have it. */
 #define USUAL_TENTHS 9
 
-static json_object *new_int(int64_t value)
-{
-    return rec_allocated(json_object_new_int64(value));
-}
-
 static json_object *new_real(double value)
 {
     char text[32];
     snprintf(text, sizeof text, "%.15g", value);
-    return rec_allocated(json_object_new_double_s(value, text));
+    return rec_json_new_real(value, text);
 }
 
 static json_object *new_float(float value)
 {
-    return rec_allocated(json_object_new_double_s(value, rec_float_text(value).text));
-}
-
-static json_object *new_string(rec_view text)
-{
-    return rec_allocated(json_object_new_string_len((const char *)text.data, (int)text.size));
+    return rec_json_new_real(value, rec_float_text(value).text);
 }
 
 static json_object *new_line(const char *type)
@@ -97,8 +87,8 @@ static json_object *file_line(const rec_stat_report *report, size_t index)
 static json_object *new_skew(const rec_int_spread *shards)
 {
     json_object *json = rec_json_object();
-    rec_json_set(json, "min", new_int(shards->min));
-    rec_json_set(json, "max", new_int(shards->max));
+    rec_json_set(json, "min", rec_json_new_int(shards->min));
+    rec_json_set(json, "max", rec_json_new_int(shards->max));
     rec_json_set(json, "skew",
                  new_real(shards->max > 0 ? (double)shards->max / rec_int_spread_mean(shards) : 1));
     return json;
@@ -152,7 +142,7 @@ static void add_spread(json_object *line, const char *name, json_object *min, js
 static void add_int_spread(json_object *line, const char *name, const rec_int_spread *spread)
 {
     if (spread->histogram.total > 0)
-        add_spread(line, name, new_int(spread->min), new_int(spread->max),
+        add_spread(line, name, rec_json_new_int(spread->min), rec_json_new_int(spread->max),
                    rec_int_spread_mean(spread), &spread->histogram);
 }
 
@@ -167,7 +157,8 @@ static void add_classes(json_object *line, const rec_classes *classes, const rec
         int64_t value = ranked[i].value;
         bool is_text = classes->texts.count > 0;
         rec_json_set(class, "value",
-                     is_text ? new_string(classes->texts.items[value]) : new_int(value));
+                     is_text ? rec_json_new_bytes(classes->texts.items[value])
+                             : rec_json_new_int(value));
         if (!is_text && spec && (uint64_t)value < spec->labels.count)
             rec_json_set_text(class, "name", spec->labels.items[value]);
         rec_json_set_count(class, "count", ranked[i].count);
@@ -209,7 +200,7 @@ static void add_odd_lengths(const rec_stat_report *report, const rec_key_stats *
         add_odd(report, line, "length",
                 rec_variants_other_than(&key->length_variants, usual.value, total - usual.count));
     if (odd)
-        rec_json_set(odd, "usual", new_int(usual.value));
+        rec_json_set(odd, "usual", rec_json_new_int(usual.value));
 }
 
 static json_object *feature_line(const rec_stat_report *report, rec_view name,
@@ -217,7 +208,7 @@ static json_object *feature_line(const rec_stat_report *report, rec_view name,
 {
     json_object *line = new_line("feature");
     rec_spots absent = rec_stats_absent(&report->stats, key);
-    rec_json_set(line, "key", new_string(name));
+    rec_json_set(line, "key", rec_json_new_bytes(name));
     rec_json_set_bool(line, "feature_list", is_list);
     rec_json_set_count(line, "present", key->present);
     rec_json_set_count(line, "absent", absent.count);
