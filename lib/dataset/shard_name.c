@@ -222,16 +222,6 @@ char *rec_second_manifest_path(const rec_set_name *set)
     return path;
 }
 
-const char *rec_find_bookkeeping(const char *path)
-{
-    for (const char *at = path; (at = strstr(at, REC_BOOKKEEPING)) != NULL; at++) {
-        char next = at[strlen(REC_BOOKKEEPING)];
-        if ((at == path || at[-1] == '/') && (next == '/' || next == '\0'))
-            return at;
-    }
-    return NULL;
-}
-
 static rec_view find_uuid(rec_view text)
 {
     const size_t size = strlen(UUID_FORM);

@@ -56,8 +56,6 @@ char *rec_manifest_path(const char *stem);
  * _rec/t@.test.json, and the single file `t` has _rec/t@file.json.
  */
 char *rec_second_manifest_path(const rec_set_name *set);
-/* Where a `_rec` component starts in a path, or NULL. */
-const char *rec_find_bookkeeping(const char *path);
 
 /* Parts are files that are numbered like shards, but do not say how many there are. */
 

@@ -310,9 +310,7 @@ static rec_status assign_unlisted(tree *t, rec_error *err)
 /* The info, features and labels of a TFDS directory are read along with its shards. */
 static bool is_tfds_metadata(const tree *t, const char *path)
 {
-    const char *base = rec_path_base(path);
-    if (strcmp(base, REC_TFDS_INFO) != 0 && strcmp(base, REC_TFDS_FEATURES) != 0 &&
-        !rec_ends_with(base, ".labels.txt"))
+    if (!rec_tfds_is_metadata(rec_path_base(path)))
         return false;
     char *info_path = rec_path_beside(path, REC_TFDS_INFO);
     const rec_metadata *info = rec_catalog_get(t->search->catalog, info_path);

@@ -3,6 +3,16 @@
 #include "base/text.h"
 #include "store/path.h"
 
+const char *rec_find_bookkeeping(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, REC_BOOKKEEPING)) != NULL; at++) {
+        char next = at[strlen(REC_BOOKKEEPING)];
+        if ((at == path || at[-1] == '/') && (next == '/' || next == '\0'))
+            return at;
+    }
+    return NULL;
+}
+
 /* Where the area's name ends in `path`, or NULL. */
 static const char *after_area(const char *path)
 {

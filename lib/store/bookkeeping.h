@@ -15,6 +15,8 @@ typedef enum {
     REC_BOOKKEEPING_STAGING,
 } rec_bookkeeping_level;
 
+/* Where a `_rec` component starts in a path, or NULL. */
+const char *rec_find_bookkeeping(const char *path);
 rec_bookkeeping_level rec_bookkeeping_level_of(const char *directory);
 /* Whether it lies anywhere below an area. */
 bool rec_path_is_staged(const char *path);

@@ -144,6 +144,13 @@ rec_status rec_staged_confirm(rec_staged *staged, rec_error *err)
     return staged->ops->confirm(staged, err);
 }
 
+rec_status rec_explain_read_back(rec_error *err)
+{
+    if (err->status == REC_UNSUPPORTED)
+        rec_hint(err, "--read-back needs a file system whose cache can be bypassed");
+    return err->status;
+}
+
 rec_status rec_staged_read_back(rec_staged *staged, const char *published_path, rec_error *err)
 {
     const char *path = published_path ? published_path : staged->ops->location(staged);
@@ -151,10 +158,10 @@ rec_status rec_staged_read_back(rec_staged *staged, const char *published_path, 
     uint32_t crc32c;
     rec_status status = rec_store_checksum(staged->store, path, &(rec_read_options){.direct = true},
                                            &size, &crc32c, err);
-    if (status == REC_UNSUPPORTED)
-        return rec_hint(err, "--read-back needs a file system whose cache can be bypassed");
-    if (status != REC_OK || (size == staged->size && crc32c == staged->crc32c))
-        return status;
+    if (status != REC_OK)
+        return rec_explain_read_back(err);
+    if (size == staged->size && crc32c == staged->crc32c)
+        return REC_OK;
     rec_error_set(err, REC_IO,
                   "the medium returns other bytes than were written: %" PRIu64
                   " with CRC-32C %08x, not %" PRIu64 " with %08x",

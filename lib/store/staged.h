@@ -98,6 +98,8 @@ REC_MUST rec_status rec_staged_withdraw(rec_staged *staged, const char *path, re
 bool rec_staged_is_readable(const rec_staged *staged);
 /* For one that is readable: REC_CHANGED if it is gone, or is not as it was written. */
 REC_MUST rec_status rec_staged_confirm(rec_staged *staged, rec_error *err);
+/* Adds advice to the failure of a direct read, and returns its status. */
+rec_status rec_explain_read_back(rec_error *err);
 /* Reads it from the medium and compares checksums. The path is NULL before it is published. */
 REC_MUST rec_status rec_staged_read_back(rec_staged *staged, const char *published_path,
                                          rec_error *err);

@@ -10,7 +10,7 @@
 #ifndef REC_STREAM_FEED_H
 #define REC_STREAM_FEED_H
 
-#include "dataset/dataset.h"
+#include "dataset/meaning.h"
 #include "job/job.h"
 #include "record/tally.h"
 
@@ -54,14 +54,6 @@ typedef struct {
 typedef struct rec_feed rec_feed;
 typedef struct rec_feed_cursor rec_feed_cursor;
 
-/* What a feed may add to the destination once all records are staged. */
-typedef struct {
-    rec_txn *txn;               /* NULL for standard output */
-    const char *tfds_directory; /* relative to the transaction's root; NULL without --tfds */
-    json_object *tfds_info;     /* may be amended */
-    uint64_t records;           /* in all splits */
-} rec_feed_outputs;
-
 typedef struct {
     rec_status (*open)(rec_feed *feed, const rec_feed_request *request, rec_feed_cursor **cursor,
                        rec_error *err);
@@ -76,8 +68,10 @@ typedef struct {
                          rec_error *err);
     /* Gets each piece's untrusted result, in order. After the last, nothing is guessed. */
     rec_status (*absorb)(rec_feed *feed, size_t piece, json_object *result, rec_error *err);
-    /* Just before the commit, in the process that commits: features.json, labels, rejects. */
-    rec_status (*finish)(rec_feed *feed, const rec_feed_outputs *outputs, rec_error *err);
+    /* Once all `records` are staged, in the process that commits: completes the meaning. */
+    rec_status (*describe)(rec_feed *feed, uint64_t records, rec_error *err);
+    /* Just before the commit: for what is no part of the dataset, such as rejects. */
+    rec_status (*finish)(rec_feed *feed, rec_error *err);
 } rec_feed_ops;
 
 /* The first member of an implementation's cursor. */
@@ -96,7 +90,11 @@ struct rec_feed {
     bool guesses;          /* may give REC_AGAIN until it is surveyed */
     bool converts;         /* reading is bound by CPU, and one cursor can use many threads */
     bool splits_by_record; /* a feed of TFRecord files: their manifests do not tell the splits */
-    json_object *tfds_info; /* of the TFDS directory that is being read, or NULL; borrowed */
+    rec_meaning meaning;   /* its TFDS directory is known from the start */
 };
+
+/* Called once the destination is locked and recovered, since it may be an input too. */
+typedef rec_status rec_feed_maker(const rec_context *context, const void *argument, rec_feed **feed,
+                                  rec_error *err);
 
 #endif

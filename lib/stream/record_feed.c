@@ -4,12 +4,9 @@
 #include "base/split.h"
 #include "example/example.h"
 #include "example/schema.h"
-#include "output/tfds_files.h"
 #include "read/reader.h"
-#include "store/path.h"
-#include "stream/feature_survey.h"
 #include "stream/split_names.h"
-#include "tfds/info.h"
+#include "tfds/features.h"
 #include "json/json.h"
 
 #include <inttypes.h>
@@ -22,7 +19,6 @@ typedef struct {
     rec_datasets datasets;
     rec_piece *pieces;
     rec_splits shares;
-    rec_tfds_files tfds_files; /* if all the input is of one TFDS directory */
     rec_inference *inference;  /* if plain shards are to become a TFDS directory */
 } record_feed;
 
@@ -92,6 +88,24 @@ static rec_status assign_splits(record_cursor *self, const rec_batch *batch, rec
     return REC_OK;
 }
 
+/* `example` is scratch. */
+static rec_status infer_features(rec_inference *inference, rec_example *example,
+                                 const rec_input *file, rec_batch batch, rec_error *err)
+{
+    for (rec_record record; rec_batch_next(&batch, &record);) {
+        if (!rec_example_parse(example, record.payload)) {
+            rec_finding finding;
+            rec_example_explain(example, file->path, &finding);
+            finding.record = record.place.index;
+            finding.offset = record.place.offset;
+            finding.length = record.frame.size;
+            return rec_fail_finding(err, &finding);
+        }
+        REC_TRY(rec_inference_add(inference, example, err));
+    }
+    return REC_OK;
+}
+
 static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec_error *err)
 {
     record_cursor *self = (record_cursor *)cursor;
@@ -101,8 +115,8 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
     batch->has_mark = rec_reader_can_restart(self->reader);
     batch->mark.offset = batch->batch.offset;
     if (infers_while_reading(cursor->feed))
-        REC_TRY(rec_features_observe(((record_feed *)cursor->feed)->inference, &self->example,
-                                     self->file, &batch->batch, err));
+        REC_TRY(infer_features(((record_feed *)cursor->feed)->inference, &self->example,
+                                     self->file, batch->batch, err));
     if (!cursor->feed->splits_by_record)
         return REC_OK;
     REC_TRY(assign_splits(self, &batch->batch, err));
@@ -112,15 +126,15 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
 
 static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
 {
-    const rec_listing *side = &((record_feed *)feed)->tfds_files.side_files;
+    const rec_listing *side = &feed->meaning.tfds.side_files;
     (void)err;
     for (size_t i = 0; i < feed->piece_count; i++) {
         rec_job_add_shard(job, feed->pieces[i].file);
         if (feed->splits.count > 0)
             rec_job_add_input(job, feed->splits.items[feed->pieces[i].split], NULL);
     }
-    if (feed->tfds_info)
-        rec_job_add_side_input(job, rec_json_line(feed->tfds_info), NULL);
+    if (feed->meaning.tfds.info)
+        rec_job_add_side_input(job, rec_json_line(feed->meaning.tfds.info), NULL);
     for (size_t i = 0; i < side->count; i++)
         rec_job_add_side_input(job, side->entries[i].name, &side->entries[i].info);
     return REC_OK;
@@ -129,8 +143,27 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
 static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_object **result,
                          rec_error *err)
 {
-    return rec_features_survey(((record_feed *)feed)->context, feed->pieces[request->piece].file,
-                               request, result, err);
+    const rec_input *file = feed->pieces[request->piece].file;
+    rec_reader_options options = {.whole_up_to = REC_MAX_EXAMPLE_BYTES,
+                                  .memory_bytes = request->memory_bytes,
+                                  .count_progress = request->count_progress};
+    rec_reader *reader;
+    REC_TRY(rec_reader_open(((record_feed *)feed)->context, file, &options, &reader, err));
+    rec_inference *inference = rec_inference_new();
+    rec_example example = {0};
+    rec_batch batch;
+    rec_status status;
+    do {
+        status = rec_reader_next(reader, &batch, err);
+        if (status == REC_OK)
+            status = infer_features(inference, &example, file, batch, err);
+    } while (status == REC_OK && batch.bytes.size > 0);
+    if (status == REC_OK)
+        *result = rec_inference_to_json(inference);
+    rec_example_free(&example);
+    rec_inference_free(inference);
+    rec_reader_free(reader);
+    return status;
 }
 
 static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_error *err)
@@ -139,49 +172,31 @@ static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_
     return rec_inference_merge_json(((record_feed *)feed)->inference, result, err);
 }
 
-static rec_status finish(rec_feed *feed, const rec_feed_outputs *outputs, rec_error *err)
+static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
 {
-    record_feed *self = (record_feed *)feed;
-    if (self->inference)
-        return rec_features_write_inferred(self->context, self->inference, outputs, err);
-    if (!outputs->tfds_directory || !feed->tfds_info)
-        return REC_OK;
-    return rec_tfds_files_copy(self->context, &self->tfds_files, false, outputs->tfds_info,
-                               outputs->txn, outputs->tfds_directory, err);
+    const rec_inference *inference = ((record_feed *)feed)->inference;
+    (void)records;
+    return inference ? rec_tfds_infer_schema(inference, &feed->meaning.schema, err) : REC_OK;
 }
 
 static void free_feed(rec_feed *feed)
 {
     record_feed *self = (record_feed *)feed;
     rec_strings_free(&feed->splits);
-    json_object_put(feed->tfds_info);
+    rec_meaning_free(&feed->meaning);
     rec_inference_free(self->inference);
     rec_splits_free(&self->shares);
-    rec_tfds_files_free(&self->tfds_files);
     rec_datasets_free(&self->datasets);
     free(self->pieces);
     free(self);
 }
 
-static rec_status read_tfds_info(record_feed *self, rec_error *err)
+static rec_status read_meaning(record_feed *self, rec_error *err)
 {
-    const rec_datasets *datasets = &self->datasets;
-    const char *directory = datasets->count > 0 ? datasets->items[0].tfds_directory : NULL;
-    for (size_t i = 0; directory && i < datasets->count; i++)
-        if (!datasets->items[i].tfds_directory ||
-            strcmp(datasets->items[i].tfds_directory, directory) != 0)
-            directory = NULL;
-    if (!directory) {
-        self->inference = rec_inference_new();
-        self->feed.needs_survey = true;
-        return REC_OK;
-    }
-    char *path = rec_path_join(directory, REC_TFDS_INFO);
-    rec_status status = rec_store_read_json(self->context->input, path, &self->feed.tfds_info, err);
-    free(path);
-    REC_TRY(status);
-    return rec_tfds_files_find(self->context, directory, self->feed.tfds_info, &self->tfds_files,
-                               err);
+    REC_TRY(rec_meaning_read(self->context->input, &self->datasets, &self->feed.meaning, err));
+    self->feed.needs_survey = !self->feed.meaning.tfds.info;
+    self->inference = self->feed.needs_survey ? rec_inference_new() : NULL;
+    return REC_OK;
 }
 
 static rec_status gather_pieces(record_feed *self, rec_error *err)
@@ -208,7 +223,7 @@ static rec_status gather_pieces(record_feed *self, rec_error *err)
     }
     free(split_of);
     feed->pieces = self->pieces;
-    return status == REC_OK && options->tfds ? read_tfds_info(self, err) : status;
+    return status == REC_OK && options->tfds ? read_meaning(self, err) : status;
 }
 
 rec_status rec_record_feed_new(const rec_context *context, const void *options, rec_feed **feed,
@@ -222,7 +237,7 @@ rec_status rec_record_feed_new(const rec_context *context, const void *options, 
         .free = free_feed,
         .survey = survey,
         .absorb = absorb,
-        .finish = finish,
+        .describe = describe,
     };
     record_feed *self = rec_alloc(1, sizeof *self);
     *self = (record_feed){.feed.ops = &ops, .context = context, .options = options};

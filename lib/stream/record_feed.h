@@ -2,7 +2,7 @@
 #ifndef REC_STREAM_RECORD_FEED_H
 #define REC_STREAM_RECORD_FEED_H
 
-#include "output/shard/shard.h"
+#include "stream/feed.h"
 
 typedef struct {
     const char *const *datasets; /* each perhaps as SPLIT=DATASET */

@@ -1,7 +1,7 @@
 #include "tfds/features.h"
 
 #include "base/alloc.h"
-#include "json/json.h"
+#include "tfds/info.h"
 
 #include <stdlib.h>
 
@@ -25,6 +25,14 @@ static json_object *make_dict(json_object *node)
 static json_object *new_length(int64_t length)
 {
     return rec_allocated(json_object_new_int64(length));
+}
+
+/* Returns the node for its items. */
+static json_object *make_sequence(json_object *node, int64_t length)
+{
+    json_object *sequence = set_class(node, "sequence_feature.Sequence", "sequence");
+    rec_json_set(sequence, "length", new_length(length));
+    return rec_json_set(sequence, "feature", rec_json_object());
 }
 
 static void set_shape(json_object *body, const char *dtype, const int64_t *shape, unsigned rank)
@@ -80,17 +88,11 @@ static void describe_feature(json_object *node, const rec_feature_spec *spec)
         sequences = spec->rank;
     else if (spec->rank == 1 && (spec->type == REC_TYPE_TEXT || spec->type == REC_TYPE_LABEL))
         sequences = 1;
-    for (unsigned i = 0; i < sequences; i++) {
-        json_object *sequence = set_class(node, "sequence_feature.Sequence", "sequence");
-        rec_json_set(sequence, "length", new_length(spec->shape[i]));
-        node = rec_json_set(sequence, "feature", rec_json_object());
-    }
+    for (unsigned i = 0; i < sequences; i++)
+        node = make_sequence(node, spec->shape[i]);
     /* Two Sequences would mean a ragged list, so images in a grid are read as one row of them. */
     if (spec->type == REC_TYPE_IMAGE && sequences < spec->rank) {
-        json_object *sequence = set_class(node, "sequence_feature.Sequence", "sequence");
-        rec_json_set(sequence, "length",
-                     new_length(spec->rank == 1 ? spec->shape[0] : REC_ANY_LENGTH));
-        node = rec_json_set(sequence, "feature", rec_json_object());
+        node = make_sequence(node, spec->rank == 1 ? spec->shape[0] : REC_ANY_LENGTH);
         sequences = spec->rank;
     }
     describe_value(node, spec, spec->shape + sequences, spec->rank - sequences);
@@ -159,9 +161,31 @@ rec_status rec_tfds_features(const rec_schema *schema, json_object **features, r
     return status;
 }
 
+rec_status rec_tfds_infer_schema(const rec_inference *inference, rec_schema *schema, rec_error *err)
+{
+    const char *conflict = rec_inference_conflict(inference);
+    if (conflict) {
+        rec_error_set(err, REC_BAD_DATA, "TFDS needs one type for each key, but \"%s\" has several",
+                      conflict);
+        return rec_hint(err, "rec-stat names the records that differ");
+    }
+    rec_inference_schema(inference, schema);
+    for (size_t i = 0; i < schema->keys.count; i++) {
+        rec_feature_spec *spec = &schema->features[i];
+        if (spec->optional) {
+            spec->rank = 1;
+            spec->shape[0] = REC_ANY_LENGTH;
+        }
+        /* TFDS cannot decode grey with alpha as such. */
+        if (spec->channels == 2)
+            spec->channels = 0;
+    }
+    return REC_OK;
+}
+
 char *rec_labels_file_name(rec_view key)
 {
-    char *name = rec_format("%.*s.labels.txt", (int)key.size, (const char *)key.data);
+    char *name = rec_format("%.*s" REC_TFDS_LABELS_SUFFIX, (int)key.size, (const char *)key.data);
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '-';
     return name;

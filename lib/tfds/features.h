@@ -2,8 +2,12 @@
 #ifndef REC_TFDS_FEATURES_H
 #define REC_TFDS_FEATURES_H
 
-#include "example/schema.h"
+#include "example/infer.h"
 #include "json/json.h"
+
+/* Fills a zeroed schema that TFDS can read all the Examples by; REC_BAD_DATA if there is none. */
+REC_MUST rec_status rec_tfds_infer_schema(const rec_inference *inference, rec_schema *schema,
+                                          rec_error *err);
 
 /*
  * Every feature needs a shape; several variable lengths mean a ragged list. Features of type `any`

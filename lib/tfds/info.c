@@ -2,9 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/names.h"
-#include "dataset/shard_name.h"
+#include "store/bookkeeping.h"
 #include "store/path.h"
-#include "json/json.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -13,6 +12,8 @@
 #include <stdlib.h>
 
 #define DEFAULT_TEMPLATE "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
+#define LEAST_DIGITS 5
+#define MAX_SPLIT_SHARDS 1000000
 /* Of all file names together, since a long template times many shards could fill memory. */
 #define MAX_NAME_BYTES (128 * REC_MIB)
 
@@ -21,10 +22,12 @@ typedef struct {
     const char *camel, *snake;
 } field;
 
+static const field NAME = {"name", "name"};
 static const field CONFIG_NAME = {"configName", "config_name"};
 static const field CONFIG_DESCRIPTION = {"configDescription", "config_description"};
 static const field CONFIG_TAGS = {"configTags", "config_tags"};
 static const field FILE_FORMAT = {"fileFormat", "file_format"};
+static const field OTHER_FORMATS = {"alternativeFileFormats", "alternative_file_formats"};
 static const field TEMPLATE = {"filepathTemplate", "filepath_template"};
 static const field SHARD_LENGTHS = {"shardLengths", "shard_lengths"};
 static const field NUM_BYTES = {"numBytes", "num_bytes"};
@@ -60,6 +63,12 @@ static json_object *new_int64(uint64_t value)
     char text[24];
     snprintf(text, sizeof text, "%" PRIu64, value);
     return rec_json_new_text(text);
+}
+
+bool rec_tfds_is_metadata(const char *name)
+{
+    return strcmp(name, REC_TFDS_INFO) == 0 || strcmp(name, REC_TFDS_FEATURES) == 0 ||
+           rec_ends_with(name, REC_TFDS_LABELS_SUFFIX);
 }
 
 bool rec_tfds_is_version(const char *name)
@@ -112,7 +121,7 @@ rec_status rec_tfds_info_new(const char *directory, json_object **info, rec_erro
     *info = rec_json_object();
     rec_status st = rec_tfds_info_move(*info, directory, err);
     if (st == REC_OK) {
-        put(*info, FILE_FORMAT, rec_json_new_text("tfrecord"));
+        put(*info, FILE_FORMAT, rec_json_new_text(REC_TFDS_FORMAT));
     } else {
         json_object_put(*info);
         *info = NULL;
@@ -123,7 +132,7 @@ rec_status rec_tfds_info_new(const char *directory, json_object **info, rec_erro
 char *rec_tfds_stem(json_object *info, const char *split)
 {
     const char *name = rec_json_text(info, "name");
-    return rec_format("%s-%s.tfrecord", name ? name : "", split);
+    return rec_format("%s-%s." REC_TFDS_FORMAT, name ? name : "", split);
 }
 
 static json_object *find_or_add_split(json_object *info, const char *name)
@@ -142,21 +151,25 @@ static json_object *find_or_add_split(json_object *info, const char *name)
     return split;
 }
 
-void rec_tfds_info_set_lengths(json_object *info, const char *split, const rec_manifest *shards)
+void rec_tfds_info_set_split(json_object *info, const char *split, const uint64_t *lengths,
+                             size_t count, uint64_t payload_bytes)
 {
-    json_object *entry = find_or_add_split(info, split);
-    json_object *lengths = rec_json_array();
-    for (size_t i = 0; i < shards->count; i++)
-        rec_json_push(lengths, new_int64(shards->shards[i].tally.records));
-    put(entry, NUM_BYTES, new_int64(rec_manifest_total(shards).payload_bytes));
-    put(entry, SHARD_LENGTHS, lengths);
+    json_object *entry = find_or_add_split(info, split), *list = rec_json_array();
+    for (size_t i = 0; i < count; i++)
+        rec_json_push(list, new_int64(lengths[i]));
+    put(entry, NUM_BYTES, new_int64(payload_bytes));
+    put(entry, SHARD_LENGTHS, list);
     drop(entry, NUM_SHARDS);
 }
 
-void rec_tfds_info_set_split(json_object *info, const char *split, const rec_manifest *shards)
+void rec_tfds_info_name_shards(json_object *info, const char *split)
 {
     put(find_or_add_split(info, split), TEMPLATE, rec_json_new_text(DEFAULT_TEMPLATE));
-    rec_tfds_info_set_lengths(info, split, shards);
+}
+
+void rec_tfds_info_drop_formats(json_object *info)
+{
+    drop(info, OTHER_FORMATS);
 }
 
 void rec_tfds_info_keep_splits(json_object *info, const rec_strings *splits)
@@ -169,13 +182,12 @@ void rec_tfds_info_keep_splits(json_object *info, const rec_strings *splits)
     }
 }
 
-uint64_t rec_tfds_shard_count(const rec_tally *split)
+uint64_t rec_tfds_shard_count(uint64_t records, uint64_t bytes)
 {
-    uint64_t bytes = rec_tally_framed_bytes(split);
     uint64_t gibibytes = bytes / REC_GIB;
-    if (gibibytes > 1024 && split->records > gibibytes)
-        return REC_MIN((gibibytes + 1023) / 1024 * 1024, split->records);
-    uint64_t most = REC_MIN(bytes / (64 * REC_MIB), split->records);
+    if (gibibytes > 1024 && records > gibibytes)
+        return REC_MIN((gibibytes + 1023) / 1024 * 1024, records);
+    uint64_t most = REC_MIN(bytes / (64 * REC_MIB), records);
     uint64_t count = 1024;
     while (count > 1 && count > most)
         count /= 2;
@@ -197,7 +209,7 @@ static bool skip(const char **text, const char *word)
 
 static bool fill_template(const char *pattern, const shard_facts *shard, rec_buf *name)
 {
-    int digits = rec_shard_digits(shard->count);
+    int digits = REC_MAX(snprintf(NULL, 0, "%" PRIu64, shard->count), LEAST_DIGITS);
     name->size = 0;
     while (*pattern != '\0' && name->size < PATH_MAX) {
         if (*pattern != '{')
@@ -207,7 +219,7 @@ static bool fill_template(const char *pattern, const shard_facts *shard, rec_buf
         else if (skip(&pattern, "{SPLIT}"))
             rec_buf_add_text(name, shard->split);
         else if (skip(&pattern, "{FILEFORMAT}"))
-            rec_buf_add_text(name, "tfrecord");
+            rec_buf_add_text(name, REC_TFDS_FORMAT);
         else if (skip(&pattern, "{SHARD_INDEX}"))
             rec_buf_printf(name, "%0*" PRIu64, digits, shard->index);
         else if (skip(&pattern, "{NUM_SHARDS}"))
@@ -234,7 +246,7 @@ static const char *read_split(split_reader *reader, json_object *json, rec_tfds_
     json_object *lengths = get(json, SHARD_LENGTHS, json_type_array);
     const char *pattern = get_text(json, TEMPLATE, DEFAULT_TEMPLATE);
     shard_facts shard = {reader->dataset, split->name, 0, rec_json_length(lengths)};
-    if (shard.count > REC_MAX_SHARDS)
+    if (shard.count > MAX_SPLIT_SHARDS)
         return "has too many shards";
     split->lengths = rec_alloc(shard.count + 1, sizeof *split->lengths);
     for (; shard.index < shard.count; shard.index++) {
@@ -262,15 +274,15 @@ rec_status rec_tfds_splits_read(json_object *info, const char *path, rec_tfds_sp
                                 rec_error *err)
 {
     *splits = (rec_tfds_splits){0};
-    if (strcmp(get_text(info, FILE_FORMAT, "tfrecord"), "tfrecord") != 0)
+    if (strcmp(get_text(info, FILE_FORMAT, REC_TFDS_FORMAT), REC_TFDS_FORMAT) != 0)
         return REC_OK;
     /* Hugging Face writes a file of the same name, whose splits are an object. */
     json_object *all = rec_json_get(info, "splits", json_type_array);
-    split_reader reader = {.dataset = get_text(info, (field){"name", "name"}, NULL)};
+    split_reader reader = {.dataset = get_text(info, NAME, NULL)};
     rec_status st = REC_OK;
     for (size_t i = 0; st == REC_OK && i < rec_json_length(all); i++) {
         json_object *json = json_object_array_get_idx(all, i);
-        const char *name = get_text(json, (field){"name", "name"}, NULL);
+        const char *name = get_text(json, NAME, NULL);
         if (!name) {
             st = rec_fail(err, REC_BAD_DATA, "\"%s\": split %zu has no name", path, i);
             break;
@@ -291,8 +303,8 @@ rec_status rec_tfds_splits_read(json_object *info, const char *path, rec_tfds_sp
 void rec_tfds_list_formats(json_object *info, rec_strings *formats)
 {
     json_object *others =
-        get(info, (field){"alternativeFileFormats", "alternative_file_formats"}, json_type_array);
-    rec_strings_add(formats, get_text(info, FILE_FORMAT, "tfrecord"));
+        get(info, OTHER_FORMATS, json_type_array);
+    rec_strings_add(formats, get_text(info, FILE_FORMAT, REC_TFDS_FORMAT));
     for (size_t i = 0; i < rec_json_length(others); i++) {
         const char *format = rec_json_as_text(json_object_array_get_idx(others, i));
         if (format)
@@ -313,13 +325,9 @@ void rec_tfds_splits_free(rec_tfds_splits *splits)
 
 void rec_tfds_info_set_supervised(json_object *info, const char *input, const char *target)
 {
-    json_object *keys = rec_json_object(), *tuple = rec_json_object(), *items = rec_json_array();
-    for (size_t i = 0; i < 2; i++) {
-        json_object *item = rec_json_object();
-        rec_json_set_text(item, "featureKey", i == 0 ? input : target);
-        rec_json_push(items, item);
-    }
-    rec_json_set(tuple, "items", items);
-    rec_json_set(keys, "tuple", tuple);
-    rec_json_set(info, "supervisedKeys", keys);
+    json_object *keys = rec_json_set(info, "supervisedKeys", rec_json_object());
+    json_object *items =
+        rec_json_set(rec_json_set(keys, "tuple", rec_json_object()), "items", rec_json_array());
+    rec_json_set_text(rec_json_push(items, rec_json_object()), "featureKey", input);
+    rec_json_set_text(rec_json_push(items, rec_json_object()), "featureKey", target);
 }

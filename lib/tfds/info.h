@@ -2,11 +2,17 @@
 #ifndef REC_TFDS_INFO_H
 #define REC_TFDS_INFO_H
 
-#include "dataset/manifest.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "json/json.h"
 
 #define REC_TFDS_INFO "dataset_info.json"
 #define REC_TFDS_FEATURES "features.json"
+#define REC_TFDS_LABELS_SUFFIX ".labels.txt"
+#define REC_TFDS_FORMAT "tfrecord"
 
+/* Whether a base name is that of the info, the features or a label file. */
+bool rec_tfds_is_metadata(const char *name);
 /* Whether a base name is X.Y.Z. */
 bool rec_tfds_is_version(const char *name);
 /* Starts the info for DATA_DIR/NAME/X.Y.Z; REC_USAGE if TFDS could not load that name. */
@@ -15,13 +21,17 @@ REC_MUST rec_status rec_tfds_info_new(const char *directory, json_object **info,
 REC_MUST rec_status rec_tfds_info_move(json_object *info, const char *directory, rec_error *err);
 /* `NAME-SPLIT.tfrecord`; the caller frees it. */
 char *rec_tfds_stem(json_object *info, const char *split);
-/* Adds a split, or updates it and keeps its other metadata. Shards take the default names. */
-void rec_tfds_info_set_split(json_object *info, const char *split, const rec_manifest *shards);
-/* Updates the counts of a split that exists, and leaves its shards their names. */
-void rec_tfds_info_set_lengths(json_object *info, const char *split, const rec_manifest *shards);
+/* Adds a split, or updates its counts and keeps its other metadata. */
+void rec_tfds_info_set_split(json_object *info, const char *split, const uint64_t *lengths,
+                             size_t count, uint64_t payload_bytes);
+/* Adds a split if need be, and says that its shards are rec_tfds_stem's set. */
+void rec_tfds_info_name_shards(json_object *info, const char *split);
 /* Drops the splits that are not named. */
 void rec_tfds_info_keep_splits(json_object *info, const rec_strings *splits);
-uint64_t rec_tfds_shard_count(const rec_tally *split);
+/* Drops the alternative file formats. */
+void rec_tfds_info_drop_formats(json_object *info);
+/* How many shards TFDS would give a split of this size, framing included. */
+uint64_t rec_tfds_shard_count(uint64_t records, uint64_t bytes);
 
 typedef struct {
     char *name;

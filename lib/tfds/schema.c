@@ -1,10 +1,14 @@
 #include "tfds/schema.h"
 
 #include "base/alloc.h"
-#include "tfds/legacy.h"
-#include "json/json.h"
+#include "store/path.h"
+#include "tfds/features.h"
+#include "tfds/info.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+
+#define MAX_LABEL_FILE_BYTES (16 * REC_MIB)
 
 typedef struct {
     rec_schema *schema;
@@ -308,9 +312,129 @@ static rec_status add_dict(walk *w, json_object *content, const char *key, rec_e
     return REC_OK;
 }
 
+/*
+ * Before TFDS 4.5 a node had a "type" and a "content". It is put into today's form, and its
+ * children keep theirs until they are reached:
+ *
+ *   {"type": "....Tensor", "content": {"shape": [null, 2], "dtype": "int32"}}
+ *   {"pythonClassName": "....Tensor", "tensor": {"shape": {"dimensions": [-1, 2]}, "dtype": ...}}
+ */
+
+/* Each fills `to` from the old content, and is false if that is malformed. */
+typedef bool convert_fn(json_object *from, json_object *to);
+
+static bool copy_members(json_object *from, json_object *to)
+{
+    json_object_iter member;
+    json_object_object_foreachC(from, member)
+    {
+        rec_json_set(to, member.key, json_object_get(member.val));
+    }
+    return true;
+}
+
+static bool convert_dict(json_object *from, json_object *to)
+{
+    rec_json_set(to, "features", json_object_get(from));
+    return true;
+}
+
+/* Python's None, for a length that varies, became -1. */
+static json_object *length_of(json_object *old)
+{
+    return old ? json_object_get(old) : rec_allocated(json_object_new_int(-1));
+}
+
+static bool convert_sequence(json_object *from, json_object *to)
+{
+    copy_members(from, to);
+    rec_json_set(to, "length", length_of(json_object_object_get(from, "length")));
+    return true;
+}
+
+static bool convert_shaped(json_object *from, json_object *to)
+{
+    json_object *sizes = rec_json_get(from, "shape", json_type_array);
+    copy_members(from, to);
+    json_object *shape = rec_json_set(to, "shape", rec_json_object());
+    json_object *dimensions = rec_json_set(shape, "dimensions", rec_json_array());
+    for (size_t i = 0; i < rec_json_length(sizes); i++)
+        rec_json_push(dimensions, length_of(json_object_array_get_idx(sizes, i)));
+    return sizes != NULL;
+}
+
+/* Its class fixes the type and the shape, so they need not be there. */
+static bool convert_box(json_object *from, json_object *to)
+{
+    (void)from;
+    rec_json_set_text(to, "dtype", "float32");
+    json_object *shape = rec_json_set(to, "shape", rec_json_object());
+    rec_json_push(rec_json_set(shape, "dimensions", rec_json_array()), rec_json_new_count(4));
+    return true;
+}
+
+static bool convert_any_languages(json_object *from, json_object *to)
+{
+    rec_json_set_bool(to, "variableLanguagesPerExample", true);
+    return copy_members(from, to);
+}
+
+static const struct {
+    const char *class, *kind;
+    convert_fn *convert;
+} classes[] = {
+    {".FeaturesDict", "featuresDict", convert_dict},
+    {".Sequence", "sequence", convert_sequence},
+    {".Dataset", "sequence", convert_sequence},
+    {".Tensor", "tensor", convert_shaped},
+    {".Scalar", "scalar", copy_members},
+    {".Audio", "audio", convert_shaped},
+    {".BBoxFeature", "boundingBox", convert_box},
+    {".ClassLabel", "classLabel", copy_members},
+    {".Text", "text", copy_members},
+    {".Image", "image", convert_shaped},
+    {".LabeledImage", "image", convert_shaped},
+    {".Video", "video", convert_shaped},
+    {".Translation", "translation", copy_members},
+    {".TranslationVariableLanguages", "translation", convert_any_languages},
+};
+
+/* With "proto_cls" the content has today's form already, as an object or as the text of one. */
+static json_object *content_of(json_object *node)
+{
+    const char *text = rec_json_text(node, "proto_cls") ? rec_json_text(node, "content") : NULL;
+    json_object *content = NULL;
+    rec_error ignored = {0};
+    if (!text)
+        return json_object_get(rec_json_get(node, "content", json_type_object));
+    return rec_json_parse(rec_view_text(text), "", &content, &ignored) == REC_OK ? content : NULL;
+}
+
+/* The caller releases it. An unknown class gives a name and no content; a malformed node, NULL. */
+static json_object *modernise(json_object *node)
+{
+    const char *class = rec_json_text(node, "type");
+    json_object *content = content_of(node);
+    if (!content)
+        return NULL;
+    json_object *modern = rec_json_object();
+    rec_json_set_text(modern, "pythonClassName", class);
+    /* Text with an encoder is stored as tokens of a vocabulary that is elsewhere. */
+    bool known = !json_object_object_get(content, "use_encoder"), sound = true;
+    for (size_t i = 0; known && i < REC_COUNT(classes); i++) {
+        convert_fn *convert = rec_json_text(node, "proto_cls") ? copy_members : classes[i].convert;
+        if (rec_ends_with(class, classes[i].class))
+            sound = convert(content, rec_json_set(modern, classes[i].kind, rec_json_object()));
+    }
+    json_object_put(content);
+    if (!sound)
+        json_object_put(modern);
+    return sound ? modern : NULL;
+}
+
 static rec_status add_legacy_node(walk *w, json_object *node, const char *key, rec_error *err)
 {
-    json_object *modern = rec_tfds_modernise(node);
+    json_object *modern = modernise(node);
     if (!modern)
         return malformed(key, "its content is malformed", err);
     rec_status status = add_node(w, modern, key, err);
@@ -357,4 +481,64 @@ rec_status rec_schema_from_tfds(json_object *features, const char *path, rec_sch
 {
     walk w = {.schema = schema, .unchecked = unchecked};
     return add_node(&w, features, "", err) == REC_OK ? REC_OK : rec_error_prefix(err, "%s", path);
+}
+
+rec_status rec_tfds_load_rules(rec_store *store, const char *directory,
+                               rec_schema *schema, rec_strings *unchecked, rec_error *err)
+{
+    char *path = rec_path_join(directory, REC_TFDS_FEATURES);
+    json_object *features = NULL;
+    rec_status status = rec_store_read_json(store, path, &features, err);
+    if (status == REC_OK)
+        status = rec_schema_from_tfds(features, path, schema, unchecked, err);
+    json_object_put(features);
+    free(path);
+    return status;
+}
+
+/* TFDS trims each line and drops the blank ones. */
+static void add_lines(const char *text, rec_strings *lines)
+{
+    for (;;) {
+        while (isspace((uint8_t)*text))
+            text++;
+        size_t whole = strcspn(text, "\n"), size = whole;
+        if (whole == 0)
+            return;
+        while (isspace((uint8_t)text[size - 1]))
+            size--;
+        rec_strings_take(lines, rec_strndup(text, size));
+        text += whole;
+    }
+}
+
+static rec_status load_names(rec_store *store, const char *directory, const char *key,
+                             rec_strings *names, rec_error *err)
+{
+    char *name = rec_labels_file_name(rec_view_text(key));
+    char *path = rec_path_join(directory, name);
+    rec_buf text = {0};
+    rec_status status = rec_store_read_all(store, path, MAX_LABEL_FILE_BYTES, &text, err);
+    if (status == REC_OK)
+        add_lines(rec_buf_text(&text), names);
+    if (status == REC_NOT_FOUND)
+        rec_error_clear(err);
+    rec_buf_free(&text);
+    free(path);
+    free(name);
+    return err->status;
+}
+
+rec_status rec_tfds_load_labels(rec_store *store, const char *directory,
+                                rec_schema *schema, rec_error *err)
+{
+    rec_strings unchecked = {0};
+    rec_status status = rec_tfds_load_rules(store, directory, schema, &unchecked, err);
+    rec_strings_free(&unchecked);
+    for (size_t i = 0; status == REC_OK && i < schema->keys.count; i++) {
+        if (schema->features[i].type == REC_TYPE_LABEL)
+            status = load_names(store, directory, (const char *)schema->keys.items[i].data,
+                                &schema->features[i].labels, err);
+    }
+    return status;
 }

@@ -3,6 +3,7 @@
 #define REC_TFDS_SCHEMA_H
 
 #include "example/schema.h"
+#include "store/store.h"
 #include "json/json.h"
 
 /*
@@ -12,5 +13,11 @@
 REC_MUST rec_status rec_schema_from_tfds(json_object *features, const char *path,
                                          rec_schema *schema, rec_strings *unchecked,
                                          rec_error *err);
+/* The same for a directory's features.json. */
+REC_MUST rec_status rec_tfds_load_rules(rec_store *store, const char *directory,
+                                        rec_schema *schema, rec_strings *unchecked, rec_error *err);
+/* The same, with the names of classes from the label files. */
+REC_MUST rec_status rec_tfds_load_labels(rec_store *store, const char *directory,
+                                         rec_schema *schema, rec_error *err);
 
 #endif

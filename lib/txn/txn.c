@@ -292,20 +292,6 @@ rec_status rec_txn_put(rec_txn *txn, const char *name, rec_view content, rec_err
     return status;
 }
 
-rec_status rec_txn_put_manifest(rec_txn *txn, const rec_set_name *set, const rec_manifest *manifest,
-                                rec_error *err)
-{
-    char *name;
-    rec_buf text = {0};
-    rec_manifest_format(manifest, &text);
-    rec_status status = rec_txn_name_manifest(txn, set, &name, err);
-    if (status == REC_OK)
-        status = rec_txn_put(txn, name, rec_buf_view(&text), err);
-    rec_buf_free(&text);
-    free(name);
-    return status;
-}
-
 void rec_txn_reset(rec_txn *txn)
 {
     rec_journal_drop_files(&txn->journal);

@@ -89,9 +89,6 @@ REC_MUST rec_status rec_txn_add(rec_txn *txn, const char *name, rec_staged **sta
 REC_MUST rec_status rec_txn_read_back(rec_txn *txn, rec_staged *staged, rec_error *err);
 /* Stages and adds a small file. */
 REC_MUST rec_status rec_txn_put(rec_txn *txn, const char *name, rec_view content, rec_error *err);
-/* The same for a dataset's manifest, under the name that rec_txn_name_manifest gives. */
-REC_MUST rec_status rec_txn_put_manifest(rec_txn *txn, const rec_set_name *set,
-                                         const rec_manifest *manifest, rec_error *err);
 /* Discards all that was added, so that the writing can start again. */
 void rec_txn_reset(rec_txn *txn);
 

@@ -28,12 +28,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     require_inside(info);
 
-    rec_shard_entry shard = {.tally = {.records = 3, .payload_bytes = 7}};
     rec_strings kept = {0};
     rec_strings_add(&kept, "train");
     if (rec_tfds_info_move(info, "data/name/en/1.2.3", &err) != REC_OK)
         abort();
-    rec_tfds_info_set_split(info, "train", &(rec_manifest){.shards = &shard, .count = 1});
+    rec_tfds_info_name_shards(info, "train");
+    rec_tfds_info_set_split(info, "train", (uint64_t[]){3}, 1, 7);
     rec_tfds_info_keep_splits(info, &kept);
     require_inside(info);
     rec_strings_free(&kept);

@@ -85,6 +85,7 @@ static void add_output(rec_layout *layout, const rec_shard_options *options, con
 {
     rec_output *output = REC_APPEND(layout->outputs, layout->count);
     output->split = split ? rec_strdup(split) : NULL;
+    output->has_manifest = layout->has_manifest;
     if (layout->tfds_info) {
         char *stem = rec_tfds_stem(layout->tfds_info, split);
         output->set = (rec_set_name){rec_path_join(layout->key, stem), rec_strdup(""), true,
@@ -104,9 +105,9 @@ rec_status rec_layout_add_outputs(rec_layout *layout, const rec_shard_options *o
     /* Only now, since the feed has more to say of an output that is also its input. */
     if (!layout->tfds_info)
         REC_TRY(rec_check_output_name(options->destination, layout->codec.compression, err));
-    if (layout->tfds_info && feed->tfds_info) {
+    if (layout->tfds_info && feed->meaning.tfds.info) {
         json_object_put(layout->tfds_info);
-        layout->tfds_info = rec_json_revive(rec_json_line(feed->tfds_info));
+        layout->tfds_info = rec_json_revive(rec_json_line(feed->meaning.tfds.info));
         char *directory = rec_path_join(layout->root, layout->key);
         rec_status status = rec_tfds_info_move(layout->tfds_info, directory, err);
         free(directory);
@@ -141,7 +142,7 @@ rec_status rec_layout_count_shards(const rec_layout *layout, const rec_shard_opt
     if (!to->set.is_set || to->set.count > 0)
         *count = REC_MAX(to->set.count, 1);
     else if (layout->tfds_info && !options->shard_bytes)
-        *count = rec_tfds_shard_count(total);
+        *count = rec_tfds_shard_count(total->records, rec_tally_framed_bytes(total));
     else
         *count = REC_MIN(by_size, total->records);
 
@@ -173,14 +174,21 @@ bool rec_layout_needs_sizes(const rec_layout *layout, const rec_shard_options *o
     return set->is_set && (set->count == 0 || options->balance_bytes);
 }
 
+rec_publication rec_layout_publication(const rec_layout *layout, rec_txn *txn,
+                                       const rec_meaning *meaning)
+{
+    return (rec_publication){.txn = txn,
+                             .outputs = layout->outputs,
+                             .count = layout->count,
+                             .origin = REC_SHARDS_NEW,
+                             .meaning = meaning,
+                             .tfds_info = layout->tfds_info,
+                             .tfds_directory = layout->key};
+}
+
 void rec_layout_free(rec_layout *layout)
 {
-    for (size_t i = 0; i < layout->count; i++) {
-        free(layout->outputs[i].split);
-        rec_set_name_free(&layout->outputs[i].set);
-        rec_manifest_free(&layout->outputs[i].manifest);
-    }
-    free(layout->outputs);
+    rec_outputs_free(layout->outputs, layout->count);
     free(layout->root);
     free(layout->key);
     rec_set_name_free(&layout->pattern);

@@ -2,15 +2,10 @@
 #ifndef REC_OUTPUT_SHARD_LAYOUT_H
 #define REC_OUTPUT_SHARD_LAYOUT_H
 
+#include "output/publish.h"
 #include "output/shard/shard.h"
 
 #define REC_DEFAULT_SHARD_BYTES (256 * REC_MIB)
-
-typedef struct {
-    char *split;      /* NULL if the records are not split */
-    rec_set_name set; /* relative to the root; a count of 0 is settled later */
-    rec_manifest manifest;
-} rec_output;
 
 typedef struct {
     bool to_stdout;
@@ -35,6 +30,9 @@ REC_MUST rec_status rec_layout_count_shards(const rec_layout *layout,
                                             rec_error *err);
 /* Whether it takes bytes, and not only a count of records, to lay the shards out. */
 bool rec_layout_needs_sizes(const rec_layout *layout, const rec_shard_options *options);
+/* What the publisher is to make of it. `txn` is NULL for standard output. */
+rec_publication rec_layout_publication(const rec_layout *layout, rec_txn *txn,
+                                       const rec_meaning *meaning);
 void rec_layout_free(rec_layout *layout);
 
 #endif

@@ -1,10 +1,10 @@
 #include "base/alloc.h"
-#include "output/shard/destination.h"
-#include "output/shard/finished.h"
 #include "output/shard/needs.h"
 #include "store/path.h"
 #include "txn/scratch.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* From these sizes on, a read for each record costs less than writing and reading a spill. */
@@ -120,6 +120,41 @@ static void forget_attempt(rec_sharder *self)
         rec_manifest_free(&self->layout.outputs[i].manifest);
 }
 
+static rec_status check_digest(const rec_sharder *sharder, size_t split, rec_error *err)
+{
+    const rec_output *output = &sharder->layout.outputs[split];
+    const rec_tally *input = &sharder->totals[split];
+    rec_tally written = rec_manifest_total(&output->manifest);
+    if (sharder->purpose == REC_READ_COUNT ? written.records == input->records
+                                           : rec_tally_equal(&written, input))
+        return REC_OK;
+    rec_error_set(err, REC_BAD_DATA,
+                  "will not commit \"%s\": it has %" PRIu64
+                  " records with digest %s, but the input has %" PRIu64 " with %s",
+                  output->set.stem, written.records, rec_digest_text(written.digest).text,
+                  input->records, rec_digest_text(input->digest).text);
+    return rec_hint(err, "an input changed, or disagrees with its manifest: run rec-verify on it");
+}
+
+static rec_status publish(rec_sharder *self, rec_error *err)
+{
+    rec_feed *feed = self->feed;
+    rec_publication dataset = rec_layout_publication(&self->layout, self->txn, &feed->meaning);
+    uint64_t records = 0;
+    for (size_t split = 0; split < dataset.count; split++) {
+        rec_manifest *manifest = &dataset.outputs[split].manifest;
+        REC_TRY(check_digest(self, split, err));
+        records += rec_manifest_total(manifest).records;
+        snprintf(manifest->job, sizeof manifest->job, "%s", rec_job_fingerprint(self->job).text);
+    }
+    if (feed->ops->describe)
+        REC_TRY(feed->ops->describe(feed, records, err));
+    REC_TRY(rec_publish_stage(self->context, &dataset, err));
+    if (feed->ops->finish)
+        REC_TRY(feed->ops->finish(feed, err));
+    return rec_job_commit(self->job, err);
+}
+
 static rec_status attempt(shard_job *job, bool restarted, rec_shard_report *report, rec_error *err)
 {
     rec_sharder *self = &job->sharder;
@@ -135,8 +170,7 @@ static rec_status attempt(shard_job *job, bool restarted, rec_shard_report *repo
         return REC_OK;
     if (!self->order)
         REC_TRY(rec_sharder_stream(self, err));
-    REC_TRY(rec_destination_describe(self, err));
-    REC_TRY(rec_job_commit(self->job, err));
+    REC_TRY(publish(self, err));
     report->committed = true;
     return REC_OK;
 }
@@ -228,16 +262,18 @@ static rec_status run_job(shard_job *job, rec_feed_maker *make_feed, const void 
     REC_TRY(look_at_feed(job, err));
 
     bool done = false;
-    if (context->job.mode == REC_JOB_RESUME && !context->dry_run && !rec_job_was_begun(self->job))
-        REC_TRY(rec_finished_find(self, &done, err));
+    rec_publication dataset = rec_layout_publication(layout, self->txn, &self->feed->meaning);
+    if (context->job.mode == REC_JOB_RESUME && !context->dry_run && !rec_job_was_begun(self->job) &&
+        !self->feed->one_pass)
+        REC_TRY(rec_publish_find_finished(context, &dataset, rec_job_fingerprint(self->job).text,
+                                          &done, err));
     if (done) {
         rec_log(context->observer, REC_LOG_NOTE, "the job is finished");
         rec_txn_release(self->txn);
         report->committed = true;
         return REC_OK;
     }
-    if (self->txn)
-        REC_TRY(rec_destination_claim(self, err));
+    REC_TRY(rec_publish_claim(context, &dataset, err));
     return attempt_until_sure(job, report, err);
 }
 

@@ -39,10 +39,6 @@ typedef struct {
     rec_estimate estimate; /* of a dry run */
 } rec_shard_report;
 
-/* Called once the destination is locked and recovered, since it may be an input too. */
-typedef rec_status rec_feed_maker(const rec_context *context, const void *argument, rec_feed **feed,
-                                  rec_error *err);
-
 REC_MUST rec_status rec_shard_run(const rec_context *context, const rec_shard_options *options,
                                   rec_feed_maker *make_feed, const void *argument,
                                   rec_shard_report *report, rec_error *err);

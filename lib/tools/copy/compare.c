@@ -4,6 +4,7 @@
 #include "dataset/likeness.h"
 #include "store/md5.h"
 #include "store/path.h"
+#include "store/staged.h"
 
 #include <stdlib.h>
 
@@ -210,8 +211,7 @@ static rec_status compare_bytes(comparison *self, rec_error *err)
     self->verdict = match.stopped ? DIFFERENT : SAME;
     if (!match.stopped)
         return status == REC_OK ? REC_OK : rec_error_copy(err, &failure);
-    if (match.failure.status == REC_UNSUPPORTED)
-        rec_hint(&match.failure, "--read-back needs a file system whose cache can be bypassed");
+    rec_explain_read_back(&match.failure);
     /* A target that cannot be read is not known to be the copy, and may be replaced. */
     bool unreadable = match.failure.status == REC_DENIED || match.failure.status == REC_UNREADABLE;
     return unreadable && context->overwrite ? REC_OK : rec_error_copy(err, &match.failure);

@@ -3,13 +3,10 @@
 #include "base/alloc.h"
 #include "base/loss.h"
 #include "base/parallel.h"
-#include "output/replace_parts.h"
+#include "output/publish.h"
 #include "store/path.h"
 #include "store/stdout.h"
-#include "tfds/info.h"
 #include "tools/repair/shape.h"
-#include "txn/txn.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,6 +21,7 @@ typedef struct {
     rec_repair_report *report;
     rec_repair_shape shape;
     rec_txn *txn; /* NULL for standard output */
+    rec_publication dataset;
     rec_loss_limit allowed;
     unsigned workers;
     atomic_llong note_bytes_left;
@@ -51,22 +49,20 @@ static rec_status share_memory(repairer *self, rec_error *err)
     return REC_OK;
 }
 
-static rec_status protect_parts(const repairer *self, rec_error *err)
+/* A set is one output, and any other file is its own. */
+static void add_outputs(repairer *self, const rec_repair_group *group)
 {
     const rec_repair_shape *shape = &self->shape;
-    rec_landing *files = rec_alloc(shape->count, sizeof *files);
-    for (size_t i = 0; i < shape->group_count; i++) {
-        const rec_repair_group *group = &shape->groups[i];
-        bool is_part = !group->set.is_set && (group->count > 1 || group->dataset->is_part);
-        for (size_t j = group->first; j < group->first + group->count; j++)
-            files[j] = (rec_landing){shape->plans[j].copies->path, shape->names.items[j], is_part};
+    for (size_t i = 0; i < (group->set.is_set ? 1 : group->count); i++) {
+        rec_output *output = REC_APPEND(self->dataset.outputs, self->dataset.count);
+        rec_set_name file = rec_set_name_of_file(shape->names.items[group->first + i]);
+        output->set = rec_set_name_copy(group->set.is_set ? &group->set : &file);
+        output->split = shape->tfds_info ? rec_strdup(group->dataset->tfds_split) : NULL;
+        if (shape->to_directory && !group->set.is_set) {
+            output->source = shape->plans[group->first + i].copies->path;
+            output->is_part = group->count > 1 || group->dataset->is_part;
+        }
     }
-    if (shape->count > 1)
-        rec_guard_parts(self->txn, files, shape->count);
-    rec_status status =
-        rec_refuse_stale_parts(self->context, shape->root, files, shape->count, err);
-    free(files);
-    return status;
 }
 
 /* A repaired shard is a copy. One that was missing takes after its neighbours. */
@@ -93,16 +89,18 @@ static rec_status begin(repairer *self, rec_error *err)
                                .dry_run = context->dry_run,
                                .observer = context->observer};
     REC_TRY(rec_txn_begin(context->output, &options, &self->txn, err));
-    if (shape->to_directory)
-        REC_TRY(protect_parts(self, err));
+    self->dataset = (rec_publication){
+        .txn = self->txn,
+        .origin = REC_SHARDS_MENDED,
+        .meaning = &shape->meaning,
+        .tfds_info = shape->tfds_info,
+        .tfds_directory = shape->new_directory ? shape->new_directory : ""};
     for (size_t i = 0; i < shape->group_count; i++) {
-        const rec_repair_group *group = &shape->groups[i];
-        set_modes(self, group);
-        if (group->set.is_set)
-            REC_TRY(rec_txn_claim_set(self->txn, &group->set, err));
-        for (size_t j = 0; !group->set.is_set && j < group->count; j++)
-            REC_TRY(rec_txn_claim_file(self->txn, shape->names.items[group->first + j], err));
+        add_outputs(self, &shape->groups[i]);
+        set_modes(self, &shape->groups[i]);
     }
+    REC_TRY(rec_publish_check_parts(context, &self->dataset, err));
+    REC_TRY(rec_publish_claim(context, &self->dataset, err));
     return rec_txn_announce(self->txn, err);
 }
 
@@ -131,16 +129,6 @@ static void count_steps(rec_repair_report *report, const rec_shard_plan *plan,
     }
 }
 
-static void report_lengths(repairer *self, const rec_repair_group *group)
-{
-    for (size_t i = 0; group->tfds_lengths && i < group->count; i++) {
-        rec_repaired_shard *shard = &self->report->shards[group->first + i];
-        shard->old_length = group->tfds_lengths[i];
-        shard->changes_length = shard->old_length != shard->entry.tally.records;
-        self->report->changed_lengths += shard->changes_length;
-    }
-}
-
 static void draw_up_report(repairer *self)
 {
     const rec_repair_shape *shape = &self->shape;
@@ -156,9 +144,10 @@ static void draw_up_report(repairer *self)
         shard->to = self->txn ? rec_path_join(shape->root, shape->names.items[i]) : rec_strdup("-");
         rec_shard_plan_describe(&shape->plans[i], report->kept / REC_MAX(filled, 1), shard);
         count_steps(report, &shape->plans[i], shard);
+        shard->old_length = shape->plans[i].copies->tfds_records;
+        shard->changes_length = shape->tfds_info && shard->old_length != shard->entry.tally.records;
+        report->changed_lengths += shard->changes_length;
     }
-    for (size_t i = 0; i < shape->group_count; i++)
-        report_lengths(self, &shape->groups[i]);
 }
 
 static rec_status judge_loss(const repairer *self, rec_error *err)
@@ -207,70 +196,37 @@ static rec_status write_shard(void *context, size_t item, unsigned worker, rec_e
     return status;
 }
 
-/* Numbered parts have a manifest each, if they had one or need it to vouch for being empty. */
-static rec_status put_part_manifests(const repairer *self, const rec_repair_group *group,
-                                     const rec_manifest *all, rec_error *err)
+static bool wants_manifest(const repairer *self, const rec_repair_group *group,
+                           const rec_shard_plan *plan)
 {
-    for (size_t i = 0; i < group->count; i++) {
-        rec_manifest one = {.shards = &all->shards[i], .count = 1};
-        rec_set_name name = rec_set_name_of_file(self->shape.names.items[group->first + i]);
-        if (self->options->manifest || self->shape.plans[group->first + i].copies->expected ||
-            one.shards->tally.records == 0)
-            REC_TRY(rec_txn_put_manifest(self->txn, &name, &one, err));
-    }
-    return REC_OK;
+    const rec_dataset *source = group->dataset;
+    if (self->options->no_manifest)
+        return false;
+    if (group->set.is_set || group->count == 1)
+        return group->set.is_set || self->options->manifest || source->manifest;
+    /* Numbered parts have one each, if they had one or need it to vouch for being empty. */
+    return !source->set.is_set && !source->tfds_split &&
+           (self->options->manifest || plan->copies->expected || plan->kept == 0);
 }
 
-static rec_status put_metadata(repairer *self, const rec_repair_group *group, rec_error *err)
+static rec_status publish(repairer *self, rec_error *err)
 {
-    const rec_repair_options *options = self->options;
-    char *const *names = self->shape.names.items + group->first;
-    rec_manifest manifest = {0};
-    for (size_t i = 0; i < group->count; i++) {
-        rec_shard_entry *entry = REC_APPEND(manifest.shards, manifest.count);
-        *entry = self->report->shards[group->first + i].entry;
-        entry->name = rec_strdup(rec_path_base(names[i]));
+    const rec_repair_shape *shape = &self->shape;
+    rec_output *output = self->dataset.outputs;
+    for (size_t i = 0; i < shape->group_count; i++) {
+        const rec_repair_group *group = &shape->groups[i];
+        for (size_t j = group->first, end = j + group->count; j < end; j++) {
+            rec_shard_entry *entry = REC_APPEND(output->manifest.shards, output->manifest.count);
+            *entry = self->report->shards[j].entry;
+            entry->name = rec_strdup(rec_path_base(shape->names.items[j]));
+            output->has_manifest = wants_manifest(self, group, &shape->plans[j]);
+            output += !group->set.is_set || j + 1 == end;
+        }
     }
-    if (self->shape.tfds_info)
-        rec_tfds_info_set_lengths(self->shape.tfds_info, group->dataset->tfds_split, &manifest);
-    bool wanted =
-        group->set.is_set || (group->count == 1 && (options->manifest || group->dataset->manifest));
-    rec_status status = REC_OK;
-    if (wanted && !options->no_manifest) {
-        rec_set_name set = group->set.is_set ? group->set : rec_set_name_of_file(names[0]);
-        status = rec_txn_put_manifest(self->txn, &set, &manifest, err);
-    } else if (!options->no_manifest && group->count > 1 && !group->dataset->set.is_set &&
-               !group->dataset->tfds_split) {
-        status = put_part_manifests(self, group, &manifest, err);
-    }
-    rec_manifest_free(&manifest);
-    return status;
-}
-
-/* Only then do the source's files in other formats still hold what the shards do. */
-static bool keeps_tfds_shards(const repairer *self)
-{
-    return !self->shape.tfds_shards_differ && self->report->lost == 0 &&
-           self->report->changed_lengths == 0;
-}
-
-static rec_status put_tfds_files(repairer *self, rec_error *err)
-{
-    rec_repair_shape *shape = &self->shape;
-    const char *prefix = shape->new_directory ? shape->new_directory : "";
-    rec_strings splits = {0};
-    for (size_t i = 0; i < shape->group_count; i++)
-        rec_strings_add(&splits, shape->groups[i].dataset->tfds_split);
-    rec_tfds_info_keep_splits(shape->tfds_info, &splits);
-    rec_strings_free(&splits);
-    REC_TRY(rec_tfds_files_copy(self->context, &shape->tfds_files, keeps_tfds_shards(self),
-                                shape->tfds_info, self->txn, prefix, err));
-    char *name = rec_path_join(prefix, REC_TFDS_INFO);
-    char *text = rec_format("%s\n", rec_json_pretty(shape->tfds_info));
-    rec_status status = rec_txn_put(self->txn, name, rec_view_text(text), err);
-    free(text);
-    free(name);
-    return status;
+    if (!shape->tfds_shards_differ && self->report->lost == 0 && self->report->changed_lengths == 0)
+        self->dataset.origin = REC_SHARDS_SAME;
+    REC_TRY(rec_publish_stage(self->context, &self->dataset, err));
+    return rec_txn_commit(self->txn, err);
 }
 
 static rec_status repair(repairer *self, rec_error *err)
@@ -292,12 +248,8 @@ static rec_status repair(repairer *self, rec_error *err)
 
     rec_progress_phase(context->observer, "write", REC_UNKNOWN);
     REC_TRY(rec_parallel_for(shape->count, self->txn ? self->workers : 1, write_shard, self, err));
-    for (size_t i = 0; self->txn && i < shape->group_count; i++)
-        REC_TRY(put_metadata(self, &shape->groups[i], err));
-    if (shape->tfds_info)
-        REC_TRY(put_tfds_files(self, err));
     if (self->txn)
-        REC_TRY(rec_txn_commit(self->txn, err));
+        REC_TRY(publish(self, err));
     self->report->committed = true;
     return REC_OK;
 }
@@ -311,6 +263,7 @@ rec_status rec_repair_run(const rec_context *context, const rec_repair_options *
         return rec_fail(err, REC_USAGE, "--tfds writes a directory, not standard output");
     rec_status status = repair(&self, err);
     rec_txn_free(self.txn);
+    rec_outputs_free(self.dataset.outputs, self.dataset.count);
     rec_repair_shape_free(&self.shape);
     return status;
 }

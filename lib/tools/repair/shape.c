@@ -5,7 +5,6 @@
 #include "dataset/likeness.h"
 #include "output/destination.h"
 #include "store/path.h"
-#include "tfds/info.h"
 
 #include <stdlib.h>
 
@@ -13,7 +12,7 @@ typedef struct {
     const rec_context *context;
     const rec_repair_options *options;
     rec_repair_shape *shape;
-    rec_tfds_splits old_splits, new_splits;
+    rec_tfds_splits new_splits;
 } shaper;
 
 /* Only a count or a list gives a missing file its place, and so its share of the loss. */
@@ -105,13 +104,14 @@ static rec_status add_split(shaper *self, rec_repair_group *group, rec_error *er
 {
     const rec_dataset *dataset = group->dataset;
     rec_repair_shape *shape = self->shape;
+    const rec_tfds_directory *from = &shape->meaning.tfds;
     size_t place = 0, next = 0;
-    while (place < self->old_splits.count &&
-           strcmp(self->old_splits.items[place].name, dataset->tfds_split) != 0)
+    while (place < from->splits.count &&
+           strcmp(from->splits.items[place].name, dataset->tfds_split) != 0)
         place++;
-    if (place == self->old_splits.count)
-        return rec_fail(err, REC_CHANGED, "the splits of \"%s\" changed", shape->tfds_directory);
-    const rec_tfds_split *old = &self->old_splits.items[place];
+    if (place == from->splits.count)
+        return rec_fail(err, REC_CHANGED, "the splits of \"%s\" changed", from->path);
+    const rec_tfds_split *old = &from->splits.items[place];
     for (size_t i = 0; i < old->files.count; i++) {
         const char *name = old->files.items[i];
         shape->tfds_shards_differ |=
@@ -119,14 +119,12 @@ static rec_status add_split(shaper *self, rec_repair_group *group, rec_error *er
         if (next < dataset->count && rec_ends_with(dataset->files[next].path, name))
             add_plan(self, dataset, &dataset->files[next++], false);
         else
-            add_missing(self, dataset, i, rec_path_join(shape->tfds_directory, name),
+            add_missing(self, dataset, i, rec_path_join(from->path, name),
                         old->lengths[i]);
         rec_strings_take(&shape->names,
                          rec_path_join(shape->new_directory ? shape->new_directory : "",
                                        self->new_splits.items[place].files.items[i]));
     }
-    group->tfds_lengths = rec_alloc(old->files.count + 1, sizeof *old->lengths);
-    memcpy(group->tfds_lengths, old->lengths, old->files.count * sizeof *old->lengths);
     uint64_t index;
     if (dataset->set.is_set)
         rec_shard_name_parse(shape->names.items[group->first], &group->set, &index);
@@ -169,8 +167,9 @@ static rec_status name_shards(shaper *self, rec_repair_group *group, rec_error *
 static void warn_of_dropped_splits(shaper *self)
 {
     rec_repair_shape *shape = self->shape;
-    for (size_t i = 0; i < self->old_splits.count; i++) {
-        const char *split = self->old_splits.items[i].name;
+    const rec_tfds_directory *from = &shape->meaning.tfds;
+    for (size_t i = 0; i < from->splits.count; i++) {
+        const char *split = from->splits.items[i].name;
         bool named = false;
         for (size_t j = 0; j < shape->sources.count; j++)
             named |= strcmp(shape->sources.items[j].tfds_split, split) == 0;
@@ -185,33 +184,24 @@ static void warn_of_dropped_splits(shaper *self)
 static rec_status load_tfds(shaper *self, rec_error *err)
 {
     rec_repair_shape *shape = self->shape;
-    shape->tfds_directory = shape->sources.items->tfds_directory;
+    const char *directory = shape->sources.items->tfds_directory;
     for (size_t i = 0; i < shape->sources.count; i++) {
         const rec_dataset *dataset = &shape->sources.items[i];
         if (!dataset->tfds_directory || dataset->partial ||
-            strcmp(dataset->tfds_directory, shape->tfds_directory) != 0)
+            strcmp(dataset->tfds_directory, directory) != 0)
             return rec_fail(err, REC_USAGE,
                             "--tfds takes whole splits of one TFDS version directory, and \"%s\" "
                             "is not among them",
                             dataset->name);
     }
-    char *path = rec_path_join(shape->tfds_directory, REC_TFDS_INFO);
-    rec_status status = rec_store_read_json(self->context->input, path, &shape->tfds_info, err);
-    if (status == REC_OK)
-        status = rec_tfds_splits_read(shape->tfds_info, path, &self->old_splits, err);
-    if (status == REC_OK)
-        status = rec_tfds_files_find(self->context, shape->tfds_directory, shape->tfds_info,
-                                     &shape->tfds_files, err);
+    REC_TRY(rec_meaning_read(self->context->input, &shape->sources, &shape->meaning, err));
+    shape->tfds_info = json_object_get(shape->meaning.tfds.info);
     warn_of_dropped_splits(self);
     /* A directory that TFDS could not find by name still loads by path, under its old name. */
     rec_error keeps_name = {0};
-    if (status == REC_OK &&
-        rec_tfds_info_move(shape->tfds_info, self->options->destination, &keeps_name) != REC_OK)
+    if (rec_tfds_info_move(shape->tfds_info, self->options->destination, &keeps_name) != REC_OK)
         rec_log(self->context->observer, REC_LOG_DETAIL, "the dataset keeps its name and version");
-    if (status == REC_OK)
-        status = rec_tfds_splits_read(shape->tfds_info, path, &self->new_splits, err);
-    free(path);
-    return status;
+    return rec_tfds_splits_read(shape->tfds_info, directory, &self->new_splits, err);
 }
 
 static rec_status choose_place(shaper *self, rec_error *err)
@@ -358,7 +348,6 @@ rec_status rec_repair_shape_make(const rec_context *context, const rec_repair_op
     shaper self = {.context = context, .options = options, .shape = shape};
     *shape = (rec_repair_shape){0};
     rec_status status = make(&self, err);
-    rec_tfds_splits_free(&self.old_splits);
     rec_tfds_splits_free(&self.new_splits);
     return status;
 }
@@ -367,10 +356,8 @@ void rec_repair_shape_free(rec_repair_shape *shape)
 {
     for (size_t i = 0; i < shape->count; i++)
         rec_shard_plan_free(&shape->plans[i]);
-    for (size_t i = 0; i < shape->group_count; i++) {
+    for (size_t i = 0; i < shape->group_count; i++)
         rec_set_name_free(&shape->groups[i].set);
-        free(shape->groups[i].tfds_lengths);
-    }
     for (size_t i = 0; i < shape->other_count; i++)
         rec_datasets_free(&shape->others[i]);
     free(shape->plans);
@@ -380,7 +367,7 @@ void rec_repair_shape_free(rec_repair_shape *shape)
     free(shape->key);
     free(shape->new_directory);
     json_object_put(shape->tfds_info);
-    rec_tfds_files_free(&shape->tfds_files);
+    rec_meaning_free(&shape->meaning);
     rec_strings_free(&shape->names);
     rec_strings_free(&shape->missing_paths);
     rec_datasets_free(&shape->sources);

@@ -2,15 +2,14 @@
 #ifndef REC_TOOLS_REPAIR_SHAPE_H
 #define REC_TOOLS_REPAIR_SHAPE_H
 
-#include "output/tfds_files.h"
+#include "dataset/meaning.h"
 #include "tools/repair/plan.h"
 
 /* Neighbouring shards that are one dataset. */
 typedef struct {
     const rec_dataset *dataset;
     size_t first, count;
-    rec_set_name set;       /* where it goes; zeroed if its files go one by one */
-    uint64_t *tfds_lengths; /* the source's shardLengths, if they are written anew; or NULL */
+    rec_set_name set; /* where it goes; zeroed if its files go one by one */
 } rec_repair_group;
 
 typedef struct {
@@ -22,9 +21,8 @@ typedef struct {
     rec_repair_group *groups;
     size_t group_count;
     bool to_directory;
-    const char *tfds_directory; /* the source's, if the destination is one too; or NULL */
-    json_object *tfds_info;
-    rec_tfds_files tfds_files;
+    rec_meaning meaning;    /* the source's, if both are TFDS directories */
+    json_object *tfds_info; /* the destination's then; else NULL */
     bool tfds_shards_differ; /* they get other names, or splits are left out */
 
     /* What the plans point into. */

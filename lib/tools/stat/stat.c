@@ -7,7 +7,8 @@
 #include "store/path.h"
 #include "store/through.h"
 #include "stream/fan_out.h"
-#include "tfds/rules.h"
+#include "dataset/meaning.h"
+#include "tfds/schema.h"
 #include "tools/stat/index.h"
 #include "txn/scratch.h"
 
@@ -186,14 +187,9 @@ static rec_status merge_workers(const stat_run *run, rec_error *err)
 /* Names for classes are a nicety, so what goes wrong with them is only a warning. */
 static void load_class_names(const rec_context *context, rec_stat_report *report)
 {
-    const rec_datasets *datasets = report->datasets;
-    const char *directory = datasets->count > 0 ? datasets->items[0].tfds_directory : NULL;
-    for (size_t i = 1; directory && i < datasets->count; i++) {
-        const char *other = datasets->items[i].tfds_directory;
-        directory = other && strcmp(other, directory) == 0 ? directory : NULL;
-    }
+    const char *directory = rec_datasets_tfds_directory(report->datasets);
     rec_error err = {0};
-    if (directory && rec_tfds_load_labels(context, directory, &report->schema, &err) != REC_OK)
+    if (directory && rec_tfds_load_labels(context->input, directory, &report->schema, &err) != REC_OK)
         rec_log(context->observer, REC_LOG_WARNING, "classes are not named: %s", err.message);
 }
 

@@ -2,9 +2,7 @@
 
 #include "base/checksum.h"
 #include "ingest/archive/members.h"
-#include "output/features.h"
 #include "store/path.h"
-#include "tfds/info.h"
 
 #include <stdlib.h>
 
@@ -177,33 +175,32 @@ static rec_status gather_rejects(rec_source_feed *self, rec_error *err)
     return REC_OK;
 }
 
-/* Lets tfds.load(as_supervised=True) give pairs of a file and its class. */
-static void set_supervised_keys(const rec_source_feed *self, const rec_schema *written,
-                                json_object *info)
-{
-    const char *input = rec_schema_find(written, rec_view_text("image")) ? "image" : "data";
-    if (info && self->inputs[0].format == REC_FROM_FILES &&
-        rec_schema_find(written, rec_view_text(REC_LABEL_KEY)))
-        rec_tfds_info_set_supervised(info, input, REC_LABEL_KEY);
-}
-
-static rec_status finish(rec_feed *feed, const rec_feed_outputs *outputs, rec_error *err)
+static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
 {
     rec_source_feed *self = (rec_source_feed *)feed;
-    rec_schema written = {0};
+    rec_schema *written = &feed->meaning.schema;
     REC_TRY(rec_typing_check(&self->typing, err));
     REC_TRY(rec_source_feed_check(self, err));
     if (self->rejects) {
         REC_TRY(gather_rejects(self, err));
-        REC_TRY(rec_rejects_judge(self->rejects, outputs->records, err));
+        REC_TRY(rec_rejects_judge(self->rejects, records, err));
     }
     rec_typing_warn(&self->typing, self->context->observer);
-    rec_typing_describe(&self->typing, &written);
-    rec_source_feed_advise(self, &written);
-    set_supervised_keys(self, &written, outputs->tfds_info);
-    rec_status status = rec_features_write(self->context, &written, outputs, err);
-    rec_schema_free(&written);
-    return status == REC_OK && self->rejects ? rec_rejects_finish(self->rejects, err) : status;
+    rec_typing_describe(&self->typing, written);
+    rec_source_feed_advise(self, written);
+    if (self->inputs[0].format == REC_FROM_FILES &&
+        rec_schema_find(written, rec_view_text(REC_LABEL_KEY))) {
+        feed->meaning.input_key =
+            rec_schema_find(written, rec_view_text("image")) ? "image" : "data";
+        feed->meaning.target_key = REC_LABEL_KEY;
+    }
+    return REC_OK;
+}
+
+static rec_status finish(rec_feed *feed, rec_error *err)
+{
+    rec_rejects *rejects = ((rec_source_feed *)feed)->rejects;
+    return rejects ? rec_rejects_finish(rejects, err) : REC_OK;
 }
 
 static void free_feed(rec_feed *feed)
@@ -220,6 +217,7 @@ static void free_feed(rec_feed *feed)
     rec_strings_free(&self->names);
     rec_strings_free(&self->warnings);
     rec_strings_free(&feed->splits);
+    rec_meaning_free(&feed->meaning);
     rec_splits_free(&self->splits);
     rec_schema_free(&self->schema);
     rec_schema_free(&self->rules);
@@ -273,6 +271,7 @@ rec_status rec_source_feed_new(const rec_context *context, const void *argument,
         .free = free_feed,
         .survey = survey,
         .absorb = absorb,
+        .describe = describe,
         .finish = finish,
     };
     rec_source_feed *self = rec_alloc(1, sizeof *self);

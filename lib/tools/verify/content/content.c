@@ -4,7 +4,7 @@
 #include "example/check.h"
 #include "store/path.h"
 #include "tfds/info.h"
-#include "tfds/rules.h"
+#include "tfds/schema.h"
 #include "tools/verify/content/repeats.h"
 
 #include <inttypes.h>
@@ -199,7 +199,7 @@ static rec_status load_tfds(content *self, const char *directory, tfds_rules *ru
 {
     rec_strings unchecked = {0};
     rec_status status =
-        rec_tfds_load_rules(self->context, directory, &rules->schema, &unchecked, err);
+        rec_tfds_load_rules(self->context->input, directory, &rules->schema, &unchecked, err);
     char *path = rec_path_join(directory, REC_TFDS_FEATURES);
     rules->usable = status == REC_OK && rules->schema.keys.count > 0;
     if (status == REC_OK && unchecked.count > 0)
