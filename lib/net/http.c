@@ -37,6 +37,7 @@ typedef struct {
     size_t room;
     rec_buf spill;
     size_t spill_used;
+    bool paused;
     uint64_t linger_ms;
     uint64_t stall_seconds, waited_ms, moved_bytes;
     bool ended;
@@ -140,6 +141,10 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *context)
 {
     (void)one;
     exchange *now = context;
+    /* Left to itself, libcurl reads a hundred buffers in one call if the socket has them. */
+    now->paused = now->spill.size >= CURL_MAX_WRITE_SIZE;
+    if (now->paused)
+        return CURL_WRITEFUNC_PAUSE;
     size_t fits = REC_MIN(size, now->room);
     if (fits > 0) {
         memcpy(now->into, bytes, fits);
@@ -370,6 +375,12 @@ size_t rec_reply_read(rec_reply *reply, void *into, size_t size)
         now->spill.size = now->spill_used = 0;
     now->into = (uint8_t *)into + spilled;
     now->room = size - spilled;
+    if (now->paused && now->room > 0 && !now->ended) {
+        now->paused = false;
+        CURLcode code = REC_CURL(curl_easy_pause)(link->easy, CURLPAUSE_CONT);
+        if (code != CURLE_OK)
+            end_by_curl(link, code);
+    }
     while (!now->ended && now->room > 0)
         pump(link);
     size_t got = size - now->room;

@@ -3,6 +3,7 @@
  * If one connection proves too slow, the rest is fetched ahead in chunks, on several.
  */
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/cancel.h"
 #include "base/checksum.h"
 #include "base/parallel.h"
@@ -20,7 +21,7 @@
 #define MAX_CHUNKS 8
 /* One connection to AWS gives about a quarter of this. */
 #define FAST_BYTES_PER_MS 400000
-#define PATIENCE_MS 100
+#define SLOW_START_MS 100
 
 typedef struct {
     uint64_t offset;
@@ -44,6 +45,7 @@ typedef struct {
     unsigned most_chunks;
     unsigned chunk_count; /* each has borrowed a connection */
     rec_pipeline *pipeline;
+    rec_charge charge;
 
     bool from_start, is_checked;
     uint64_t delivered;
@@ -93,7 +95,7 @@ static bool wants_chunks(const download *self)
     const rec_http_range *head = &self->head;
     bool can_split = head->has_ranges && *head->info.version && head->info.size != REC_UNKNOWN &&
                      head->end - head->offset > MIN_CHUNKS * self->chunk_bytes;
-    bool is_slow = self->waited_ms > PATIENCE_MS + self->delivered / FAST_BYTES_PER_MS;
+    bool is_slow = self->waited_ms > SLOW_START_MS + self->delivered / FAST_BYTES_PER_MS;
     return can_split && self->most_chunks >= MIN_CHUNKS &&
            (is_slow || head->remote->options->part_bytes);
 }
@@ -102,12 +104,15 @@ static bool wants_chunks(const download *self)
 static rec_status start_chunks(download *self, rec_error *err)
 {
     rec_http_range *head = &self->head;
-    unsigned count = rec_remote_borrow(head->remote, self->most_chunks);
+    size_t each = self->chunk_bytes + REC_HTTP_OVERHEAD_BYTES;
+    size_t wanted = REC_MIN(self->most_chunks, rec_budget_left() / each);
+    unsigned count = rec_remote_borrow(head->remote, (unsigned)wanted);
     if (count < MIN_CHUNKS) {
         rec_remote_give_back(head->remote, count);
         return REC_OK;
     }
     self->chunk_count = count;
+    rec_charge_buffer(&self->charge, self->charge.bytes + count * each);
     self->info = head->info;
     self->end = head->end;
     self->next_offset = head->end = head->offset + self->chunk_bytes;
@@ -181,6 +186,7 @@ static void free_download(rec_source *source)
         free(self->chunks[i].bytes);
     rec_remote_give_back(self->head.remote, self->chunk_count);
     rec_http_range_close(&self->head);
+    rec_charge_free(&self->charge);
     free(self->step);
     free(self->name);
     free(self->path);
