@@ -207,9 +207,20 @@ size_t rec_file_list_find(const rec_file_list *file_list, const char *path)
     return rec_names_find(&file_list->names, rec_view_text(path));
 }
 
+size_t rec_file_list_find_end(const rec_file_list *file_list, const char *path)
+{
+    for (;;) {
+        size_t place = rec_names_find(&file_list->names, rec_view_text(path));
+        const char *slash = strchr(path, '/');
+        if (place != REC_NAME_ABSENT || !slash)
+            return place;
+        path = slash + 1;
+    }
+}
+
 char *rec_file_list_path(const rec_file_list *file_list, size_t place)
 {
-    return rec_path_join(file_list->directory, (const char *)file_list->names.items[place].data);
+    return rec_path_join(file_list->directory, rec_names_text(&file_list->names, place));
 }
 
 bool rec_file_list_needs(const rec_file_list *file_list, size_t place)

@@ -43,6 +43,8 @@ void rec_catalog_free(rec_catalog *catalog);
 
 /* The place of a file in the file list, or REC_NAME_ABSENT. */
 size_t rec_file_list_find(const rec_file_list *file_list, const char *path);
+/* The same for --against, which may list any end of `path`. The longest end counts. */
+size_t rec_file_list_find_end(const rec_file_list *file_list, const char *path);
 /* The caller frees it. */
 char *rec_file_list_path(const rec_file_list *file_list, size_t place);
 /* TFDS never opens a shard whose length is 0. */

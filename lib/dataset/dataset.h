@@ -1,4 +1,13 @@
-/* Turns what users type (files, name@, globs, directories) into datasets and their files. */
+/*
+ * Turns what users type (files, name@, globs, directories) into datasets and their files.
+ * Each of these modules calls only those after it:
+ *
+ *   find.c      lists directories, looks up arguments, and has manifests read
+ *   check.c     finds what is missing or mixed in each group, and makes datasets of the groups
+ *   group.c     sorts names into groups, one for each dataset
+ *   roles.c     tells shards from the other files of a directory
+ *   catalog.c, manifest.c, glob.c, folders.c, likeness.c, shard_name.c
+ */
 #ifndef REC_DATASET_DATASET_H
 #define REC_DATASET_DATASET_H
 
@@ -51,6 +60,9 @@ typedef struct {
     rec_finding *findings;
     size_t finding_count;
 } rec_dataset;
+
+rec_finding *rec_dataset_add_finding(rec_dataset *dataset);
+void rec_dataset_free(rec_dataset *dataset);
 
 typedef struct {
     char *path;

@@ -29,8 +29,7 @@ rec_folders *rec_folders_new(rec_store *store)
     return folders;
 }
 
-/* The whole listing of a directory, or NULL while single requests are the better way. */
-static const rec_listing *ask(rec_folders *folders, const char *directory)
+const rec_listing *rec_folders_ask(rec_folders *folders, const char *directory)
 {
     size_t place = rec_names_add(&folders->paths, rec_view_text(directory));
     folder *known = place < folders->count ? &folders->known[place]
@@ -47,7 +46,7 @@ rec_status rec_folders_list(rec_folders *folders, const char *start, rec_listing
                             rec_error *err)
 {
     char *directory = rec_path_directory(start);
-    const rec_listing *all = ask(folders, directory);
+    const rec_listing *all = rec_folders_ask(folders, directory);
     rec_status st = REC_OK;
     rec_listing_free(&folders->last);
     folders->last = (rec_listing){0};
@@ -62,9 +61,19 @@ rec_status rec_folders_list(rec_folders *folders, const char *start, rec_listing
 bool rec_folders_rule_out(rec_folders *folders, const char *path)
 {
     char *directory = rec_path_directory(path);
-    const rec_listing *all = ask(folders, directory);
+    const rec_listing *all = rec_folders_ask(folders, directory);
     free(directory);
     return all && !rec_listing_find(all, rec_path_base(path));
+}
+
+bool rec_folders_find(rec_folders *folders, const char *path, uint64_t *size)
+{
+    rec_file_info info = {0};
+    rec_error absent = {0};
+    bool found = !rec_folders_rule_out(folders, path) &&
+                 rec_store_stat(folders->store, path, &info, &absent) == REC_OK;
+    *size = found && info.kind == REC_FILE ? info.size : 0;
+    return found;
 }
 
 void rec_folders_free(rec_folders *folders)

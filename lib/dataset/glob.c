@@ -58,27 +58,29 @@ bool rec_glob_matches(const char *pattern, const char *path)
 }
 
 /* Lists the directory of the first wildcard. Longer patterns that remain go to `pending`. */
-static rec_status expand_once(rec_store *store, const char *directory, const char *pattern,
-                              rec_listing *matches, rec_strings *pending, rec_error *err)
+static rec_status expand_once(rec_store *store, rec_folders *folders, const char *directory,
+                              const char *pattern, rec_listing *matches, rec_strings *pending,
+                              rec_error *err)
 {
     bool any_depth = is_any_depth(pattern);
     const char *rest = next_component(pattern);
     char *prefix = rec_strndup(pattern, strcspn(pattern, WILDCARDS "/\\"));
-    rec_listing listing = {0};
-    rec_status st = rec_store_list(store, directory, prefix, any_depth, &listing, err);
+    rec_listing own = {0};
+    const rec_listing *whole = folders && !any_depth ? rec_folders_ask(folders, directory) : NULL;
+    rec_status st = whole ? REC_OK : rec_store_list(store, directory, prefix, any_depth, &own, err);
+    rec_listing listing = whole ? rec_listing_with_prefix(whole, prefix) : own;
     for (size_t i = 0; st == REC_OK && i < listing.count; i++) {
         const rec_entry *entry = &listing.entries[i];
         if (!(any_depth ? rec_glob_matches : component_matches)(pattern, entry->name))
             continue;
         bool is_directory = entry->info.kind == REC_DIRECTORY;
         if (any_depth || (*rest == '\0' && (is_directory || !rec_ends_with(pattern, "/")))) {
-            rec_entry *match = REC_APPEND(matches->entries, matches->count);
-            *match = (rec_entry){rec_path_join(directory, entry->name), entry->info};
+            rec_listing_add(matches, rec_path_join(directory, entry->name), entry->info);
         } else if (*rest != '\0' && is_directory) {
             rec_strings_take(pending, rec_path_join(directory, entry->name));
         }
     }
-    rec_listing_free(&listing);
+    rec_listing_free(&own);
     free(prefix);
     return st;
 }
@@ -104,13 +106,8 @@ static const char *skip_literal(const char *pattern, rec_strings *directories)
     return start;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const rec_entry *)a)->name, ((const rec_entry *)b)->name);
-}
-
-rec_status rec_glob_list(rec_store *store, const char *pattern, rec_listing *matches,
-                         rec_error *err)
+rec_status rec_glob_list(rec_store *store, rec_folders *folders, const char *pattern,
+                         rec_listing *matches, rec_error *err)
 {
     rec_strings directories = {0};
     rec_status st = REC_OK;
@@ -120,14 +117,13 @@ rec_status rec_glob_list(rec_store *store, const char *pattern, rec_listing *mat
         rec_strings pending = {0};
         pattern = skip_literal(pattern, &directories);
         for (size_t i = 0; st == REC_OK && i < directories.count; i++)
-            st = expand_once(store, directories.items[i], pattern, matches, &pending, err);
+            st = expand_once(store, folders, directories.items[i], pattern, matches, &pending, err);
         rec_strings_free(&directories);
         directories = pending;
         pattern = next_component(pattern);
     }
     rec_strings_free(&directories);
-    if (matches->count > 1)
-        qsort(matches->entries, matches->count, sizeof *matches->entries, compare_names);
+    rec_listing_sort(matches);
     return st;
 }
 
@@ -144,7 +140,7 @@ rec_status rec_glob_expand(rec_store *store, const char *pattern, rec_strings *p
         return REC_OK;
     }
     rec_listing matches = {0};
-    rec_status st = rec_glob_list(store, pattern, &matches, err);
+    rec_status st = rec_glob_list(store, NULL, pattern, &matches, err);
     if (st == REC_OK && matches.count == 0)
         st = rec_fail(err, REC_NOT_FOUND, "nothing matches \"%s\"", pattern);
     for (size_t i = 0; st == REC_OK && i < matches.count; i++)

@@ -2,13 +2,13 @@
 #ifndef REC_DATASET_GLOB_H
 #define REC_DATASET_GLOB_H
 
-#include "store/store.h"
+#include "dataset/folders.h"
 
 bool rec_is_glob(const char *text);
 /* A component that is `**` stands for any number of directories. */
 bool rec_glob_matches(const char *pattern, const char *path);
-/* The files and directories that match, in byte order, each named by its whole path. */
-REC_MUST rec_status rec_glob_list(rec_store *store, const char *pattern, rec_listing *matches,
-                                  rec_error *err);
+/* What matches, in byte order, each named by its whole path. `folders` may be NULL. */
+REC_MUST rec_status rec_glob_list(rec_store *store, rec_folders *folders, const char *pattern,
+                                  rec_listing *matches, rec_error *err);
 
 #endif

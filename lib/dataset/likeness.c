@@ -19,6 +19,7 @@ static const struct {
     {REC_LIKE_CONTAINER, "array_record arrayrecord arrow avro feather orc parquet riegeli tar tgz"},
     {REC_LIKE_PACKED, "br bz2 deflate lz4 lzo snappy sz xz"},
 };
+#define DIGITS "0123456789"
 #define SPLIT_WORDS "train training test testing validation valid val dev eval"
 
 static bool is_among(rec_view word, const char *words)
@@ -121,7 +122,7 @@ char *rec_name_shape(const char *path)
                                                                     : rec_strdup(path);
     rec_buf shape = {0};
     for (const char *at = name; *at;) {
-        size_t digits = strspn(at, "0123456789"), letters = 0;
+        size_t digits = strspn(at, DIGITS), letters = 0;
         while (isalpha((unsigned char)at[letters]))
             letters++;
         size_t size = REC_MAX(digits + letters, 1);
@@ -133,6 +134,45 @@ char *rec_name_shape(const char *path)
     }
     free(name);
     return rec_buf_take_text(&shape);
+}
+
+static char *without_suffix(const char *name, const char *const *suffixes)
+{
+    for (; *suffixes; suffixes++)
+        if (rec_ends_with(name, *suffixes))
+            return rec_strndup(name, strlen(name) - strlen(*suffixes));
+    return NULL;
+}
+
+char *rec_name_of_finished(const char *name)
+{
+    static const char *const suffixes[] = {".part",  ".partial", ".crdownload", ".download",
+                                           ".aria2", "_.gstmp",  NULL};
+    return without_suffix(name, suffixes);
+}
+
+/* The length of the ` (2)`, `(2)` or ` copy` that `text` starts with, or 0. */
+static size_t copy_mark_bytes(const char *text)
+{
+    if (rec_starts_with(text, " copy"))
+        return strlen(" copy");
+    size_t open = *text == ' ';
+    size_t digits = text[open] == '(' ? strspn(text + open + 1, DIGITS) : 0;
+    return digits > 0 && text[open + 1 + digits] == ')' ? open + digits + 2 : 0;
+}
+
+char *rec_name_of_original(const char *name)
+{
+    static const char *const suffixes[] = {".bak", ".orig", "~", NULL};
+    const char *base = rec_path_base(name), *dot = strrchr(base, '.');
+    for (const char *at = base; *at; at++) {
+        size_t size = copy_mark_bytes(at);
+        if (size > 0)
+            return rec_format("%.*s%s", (int)(at - name), name, at + size);
+    }
+    if (dot && dot[1] && dot[1 + strspn(dot + 1, DIGITS)] == '\0')
+        return rec_strndup(name, (size_t)(dot - name));
+    return without_suffix(name, suffixes);
 }
 
 rec_status rec_check_output_name(const char *text, rec_compression compression, rec_error *err)

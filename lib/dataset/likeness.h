@@ -24,6 +24,10 @@ const rec_container *rec_name_container(const char *path);
  * `Split-eval/x_22` have one shape. The caller frees it.
  */
 char *rec_name_shape(const char *path);
+/* If `name` is that of a download under way, the name it is to get; else NULL. Free the result. */
+char *rec_name_of_finished(const char *name);
+/* If `name` is like `x (1)`, `x copy.gz` or `x.1`, the name of the first copy; else NULL. */
+char *rec_name_of_original(const char *name);
 /* REC_USAGE if an output's name promises another format than TFRecord, or another compression. */
 REC_MUST rec_status rec_check_output_name(const char *text, rec_compression compression,
                                           rec_error *err);

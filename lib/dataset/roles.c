@@ -1,38 +1,20 @@
 #include "dataset/roles.h"
 
 #include "base/alloc.h"
-#include "base/names.h"
-#include "base/parallel.h"
-#include "dataset/shard_name.h"
 #include "store/path.h"
 
 #include <stdlib.h>
 
-typedef struct {
-    rec_store *store;
-    rec_candidate *files;
-} inspection;
+#define NAME_THE_OTHERS "to use only the TFRecord data, name it as NAME@ or with a quoted glob"
 
 static bool name_leaves_doubt(const rec_candidate *file)
 {
     return file->likeness == REC_LIKE_ANYTHING || file->likeness == REC_LIKE_PACKED;
 }
 
-static rec_status look_inside(void *context, size_t item, unsigned worker, rec_error *err)
+bool rec_candidate_needs_look(const rec_candidate *file)
 {
-    const inspection *all = context;
-    rec_candidate *file = &all->files[item];
-    rec_error why = {0};
-    (void)worker;
-    if (file->role == REC_ROLE_SHARD || !name_leaves_doubt(file) || file->info->kind != REC_FILE)
-        return REC_OK;
-    rec_status st = rec_read_file_start(all->store, file->path, file->info, &file->start, &why);
-    /* If it cannot be read it may be a shard, and whoever reads it will say what is wrong. */
-    if (file->start.records || st == REC_DENIED || st == REC_UNREADABLE)
-        file->role = REC_ROLE_SHARD;
-    else if (st != REC_OK && st != REC_NOT_FOUND && st != REC_CHANGED)
-        return rec_error_copy(err, &why);
-    return REC_OK;
+    return file->role != REC_ROLE_SHARD && name_leaves_doubt(file) && file->info->kind == REC_FILE;
 }
 
 /* Nothing that is sound looks like this, whatever its format. */
@@ -74,7 +56,7 @@ static bool has_sibling(const rec_names *known, const rec_candidate *file)
     if (known->count > 0)
         list_families(file, &families);
     for (size_t i = 0; i < families.count; i++)
-        found |= rec_names_find(known, rec_view_text(families.items[i])) != REC_NAME_ABSENT;
+        found |= rec_names_has(known, families.items[i]);
     rec_strings_free(&families);
     return found;
 }
@@ -121,17 +103,13 @@ static rec_role role_by_content(const rec_candidate *file, const rec_names *othe
     return is_text ? REC_ROLE_DATA : REC_ROLE_FOREIGN;
 }
 
-rec_status rec_assign_roles(rec_store *store, rec_candidate *files, size_t count, unsigned threads,
-                            rec_error *err)
+void rec_assign_roles(rec_candidate *files, size_t count)
 {
     rec_names shards = {0}, other_parts = {0};
-    size_t doubts = 0;
+    bool has_doubts = false;
     for (size_t i = 0; i < count; i++)
-        doubts += files[i].role != REC_ROLE_SHARD && name_leaves_doubt(&files[i]);
-    if (doubts > 0)
-        REC_TRY(rec_parallel_for(count, (unsigned)REC_MIN(threads, doubts), look_inside,
-                                 &(inspection){store, files}, err));
-    for (size_t i = 0; doubts > 0 && i < count; i++) {
+        has_doubts |= files[i].role != REC_ROLE_SHARD && name_leaves_doubt(&files[i]);
+    for (size_t i = 0; has_doubts && i < count; i++) {
         if (files[i].role == REC_ROLE_SHARD && name_leaves_doubt(&files[i]))
             add_families(&shards, &files[i]);
         else if (name_leaves_doubt(&files[i]) && !is_blank(&files[i]) && is_hadoop_part(&files[i]))
@@ -146,5 +124,96 @@ rec_status rec_assign_roles(rec_store *store, rec_candidate *files, size_t count
     }
     rec_names_free(&other_parts);
     rec_names_free(&shards);
-    return REC_OK;
+}
+
+/* Whether the pair was known. With `add`, it is from then on. */
+static bool is_reported(rec_names *reported, const char *directory, const char *format, bool add)
+{
+    char *key = rec_format("%s//%s", directory, format);
+    bool known = add ? !rec_names_insert(reported, key) : rec_names_has(reported, key);
+    free(key);
+    return known;
+}
+
+static void report_formats(rec_dataset *dataset, rec_names *reported, const rec_metadata *info)
+{
+    char *directory = rec_path_directory(info->path);
+    for (size_t i = 0; i < info->formats.count; i++) {
+        const char *format = info->formats.items[i];
+        if (strcmp(format, "tfrecord") == 0 || is_reported(reported, directory, format, true))
+            continue;
+        rec_finding *finding = rec_dataset_add_finding(dataset);
+        rec_finding_init(finding, REC_FINDING_UNCHECKED, directory,
+                         "this TFDS dataset is %sstored as %s, which reckit cannot read",
+                         i > 0 ? "also " : "", format);
+        /* A second format repeats the records of the first, so readers lose nothing by it. */
+        finding->warning = i > 0;
+        rec_finding_hint(finding, NAME_THE_OTHERS);
+    }
+    free(directory);
+}
+
+/* A TFDS dataset may keep its shards in a subdirectory. */
+static bool is_reported_above(rec_names *reported, const char *path, const char *format)
+{
+    char *directory = rec_path_directory(path);
+    bool known = is_reported(reported, directory, format, false) ||
+                 (strcmp(directory, path) != 0 && is_reported_above(reported, directory, format));
+    free(directory);
+    return known;
+}
+
+static void report_file(rec_dataset *dataset, const rec_candidate *file, const char *format)
+{
+    const rec_foreign *type = file->start.foreign;
+    rec_finding *finding = rec_dataset_add_finding(dataset);
+    char *what = type      ? rec_strdup(type->what)
+                 : *format ? rec_format("a .%s file", format)
+                           : rec_strdup("of an unknown format, or damaged");
+    rec_finding_init(finding, REC_FINDING_UNCHECKED, file->path,
+                     "this is %s, so reckit cannot read the dataset that it belongs to", what);
+    rec_finding_hint(finding, "%s%s" NAME_THE_OTHERS, type ? type->remedy : "", type ? "; " : "");
+    free(what);
+}
+
+static void explain_absence(rec_dataset *dataset, const rec_candidate *files, size_t count)
+{
+    const char *root = dataset->set.stem;
+    size_t data = 0;
+    while (data < count && files[data].role != REC_ROLE_DATA)
+        data++;
+    rec_finding *finding = rec_dataset_add_finding(dataset);
+    if (data < count)
+        rec_finding_init(finding, REC_FINDING_UNCHECKED, root,
+                         "there are no TFRecord files here, and reckit cannot check the other "
+                         "data, such as \"%s\"",
+                         files[data].name);
+    else
+        rec_finding_init(finding, REC_FINDING_EMPTY, root, "there are no TFRecord files here");
+    rec_finding_hint(finding,
+                     "check the path; rec-write makes such files from tables, JSON and images");
+}
+
+void rec_report_unchecked(rec_dataset *dataset, const rec_metadata *const *metadata,
+                          size_t metadata_count, const rec_candidate *files, size_t count,
+                          bool found_nothing)
+{
+    rec_names reported = {0};
+    for (size_t i = 0; i < metadata_count; i++)
+        report_formats(dataset, &reported, metadata[i]);
+    for (size_t i = 0; i < count; i++) {
+        const rec_candidate *file = &files[i];
+        if (file->role != REC_ROLE_FOREIGN)
+            continue;
+        char *directory = rec_path_directory(file->path), *format = rec_name_format(file->path);
+        if (!is_reported_above(&reported, file->path, format)) {
+            is_reported(&reported, directory, format, true);
+            report_file(dataset, file, format);
+        }
+        free(format);
+        free(directory);
+    }
+    if (found_nothing && reported.count == 0)
+        explain_absence(dataset, files, count);
+    rec_names_free(&reported);
 }

@@ -2,6 +2,8 @@
 #ifndef REC_DATASET_ROLES_H
 #define REC_DATASET_ROLES_H
 
+#include "dataset/catalog.h"
+#include "dataset/dataset.h"
 #include "dataset/likeness.h"
 
 typedef enum {
@@ -20,11 +22,19 @@ typedef struct {
     rec_file_start start;
 } rec_candidate;
 
+/* Whether its role depends on `start`, which the caller must then fill in. */
+bool rec_candidate_needs_look(const rec_candidate *file);
 /*
  * Settles each file's role. Damage must not make a shard pass for something else, so a file is a
  * shard too if it has the extension or the shape of name of one that is known to be.
  */
-REC_MUST rec_status rec_assign_roles(rec_store *store, rec_candidate *files, size_t count,
-                                     unsigned threads, rec_error *err);
+void rec_assign_roles(rec_candidate *files, size_t count);
+/*
+ * Gives `dataset` one finding for each directory and format of data that cannot be read, as the
+ * TFDS infos among `metadata` and the roles show it. With `found_nothing` it always gets a finding.
+ */
+void rec_report_unchecked(rec_dataset *dataset, const rec_metadata *const *metadata,
+                          size_t metadata_count, const rec_candidate *files, size_t count,
+                          bool found_nothing);
 
 #endif

@@ -44,7 +44,7 @@ rec_status rec_set_name_parse(const char *text, rec_set_name *set, rec_error *er
     size_t digits = at ? strspn(at + 1, DIGITS) : 0;
     *set = (rec_set_name){0};
     if (!at || at == base || !is_extension(at + 1 + digits)) {
-        *set = (rec_set_name){.stem = rec_strdup(text), .extension = rec_strdup("")};
+        *set = rec_set_name_single(text);
         return REC_OK;
     }
     uint64_t count = read_number(at + 1);
@@ -72,7 +72,8 @@ bool rec_shard_name_parse(const char *path, rec_set_name *set, uint64_t *index)
             !is_extension(extension))
             continue;
         *set = set_of(path, base + at, count, extension);
-        *index = read_number(first);
+        if (index)
+            *index = read_number(first);
         return true;
     }
     return false;
@@ -81,8 +82,7 @@ bool rec_shard_name_parse(const char *path, rec_set_name *set, uint64_t *index)
 bool rec_is_shard_name(const char *path)
 {
     rec_set_name set = {0};
-    uint64_t index;
-    bool numbered = rec_shard_name_parse(path, &set, &index);
+    bool numbered = rec_shard_name_parse(path, &set, NULL);
     rec_set_name_free(&set);
     return numbered;
 }
@@ -93,8 +93,7 @@ char *rec_name_without_numbers(const char *text)
     rec_set_name set = {0};
     rec_part_name part;
     rec_error malformed = {0};
-    uint64_t index;
-    if (rec_shard_name_parse(base, &set, &index) ||
+    if (rec_shard_name_parse(base, &set, NULL) ||
         (rec_set_name_parse(base, &set, &malformed) == REC_OK && set.is_set)) {
         char *name = rec_format("%s%s", set.stem, set.extension);
         rec_set_name_free(&set);
@@ -124,6 +123,18 @@ bool rec_guard_name_parse(const char *path, rec_set_name *set)
     return true;
 }
 
+bool rec_is_guard_name(const char *path)
+{
+    return strstr(rec_path_base(path), REC_GUARD_INFIX) != NULL;
+}
+
+rec_set_name rec_set_name_for(const char *path)
+{
+    rec_set_name set;
+    bool is_member = rec_guard_name_parse(path, &set) || rec_shard_name_parse(path, &set, NULL);
+    return is_member ? set : rec_set_name_single(path);
+}
+
 char *rec_set_name_text(const rec_set_name *set)
 {
     if (!set->is_set)
@@ -136,6 +147,11 @@ char *rec_set_name_text(const rec_set_name *set)
 rec_set_name rec_set_name_of_file(const char *path)
 {
     return (rec_set_name){.stem = (char *)path, .extension = (char *)""};
+}
+
+rec_set_name rec_set_name_single(const char *path)
+{
+    return (rec_set_name){.stem = rec_strdup(path), .extension = rec_strdup("")};
 }
 
 rec_set_name rec_set_name_copy(const rec_set_name *set)
@@ -176,11 +192,34 @@ char *rec_set_key(const rec_set_name *set)
     return rec_format("%s//@%.*s", set->stem, (int)format.size, set->extension);
 }
 
+char *rec_shard_key(const char *path)
+{
+    rec_set_name set = {0};
+    char *key = rec_shard_name_parse(path, &set, NULL) ? rec_set_key(&set) : NULL;
+    rec_set_name_free(&set);
+    return key;
+}
+
+char *rec_dataset_key(const char *path)
+{
+    rec_set_name set = rec_set_name_for(path);
+    char *key = set.is_set ? rec_set_key(&set) : rec_strdup(path);
+    rec_set_name_free(&set);
+    return key;
+}
+
+bool rec_keys_cover(const rec_names *keys, const char *path)
+{
+    char *key = rec_shard_key(path);
+    bool covered = rec_names_has(keys, path) || (key && rec_names_has(keys, key));
+    free(key);
+    return covered;
+}
+
 bool rec_set_owns(const rec_set_name *set, const char *path)
 {
     rec_set_name other;
-    uint64_t index;
-    if (!rec_starts_with(path, set->stem) || !rec_shard_name_parse(path, &other, &index))
+    if (!rec_starts_with(path, set->stem) || !rec_shard_name_parse(path, &other, NULL))
         return false;
     bool owned = rec_set_same(set, &other);
     rec_set_name_free(&other);

@@ -4,10 +4,14 @@
 #define REC_DATASET_SHARD_NAME_H
 
 #include "base/error.h"
+#include "base/names.h"
 #include "codec/codec.h"
 #include "store/bookkeeping.h"
 
 #define REC_GUARD_INFIX "--BUSY-of--BUSY"
+/* A guard's text has this JSON member, and is never larger than this. */
+#define REC_GUARD_MEMBER "reckit_guard"
+#define REC_GUARD_MAX_BYTES ((size_t)64 << 10)
 #define REC_MAX_SHARDS 1000000
 
 /* `STEM`, `STEM@[EXTENSION]` or `STEM@COUNT[EXTENSION]`; the stem keeps its directory. */
@@ -22,7 +26,7 @@ typedef struct {
 REC_MUST rec_status rec_set_name_parse(const char *text, rec_set_name *set, rec_error *err);
 /*
  * Reads `STEM-00003-of-00016[EXTENSION]`, padded to any width; false for any other name. The index
- * may equal the count, since some writers count from 1.
+ * may equal the count, since some writers count from 1. `index` may be NULL.
  */
 bool rec_shard_name_parse(const char *path, rec_set_name *set, uint64_t *index);
 bool rec_is_shard_name(const char *path);
@@ -32,10 +36,15 @@ char *rec_name_without_numbers(const char *text);
 rec_compression rec_named_compression(const char *text);
 /* Reads `STEM--BUSY-of--BUSY[EXTENSION]`. */
 bool rec_guard_name_parse(const char *path, rec_set_name *set);
+bool rec_is_guard_name(const char *path);
+/* The set that `path` is a shard or guard of, or else that one file. */
+rec_set_name rec_set_name_for(const char *path);
 /* As a user would type it. */
 char *rec_set_name_text(const rec_set_name *set);
 /* A single file as a dataset. It borrows `path`, and is not to be freed. */
 rec_set_name rec_set_name_of_file(const char *path);
+/* The same, with a copy of `path`. */
+rec_set_name rec_set_name_single(const char *path);
 rec_set_name rec_set_name_copy(const rec_set_name *set);
 void rec_set_name_free(rec_set_name *set);
 
@@ -45,6 +54,12 @@ bool rec_set_owns(const rec_set_name *set, const char *path);
 bool rec_set_same(const rec_set_name *a, const rec_set_name *b);
 /* A text that the generations of one set share, and no other set or path has. */
 char *rec_set_key(const rec_set_name *set);
+/* The key of the set that `path` is a shard of, or NULL. */
+char *rec_shard_key(const char *path);
+/* The key of the set that `path` is a shard or guard of, or else the path. */
+char *rec_dataset_key(const char *path);
+/* Whether `path`, or the key of the set that it is a shard of, is among `keys`. */
+bool rec_keys_cover(const rec_names *keys, const char *path);
 /* The digits that a shard's numbers are padded to. */
 int rec_shard_digits(uint64_t count);
 char *rec_shard_path(const rec_set_name *set, uint64_t index, uint64_t count);
