@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/checksum.h"
-#include "store/http/upload.h"
+#include "store/http/parts.h"
 #include "store/s3/s3.h"
 
 #include <stdio.h>
@@ -226,7 +226,7 @@ START_TEST(bytes_that_change_while_they_wait_are_not_published)
     rec_file_info info;
     OK(rec_staged_create(store, &options, &staged, &err));
     OK(rec_sink_write(&staged->sink, rec_view_of(data, _i % 2 ? 6 * REC_MIB : 100), &err));
-    ((rec_staged_object *)staged)->parts.filling.data[7] ^= 1;
+    rec_staged_parts(staged)->filling.data[7] ^= 1;
     rec_status status = rec_sink_finish(&staged->sink, &err);
     if (status == REC_OK)
         status = rec_staged_publish(staged, path, false, &err);

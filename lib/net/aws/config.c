@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 
+#include <ctype.h>
+
 bool rec_aws_is_region(const char *text)
 {
     size_t size = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
@@ -120,4 +122,34 @@ void rec_aws_config_free(rec_aws_config *config)
 {
     rec_aws_profiles_free(&config->profiles);
     rec_endpoint_free(&config->s3_endpoint);
+}
+
+rec_status rec_aws_set_keys(rec_keys *keys, const char *key_id, const char *secret,
+                            const char *token, const char *expiration, rec_error *err)
+{
+    if (!key_id || !*key_id || !secret || !*secret)
+        return rec_fail(err, REC_IO, "the credentials from %s lack the %s", keys->origin,
+                        key_id && *key_id ? "secret access key" : "access key id");
+    if (expiration && !rec_parse_iso_time(expiration, &keys->expiry))
+        return rec_fail(err, REC_IO, "the credentials from %s expire at no ISO 8601 time",
+                        keys->origin);
+    keys->key_id = rec_trim(rec_strdup(key_id));
+    for (const char *at = keys->key_id; *at; at++)
+        if (!isgraph((unsigned char)*at) || *at == '"' || *at == '\'')
+            return rec_fail(
+                err, REC_USAGE,
+                "the access key id from %s holds a space, a quote or a character that is "
+                "not ASCII; a comment needs a line of its own",
+                keys->origin);
+    keys->secret = rec_trim(rec_strdup(secret));
+    keys->token = token && *token ? rec_trim(rec_strdup(token)) : NULL;
+    return REC_OK;
+}
+
+rec_status rec_aws_set_keys_from_json(rec_keys *keys, json_object *json, const char *token_member,
+                                      rec_error *err)
+{
+    return rec_aws_set_keys(
+        keys, rec_json_text(json, "AccessKeyId"), rec_json_text(json, "SecretAccessKey"),
+        rec_json_text(json, token_member), rec_json_text(json, "Expiration"), err);
 }

@@ -5,6 +5,7 @@
 #include "net/aws/hosts.h"
 #include "net/aws/profile.h"
 #include "net/call.h"
+#include "net/credentials.h"
 #include "net/endpoint.h"
 
 /* What the command line says. Strings are borrowed, and NULL if not given. */
@@ -45,5 +46,12 @@ bool rec_aws_setting_is_true(const rec_aws_config *config, const char *variable,
 /* A count from 1. Leaves *count as it is if neither is set. */
 REC_MUST rec_status rec_aws_setting_count(const rec_aws_config *config, const char *variable,
                                           const char *key, uint64_t *count, rec_error *err);
+
+/* For the sources of credentials, which set keys->origin first. The token and the expiration may be
+ * NULL. */
+REC_MUST rec_status rec_aws_set_keys(rec_keys *keys, const char *key_id, const char *secret,
+                                     const char *token, const char *expiration, rec_error *err);
+REC_MUST rec_status rec_aws_set_keys_from_json(rec_keys *keys, json_object *json,
+                                               const char *token_member, rec_error *err);
 
 #endif

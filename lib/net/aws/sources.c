@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 
-#include <ctype.h>
 #include <stdio.h>
 
 #define MAX_ROLE_CHAIN 8
@@ -11,36 +10,6 @@ typedef struct {
     const rec_aws_config *config;
     rec_aws_profiles profiles; /* read afresh, since other programs rotate the keys in them */
 } search;
-
-rec_status rec_aws_set_keys(rec_keys *keys, const char *key_id, const char *secret,
-                            const char *token, const char *expiration, rec_error *err)
-{
-    if (!key_id || !*key_id || !secret || !*secret)
-        return rec_fail(err, REC_IO, "the credentials from %s lack the %s", keys->origin,
-                        key_id && *key_id ? "secret access key" : "access key id");
-    if (expiration && !rec_parse_iso_time(expiration, &keys->expiry))
-        return rec_fail(err, REC_IO, "the credentials from %s expire at no ISO 8601 time",
-                        keys->origin);
-    keys->key_id = rec_trim(rec_strdup(key_id));
-    for (const char *at = keys->key_id; *at; at++)
-        if (!isgraph((unsigned char)*at) || *at == '"' || *at == '\'')
-            return rec_fail(
-                err, REC_USAGE,
-                "the access key id from %s holds a space, a quote or a character that is "
-                "not ASCII; a comment needs a line of its own",
-                keys->origin);
-    keys->secret = rec_trim(rec_strdup(secret));
-    keys->token = token && *token ? rec_trim(rec_strdup(token)) : NULL;
-    return REC_OK;
-}
-
-rec_status rec_aws_set_keys_from_json(rec_keys *keys, json_object *json, const char *token_member,
-                                      rec_error *err)
-{
-    return rec_aws_set_keys(
-        keys, rec_json_text(json, "AccessKeyId"), rec_json_text(json, "SecretAccessKey"),
-        rec_json_text(json, token_member), rec_json_text(json, "Expiration"), err);
-}
 
 static rec_status from_environment(rec_keys *keys, rec_error *err)
 {

@@ -3,7 +3,6 @@
 #define REC_NET_AWS_SOURCES_H
 
 #include "net/aws/config.h"
-#include "net/credentials.h"
 
 /* Takes the first source that is configured. `config` is a rec_aws_config. */
 rec_keys_fn rec_aws_find_keys;
@@ -25,11 +24,5 @@ REC_MUST rec_status rec_aws_container_keys(const rec_aws_config *config, rec_key
                                            rec_error *err);
 REC_MUST rec_status rec_aws_instance_keys(const rec_aws_config *config, rec_keys *keys,
                                           rec_error *err);
-
-/* For the sources, which set keys->origin first. The token and the expiration may be NULL. */
-REC_MUST rec_status rec_aws_set_keys(rec_keys *keys, const char *key_id, const char *secret,
-                                     const char *token, const char *expiration, rec_error *err);
-REC_MUST rec_status rec_aws_set_keys_from_json(rec_keys *keys, json_object *json,
-                                               const char *token_member, rec_error *err);
 
 #endif

@@ -1,18 +1,103 @@
 #include "store/gcs/gcs.h"
 
 #include "base/alloc.h"
+#include "base/cancel.h"
 #include "net/bucket.h"
 #include "net/google/gcs_service.h"
+#include "store/headers.h"
 #include "store/http/parts.h"
 #include "store/md5.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* What a request that creates an object says of it. */
+#define META_PREFIX "x-goog-meta-"
+
+/* The JSON API has members and parameters where the XML API, which users know, has headers. */
+static const struct {
+    const char *header;
+    const char *member;        /* of the object's resource */
+    const char *parameters[2]; /* for an upload, and for a rewrite */
+} translations[] = {
+    {.header = "cache-control", .member = "cacheControl"},
+    {.header = "content-disposition", .member = "contentDisposition"},
+    {.header = "content-language", .member = "contentLanguage"},
+    {.header = "content-type", .member = "contentType"},
+    {.header = "if-none-match"},
+    {.header = "x-goog-acl", .parameters = {"predefinedAcl", "destinationPredefinedAcl"}},
+    {.header = "x-goog-encryption-kms-key-name",
+     .parameters = {"kmsKeyName", "destinationKmsKeyName"}},
+    {.header = "x-goog-storage-class", .member = "storageClass"},
+};
+
+/* As from bucket-owner-read to bucketOwnerRead. */
+static void to_camel_case(char *text)
+{
+    char *out = text;
+    for (const char *next = text; *next; next++)
+        *out++ = (char)(*next == '-' && next[1] ? toupper((unsigned char)*++next) : *next);
+    *out = 0;
+}
+
+static rec_status translate(const char *name, char *value, bool is_rewrite, json_object *resource,
+                            rec_call *call, rec_error *err)
+{
+    if (rec_starts_with(name, META_PREFIX)) {
+        rec_json_set_text(rec_json_get(resource, "metadata", json_type_object),
+                          name + strlen(META_PREFIX), value);
+        return REC_OK;
+    }
+    size_t i = 0;
+    while (i < REC_COUNT(translations) && strcmp(translations[i].header, name) != 0)
+        i++;
+    if (i == REC_COUNT(translations)) {
+        rec_error_set(err, REC_USAGE, "--header cannot send %s to GCS, which would ignore it",
+                      name);
+        return rec_hint(err, "reckit-stores(7) lists the headers for GCS");
+    }
+    if (strcmp(name, "x-goog-acl") == 0)
+        to_camel_case(value);
+    if (translations[i].member)
+        rec_json_set_text(resource, translations[i].member, value);
+    if (translations[i].parameters[is_rewrite])
+        rec_query_add(&call->query, translations[i].parameters[is_rewrite], value);
+    return REC_OK;
+}
+
+/* Gives the call its parameters, and a body that lies in `resource`. */
+static rec_status describe_object(const rec_object_write *write, bool is_rewrite,
+                                  json_object *resource, rec_call *call, rec_error *err)
+{
+    const rec_strings *headers = &write->remote->options->headers;
+    rec_json_set_text(rec_json_set(resource, "metadata", rec_json_object()), "write-id",
+                      write->write_id.text);
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < headers->count; i++) {
+        if (write->is_transient && rec_header_is_for_data_alone(headers->items[i]))
+            continue;
+        char *name = rec_strdup(headers->items[i]), *colon = strchr(name, ':');
+        *colon = 0;
+        status = translate(name, colon + strlen(": "), is_rewrite, resource, call, err);
+        free(name);
+    }
+    /* The body of a rewrite takes the place of all that its source has. */
+    if (!is_rewrite || rec_headers_set_metadata(headers)) {
+        call->body = rec_view_text(rec_json_line(resource));
+        rec_header_add(&call->headers, "content-type", "application/json");
+    }
+    if (!write->replace)
+        rec_query_add(&call->query, "ifGenerationMatch", "0");
+    return status;
+}
 
 #define STEP_BYTES (256 * REC_KIB)
 #define MIN_PART_BYTES (2 * REC_MIB)
 
-rec_status rec_gcs_add_object(rec_buf *target, const char *path, rec_error *err)
+/* Appends /b/BUCKET/o/NAME. */
+static rec_status add_object(rec_buf *target, const char *path, rec_error *err)
 {
     rec_bucket bucket;
     REC_TRY(rec_remote_need_key(path, REC_NOT_FOUND, err));
@@ -27,7 +112,7 @@ static rec_status object_target(const char *path, char **target, rec_error *err)
 {
     rec_buf text = {0};
     rec_buf_add_text(&text, REC_GCS_API);
-    rec_status status = rec_gcs_add_object(&text, path, err);
+    rec_status status = add_object(&text, path, err);
     *target = rec_buf_take_text(&text);
     return status;
 }
@@ -37,7 +122,8 @@ static bool is_gzip(const char *encoding)
     return encoding && strcasecmp(encoding, "gzip") == 0;
 }
 
-bool rec_gcs_parse_object(json_object *resource, rec_object *object)
+/* Reads an object resource; false if it is none. */
+static bool parse_object(json_object *resource, rec_object *object)
 {
     rec_file_info *info = &object->info;
     json_object *metadata = rec_json_get(resource, "metadata", json_type_object);
@@ -63,7 +149,7 @@ static rec_status stat_object(rec_remote *remote, const char *path, rec_object *
                      .expects = "size"};
     if (status == REC_OK)
         status = rec_call_run(&call, err);
-    if (status == REC_OK && !rec_gcs_parse_object(call.json, object))
+    if (status == REC_OK && !parse_object(call.json, object))
         status = rec_fail(err, REC_IO, "the server's description of \"%s\" is malformed", path);
     rec_call_free(&call);
     free(target);
@@ -121,7 +207,7 @@ bool rec_gcs_take_page(json_object *page, rec_pager *pager)
         json_object *item = json_object_array_get_idx(items, i);
         const char *key = rec_json_text(item, "name");
         rec_object object = {0};
-        if (!key || !rec_gcs_parse_object(item, &object))
+        if (!key || !parse_object(item, &object))
             return false;
         rec_pager_add(pager, key, &object.info);
     }
@@ -173,6 +259,224 @@ static rec_status list_objects(rec_backend *backend, const char *directory, cons
     return status;
 }
 
+/* Resumable uploads, at every size: only they check a whole object before it appears. */
+static rec_call call_for(const rec_object_write *write, const char *operation, const char *method,
+                         const char *target)
+{
+    return (rec_call){.service = write->remote->service,
+                      .operation = operation,
+                      .name = write->name,
+                      .method = method,
+                      .target = target};
+}
+
+static rec_status open_session(rec_object_write *write, rec_call *call, rec_error *err)
+{
+    for (;;) {
+        REC_TRY(rec_call_run(call, err));
+        const char *session = rec_reply_header(&call->reply, "location");
+        bool must_be_secure = rec_starts_with(write->remote->endpoint, "https:");
+        if (session && rec_starts_with(session, must_be_secure ? "https://" : "http")) {
+            write->handle = rec_strdup(session);
+            return REC_OK;
+        }
+        rec_call_reject(call, "the reply names no upload session, or an insecure one");
+        REC_TRY(rec_call_recover(call, err));
+    }
+}
+
+static rec_status begin_upload(rec_object_write *write, rec_error *err)
+{
+    rec_bucket bucket;
+    REC_TRY(rec_bucket_parse(write->path, &bucket, err));
+    if (!rec_is_utf8(rec_view_text(bucket.key)))
+        return rec_fail(err, REC_USAGE, "cannot write \"%s\": a name on GCS must be UTF-8",
+                        write->path);
+    json_object *resource = rec_json_object();
+    rec_json_set_text(resource, "name", bucket.key);
+    char *target = rec_format("/upload" REC_GCS_API "/b/%s/o", bucket.name);
+    rec_call call = call_for(write, "start the upload of", "POST", target);
+    rec_query_add(&call.query, "uploadType", "resumable");
+    rec_status status = describe_object(write, false, resource, &call, err);
+    if (status == REC_OK)
+        status = open_session(write, &call, err);
+    rec_call_free(&call);
+    free(target);
+    json_object_put(resource);
+    return status;
+}
+
+/* A stretch of the object on its way into the session. */
+typedef struct {
+    const rec_object_write *write;
+    uint64_t offset;
+    rec_view bytes;
+    bool is_last;
+    uint64_t kept; /* how much of the whole object the server has */
+    rec_call call;
+    rec_object made;
+} stretch;
+
+/* With `only_asks`, the request sends nothing and learns what the server kept. */
+static void aim(stretch *self, bool only_asks)
+{
+    rec_call *call = &self->call;
+    size_t done = self->kept - self->offset, size = only_asks ? 0 : self->bytes.size - done;
+    bool commits = self->is_last && !only_asks;
+    rec_buf range = {0};
+    if (size > 0)
+        rec_buf_printf(&range, "%" PRIu64 "-%" PRIu64 "/", self->kept, self->kept + size - 1);
+    else
+        rec_buf_add_text(&range, "*/");
+    if (commits)
+        rec_buf_printf(&range, "%" PRIu64, self->write->size);
+    else
+        rec_buf_add_text(&range, "*");
+    call->body = rec_view_of(size > 0 ? self->bytes.data + done : NULL, size);
+    call->lingers = commits;
+    rec_strings_free(&call->headers);
+    rec_header_add(&call->headers, "content-range", "bytes %s", rec_buf_text(&range));
+    rec_header_add(&call->headers, "content-type", "application/octet-stream");
+    if (commits)
+        rec_header_add(&call->headers, "x-goog-hash", "crc32c=%s",
+                       rec_crc32c_text(self->write->crc32c).text);
+    rec_buf_free(&range);
+}
+
+/* Judges an accepted reply. Returns whether the whole stretch is now stored. */
+static bool take_reply(stretch *self, bool only_asked)
+{
+    rec_call *call = &self->call;
+    if (call->reply.status != REC_GCS_RESUME_INCOMPLETE) {
+        if (self->is_last && parse_object(call->json, &self->made))
+            return true;
+        rec_call_reject(call, "the reply is cut short or is not the service's");
+        return false;
+    }
+    const char *range = rec_reply_header(&call->reply, "range");
+    uint64_t last = 0, end = self->offset + self->bytes.size;
+    bool has_some = range && rec_starts_with(range, "bytes=0-") &&
+                    rec_parse_count(range + strlen("bytes=0-"), &last);
+    uint64_t kept = has_some ? last + 1 : 0;
+    if (kept < self->offset || kept > end) {
+        rec_call_reject(call, "the server's count of the bytes that it has is impossible");
+        return false;
+    }
+    if (kept > self->kept)
+        call->failures = 0;
+    else if (!only_asked)
+        rec_call_reject(call, "the server kept none of the bytes");
+    self->kept = kept;
+    return kept == end && !self->is_last;
+}
+
+static rec_status send_stretch(stretch *self, rec_error *err)
+{
+    rec_call *call = &self->call;
+    self->kept = self->offset;
+    *call = call_for(self->write, "upload", "PUT", self->write->handle);
+    for (bool only_asks = false;;) {
+        aim(self, only_asks);
+        REC_TRY(rec_call_attempt(call, err));
+        if (call->decision.action == REC_ACCEPT && take_reply(self, only_asks))
+            return REC_OK;
+        only_asks = call->decision.action != REC_ACCEPT;
+        if (call->decision.status == REC_NOT_FOUND)
+            call->decision.hint = "the server has lost the upload session; run the job again";
+        if (only_asks)
+            REC_TRY(rec_call_recover(call, err));
+    }
+}
+
+static rec_status send_part(const rec_object_write *write, rec_part *part, rec_error *err)
+{
+    stretch self = {.write = write, .offset = part->offset, .bytes = part->bytes};
+    rec_status status = send_stretch(&self, err);
+    rec_call_free(&self.call);
+    return status;
+}
+
+static rec_status complete_upload(rec_object_write *write, rec_view tail, rec_error *err)
+{
+    stretch self = {
+        .write = write, .offset = write->size - tail.size, .bytes = tail, .is_last = true};
+    rec_status status = send_stretch(&self, err);
+    rec_call_free(&self.call);
+    write->has_stored_crc32c = self.made.info.has_crc32c;
+    write->stored_crc32c = self.made.info.crc32c;
+    return status;
+}
+
+static rec_status abort_upload(const rec_object_write *write, rec_error *err)
+{
+    rec_call call = call_for(write, "abort the upload of", "DELETE", write->handle);
+    call.tidies = true;
+    rec_header_add(&call.headers, "content-length", "0");
+    return rec_call_run_removal(&call, err);
+}
+
+static rec_status put_object(rec_object_write *write, rec_view bytes, rec_error *err)
+{
+    REC_TRY(begin_upload(write, err));
+    rec_status status = complete_upload(write, bytes, err);
+    if (status != REC_OK && status != REC_CHANGED) {
+        rec_cleanup_begin();
+        abort_upload(write, err);
+        rec_cleanup_end();
+    }
+    rec_object_write_reset(write);
+    return status;
+}
+
+/* One step of a rewrite. Leaves *token NULL once it is done. */
+static rec_status rewrite_some(rec_object_write *write, const char *target, const char *version,
+                               char **token, rec_error *err)
+{
+    rec_call call = call_for(write, "copy on the server to", "POST", target);
+    call.expects = "done";
+    call.lingers = true;
+    call.server_bytes = REC_MIN(write->size, REC_GIB);
+    if (*version)
+        rec_query_add(&call.query, "ifSourceGenerationMatch", version);
+    if (*token)
+        rec_query_add(&call.query, "rewriteToken", *token);
+    free(*token);
+    *token = NULL;
+    json_object *resource = rec_json_object();
+    rec_status status = describe_object(write, true, resource, &call, err);
+    if (status == REC_OK)
+        status = rec_call_run(&call, err);
+    const char *next = rec_json_text(call.json, "rewriteToken");
+    rec_object made = {0};
+    if (status == REC_OK && !rec_json_bool(call.json, "done") && next)
+        *token = rec_strdup(next);
+    else if (status == REC_OK &&
+             !parse_object(rec_json_get(call.json, "resource", json_type_object), &made))
+        status = rec_fail(err, REC_IO, "the reply to the copy to \"%s\" is malformed", write->name);
+    write->has_stored_crc32c = made.info.has_crc32c;
+    write->stored_crc32c = made.info.crc32c;
+    rec_call_free(&call);
+    json_object_put(resource);
+    return status;
+}
+
+/* Gives the call its parameters, and a body that lies in `resource`. */
+static rec_status copy_object(rec_object_write *write, const char *from, const char *version,
+                              rec_error *err)
+{
+    rec_buf target = {0};
+    rec_buf_add_text(&target, REC_GCS_API);
+    rec_status status = add_object(&target, from, err);
+    rec_buf_add_text(&target, "/rewriteTo");
+    if (status == REC_OK)
+        status = add_object(&target, write->path, err);
+    char *token = NULL;
+    for (bool more = true; more && status == REC_OK; more = token != NULL)
+        status = rewrite_some(write, rec_buf_text(&target), version, &token, err);
+    rec_buf_free(&target);
+    return status;
+}
+
 static void free_backend(rec_backend *backend)
 {
     rec_gcs_service_free(((rec_remote *)backend)->service);
@@ -182,12 +486,12 @@ static void free_backend(rec_backend *backend)
 static const rec_protocol protocol = {.stat = stat_object,
                                       .aim_read = aim_read,
                                       .describe = describe,
-                                      .put = rec_gcs_put,
-                                      .begin = rec_gcs_begin,
-                                      .send_part = rec_gcs_send_part,
-                                      .complete = rec_gcs_complete,
-                                      .abort = rec_gcs_abort,
-                                      .copy = rec_gcs_copy,
+                                      .put = put_object,
+                                      .begin = begin_upload,
+                                      .send_part = send_part,
+                                      .complete = complete_upload,
+                                      .abort = abort_upload,
+                                      .copy = copy_object,
                                       .remove = remove_object,
                                       .min_part_bytes = MIN_PART_BYTES,
                                       .max_parts = SIZE_MAX,

@@ -53,5 +53,7 @@ REC_MUST rec_status rec_parts_send(rec_parts *parts, size_t keep_bytes, uint32_t
 REC_MUST rec_status rec_parts_wait(rec_parts *parts, rec_error *err);
 /* Cancels the parts under way, and frees the current one. */
 void rec_parts_release(rec_parts *parts);
+/* Those of an object that upload.c is staging, so that a test can damage them in memory. */
+rec_parts *rec_staged_parts(rec_staged *staged);
 
 #endif

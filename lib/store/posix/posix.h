@@ -14,7 +14,6 @@ rec_status rec_posix_read_range(rec_backend *backend, const char *path,
                                 const rec_read_options *options, void *into, rec_error *err);
 rec_status rec_posix_create(rec_backend *backend, const rec_write_options *options,
                             rec_staged **staged, rec_error *err);
-rec_status rec_posix_create_through(const char *path, rec_staged **staged, rec_error *err);
 rec_staged *rec_posix_load(rec_backend *backend, const rec_write_options *options,
                            json_object *token);
 

@@ -14,6 +14,47 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Stands in for a staged file where the output is written through: publishing has nothing to do. */
+typedef struct {
+    rec_staged staged;
+    char *path;
+    int fd;
+} through_file;
+
+static rec_status through_write(rec_staged *staged, rec_view bytes, rec_error *err)
+{
+    const through_file *self = (through_file *)staged;
+    return rec_through_write(self->fd, self->path, bytes, err);
+}
+
+static rec_status through_finish(rec_staged *staged, rec_error *err)
+{
+    (void)err;
+    staged->published = true;
+    return REC_OK;
+}
+
+static void through_free(rec_staged *staged, bool discard)
+{
+    through_file *self = (through_file *)staged;
+    (void)discard;
+    close(self->fd);
+    free(self->path);
+    free(self);
+}
+
+static rec_status create_through(const char *path, rec_staged **staged, rec_error *err)
+{
+    static const rec_staged_ops ops = {
+        .write = through_write, .finish = through_finish, .free = through_free};
+    int fd;
+    REC_TRY(rec_through_open(path, &fd, err));
+    through_file *self = rec_alloc(1, sizeof *self);
+    *self = (through_file){.staged.ops = &ops, .path = rec_strdup(path), .fd = fd};
+    *staged = &self->staged;
+    return REC_OK;
+}
+
 #define MAX_BUFFER_BYTES (256 * REC_KIB)
 #define LONG_PIECE_BYTES (96 * REC_KIB)
 /* The device starts on each stretch while we fill the next, so the final sync has little to do. */
@@ -283,7 +324,7 @@ rec_status rec_posix_create(rec_backend *backend, const rec_write_options *optio
     bool may_be_special = exists ? !S_ISREG(old.st_mode) : rec_is_descriptor_name(options->path);
     if (may_be_special && !options->staging) {
         if (rec_is_written_through(options->path))
-            return rec_posix_create_through(options->path, staged, err);
+            return create_through(options->path, staged, err);
         REC_TRY(rec_refuse_special_file(options->path, err));
     }
     staged_file *self = file_new(options);

@@ -1,10 +1,21 @@
-#include "store/s3/s3.h"
-
 #include "base/alloc.h"
 #include "net/bucket.h"
+#include "store/md5.h"
 #include "store/path.h"
+#include "store/s3/s3.h"
 
 #include <stdlib.h>
+
+void rec_s3_set_version(rec_file_info *info, const char *etag)
+{
+    /* A proxy that compresses replies weakens their ETags. */
+    if (etag && rec_starts_with(etag, "W/"))
+        etag += 2;
+    char *quoted = etag && *etag != '"' ? rec_format("\"%s\"", etag) : NULL;
+    rec_file_info_set_version(info, rec_either(quoted, etag));
+    rec_md5_from_etag(etag, &info->md5);
+    free(quoted);
+}
 
 bool rec_s3_is_truncated(const rec_xml *page)
 {

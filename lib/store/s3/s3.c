@@ -16,24 +16,6 @@
 /* Cloudflare's R2 has no CRC-32C of a whole object, and needs parts of one size. */
 #define R2_DOMAIN ".r2.cloudflarestorage.com"
 
-rec_call rec_s3_call(const rec_remote *remote, const char *operation, const char *method,
-                     const char *path)
-{
-    return (rec_call){
-        .service = remote->service, .operation = operation, .method = method, .name = path};
-}
-
-void rec_s3_set_version(rec_file_info *info, const char *etag)
-{
-    /* A proxy that compresses replies weakens their ETags. */
-    if (etag && rec_starts_with(etag, "W/"))
-        etag += 2;
-    char *quoted = etag && *etag != '"' ? rec_format("\"%s\"", etag) : NULL;
-    rec_file_info_set_version(info, rec_either(quoted, etag));
-    rec_md5_from_etag(etag, &info->md5);
-    free(quoted);
-}
-
 static bool describe(const rec_reply *reply, rec_file_info *info)
 {
     const char *etag = rec_reply_header(reply, "etag");
@@ -187,16 +169,12 @@ rec_status rec_s3_backend_new(const rec_store_options *options, rec_backend **ba
     rec_service *service;
     REC_TRY(rec_s3_service_new(&wanted, &service, err));
     const rec_aws_config *config = rec_s3_service_config(service);
-    rec_s3 *s3 = rec_alloc(1, sizeof *s3);
-    rec_remote_init(&s3->remote, &ops, &protocol, options, service);
-    s3->remote.endpoint = rec_either(config->s3_endpoint.url, "");
-    s3->remote.max_single_copy_bytes = MAX_SINGLE_COPY_BYTES;
-    s3->remote.is_original = !config->s3_endpoint.url;
-    s3->remote.needs_equal_parts =
-        rec_ends_with(rec_either(config->s3_endpoint.host, ""), R2_DOMAIN);
-    s3->sends_crc32c = config->sends_crc32c && !s3->remote.needs_equal_parts;
-    s3->demands_conditions = s3->remote.backend.traits.creates_only;
-    s3->checks_crc32c = s3->remote.is_original && s3->sends_crc32c;
-    *backend = &s3->remote.backend;
+    rec_remote remote = {0};
+    rec_remote_init(&remote, &ops, &protocol, options, service);
+    remote.endpoint = rec_either(config->s3_endpoint.url, "");
+    remote.max_single_copy_bytes = MAX_SINGLE_COPY_BYTES;
+    remote.is_original = !config->s3_endpoint.url;
+    remote.needs_equal_parts = rec_ends_with(rec_either(config->s3_endpoint.host, ""), R2_DOMAIN);
+    *backend = rec_s3_add_write_state(&remote, config->sends_crc32c);
     return REC_OK;
 }

@@ -11,17 +11,13 @@ rec_backend_new_fn rec_s3_backend_new;
 
 #define REC_S3_MAX_PARTS 10000
 
-typedef struct {
-    rec_remote remote;
-    atomic_bool sends_crc32c;
-    /* What the server has shown of itself. */
-    atomic_bool promises_crc32c, checks_crc32c, refuses_conditions, demands_conditions;
-    atomic_bool judges_each_part, has_tested_on_note;
-    atomic_uint conditional_puts;
-} rec_s3;
+static inline rec_call rec_s3_call(const rec_remote *remote, const char *operation,
+                                   const char *method, const char *path)
+{
+    return (rec_call){
+        .service = remote->service, .operation = operation, .method = method, .name = path};
+}
 
-rec_call rec_s3_call(const rec_remote *remote, const char *operation, const char *method,
-                     const char *path);
 /* An ETag is quoted in headers, but not in every server's listings. `etag` may be NULL. */
 void rec_s3_set_version(rec_file_info *info, const char *etag);
 
@@ -34,6 +30,8 @@ bool rec_s3_is_truncated(const rec_xml *page);
 /* Adds one page of a listing, and turns to the next; false if it is malformed. */
 bool rec_s3_take_page(const rec_xml *page, rec_pager *pager);
 
+/* Copies `remote` into a back end that also keeps what writes learn of the server. */
+rec_backend *rec_s3_add_write_state(const rec_remote *remote, bool sends_crc32c);
 rec_status rec_s3_put(rec_object_write *write, rec_view bytes, rec_error *err);
 rec_status rec_s3_begin(rec_object_write *write, rec_error *err);
 rec_status rec_s3_send_part(const rec_object_write *write, rec_part *part, rec_error *err);
