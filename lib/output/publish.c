@@ -24,6 +24,13 @@
 
 #define CLASSES_SHOWN 20
 
+void rec_output_add_shard(rec_output *output, const char *name, const rec_shard_entry *entry)
+{
+    rec_shard_entry *added = REC_APPEND(output->manifest.shards, output->manifest.count);
+    *added = *entry;
+    added->name = rec_strdup(rec_path_base(name));
+}
+
 void rec_outputs_free(rec_output *outputs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -158,10 +165,9 @@ static bool is_first_part(const rec_output *file, rec_part_name *part)
 static bool starts_dataset(rec_names *seen, const rec_part_name *part)
 {
     char *glob = rec_part_glob(part);
-    size_t known = seen->count;
-    rec_names_add(seen, rec_view_text(glob));
+    bool is_new = rec_names_insert(seen, glob);
     free(glob);
-    return seen->count > known;
+    return is_new;
 }
 
 /* The parts at the destination that are not `written`. Someone who may only write sees none. */
@@ -177,7 +183,7 @@ static rec_status list_stale(const rec_publication *dataset, rec_folders *folder
     for (size_t i = 0; status == REC_OK && i < entries.count; i++) {
         char *name = rec_path_beside(glob, entries.entries[i].name);
         if (entries.entries[i].info.kind == REC_FILE && rec_part_has_glob(name, glob) &&
-            rec_names_find(written, rec_view_text(name)) == REC_NAME_ABSENT)
+            !rec_names_has(written, name))
             rec_strings_take(stale, path_of(dataset, name));
         free(name);
     }
@@ -235,7 +241,7 @@ rec_status rec_publish_check_parts(const rec_context *context, const rec_publica
 
 static bool awaits_claim(const rec_output *output)
 {
-    return !output->claimed && !output->undecided && !output->unchanged;
+    return !output->claimed && !output->undecided;
 }
 
 /* So that no reader finds only some. A single part that changes does so in one step. */
@@ -244,20 +250,45 @@ static void guard_parts(const rec_publication *dataset)
     rec_names seen = {0};
     size_t changing = 0;
     for (size_t i = 0; i < dataset->count; i++)
-        changing += dataset->outputs[i].is_part && !dataset->outputs[i].unchanged;
+        changing += dataset->outputs[i].is_part && !dataset->outputs[i].in_place;
     for (size_t i = 0; changing > 1 && i < dataset->count; i++) {
         const rec_output *file = &dataset->outputs[i];
         rec_part_name part;
-        if (file->is_part && awaits_claim(file) && rec_part_name_parse(file->set.stem, &part) &&
+        if (file->is_part && !file->in_place && awaits_claim(file) && rec_part_name_parse(file->set.stem, &part) &&
             starts_dataset(&seen, &part))
             rec_txn_bind(dataset->txn, file->set.stem);
     }
     rec_names_free(&seen);
 }
 
-static rec_status claim_output(const rec_publication *dataset, rec_output *output, rec_error *err)
+/* Whether the destination has a guard or a shard of this set beyond those that are in place. */
+static rec_status has_strangers(const rec_publication *dataset, rec_folders *folders,
+                                const rec_output *output, bool *strangers, rec_error *err)
 {
+    char *start = path_of(dataset, output->set.stem);
+    rec_set_name bare = output->set;
+    rec_listing entries;
+    bare.stem = (char *)rec_path_base(bare.stem);
+    rec_status status = rec_folders_list(folders, start, &entries, err);
+    size_t members = 0;
+    for (size_t i = 0; status == REC_OK && i < entries.count; i++)
+        members += rec_set_owns(&bare, entries.entries[i].name) ||
+                   strstr(entries.entries[i].name, REC_GUARD_INFIX);
+    *strangers = members != output->in_place;
+    free(start);
+    return status;
+}
+
+static rec_status claim_output(const rec_publication *dataset, rec_folders *folders,
+                               rec_output *output, rec_error *err)
+{
+    bool changes = !output->in_place;
     output->claimed = true;
+    /* A set that is right already gets no guard, which would trip those who are reading it. */
+    if (!changes && output->set.is_set)
+        REC_TRY(has_strangers(dataset, folders, output, &changes, err));
+    if (!changes)
+        return REC_OK;
     REC_TRY(rec_txn_claim_set(dataset->txn, &output->set, err));
     /* Splits that are single files must not be seen beside each other's old versions. */
     if (output->split && !output->set.is_set && dataset->count > 1 && !dataset->tfds_info)
@@ -350,9 +381,13 @@ rec_status rec_publish_claim(const rec_context *context, const rec_publication *
     if (!dataset->txn)
         return REC_OK;
     guard_parts(dataset);
-    for (size_t i = 0; i < dataset->count; i++)
+    rec_folders *folders = rec_folders_new(context->output);
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < dataset->count; i++)
         if (awaits_claim(&dataset->outputs[i]))
-            REC_TRY(claim_output(dataset, &dataset->outputs[i], err));
+            status = claim_output(dataset, folders, &dataset->outputs[i], err);
+    rec_folders_free(folders);
+    REC_TRY(status);
     bool is_new_version = dataset->tfds_info && dataset->origin == REC_SHARDS_NEW;
     return is_new_version ? claim_version(context, dataset, err) : REC_OK;
 }
@@ -379,12 +414,12 @@ static rec_status put_manifest(const rec_context *context, const rec_publication
     rec_error differs = {0};
     rec_manifest_format(&output->manifest, &text);
     rec_status status = rec_txn_name_manifest(dataset->txn, &output->set, &name, err);
-    if (status == REC_OK && output->unchanged &&
+    if (status == REC_OK && output->in_place &&
         compare_stored(context, dataset, name, rec_buf_view(&text), &differs) == REC_OK) {
         rec_txn_spare(dataset->txn, name);
     } else if (status == REC_OK) {
         /* Otherwise the claim has retired the old one. */
-        if (output->unchanged)
+        if (output->in_place)
             rec_txn_retire(dataset->txn, name);
         status = rec_txn_put(dataset->txn, name, rec_buf_view(&text), err);
     }
@@ -448,9 +483,8 @@ static rec_status put_labels(const rec_context *context, rec_view key, const rec
     char *name = rec_labels_file_name(key);
     rec_buf text = {0};
     rec_status status;
-    size_t before = files->count;
     rec_labels_format(labels, &text);
-    if (rec_names_add(files, rec_view_text(name)) < before)
+    if (!rec_names_insert(files, name))
         status = rec_fail(err, REC_BAD_DATA, "two keys would keep their classes in \"%s\"", name);
     else if (dataset->tfds_info)
         status = put(dataset, name, rec_buf_view(&text), err);
@@ -585,7 +619,7 @@ rec_status rec_publish_stage(const rec_context *context, const rec_publication *
 {
     for (size_t i = 0; dataset->txn && i < dataset->count; i++) {
         const rec_output *output = &dataset->outputs[i];
-        assert(output->claimed || output->unchanged);
+        assert(output->claimed);
         if (output->has_manifest)
             REC_TRY(put_manifest(context, dataset, output, err));
     }

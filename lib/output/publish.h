@@ -22,11 +22,13 @@ typedef struct {
     /* The rest is for copies. */
     const char *source; /* of a single file that keeps its name; or NULL */
     bool is_part;       /* of numbered parts, as its neighbours at the source show */
-    bool unchanged;     /* the destination has all of it, and its files were spared */
+    size_t in_place;    /* its count of files, if all are there already and were spared; else 0 */
     bool undecided;     /* that is not known yet, so it waits for a later rec_publish_claim */
     bool claimed;       /* set by the publisher */
 } rec_output;
 
+/* Appends an entry to its manifest. `name` is relative to the root. */
+void rec_output_add_shard(rec_output *output, const char *name, const rec_shard_entry *entry);
 void rec_outputs_free(rec_output *outputs, size_t count);
 
 /* How the shards relate to those that were read. */

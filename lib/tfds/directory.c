@@ -30,12 +30,6 @@ static bool is_named_like_data(const char *name, const char *dataset)
             (dataset && rec_starts_with(name, dataset) && name[strlen(dataset)] == '-'));
 }
 
-static void add_entry(rec_listing *listing, const rec_entry *entry)
-{
-    *REC_APPEND(listing->entries, listing->count) =
-        (rec_entry){rec_strdup(entry->name), entry->info};
-}
-
 static void sort_out(rec_tfds_directory *self, const rec_listing *all,
                      bool (*is_shard_name)(const char *name))
 {
@@ -53,12 +47,12 @@ static void sort_out(rec_tfds_directory *self, const rec_listing *all,
         const char *name = entry->name;
         bool is_file = entry->info.kind == REC_FILE && rec_path_is_inside(name);
         if (rec_find_bookkeeping(name) || strcmp(name, REC_TFDS_INFO) == 0 ||
-            rec_names_find(&shards, rec_view_text(name)) != REC_NAME_ABSENT)
+            rec_names_has(&shards, name))
             continue;
-        if (is_file && rec_names_find(&converted, rec_view_text(name)) != REC_NAME_ABSENT)
-            add_entry(&self->converted, entry);
+        if (is_file && rec_names_has(&converted, name))
+            rec_listing_add(&self->converted, rec_strdup(name), entry->info);
         else if (is_file && !(is_named_like_data(name, dataset) && is_shard_name(name)))
-            add_entry(&self->side_files, entry);
+            rec_listing_add(&self->side_files, rec_strdup(name), entry->info);
         else
             rec_strings_add(&self->strays, name);
     }

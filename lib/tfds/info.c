@@ -259,8 +259,7 @@ static const char *read_split(split_reader *reader, json_object *json, rec_tfds_
         const char *name = rec_buf_text(&reader->name);
         if (!rec_path_is_inside(name) || rec_find_bookkeeping(name))
             return "names a file outside the dataset";
-        size_t known = reader->files.count;
-        if (rec_names_add(&reader->files, rec_view_text(name)) != known)
+        if (!rec_names_insert(&reader->files, name))
             return "gives two shards one name";
         reader->name_bytes += reader->name.size;
         if (reader->name_bytes > MAX_NAME_BYTES)

@@ -1,27 +1,144 @@
 #include "tools/copy/layout.h"
 
 #include "base/alloc.h"
+#include "dataset/glob.h"
 #include "dataset/likeness.h"
 #include "output/destination.h"
 #include "store/path.h"
-#include "tools/copy/place.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
+
+/* A directory among the sources. */
+typedef struct {
+    char *root;
+    rec_listing files;
+} source_tree;
 
 typedef struct {
     const rec_context *context;
     const rec_copy_options *options;
     rec_copy_layout *layout;
+    const char *rename; /* the base name that the one source takes, or NULL */
+    source_tree *trees;
+    size_t tree_count;
 } planner;
 
 static void keep_tree(void *context, const char *root, const rec_listing *files)
 {
-    rec_copy_layout *layout = context;
-    rec_copy_tree *tree = REC_APPEND(layout->trees, layout->tree_count);
+    planner *plan = context;
+    source_tree *tree = REC_APPEND(plan->trees, plan->tree_count);
     tree->root = rec_strdup(root);
     for (size_t i = 0; i < files->count; i++)
-        *REC_APPEND(tree->files.entries, tree->files.count) =
-            (rec_entry){rec_strdup(files->entries[i].name), files->entries[i].info};
+        rec_listing_add(&tree->files, rec_strdup(files->entries[i].name), files->entries[i].info);
+}
+
+/* The same command always gets the same key, and so finds what it left unfinished. */
+static char *key_of_sources(const rec_copy_options *options)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < options->source_count; i++) {
+        char *printable = rec_path_printable(options->sources[i]);
+        char *trimmed = rec_path_trim_slashes(printable);
+        hash = rec_hash64(rec_view_text(trimmed), hash);
+        free(trimmed);
+        free(printable);
+    }
+    return rec_format("copy-%s", rec_hex64_text(hash).text);
+}
+
+static rec_status place_renamed(planner *plan, rec_error *err)
+{
+    rec_set_name set;
+    plan->rename = rec_path_base(plan->options->destination);
+    plan->layout->root = rec_path_directory(plan->options->destination);
+    REC_TRY(rec_set_name_parse(plan->rename, &set, err));
+    plan->layout->key = rec_strdup(set.stem);
+    rec_set_name_free(&set);
+    return REC_OK;
+}
+
+/* 0 if it is no local directory. */
+static mode_t directory_mode(const char *path)
+{
+    struct stat status;
+    if (rec_path_is_url(path) || stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return 0;
+    return status.st_mode & (S_IFDIR | S_ISVTX | ACCESSPERMS);
+}
+
+static void place_in_directory(const planner *plan)
+{
+    rec_copy_layout *layout = plan->layout;
+    const rec_dataset *only = layout->datasets.count == 1 ? layout->datasets.items : NULL;
+    char *directory = rec_path_trim_slashes(plan->options->destination);
+    if (plan->tree_count > 0 && rec_tfds_is_version(rec_path_base(directory))) {
+        layout->root = rec_path_directory(directory);
+        layout->key = rec_strdup(rec_path_base(directory));
+        layout->new_directory = rec_strdup(layout->key);
+        free(directory);
+        return;
+    }
+    layout->root = directory;
+    if (plan->tree_count == 1 && !layout->gathers)
+        layout->root_mode = directory_mode(plan->trees[0].root);
+    bool has_own_key =
+        only && !only->root && !only->partial && rec_path_is_inside(rec_path_base(only->set.stem));
+    layout->key = has_own_key ? rec_strdup(rec_path_base(only->set.stem)) : key_of_sources(plan->options);
+}
+
+static rec_status choose_root(planner *plan, rec_error *err)
+{
+    const rec_copy_layout *layout = plan->layout;
+    const char *destination = plan->options->destination;
+    const rec_dataset *first = layout->datasets.items;
+    bool is_directory;
+    REC_TRY(rec_names_a_directory(plan->context->output, destination, &is_directory, err));
+    bool one_dataset = layout->datasets.count == 1 && plan->tree_count == 0;
+    if (!is_directory && one_dataset &&
+        (rec_names_a_set(destination) || (!first->set.is_set && !layout->gathers)))
+        return place_renamed(plan, err);
+    if (!is_directory &&
+        (rec_names_a_set(destination) || rec_name_likeness(destination) == REC_LIKE_SHARD)) {
+        rec_error_set(err, REC_USAGE, "cannot copy several files to \"%s\"", destination);
+        return rec_hint(err, "end it with / for a directory; rec-shard merges datasets");
+    }
+    place_in_directory(plan);
+    return REC_OK;
+}
+
+/* Whether the one argument was a pattern, as opposed to a name with such characters in it. */
+static bool was_expanded(const rec_copy_layout *layout, const char *source)
+{
+    const rec_dataset *first = layout->datasets.items;
+    if (!rec_is_glob(source))
+        return false;
+    char *trimmed = rec_path_trim_slashes(source);
+    bool literal = first->root ? rec_ends_with(trimmed, first->root)
+                               : first->count > 0 && strcmp(first->files[0].path, source) == 0;
+    free(trimmed);
+    return !literal;
+}
+
+/* A destination below a source would take in its own copies on every further run. */
+static rec_status refuse_nesting(const planner *plan, rec_error *err)
+{
+    const char *destination = plan->options->destination;
+    if (plan->context->input != plan->context->output && rec_path_is_url(destination))
+        return REC_OK;
+    rec_status status = REC_OK;
+    char *inner = rec_resolve_path(destination);
+    for (size_t i = 0; status == REC_OK && i < plan->tree_count; i++) {
+        char *resolved = rec_resolve_path(plan->trees[i].root);
+        char *outer = rec_path_join(resolved, "");
+        if (strcmp(inner, resolved) == 0 || rec_starts_with(inner, outer))
+            status = rec_fail(err, REC_USAGE, "cannot copy \"%s\" into itself, as \"%s\"",
+                              plan->trees[i].root, destination);
+        free(outer);
+        free(resolved);
+    }
+    free(inner);
+    return status;
 }
 
 /* A directory need hold no dataset to be copied, and data of other formats goes along as it is. */
@@ -47,35 +164,38 @@ static rec_status judge_findings(const planner *plan, rec_error *err)
     return REC_OK;
 }
 
-static rec_copy_group *add_group(rec_copy_layout *layout, const rec_dataset *dataset)
-{
-    rec_copy_group *group = REC_APPEND(layout->groups, layout->group_count);
-    group->first = layout->count;
-    group->dataset = dataset;
-    return group;
-}
-
-/* Adds to the last group, unless the same file is going there already. Takes over `name`. */
-static rec_status add_item(planner *plan, rec_input from, char *name, rec_copy_check check,
-                           rec_error *err)
+/* Adds nothing if the same file is going there already. The item's name is copied. */
+static rec_status add_item(const planner *plan, rec_copy_item item, rec_error *err)
 {
     rec_copy_layout *layout = plan->layout;
-    size_t place = rec_names_add(&layout->names, rec_view_text(name));
-    if (place < layout->count) {
-        const char *other = layout->items[place].from.path;
-        bool clash = strcmp(other, from.path) != 0;
-        if (clash)
-            rec_error_set(err, REC_USAGE, "\"%s\" and \"%s\" would both be copied to \"%s\"", other,
-                          from.path, name);
-        free(name);
-        return clash ? rec_hint(err, "copy them to different directories") : REC_OK;
+    size_t place = rec_names_add(&layout->names, rec_view_text(item.name));
+    if (place == layout->count) {
+        item.name = rec_names_text(&layout->names, place);
+        item.check = plan->options->no_verify ? REC_CHECK_NOTHING : item.check;
+        *REC_APPEND(layout->items, layout->count) = item;
     }
-    size_t source = rec_names_add(&layout->sources, rec_view_text(from.path));
-    from.path = (char *)layout->sources.items[source].data;
-    *REC_APPEND(layout->items, layout->count) = (rec_copy_item){
-        .from = from, .name = name, .check = plan->options->no_verify ? REC_CHECK_NOTHING : check};
-    layout->groups[layout->group_count - 1].count++;
-    return REC_OK;
+    const char *first = layout->items[place].from.path;
+    if (strcmp(first, item.from.path) == 0)
+        return REC_OK;
+    rec_error_set(err, REC_USAGE, "\"%s\" and \"%s\" would both be copied to \"%s\"", first,
+                  item.from.path, item.name);
+    return rec_hint(err, "copy them to different directories");
+}
+
+/* Makes one output of the items from `first` on if they are a set, and else one of each. */
+static void add_outputs(const planner *plan, size_t first, const rec_set_name *set)
+{
+    rec_copy_layout *layout = plan->layout;
+    for (size_t i = first; i < layout->count; i++) {
+        rec_copy_item *item = &layout->items[i];
+        rec_set_name file = rec_set_name_of_file(item->name);
+        if (!set || i == first)
+            *REC_APPEND(layout->outputs, layout->output_count) = (rec_output){
+                .set = rec_set_name_copy(set ? set : &file),
+                .source = item->dataset && !set && !plan->rename ? item->from.path : NULL,
+                .is_part = item->dataset && item->dataset->is_part};
+        item->output = layout->output_count - 1;
+    }
 }
 
 static char *below_root(const planner *plan, const char *name)
@@ -87,7 +207,7 @@ static char *below_root(const planner *plan, const char *name)
 static char *landing_of(const planner *plan, const char *root)
 {
     const char *base = rec_path_base(root);
-    bool keeps_name = plan->layout->several && rec_path_is_inside(base);
+    bool keeps_name = plan->layout->gathers && rec_path_is_inside(base);
     return below_root(plan, keeps_name ? base : ".");
 }
 
@@ -115,7 +235,7 @@ static bool is_whole_set(const rec_dataset *dataset)
 static rec_status rename_set(const planner *plan, const rec_dataset *dataset, rec_set_name *set,
                              rec_error *err)
 {
-    REC_TRY(rec_set_name_parse(plan->layout->rename, set, err));
+    REC_TRY(rec_set_name_parse(plan->rename, set, err));
     const rec_set_name *from = &dataset->set;
     if (!is_whole_set(dataset) || dataset->count != from->count ||
         (set->count > 0 && set->count != from->count)) {
@@ -129,7 +249,7 @@ static rec_status rename_set(const planner *plan, const rec_dataset *dataset, re
         free(set->extension);
         set->extension = rec_strdup(from->extension);
     }
-    rec_compression named = rec_named_compression(plan->layout->rename);
+    rec_compression named = rec_named_compression(plan->rename);
     if (named == REC_PLAIN || named == rec_named_compression(dataset->name))
         return REC_OK;
     rec_error_set(err, REC_USAGE, "cannot copy \"%s\" to \"%s\": a copy keeps the compression",
@@ -158,170 +278,219 @@ static bool loses_voucher(const rec_dataset *dataset)
     return false;
 }
 
-/* A manifest is copied like any file where its names hold, and else made anew. */
-static rec_status add_manifest(planner *plan, const rec_dataset *dataset, rec_error *err)
+/* For the items from `first` on. A manifest is copied like any file where its names hold. */
+static rec_status add_manifest(const planner *plan, const rec_dataset *dataset, size_t first,
+                               rec_error *err)
 {
     rec_copy_layout *layout = plan->layout;
-    rec_copy_group *group = &layout->groups[layout->group_count - 1];
-    if (plan->options->no_manifest || dataset->partial || group->count == 0)
+    if (plan->options->no_manifest || dataset->partial || first == layout->count)
         return REC_OK;
-    if (!dataset->manifest_path || plan->layout->rename) {
-        group->makes_manifest =
-            plan->options->manifest || dataset->manifest || loses_voucher(dataset);
+    size_t output = layout->output_count - 1;
+    if (!dataset->manifest_path || plan->rename) {
+        bool wanted = plan->options->manifest || dataset->manifest || loses_voucher(dataset);
+        for (size_t i = first; i < layout->count; i++)
+            layout->items[i].needs_entry = wanted && layout->items[first].output == output;
         return REC_OK;
     }
     char *beside = rec_path_join(REC_BOOKKEEPING, rec_path_base(dataset->manifest_path));
     char *name =
         dataset->root ? name_of(plan, dataset, dataset->manifest_path) : below_root(plan, beside);
-    free(beside);
-    rec_input manifest = {.path = dataset->manifest_path, .tfds_records = REC_UNKNOWN};
-    rec_status status = rec_store_stat(plan->context->input, manifest.path, &manifest.info, err);
-    size_t place = layout->count;
+    rec_copy_item item = {.from = {.path = dataset->manifest_path, .tfds_records = REC_UNKNOWN},
+                          .dataset = dataset,
+                          .name = name,
+                          .output = output,
+                          .is_manifest = true};
+    rec_status status = rec_store_stat(plan->context->input, item.from.path, &item.from.info, err);
     if (status == REC_OK)
-        status = add_item(plan, manifest, rec_strdup(name), REC_CHECK_NOTHING, err);
-    if (layout->count > place)
-        layout->items[place].is_manifest = true;
+        status = add_item(plan, item, err);
+    free(name);
+    free(beside);
+    return status;
+}
+
+/* `set` is where a whole set lands; it is zeroed for anything else. */
+static rec_status add_shard(const planner *plan, const rec_dataset *dataset, size_t index,
+                            const rec_set_name *set, rec_error *err)
+{
+    const rec_input *file = &dataset->files[index];
+    char *name = !plan->rename ? name_of(plan, dataset, file->path)
+                 : set->is_set ? rec_shard_path(set, index, set->count)
+                               : rec_strdup(plan->rename);
+    rec_copy_item item = {*file, dataset, name, .check = rec_copy_check_for(dataset, file, name)};
+    rec_status status;
+    if (rec_path_is_inside(name) && (plan->rename || strcmp(file->path, "-") != 0)) {
+        status = add_item(plan, item, err);
+    } else {
+        rec_error_set(err, REC_USAGE, "\"%s\" has no name that it could keep", dataset->name);
+        status = rec_hint(err, "give the copy's whole name as the destination");
+    }
     free(name);
     return status;
 }
 
-static rec_status add_dataset(planner *plan, const rec_dataset *dataset, rec_error *err)
+static rec_status add_dataset(const planner *plan, const rec_dataset *dataset, rec_error *err)
 {
-    if (dataset->count == 0)
-        return REC_OK;
-    const char *new_name = plan->layout->rename;
+    const char *new_name = plan->rename;
     if (new_name && rec_copy_check_for(dataset, dataset->files, "") == REC_CHECK_RECORDS)
         REC_TRY(rec_check_output_name(new_name, rec_named_compression(new_name), err));
-    rec_copy_group *group = add_group(plan->layout, dataset);
-    if (new_name && rec_names_a_set(new_name)) {
-        REC_TRY(rename_set(plan, dataset, &group->set, err));
-    } else if (is_whole_set(dataset) && !new_name) {
-        group->set = dataset->set;
-        group->set.stem = name_of(plan, dataset, dataset->set.stem);
-        group->set.extension = rec_strdup(dataset->set.extension);
-    }
-    for (size_t i = 0; i < dataset->count; i++) {
-        const rec_input *file = &dataset->files[i];
-        char *name = !new_name           ? name_of(plan, dataset, file->path)
-                     : group->set.is_set ? rec_shard_path(&group->set, i, group->set.count)
-                                         : rec_strdup(new_name);
-        if (!rec_path_is_inside(name) || (!new_name && strcmp(file->path, "-") == 0)) {
-            free(name);
-            rec_error_set(err, REC_USAGE, "\"%s\" has no name that it could keep", dataset->name);
-            return rec_hint(err, "give the copy's whole name as the destination");
-        }
-        REC_TRY(add_item(plan, *file, name, rec_copy_check_for(dataset, file, name), err));
-    }
-    /* A set that was named twice is one group's. */
-    if (group->count < dataset->count)
-        rec_set_name_free(&group->set);
-    return add_manifest(plan, dataset, err);
+    size_t first = plan->layout->count;
+    rec_set_name set = {0};
+    rec_status status = REC_OK;
+    if (new_name && rec_names_a_set(new_name))
+        status = rename_set(plan, dataset, &set, err);
+    else if (is_whole_set(dataset) && !new_name)
+        set = (rec_set_name){name_of(plan, dataset, dataset->set.stem),
+                             rec_strdup(dataset->set.extension), true, dataset->set.count};
+    for (size_t i = 0; status == REC_OK && i < dataset->count; i++)
+        status = add_shard(plan, dataset, i, &set, err);
+    /* An earlier argument may have named some of its shards. */
+    bool is_whole = set.is_set && plan->layout->count - first == dataset->count;
+    add_outputs(plan, first, is_whole ? &set : NULL);
+    rec_set_name_free(&set);
+    return status == REC_OK ? add_manifest(plan, dataset, first, err) : status;
 }
 
-static rec_status add_other_file(planner *plan, const rec_copy_tree *tree, const rec_entry *entry,
+static rec_status add_other_file(const planner *plan, const char *root, const rec_entry *entry,
                                  rec_error *err)
 {
-    rec_input file = {.path = rec_path_join(tree->root, entry->name),
-                      .info = entry->info,
-                      .tfds_records = REC_UNKNOWN};
-    char *landing = landing_of(plan, tree->root);
+    rec_copy_layout *layout = plan->layout;
+    char *path = rec_path_join(root, entry->name), *landing = landing_of(plan, root);
     char *name = rec_path_join(landing, entry->name);
-    size_t place = rec_names_find(&plan->layout->names, rec_view_text(name));
+    rec_input file = {.path = path, .info = entry->info, .tfds_records = REC_UNKNOWN};
+    size_t first = layout->count;
     rec_status status = REC_OK;
     if (!rec_path_is_inside(entry->name)) {
         status = rec_fail(err, REC_UNSUPPORTED,
                           "cannot copy \"%s\": its name has an empty, \".\" or \"..\" part, and "
                           "could lead outside the destination",
-                          file.path);
+                          path);
     } else if (entry->info.kind == REC_FILE) {
-        if (place == REC_NAME_ABSENT)
-            add_group(plan->layout, NULL);
-        status = add_item(plan, file, rec_strdup(name), REC_CHECK_NOTHING, err);
-    } else if (place == REC_NAME_ABSENT) {
+        status = add_item(plan, (rec_copy_item){.from = file, .name = name}, err);
+    } else if (!rec_names_has(&layout->names, name)) {
         rec_log(plan->context->observer, REC_LOG_WARNING,
-                "left out \"%s\": it is a pipe, a device or a dangling link", file.path);
-        plan->layout->warnings++;
+                "left out \"%s\": it is a pipe, a device or a dangling link", path);
+        layout->warnings++;
     }
+    add_outputs(plan, first, NULL);
+    if (layout->count > first)
+        rec_strings_take(&layout->other_paths, path);
+    else
+        free(path);
     free(name);
     free(landing);
-    free(file.path);
     return status;
 }
 
-static rec_status add_everything(planner *plan, rec_error *err)
+static rec_status add_everything(const planner *plan, rec_error *err)
 {
-    rec_copy_layout *layout = plan->layout;
+    const rec_copy_layout *layout = plan->layout;
     for (size_t i = 0; i < layout->datasets.count; i++)
-        REC_TRY(add_dataset(plan, &layout->datasets.items[i], err));
-    for (size_t i = 0; i < layout->tree_count; i++)
-        for (size_t j = 0; j < layout->trees[i].files.count; j++)
-            REC_TRY(
-                add_other_file(plan, &layout->trees[i], &layout->trees[i].files.entries[j], err));
+        if (layout->datasets.items[i].count > 0)
+            REC_TRY(add_dataset(plan, &layout->datasets.items[i], err));
+    for (size_t i = 0; i < plan->tree_count; i++)
+        for (size_t j = 0; j < plan->trees[i].files.count; j++)
+            REC_TRY(add_other_file(plan, plan->trees[i].root, &plan->trees[i].files.entries[j], err));
     if (layout->count == 0)
         return rec_fail(err, REC_NOT_FOUND, "there is no file to copy in \"%s\"",
                         plan->options->sources[0]);
     return REC_OK;
 }
 
-rec_status rec_copy_layout_make(const rec_context *context, const rec_copy_options *options,
-                                rec_copy_layout *layout, rec_error *err)
+static rec_status make(planner *plan, rec_error *err)
 {
-    planner plan = {context, options, layout};
+    const rec_context *context = plan->context;
+    const rec_copy_options *options = plan->options;
+    rec_copy_layout *layout = plan->layout;
     rec_find_options finding = {.threads = context->jobs,
                                 .allow_empty = context->allow_empty,
                                 .keep_parts_apart = true,
                                 .searched = keep_tree,
-                                .context = layout};
-    *layout = (rec_copy_layout){0};
+                                .context = plan};
     REC_TRY(rec_datasets_find(context->input, options->sources, options->source_count, &finding,
                               &layout->datasets, err));
     if (layout->datasets.count == 0)
         return rec_fail(err, REC_NOT_FOUND, "there is nothing to copy but bookkeeping");
-    if (layout->tree_count > 0 && strcmp(options->destination, "-") == 0)
+    if (plan->tree_count > 0 && strcmp(options->destination, "-") == 0)
         return rec_fail(err, REC_USAGE, "cannot copy the directory \"%s\" to standard output",
-                        layout->trees[0].root);
-    if (layout->tree_count > 0 && !options->recursive) {
-        rec_error_set(err, REC_USAGE, "\"%s\" is a directory", layout->trees[0].root);
+                        plan->trees[0].root);
+    if (plan->tree_count > 0 && !options->recursive) {
+        rec_error_set(err, REC_USAGE, "\"%s\" is a directory", plan->trees[0].root);
         return rec_hint(err, "pass -r to copy all that is below it");
     }
-    REC_TRY(judge_findings(&plan, err));
+    REC_TRY(judge_findings(plan, err));
     if (strcmp(options->destination, "-") == 0)
         return REC_OK;
-    REC_TRY(rec_copy_place(context, options, layout, err));
-    return add_everything(&plan, err);
+    layout->gathers = options->source_count > 1 || was_expanded(layout, options->sources[0]);
+    REC_TRY(refuse_nesting(plan, err));
+    REC_TRY(choose_root(plan, err));
+    return add_everything(plan, err);
 }
 
-rec_set_name rec_copy_landing_name(const rec_copy_layout *layout, const rec_copy_group *group)
+rec_status rec_copy_layout_make(const rec_context *context, const rec_copy_options *options,
+                                rec_copy_layout *layout, rec_error *err)
 {
-    return group->set.is_set ? group->set : rec_set_name_of_file(layout->items[group->first].name);
+    planner plan = {.context = context, .options = options, .layout = layout};
+    *layout = (rec_copy_layout){0};
+    rec_status status = make(&plan, err);
+    for (size_t i = 0; i < plan.tree_count; i++) {
+        free(plan.trees[i].root);
+        rec_listing_free(&plan.trees[i].files);
+    }
+    free(plan.trees);
+    return status;
 }
 
-uint64_t rec_copy_bytes_in_state(const rec_copy_layout *layout, rec_target_state state)
+/* Goes up from a file and from its copy in step, and names the highest directory first. */
+static void set_directory_modes(const rec_copy_layout *layout, const char *from, const char *name,
+                                rec_names *seen, rec_txn *txn)
 {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < layout->count; i++)
-        if (layout->items[i].state == state && layout->items[i].from.info.kind == REC_FILE)
-            bytes += layout->items[i].from.info.size;
-    return bytes;
+    if (!strchr(name, '/'))
+        return;
+    char *source = rec_path_directory(from), *copy = rec_path_directory(name);
+    bool holds_all = layout->gathers && layout->new_directory && !strchr(copy, '/');
+    if (!holds_all && rec_names_insert(seen, copy)) {
+        set_directory_modes(layout, source, copy, seen, txn);
+        mode_t mode = directory_mode(source);
+        if (mode != 0)
+            rec_txn_set_mode(txn, copy, mode);
+    }
+    free(copy);
+    free(source);
+}
+
+/* A manifest that is made anew is as private as its shards. */
+static void set_manifest_modes(const rec_set_name *set, mode_t shard_mode, rec_txn *txn)
+{
+    char *names[] = {rec_manifest_path(set->stem), rec_second_manifest_path(set)};
+    for (size_t i = 0; i < REC_COUNT(names); i++) {
+        rec_txn_set_mode(txn, names[i], shard_mode & DEFFILEMODE);
+        free(names[i]);
+    }
+}
+
+void rec_copy_set_modes(const rec_copy_layout *layout, rec_txn *txn)
+{
+    if (rec_path_is_url(layout->root))
+        return;
+    rec_names seen = {0};
+    for (const rec_copy_item *item = layout->items; item < layout->items + layout->count; item++) {
+        rec_txn_set_mode(txn, item->name, item->from.info.mode);
+        set_directory_modes(layout, item->from.path, item->name, &seen, txn);
+    }
+    for (const rec_copy_item *item = layout->items; item < layout->items + layout->count; item++)
+        if (item->dataset && (item == layout->items || item[-1].output != item->output))
+            set_manifest_modes(&layout->outputs[item->output].set, item->from.info.mode, txn);
+    rec_names_free(&seen);
 }
 
 void rec_copy_layout_free(rec_copy_layout *layout)
 {
-    for (size_t i = 0; i < layout->count; i++)
-        free(layout->items[i].name);
-    for (size_t i = 0; i < layout->group_count; i++)
-        rec_set_name_free(&layout->groups[i].set);
-    for (size_t i = 0; i < layout->tree_count; i++) {
-        free(layout->trees[i].root);
-        rec_listing_free(&layout->trees[i].files);
-    }
-    free(layout->trees);
-    free(layout->groups);
+    rec_outputs_free(layout->outputs, layout->output_count);
     free(layout->items);
     free(layout->new_directory);
     free(layout->key);
     free(layout->root);
     rec_names_free(&layout->names);
-    rec_names_free(&layout->sources);
+    rec_strings_free(&layout->other_paths);
     rec_datasets_free(&layout->datasets);
 }

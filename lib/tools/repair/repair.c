@@ -216,9 +216,7 @@ static rec_status publish(repairer *self, rec_error *err)
     for (size_t i = 0; i < shape->group_count; i++) {
         const rec_repair_group *group = &shape->groups[i];
         for (size_t j = group->first, end = j + group->count; j < end; j++) {
-            rec_shard_entry *entry = REC_APPEND(output->manifest.shards, output->manifest.count);
-            *entry = self->report->shards[j].entry;
-            entry->name = rec_strdup(rec_path_base(shape->names.items[j]));
+            rec_output_add_shard(output, shape->names.items[j], &self->report->shards[j].entry);
             output->has_manifest = wants_manifest(self, group, &shape->plans[j]);
             output += !group->set.is_set || j + 1 == end;
         }
