@@ -14,6 +14,11 @@ static void on_signal(int signal_number)
     rec_cancel_request();
 }
 
+static void only_wake(int signal_number)
+{
+    (void)signal_number;
+}
+
 void cli_catch_signals(void)
 {
     static const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
@@ -22,6 +27,7 @@ void cli_catch_signals(void)
         if (sigaction(stopping[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(stopping[i], &action, NULL);
     }
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = only_wake}, NULL);
     /* As errors, these two leave time to discard what was staged. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

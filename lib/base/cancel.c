@@ -4,12 +4,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 #define CLEANUP_MS 10000
 #define LOOK_EVERY_MS 50
 
 static atomic_bool requested;
+static _Atomic pthread_t writer; /* the thread that is in rec_write_fd, or 0 */
 static _Thread_local const rec_cancel_scope *current_scope;
 static _Thread_local unsigned cleanup_depth;
 static _Thread_local uint64_t cleanup_deadline_ms;
@@ -17,6 +20,9 @@ static _Thread_local uint64_t cleanup_deadline_ms;
 void rec_cancel_request(void)
 {
     requested = true;
+    pthread_t blocked = writer;
+    if (blocked)
+        pthread_kill(blocked, SIGURG);
 }
 
 bool rec_cancelled(void)
@@ -83,6 +89,14 @@ rec_status rec_wait_fd(int fd, short events, rec_error *err)
         if (ready < 0 && errno != EINTR)
             return rec_fail_errno(err, errno, "could not wait for a stream");
     }
+}
+
+ssize_t rec_write_fd(int fd, rec_view bytes)
+{
+    writer = pthread_self();
+    ssize_t done = write(fd, bytes.data, bytes.size);
+    writer = 0;
+    return done;
 }
 
 void rec_cond_wait_ms(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t wait_ms)

@@ -2,10 +2,12 @@
 #ifndef REC_BASE_CANCEL_H
 #define REC_BASE_CANCEL_H
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/types.h>
 
 /* Safe in a signal handler. */
 void rec_cancel_request(void);
@@ -30,6 +32,8 @@ bool rec_cleaning_up(void);
 REC_MUST rec_status rec_sleep_ms(uint64_t delay_ms, rec_error *err);
 /* Waits until poll() reports `events` on `fd`. */
 REC_MUST rec_status rec_wait_fd(int fd, short events, rec_error *err);
+/* write(), which a cancellation interrupts even on a worker, if the command catches SIGURG. */
+ssize_t rec_write_fd(int fd, rec_view bytes);
 /* pthread_cond_wait for at most `wait_ms`. */
 void rec_cond_wait_ms(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t wait_ms);
 /* A monotonic clock. */

@@ -122,7 +122,7 @@ rec_status rec_through_write(int fd, const char *name, rec_view bytes, rec_error
 {
     while (bytes.size > 0) {
         REC_TRY(rec_wait_fd(fd, POLLOUT, err));
-        ssize_t done = write(fd, bytes.data, bytes.size);
+        ssize_t done = rec_write_fd(fd, bytes);
         if (done >= 0)
             bytes = rec_view_of(bytes.data + done, bytes.size - (size_t)done);
         else if (errno != EINTR && errno != EAGAIN)
