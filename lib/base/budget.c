@@ -15,6 +15,7 @@
 struct rec_account {
     size_t loans;
     unsigned open, waiting; /* how many threads */
+    bool ahead;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -75,13 +76,14 @@ static rec_status require_room(size_t bytes, const char *what, rec_error *err)
 
 static bool is_running(const rec_account *account)
 {
-    return account->loans > 0 && account->open > 0 && account->waiting == 0;
+    return account->loans > 0 && account->open > 0 && account->waiting == 0 && !account->ahead;
 }
 
 static void change_account(rec_account *account, size_t loans, int open, int waiting)
 {
     running -= is_running(account);
-    *account = (rec_account){loans, account->open + open, account->waiting + waiting};
+    *account =
+        (rec_account){loans, account->open + open, account->waiting + waiting, account->ahead};
     running += is_running(account);
 }
 
@@ -100,6 +102,17 @@ void rec_account_close(void)
     pthread_cond_broadcast(&returned);
     pthread_mutex_unlock(&mutex);
     current = NULL;
+}
+
+void rec_account_set_ahead(rec_account *account, bool ahead)
+{
+    pthread_mutex_lock(&mutex);
+    running -= is_running(account);
+    account->ahead = ahead;
+    running += is_running(account);
+    if (account->waiting > 0)
+        pthread_cond_broadcast(&returned);
+    pthread_mutex_unlock(&mutex);
 }
 
 static void set_bytes(rec_charge *charge, size_t *total, size_t bytes)
@@ -132,13 +145,20 @@ rec_status rec_charge_table(rec_charge *charge, size_t bytes, const char *what, 
     return status;
 }
 
+static bool must_wait(const rec_account *account, const rec_charge *charge, size_t bytes)
+{
+    size_t wanted = buffers + tables + windows + records + (bytes - charge->bytes);
+    if (account->ahead)
+        return wanted + REC_MAX(bytes, largest_window) > capacity;
+    return running > 0 && wanted > capacity;
+}
+
 static rec_status lend(rec_charge *charge, size_t *total, size_t bytes, rec_error *err)
 {
     rec_account *account = charge->account ? charge->account : current ? current : &main_account;
     rec_status status = REC_OK;
     change_account(account, account->loans, 0, 1);
-    while (status == REC_OK && bytes > charge->bytes && running > 0 &&
-           buffers + tables + windows + records + (bytes - charge->bytes) > capacity) {
+    while (status == REC_OK && bytes > charge->bytes && must_wait(account, charge, bytes)) {
         rec_cond_wait_ms(&returned, &mutex, LOOK_EVERY_MS);
         status = rec_cancel_check(err);
     }

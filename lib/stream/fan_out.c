@@ -10,7 +10,7 @@
 
 typedef struct {
     rec_buf copy;
-    rec_chunk chunk;
+    rec_fan_chunk chunk;
     rec_error failure;
 } slot_state;
 
@@ -48,7 +48,7 @@ static rec_status fill(void *context, size_t index, bool *end, rec_error *err)
         rec_buf_add(&slot->copy, batch.bytes.data, batch.bytes.size);
         batch.bytes = rec_buf_view(&slot->copy);
     }
-    slot->chunk = (rec_chunk){.batch = batch, .slot = index};
+    slot->chunk = (rec_fan_chunk){.batch = batch, .slot = index};
     return REC_OK;
 }
 
@@ -91,7 +91,7 @@ static rec_status run_pipeline(fan *f, rec_error *err)
 static rec_status run_alone(fan *f, rec_error *err)
 {
     f->slots[0].chunk =
-        (rec_chunk){.batch = rec_batch_take(&f->rest, REC_UNKNOWN, CHUNK_BYTES), .alone = true};
+        (rec_fan_chunk){.batch = rec_batch_take(&f->rest, REC_UNKNOWN, CHUNK_BYTES), .alone = true};
     REC_TRY(work(f, 0, 0, err));
     return gather(f, &f->slots[0], err);
 }

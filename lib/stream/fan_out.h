@@ -10,15 +10,15 @@ typedef struct {
     size_t slot; /* below rec_fan_out_slots(threads): where to leave a result for `gather` */
     unsigned worker;
     bool alone; /* so large that no other chunk is in memory, and all before it are gathered */
-} rec_chunk;
+} rec_fan_chunk;
 
 typedef struct {
     /* As rec_reader_next, but with no fragments. One call at a time. */
     rec_status (*next)(void *context, rec_batch *batch, rec_error *err);
     /* Many calls at once; each worker gets its chunks in order. */
-    rec_status (*work)(void *context, const rec_chunk *chunk, rec_error *err);
+    rec_status (*work)(void *context, const rec_fan_chunk *chunk, rec_error *err);
     /* In order, on the calling thread, even for the chunk on which `work` failed. Optional. */
-    rec_status (*gather)(void *context, const rec_chunk *chunk, rec_error *err);
+    rec_status (*gather)(void *context, const rec_fan_chunk *chunk, rec_error *err);
     void *context;
     unsigned threads;
     size_t memory_bytes; /* for the copies of chunks */

@@ -1,4 +1,3 @@
-#include "base/cancel.h"
 #include "output/shard/sharder.h"
 
 rec_feed_request rec_sharder_request(size_t piece, rec_read_purpose purpose,
@@ -9,28 +8,6 @@ rec_feed_request rec_sharder_request(size_t piece, rec_read_purpose purpose,
                               .threads = worker.threads,
                               .memory_bytes = worker.memory_bytes,
                               .count_progress = true};
-}
-
-rec_status rec_sharder_read_piece(const rec_sharder *sharder, const rec_feed_request *request,
-                                  rec_feed_batch_fn *visit, void *context, rec_error *err)
-{
-    rec_feed *feed = sharder->feed;
-    rec_feed_cursor *cursor = NULL;
-    REC_TRY(feed->ops->open(feed, request, &cursor, err));
-    rec_status status = REC_OK;
-    for (uint64_t record = 0; status == REC_OK;) {
-        rec_feed_batch batch = {0};
-        status = rec_cancel_check(err);
-        if (status == REC_OK)
-            status = feed->ops->next(cursor, &batch, err);
-        if (status != REC_OK || batch.end)
-            break;
-        batch.batch.record = record;
-        record += batch.batch.count;
-        status = visit(context, request->piece, &batch, err);
-    }
-    feed->ops->close(cursor);
-    return status;
 }
 
 rec_status rec_sharder_each_run(const rec_sharder *sharder, size_t piece,

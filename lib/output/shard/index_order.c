@@ -51,8 +51,7 @@ static rec_status index_run(void *context, size_t split, const rec_batch *run, r
     return REC_OK;
 }
 
-static rec_status index_batch(void *context, size_t piece, const rec_feed_batch *batch,
-                              rec_error *err)
+static rec_status index_batch(void *context, size_t piece, rec_feed_batch *batch, rec_error *err)
 {
     indexing *self = context;
     rec_sharder *sharder = self->sharder;
@@ -74,7 +73,7 @@ static rec_status measure(rec_sharder *sharder, size_t first, size_t end, rec_ta
     for (self.piece = first; status == REC_OK && self.piece < end; self.piece++) {
         rec_feed_request request =
             rec_sharder_request(self.piece, REC_READ_MEASURE, sharder->worker);
-        status = rec_sharder_read_piece(sharder, &request, index_batch, &self, err);
+        status = rec_feed_read(sharder->feed, &request, index_batch, &self, err);
     }
     rec_rows_save(&self.rows, result, "frames");
     rec_buf_free(&self.rows);

@@ -80,8 +80,7 @@ static rec_status count_run(void *context, size_t split, const rec_batch *run, r
     return REC_OK;
 }
 
-static rec_status count_batch(void *context, size_t piece, const rec_feed_batch *batch,
-                              rec_error *err)
+static rec_status count_batch(void *context, size_t piece, rec_feed_batch *batch, rec_error *err)
 {
     counting *self = context;
     if (batch->has_mark && batch->batch.record > 0 && batch->mark.offset >= self->next_offset)
@@ -106,7 +105,7 @@ static rec_status measure(rec_sharder *sharder, size_t first, size_t end, rec_ta
                      : 1;
         note_point(&self, piece, (rec_mark){0}, 0);
         rec_feed_request request = rec_sharder_request(piece, sharder->purpose, sharder->worker);
-        status = rec_sharder_read_piece(sharder, &request, count_batch, &self, err);
+        status = rec_feed_read(sharder->feed, &request, count_batch, &self, err);
     }
     rec_rows_save(&self.rows, result, "points");
     rec_buf_free(&self.rows);

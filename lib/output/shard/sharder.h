@@ -13,6 +13,7 @@
 
 #include "base/split.h"
 #include "output/shard/layout.h"
+#include "stream/walk.h"
 
 /* A place in one split's output order: the records, and their framed bytes, that come before. */
 typedef struct {
@@ -118,14 +119,6 @@ REC_MUST rec_status rec_sharder_each_run(const rec_sharder *sharder, size_t piec
                                          void *context, rec_error *err);
 rec_feed_request rec_sharder_request(size_t piece, rec_read_purpose purpose,
                                      rec_worker_share worker);
-
-typedef rec_status rec_feed_batch_fn(void *context, size_t piece, const rec_feed_batch *batch,
-                                     rec_error *err);
-
-/* Reads a whole piece. Each batch's `record` is the index in the piece of its first record. */
-REC_MUST rec_status rec_sharder_read_piece(const rec_sharder *sharder,
-                                           const rec_feed_request *request,
-                                           rec_feed_batch_fn *visit, void *context, rec_error *err);
 
 /* Rows of numbers, in a unit's result. */
 void rec_rows_add(rec_buf *rows, uint64_t value);

@@ -313,8 +313,7 @@ static rec_status spill_run(void *context, size_t split, const rec_batch *run, r
     return REC_OK;
 }
 
-static rec_status spill_batch(void *context, size_t piece, const rec_feed_batch *batch,
-                              rec_error *err)
+static rec_status spill_batch(void *context, size_t piece, rec_feed_batch *batch, rec_error *err)
 {
     return rec_sharder_each_run(((spiller *)context)->sharder, piece, batch, spill_run, context,
                                 err);
@@ -336,7 +335,7 @@ rec_status rec_spill(rec_sharder *sharder, size_t first, size_t end, rec_tally *
     rec_status status = REC_OK;
     for (self.piece = first; status == REC_OK && self.piece < end; self.piece++) {
         rec_feed_request request = rec_sharder_request(self.piece, REC_READ_WRITE, worker);
-        status = rec_sharder_read_piece(sharder, &request, spill_batch, &self, err);
+        status = rec_feed_read(sharder->feed, &request, spill_batch, &self, err);
     }
     if (status == REC_OK)
         status = flush(&self, err);

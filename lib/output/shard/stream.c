@@ -98,8 +98,7 @@ static rec_status add_run(void *context, size_t split, const rec_batch *run, rec
     return REC_OK;
 }
 
-static rec_status add_batch(void *context, size_t piece, const rec_feed_batch *batch,
-                            rec_error *err)
+static rec_status add_batch(void *context, size_t piece, rec_feed_batch *batch, rec_error *err)
 {
     return rec_sharder_each_run(((streaming *)context)->sharder, piece, batch, add_run, context,
                                 err);
@@ -132,7 +131,7 @@ static rec_status stream_all(streaming *self, rec_error *err)
     rec_progress_phase(sharder->context->observer, "write", sharder->stored_bytes);
     for (size_t piece = 0; piece < sharder->feed->piece_count; piece++) {
         rec_feed_request request = rec_sharder_request(piece, REC_READ_WRITE, sharder->worker);
-        REC_TRY(rec_sharder_read_piece(sharder, &request, add_batch, self, err));
+        REC_TRY(rec_feed_read(sharder->feed, &request, add_batch, self, err));
     }
     REC_TRY(rec_sharder_check_count(sharder, err));
     for (size_t split = 0; split < sharder->layout.count; split++)

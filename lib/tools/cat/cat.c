@@ -105,7 +105,7 @@ static rec_status add_example(const cat_run *run, const rec_batch *record, cat_s
     return blame(run, record, err);
 }
 
-static rec_status fill_page(void *context, const rec_chunk *chunk, rec_error *err)
+static rec_status fill_page(void *context, const rec_fan_chunk *chunk, rec_error *err)
 {
     cat_run *run = context;
     cat_slot *slot = &run->slots[chunk->slot];
@@ -121,7 +121,7 @@ static rec_status fill_page(void *context, const rec_chunk *chunk, rec_error *er
     return err->status;
 }
 
-static rec_status print_page(void *context, const rec_chunk *chunk, rec_error *err)
+static rec_status print_page(void *context, const rec_fan_chunk *chunk, rec_error *err)
 {
     cat_run *run = context;
     cat_slot *slot = &run->slots[chunk->slot];

@@ -73,7 +73,7 @@ static rec_status examine(const file_run *file, worker_state *worker, rec_view p
                          run->worker_bytes / 2 / run->worker_threads, err);
 }
 
-static rec_status examine_chunk(void *context, const rec_chunk *chunk, rec_error *err)
+static rec_status examine_chunk(void *context, const rec_fan_chunk *chunk, rec_error *err)
 {
     const file_run *file = context;
     const rec_batch *batch = &chunk->batch;
@@ -109,7 +109,7 @@ static rec_status read_records(file_run *file, rec_error *err)
                                    file,       run->worker_threads, run->worker_bytes / 16};
         return rec_fan_out(&steps, err);
     }
-    rec_chunk chunk = {0};
+    rec_fan_chunk chunk = {0};
     do {
         REC_TRY(next_batch(file, &chunk.batch, err));
         REC_TRY(examine_chunk(file, &chunk, err));

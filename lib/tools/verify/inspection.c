@@ -65,7 +65,7 @@ bool rec_inspection_failed(rec_inspection *inspection)
 }
 
 /* Files come and go with their own threads, so worker numbers are lent for one call at a time. */
-static rec_status inspect(void *context, const rec_chunk *chunk, rec_error *err)
+static rec_status inspect(void *context, const rec_fan_chunk *chunk, rec_error *err)
 {
     file_run *run = context;
     rec_inspection *self = run->inspection;
@@ -100,7 +100,7 @@ static rec_status next_batch(void *context, rec_batch *batch, rec_error *err)
     return REC_OK;
 }
 
-static rec_status pass_on(void *context, const rec_chunk *chunk, rec_error *err)
+static rec_status pass_on(void *context, const rec_fan_chunk *chunk, rec_error *err)
 {
     file_run *run = context;
     (void)err;
