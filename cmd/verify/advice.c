@@ -1,9 +1,9 @@
 #include "verify/advice.h"
 
 #include "base/alloc.h"
+#include "base/torn.h"
 #include "common/output.h"
 #include "store/path.h"
-#include "store/torn.h"
 #include "tools/verify/tf_trouble.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 #include "read/scan.h"
 
+#include "base/torn.h"
 #include "container/tfrecord/framer.h"
 #include "container/tfrecord/sniff.h"
 #include "read/explain.h"
-#include "store/torn.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "store/stdout.h"
 
 #include "base/cancel.h"
+#include "base/torn.h"
 #include "store/through.h"
-#include "store/torn.h"
 
 #include <poll.h>
 #include <unistd.h>

@@ -6,7 +6,7 @@
 
 typedef enum {
     REC_TEAR_NOTHING,
-    REC_TEAR_RECORDS, /* with REC_TORN_RECORD of store/torn.h */
+    REC_TEAR_RECORDS, /* with REC_TORN_RECORD of base/torn.h */
     REC_TEAR_LINES,   /* with REC_TORN_LINE */
 } rec_tear;
 

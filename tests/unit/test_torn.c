@@ -1,4 +1,4 @@
-#include "store/torn.h"
+#include "base/torn.h"
 #include "unit.h"
 
 /* Reads `stream` through the filter, `step` bytes at a time, and expects the first `kept`. */

@@ -1,7 +1,7 @@
 #include "base/alloc.h"
 #include "base/cancel.h"
+#include "base/torn.h"
 #include "store/posix/posix.h"
-#include "store/torn.h"
 
 #include <errno.h>
 #include <fcntl.h>

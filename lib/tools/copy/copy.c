@@ -2,10 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/parallel.h"
+#include "base/torn.h"
 #include "job/job.h"
 #include "store/path.h"
 #include "store/stdout.h"
-#include "store/torn.h"
 #include "tools/copy/target.h"
 #include "json/json.h"
 
@@ -88,8 +88,8 @@ static void share_memory(copier *self)
         files += !item->is_manifest;
         largest = REC_MAX(largest, size);
         small_bytes += !self->to.has_directories && size < self->to.min_sink_bytes ? size + 1 : 0;
-        has_window |= item->check != REC_CHECK_NOTHING &&
-                      rec_named_compression(item->from.path) == REC_ZSTD;
+        has_window |=
+            item->check != REC_CHECK_NOTHING && rec_named_compression(item->from.path) == REC_ZSTD;
     }
     /* A zstd window is known only while reading, so most of the memory is left free for it. */
     size_t left = self->memory_bytes = rec_budget_left() / (has_window ? 3 : 1);
@@ -127,9 +127,9 @@ static rec_estimate estimate(const copier *self)
     unsigned requests_per_file = rec_txn_requests_per_file(self->dataset.txn);
     size_t per_worker = CHECK_BYTES + (self->from.streams ? self->source_bytes : CHECK_BYTES) +
                         (self->to.streams ? self->sink_bytes : CHECK_BYTES);
-    rec_estimate sum = {.memory_bytes = REC_MIN(self->workers * per_worker + self->hold_bytes,
-                                                self->memory_bytes),
-                        .approximate = self->from.streams + self->to.streams > 0};
+    rec_estimate sum = {
+        .memory_bytes = REC_MIN(self->workers * per_worker + self->hold_bytes, self->memory_bytes),
+        .approximate = self->from.streams + self->to.streams > 0};
     for (size_t i = 0; i < self->layout.count; i++) {
         const rec_copy_item *item = &self->layout.items[i];
         sum.approximate |= self->outcomes[i].state == TARGET_SAME;
@@ -141,8 +141,8 @@ static rec_estimate estimate(const copier *self)
         else if (item->check != REC_CHECK_NOTHING || self->options->no_verify)
             sum.records = REC_UNKNOWN;
         uint64_t parts = item->from.info.size / TYPICAL_PART_BYTES + 1;
-        sum.requests += (self->from.streams ? parts : 0) +
-                        (self->to.streams ? parts + requests_per_file : 0);
+        sum.requests +=
+            (self->from.streams ? parts : 0) + (self->to.streams ? parts + requests_per_file : 0);
     }
     sum.bytes = bytes_in_state(self, TARGET_FREE);
     if (self->total_bytes == REC_UNKNOWN)
@@ -273,8 +273,8 @@ static rec_status stream_file(const copier *self, const rec_copy_item *item,
                                     .want_sums = self->options->manifest,
                                     .count_progress = true};
     REC_TRY(rec_txn_create(self->dataset.txn, item->name,
-                           file->info.kind == REC_FILE ? file->info.size : 0,
-                           self->sink_bytes, staged, err));
+                           file->info.kind == REC_FILE ? file->info.size : 0, self->sink_bytes,
+                           staged, err));
     REC_TRY(rec_transfer(self->context, file, &options, rec_staged_sink(*staged), result, err));
     result->entry.crc32c = rec_staged_crc32c(*staged);
     /* The reader vouches for the bytes as it saw them, and these are the ones that were written. */
@@ -323,9 +323,8 @@ static rec_status prepare_copy(void *context, rec_phase_size *size, rec_error *e
 {
     const copier *self = context;
     (void)err;
-    *size = (rec_phase_size){.units = self->layout.count,
-                             .workers = self->workers,
-                             .total_bytes = self->total_bytes};
+    *size = (rec_phase_size){
+        .units = self->layout.count, .workers = self->workers, .total_bytes = self->total_bytes};
     return REC_OK;
 }
 
@@ -362,7 +361,8 @@ static rec_status absorb_copy(void *context, size_t unit, json_object *json, rec
     free(own->result.entry.name);
     own->result.entry.name = NULL;
     if (!valid)
-        return rec_fail(err, REC_BAD_DATA, "the job's note on \"%s\" is damaged", self->layout.items[unit].name);
+        return rec_fail(err, REC_BAD_DATA, "the job's note on \"%s\" is damaged",
+                        self->layout.items[unit].name);
     own->action = (rec_copy_action)action;
     own->result.checked = rec_json_bool(json, "checked") && own->action != REC_COPY_ON_SERVER;
     if (own->action == REC_COPY_SKIPPED)

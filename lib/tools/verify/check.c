@@ -2,10 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/names.h"
+#include "base/torn.h"
 #include "read/listed.h"
 #include "store/directory.h"
 #include "store/path.h"
-#include "store/torn.h"
 #include "tools/verify/ranges.h"
 #include "tools/verify/tf_trouble.h"
 

@@ -1,9 +1,9 @@
 /* Stacks the sources that lead from a stored input to its rows, and loads the files they name. */
+#include "base/torn.h"
 #include "codec/codec.h"
 #include "ingest/archive/members.h"
 #include "ingest/transcode.h"
 #include "store/path.h"
-#include "store/torn.h"
 #include "tools/write/source_feed.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
  * A tool that fails while it writes to standard output ends the stream with a mark, so that no
  * reader takes the part for the whole, and ours can say what happened.
  */
-#ifndef REC_STORE_TORN_H
-#define REC_STORE_TORN_H
+#ifndef REC_BASE_TORN_H
+#define REC_BASE_TORN_H
 
 #include "base/stream.h"
 

@@ -1,4 +1,4 @@
-#include "store/torn.h"
+#include "base/torn.h"
 
 #include "base/alloc.h"
 
