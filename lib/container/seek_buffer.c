@@ -45,7 +45,7 @@ static rec_status advance(rec_seek_buffer *buffer, uint64_t offset, rec_error *e
 {
     uint64_t end = slice_end(buffer);
     uint64_t from = offset;
-    size_t reach = buffer->reopen ? NEAR_BYTES : REC_SEEK_BUFFER_REACH;
+    size_t reach = buffer->file ? NEAR_BYTES : REC_SEEK_BUFFER_REACH;
     if (buffer->keep_from < offset && end <= buffer->keep_from + reach)
         from = REC_MAX(buffer->keep_from, first_kept(buffer));
     hold(buffer, REC_MIN(from, end), end);
@@ -61,15 +61,15 @@ static rec_status advance(rec_seek_buffer *buffer, uint64_t offset, rec_error *e
 static rec_status wind_to(rec_seek_buffer *buffer, uint64_t offset, rec_error *err)
 {
     bool kept = buffer->source && offset >= first_kept(buffer);
-    if (kept && (!buffer->reopen || offset <= slice_end(buffer) + NEAR_BYTES))
+    if (kept && (!buffer->file || offset <= slice_end(buffer) + NEAR_BYTES))
         return REC_OK;
-    if (!buffer->reopen)
+    if (!buffer->file)
         return rec_fail(err, REC_IO, "cannot go back in a stream");
     rec_source_free(buffer->source);
     buffer->source = NULL;
     buffer->held.size = buffer->slice.size = 0;
     buffer->slice_at = offset;
-    return buffer->reopen(buffer->context, offset, &buffer->source, err);
+    return buffer->file->open(buffer->file, offset, buffer->aside, &buffer->source, err);
 }
 
 /*
@@ -115,12 +115,12 @@ rec_status rec_seek_buffer_view(rec_seek_buffer *buffer, uint64_t offset, size_t
 
 bool rec_seek_buffer_reaches(const rec_seek_buffer *buffer, uint64_t end)
 {
-    return buffer->reopen || end - buffer->keep_from <= REC_SEEK_BUFFER_REACH;
+    return buffer->file || end - buffer->keep_from <= REC_SEEK_BUFFER_REACH;
 }
 
 bool rec_seek_buffer_has(const rec_seek_buffer *buffer, uint64_t offset)
 {
-    return buffer->reopen || offset >= first_kept(buffer);
+    return buffer->file || offset >= first_kept(buffer);
 }
 
 rec_status rec_seek_buffer_crc(rec_seek_buffer *buffer, uint64_t from, uint64_t to, uint32_t *crc,

@@ -8,22 +8,19 @@
 
 #include "base/alloc.h"
 #include "base/budget.h"
-#include "base/stream.h"
+#include "container/container.h"
 
 /* How much lies between `keep_from` and the furthest byte that a stream can show. */
 #define REC_SEEK_BUFFER_REACH (4 * REC_MIB)
 
-typedef rec_status rec_reopen_fn(void *context, uint64_t offset, rec_source **source,
-                                 rec_error *err);
-
-/* Zero it, then set the first group. */
+/* Start it with rec_seek_buffer_of. Only the first group is for its owner. */
 typedef struct {
-    rec_source *source;    /* owned; NULL has it opened on first use */
-    rec_reopen_fn *reopen; /* NULL for a stream */
-    void *context;
+    rec_file *file;     /* NULL for a stream */
+    bool aside;         /* how it opens the file */
     uint64_t size;      /* REC_UNKNOWN until a stream's end is met */
     uint64_t keep_from; /* bytes from here on are kept while in reach; REC_UNKNOWN for none */
 
+    rec_source *source;
     rec_view slice; /* the source's latest bytes */
     uint64_t slice_at;
     rec_buf held; /* unless empty, it reaches the slice and may overlap it */
@@ -31,6 +28,16 @@ typedef struct {
     rec_charge charge;      /* for `held`, while it has room for a large view */
     uint64_t release_after; /* a view from here on gives that room back */
 } rec_seek_buffer;
+
+/* Takes over `source`, which is at offset 0. It may be NULL unless the file is a stream or NULL. */
+static inline rec_seek_buffer rec_seek_buffer_of(rec_file *file, rec_source *source)
+{
+    uint64_t size = file ? file->size : REC_UNKNOWN;
+    return (rec_seek_buffer){.file = size != REC_UNKNOWN ? file : NULL,
+                             .size = size,
+                             .keep_from = REC_UNKNOWN,
+                             .source = source};
+}
 
 /* A copy of more than this is charged to the budget as a record, and so may have to wait. */
 #define REC_LARGE_COPY_BYTES (512 * REC_KIB)

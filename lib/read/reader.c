@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "container/tfrecord/sniff.h"
-#include "read/listed.h"
+#include "read/scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,8 +12,6 @@ struct rec_reader {
     rec_scan *scan;
     const rec_input *file;
     rec_reader_options options;
-    rec_compression compression;
-    rec_tally tally;
     bool can_restart;
 };
 
@@ -32,11 +30,7 @@ rec_status rec_reader_open_source(const rec_context *context, const rec_input *f
     *reader = NULL;
     REC_TRY(rec_scan_open(context, file, &scan_options, stored, &scan, err));
     *reader = rec_alloc(1, sizeof **reader);
-    **reader = (rec_reader){.context = context,
-                            .scan = scan,
-                            .file = file,
-                            .options = *options,
-                            .compression = rec_scan_get_result(scan)->compression};
+    **reader = (rec_reader){.context = context, .scan = scan, .file = file, .options = *options};
     return REC_OK;
 }
 
@@ -55,7 +49,7 @@ static rec_status fail_unstable(rec_reader *reader, const rec_finding *first, re
         REC_TRY(rec_scan_next(reader->scan, &event, err));
         if (event.finding && event.finding->id != REC_FINDING_UNSTABLE_READ)
             return rec_fail_finding(err, event.finding);
-    } while ((event.finding || event.batch.bytes.size > 0) &&
+    } while (!event.batch.end &&
              rec_scan_get_result(reader->scan)->offset < unstable.offset + unstable.length);
     return rec_fail_finding(err, &unstable);
 }
@@ -97,10 +91,8 @@ rec_status rec_reader_next(rec_reader *reader, rec_batch *batch, rec_error *err)
     if (event.batch.fragment && reader->options.whole_up_to > 0)
         return fail_too_large(reader, &event.batch, err);
 
-    reader->tally = rec_scan_get_result(reader->scan)->tally;
     *batch = event.batch;
-    reader->can_restart =
-        rec_input_stores_frames(reader->file, reader->compression) && batch->fragment_at == 0;
+    reader->can_restart = event.can_restart;
     if (!batch->end || reader->options.offset > 0)
         return REC_OK;
     return require_as_listed(reader, err);
@@ -130,12 +122,12 @@ rec_status rec_reader_can_start_at(const rec_context *context, const rec_input *
 
 rec_compression rec_reader_compression(const rec_reader *reader)
 {
-    return reader->compression;
+    return rec_scan_get_result(reader->scan)->compression;
 }
 
 const rec_tally *rec_reader_tally(const rec_reader *reader)
 {
-    return &reader->tally;
+    return &rec_scan_get_result(reader->scan)->tally;
 }
 
 void rec_reader_free(rec_reader *reader)

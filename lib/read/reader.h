@@ -37,7 +37,7 @@ bool rec_reader_can_restart(const rec_reader *reader);
 REC_MUST rec_status rec_reader_can_start_at(const rec_context *context, const rec_input *file,
                                             uint64_t offset, bool *can, rec_error *err);
 rec_compression rec_reader_compression(const rec_reader *reader);
-/* Of the records yielded so far. */
+/* Of the records yielded so far; valid until the next call. */
 const rec_tally *rec_reader_tally(const rec_reader *reader);
 void rec_reader_free(rec_reader *reader);
 

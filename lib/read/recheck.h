@@ -5,20 +5,10 @@
 #ifndef REC_READ_RECHECK_H
 #define REC_READ_RECHECK_H
 
-#include "read/stored_reader.h"
+#include "dataset/dataset.h"
+#include "job/context.h"
 
 typedef struct rec_recheck rec_recheck;
-
-/* Stored bytes under suspicion. */
-typedef struct {
-    uint64_t offset, length;
-    /* What the first read gave from `offset` on; the bytes too, unless they are empty. */
-    uint64_t seen_bytes;
-    uint32_t seen_crc;
-    rec_view seen;
-    bool was_direct;
-    bool test_cpu; /* no second opinion on its CRC was taken yet */
-} rec_suspect;
 
 typedef enum {
     REC_VERDICT_STORED, /* the medium holds what was read */
@@ -51,13 +41,20 @@ typedef struct {
 
 /* Both must outlive it. */
 rec_recheck *rec_recheck_new(const rec_context *context, const rec_input *file);
+/* `was_direct` says that the first read bypassed the cache. */
 REC_MUST rec_status rec_recheck_judge(rec_recheck *recheck, const rec_suspect *suspect,
-                                      rec_verdict *verdict, rec_error *err);
+                                      bool was_direct, rec_verdict *verdict, rec_error *err);
 void rec_recheck_free(rec_recheck *recheck);
 
 static inline bool rec_verdict_blames_machine(const rec_verdict *verdict)
 {
     return verdict->kind >= REC_VERDICT_CACHE;
 }
+
+/* Ends a finding about stored damage with how sure it is that the machine is innocent. */
+void rec_explain_stored(const rec_verdict *verdict, rec_finding *finding);
+/* A whole finding that blames the machine, with no record's place. Its offsets are stored ones. */
+void rec_explain_machine(const char *file, bool compressed, const rec_verdict *verdict,
+                         rec_finding *finding);
 
 #endif

@@ -1,130 +1,96 @@
+/*
+ * A container knows that bytes are wrong, but not who made them so. The scan finds that out.
+ *
+ * Say that record 7, at bytes 700 to 800, fails its checksum. The container gives a finding, and
+ * names those bytes as suspects. The scan then asks three things, in this order:
+ *
+ *   1. Did the disk refuse a sector there? The container got zeros in its place, so the finding is
+ *      reworded as `unreadable`.
+ *   2. Does a second read, past the page cache, give other bytes? Then the machine is at fault. The
+ *      finding becomes `unstable-read`, and the container restarts at record 7, reading past the
+ *      cache. So the caller gets the true record 7 next, or else its true damage. At byte 800 the
+ *      container restarts once more, through the cache, whose other bad pages should be found too.
+ *   3. Otherwise the file is damaged, and the finding says so. The next event is record 8.
+ *
+ * Two things always hold. Events come in the file's order, and each intact record comes once,
+ * because a restart goes back only to a finding's own place. And a place is read again at most
+ * MAX_REREADS times in a row, so the scan ends however the machine behaves.
+ */
 #include "read/scan.h"
 
+#include "base/alloc.h"
 #include "base/torn.h"
-#include "container/tfrecord/framer.h"
-#include "container/tfrecord/sniff.h"
-#include "read/explain.h"
+#include "container/tfrecord/damage.h"
+#include "read/recheck.h"
 
+#include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
-/* How often the same place is read again before the machine is given up on. */
 #define MAX_REREADS 4
 
 struct rec_scan {
+    const rec_context *context;
+    const rec_input *input;
+    const rec_container *container;
     rec_scan_options options;
-    rec_stored_reader medium;
-    rec_members members;
-    rec_framer *framer;
+    rec_stored_options stored;
+    rec_file *file;
+    rec_container_reader *reader;
     rec_recheck *recheck; /* made at the first damage */
     rec_scan_result result;
-    bool seekable;
-
-    size_t faults_reported;
-    rec_batch waiting;          /* read on the way to a fault that lies before it */
+    uint64_t reached;           /* the offset of the latest batch */
     uint64_t holes_reported_to; /* a stored offset */
-    rec_verdict stream_verdict; /* on the compressed bytes that were read so far */
+    rec_verdict verdict;        /* in a compressed file, on all that was read so far */
 
-    /* After wrong bytes: a plain file is read from the medium up to here. */
-    uint64_t reread_until;
-    uint64_t reread_at;
+    /* After wrong bytes: the stretch that is read from the medium, and how often it was. */
+    uint64_t reread_at, reread_until;
     unsigned rereads;
+    bool distrust_cpu;
 
     rec_finding finding;
 };
 
-static const char *path_of(const rec_scan *scan)
-{
-    return scan->medium.file->path;
-}
-
 static bool is_compressed(const rec_scan *scan)
 {
-    return scan->result.compression != REC_PLAIN;
+    return scan->reader->compression != REC_PLAIN;
 }
 
-static uint64_t range_end(const rec_scan *scan)
+static bool stores_frames(const rec_scan *scan)
 {
-    return scan->options.range_end > 0 ? scan->options.range_end : REC_UNKNOWN;
-}
-
-/* Consumes `stored`, which is NULL for a plain file that is not read from its start. */
-static void start_framer(rec_scan *scan, rec_source *stored)
-{
-    rec_framer_options options = {.source = stored,
-                                  .context = &scan->medium,
-                                  .size = scan->medium.file->info.size,
-                                  .whole_bytes = scan->options.whole_bytes,
-                                  .first_damage_only = scan->options.first_damage_only,
-                                  .never_join = scan->options.never_join};
-    if (is_compressed(scan)) {
-        scan->members.compression = scan->result.compression;
-        if (scan->seekable && !scan->options.first_damage_only)
-            scan->members.medium = &scan->medium;
-        options.source = rec_members_decode(&scan->members, &stored);
-    } else if (scan->seekable) {
-        options.reopen = rec_stored_reader_open;
-    }
-    scan->framer = rec_framer_new(&options);
-}
-
-static rec_status open_at_start(rec_scan *scan, rec_source **supplied, rec_error *err)
-{
-    rec_source *stored = NULL;
-    rec_view head;
-    if (supplied)
-        stored = rec_stored_reader_wrap(&scan->medium, supplied);
-    else
-        REC_TRY(rec_stored_reader_open(&scan->medium, 0, &stored, err));
-    rec_status status = rec_source_peek(stored, REC_SNIFF_BYTES, &head, err);
-    if (status != REC_OK) {
-        rec_source_free(stored);
-        return status;
-    }
-    scan->result.compression = rec_sniff_compression(head);
-    if (is_compressed(scan))
-        rec_stored_reader_log_reads(&scan->medium, head);
-    start_framer(scan, stored);
-    return REC_OK;
-}
-
-static rec_status start(rec_scan *scan, rec_source **supplied, rec_error *err)
-{
-    const rec_scan_options *options = &scan->options;
-    if (options->offset == 0)
-        REC_TRY(open_at_start(scan, supplied, err));
-    else
-        start_framer(scan, NULL);
-    rec_framer_stop_at(scan->framer, range_end(scan));
-    if (options->offset > 0 && options->guess)
-        REC_TRY(rec_framer_guess(scan->framer, options->offset, err));
-    else if (options->offset > 0)
-        rec_framer_seek(scan->framer, options->offset, options->record);
-    scan->result.start = rec_framer_offset(scan->framer);
-    return REC_OK;
+    return rec_stores_frames(scan->container, scan->reader->compression);
 }
 
 rec_status rec_scan_open(const rec_context *context, const rec_input *file,
                          const rec_scan_options *options, rec_source **stored, rec_scan **scan,
                          rec_error *err)
 {
+    assert(options->range_end == 0 || rec_input_stores_frames(file, REC_PLAIN));
+    uint64_t end = options->range_end > 0 ? options->range_end : REC_UNKNOWN;
     rec_scan *self = rec_alloc(1, sizeof *self);
+    self->context = context;
+    self->input = file;
+    self->container = rec_container_or_default(file->container);
     self->options = *options;
-    self->seekable = !stored && file->info.kind == REC_FILE;
-    self->medium = (rec_stored_reader){
-        .context = context,
-        .file = file,
+    self->options.range_end = end;
+    self->stored = (rec_stored_options){
         .memory_bytes = options->memory_bytes,
         .direct = options->direct,
-        .skip_unreadable = self->seekable && !options->first_damage_only,
+        .skip_unreadable = !stored && !options->first_damage_only,
         .count_progress = options->count_progress,
         .want_crc32c = options->want_crc32c || file->expected,
         .want_crc64 = options->want_crc64,
-        .window_end = range_end(self),
-        .sums = {.from = options->offset, .at = options->offset},
+        .window_start = options->offset,
+        .window_end = end,
     };
-    self->result.sums_are_true = true;
-    self->members.tf_stops_at = REC_UNKNOWN;
-    rec_status status = start(self, stored, err);
+    self->file = rec_stored_reader_new(context, file, &self->stored, stored);
+    rec_container_options reading = {.from = {options->record, options->offset},
+                                     .whole_bytes = options->whole_bytes,
+                                     .never_join = options->never_join,
+                                     .first_damage_only = options->first_damage_only,
+                                     .guess_until = options->guess ? end : 0};
+    rec_status status = self->container->open(self->file, &reading, &self->reader, err);
+    self->result = (rec_scan_result){.start = self->reader->next.offset, .sums_are_true = true};
     if (status != REC_OK)
         rec_scan_free(self);
     *scan = status == REC_OK ? self : NULL;
@@ -135,302 +101,261 @@ void rec_scan_free(rec_scan *scan)
 {
     if (!scan)
         return;
-    rec_framer_free(scan->framer);
+    scan->container->close(scan->reader);
     rec_recheck_free(scan->recheck);
-    rec_members_free(&scan->members);
-    rec_stored_reader_free(&scan->medium);
+    rec_stored_reader_free(scan->file);
     free(scan);
 }
 
 const rec_scan_result *rec_scan_get_result(rec_scan *scan)
 {
     rec_scan_result *result = &scan->result;
-    result->tally = *rec_framer_tally(scan->framer);
-    result->offset = rec_framer_offset(scan->framer);
-    result->record = rec_framer_record(scan->framer);
-    result->sums = scan->medium.sums;
-    result->sums_are_true = result->sums_are_true && scan->medium.hole_count == 0;
-    result->tf_stops_at = scan->members.tf_stops_at;
+    result->compression = scan->reader->compression;
+    result->tally = scan->reader->tally;
+    result->offset = scan->reader->next.offset;
+    result->record = scan->reader->next.index;
+    result->sums = rec_stored_reader_sums(scan->file);
+    result->sums_are_true &= !rec_stored_reader_find_hole(scan->file, 0, REC_UNKNOWN);
+    result->tf_stops_at = is_compressed(scan) ? scan->reader->tf_stops_at : REC_UNKNOWN;
     return result;
 }
 
-void rec_scan_move(rec_scan *scan, uint64_t offset, uint64_t record, uint64_t end)
+static rec_status restart(rec_scan *scan, rec_record_place place, rec_error *err)
 {
-    if (offset != rec_framer_offset(scan->framer) || record != rec_framer_record(scan->framer))
-        rec_framer_seek(scan->framer, offset, record);
+    return scan->container->restart(scan->reader, place, scan->distrust_cpu, err);
+}
+
+rec_status rec_scan_move(rec_scan *scan, rec_record_place from, uint64_t end, rec_error *err)
+{
+    rec_record_place next = scan->reader->next;
     scan->options.range_end = end;
-    scan->medium.window_end = 0;
-    rec_framer_stop_at(scan->framer, end);
+    scan->stored.window_end = 0;
+    return from.offset == next.offset && from.index == next.index ? REC_OK
+                                                                  : restart(scan, from, err);
 }
 
 rec_status rec_scan_finish_sums(rec_scan *scan, rec_error *err)
 {
-    rec_stored_reader *medium = &scan->medium;
-    uint64_t end = REC_MIN(medium->window_end, medium->file->info.size);
-    if (!scan->seekable || medium->sums.at >= end)
+    rec_file *file = scan->file;
+    uint64_t at = rec_stored_reader_sums(file).at;
+    uint64_t end = REC_MIN(scan->stored.window_end, file->size);
+    if (file->size == REC_UNKNOWN || at >= end)
         return REC_OK;
     rec_source *rest = NULL;
     rec_view bytes = rec_view_of("", 1);
-    rec_status status = rec_stored_reader_open(medium, medium->sums.at, &rest, err);
-    while (status == REC_OK && bytes.size > 0 && medium->sums.at < end)
+    rec_status status = file->open(file, at, false, &rest, err);
+    for (; status == REC_OK && bytes.size > 0 && at < end; at += bytes.size)
         status = rec_source_next(rest, &bytes, err);
     rec_source_free(rest);
     return status;
 }
 
-static rec_status judge(rec_scan *scan, rec_suspect suspect, rec_verdict *verdict, rec_error *err)
+/* In a compressed file each event's suspects add to the earlier ones, and so does the verdict. */
+static rec_status judge(rec_scan *scan, const rec_scan_event *event, rec_verdict *verdict,
+                        rec_error *err)
 {
     if (!scan->recheck)
-        scan->recheck = rec_recheck_new(scan->medium.context, scan->medium.file);
-    suspect.was_direct = scan->medium.direct;
-    return rec_recheck_judge(scan->recheck, &suspect, verdict, err);
-}
-
-static rec_status judge_plain(rec_scan *scan, const rec_damage *damage, rec_verdict *verdict,
-                              rec_error *err)
-{
-    bool has_bytes = damage->head.size >= damage->seen_bytes;
-    bool known_constant = damage->cause == REC_CAUSE_CONSTANT_CRC && damage->record > 0;
-    /* Where nothing after the header was believed, the rest has no bearing on the finding. */
-    bool header_decides = damage->cause == REC_CAUSE_CUT || damage->foreign;
-    rec_suspect suspect = {
-        .offset = damage->offset,
-        .length = REC_MAX(header_decides ? damage->head.size : damage->length, damage->seen_bytes),
-        .seen_bytes = damage->seen_bytes,
-        .seen_crc = damage->seen_crc,
-        .seen = has_bytes ? damage->head : rec_view_of("", 0),
-        .test_cpu = !has_bytes && !known_constant && scan->rereads == 0,
-    };
-    return judge(scan, suspect, verdict, err);
-}
-
-/* A wrong stored byte spoils what is decoded any time later, so all that was read is suspect. */
-static rec_status judge_compressed(rec_scan *scan, rec_verdict *verdict, rec_error *err)
-{
-    rec_stored_reader *medium = &scan->medium;
-    *verdict = scan->stream_verdict;
-    for (size_t i = 0; i < medium->read_count; i++) {
-        const rec_sums *read = &medium->reads[i];
-        rec_suspect suspect = {.offset = read->from,
-                               .length = read->at - read->from,
-                               .seen_bytes = read->at - read->from,
-                               .seen_crc = read->crc32c};
-        REC_TRY(judge(scan, suspect, verdict, err));
+        scan->recheck = rec_recheck_new(scan->context, scan->input);
+    if (!is_compressed(scan))
+        scan->verdict = (rec_verdict){0};
+    for (size_t i = 0; i < event->suspect_count; i++) {
+        rec_suspect suspect = event->suspects[i];
+        suspect.test_cpu &= scan->rereads == 0;
+        REC_TRY(rec_recheck_judge(scan->recheck, &suspect, scan->stored.direct, verdict, err));
         if (rec_verdict_blames_machine(verdict))
-            break;
-        if (scan->stream_verdict.difference.bytes == 0)
-            scan->stream_verdict = *verdict;
-        *verdict = scan->stream_verdict;
+            return REC_OK;
+        if (scan->verdict.difference.bytes == 0)
+            scan->verdict = *verdict;
     }
-    rec_stored_reader_clear_reads(medium);
+    *verdict = scan->verdict;
     return REC_OK;
 }
 
-/* Decodes from the start again, and passes over what was yielded before `offset`. */
-static rec_status replay(rec_scan *scan, uint64_t offset, uint64_t record, rec_error *err)
+/* Makes the scan's own finding the event's, at the place that the container gave. */
+static void replace_finding(rec_scan *scan, rec_scan_event *event)
 {
-    rec_framer *old = scan->framer;
-    rec_members_free(&scan->members);
-    scan->medium.log_reads = false;
-    rec_stored_reader_clear_reads(&scan->medium);
-    REC_TRY(open_at_start(scan, NULL, err));
-    if (offset > 0 && !is_compressed(scan))
-        rec_framer_seek(scan->framer, offset, record);
-    rec_framer_free(old);
-    rec_framer_stop_at(scan->framer, offset);
-    rec_batch batch;
-    const rec_damage *damage;
-    do {
-        REC_TRY(rec_framer_next(scan->framer, &batch, &damage, err));
-    } while (batch.bytes.size > 0 || damage);
-    return REC_OK;
+    scan->finding.record = event->finding->record;
+    scan->finding.offset = event->finding->offset;
+    scan->finding.length = event->finding->length;
+    scan->finding.records = event->finding->records;
+    event->finding = &scan->finding;
 }
 
-/* Reports wrong bytes, and arranges for the true ones to be read in their place. */
-static rec_status reread(rec_scan *scan, const rec_damage *damage, const rec_verdict *verdict,
-                         rec_scan_event *event, rec_error *err)
+static void blame_machine(rec_scan *scan, const rec_verdict *verdict, rec_scan_event *event)
 {
-    rec_explain_machine(path_of(scan), is_compressed(scan), damage, verdict, &scan->finding);
-    *event = (rec_scan_event){.finding = &scan->finding};
-    scan->waiting = (rec_batch){0};
+    rec_explain_machine(scan->input->path, is_compressed(scan), verdict, &scan->finding);
+    scan->finding.tf_offset =
+        event->damage ? rec_damage_tf_offset(event->damage) : event->finding->tf_offset;
+    replace_finding(scan, event);
+    *event = (rec_scan_event){.finding = event->finding};
     scan->result.sums_are_true = false;
-    scan->rereads = scan->rereads > 0 && scan->reread_at == damage->offset ? scan->rereads + 1 : 1;
-    if (scan->rereads > MAX_REREADS)
-        return rec_fail_finding(err, &scan->finding);
-    scan->reread_at = damage->offset;
-    scan->medium.direct = verdict->bypassed;
-    scan->seekable = true;
-    /* A wrong first read can also have hidden, or faked, a codec's magic. */
-    if (is_compressed(scan) || damage->offset == 0 || !rec_framer_can_seek(scan->framer)) {
-        uint64_t length = REC_MAX(damage->length, 1);
-        REC_TRY(replay(scan, damage->offset, damage->record, err));
-        scan->reread_until = is_compressed(scan) ? REC_UNKNOWN : scan->reread_at + length;
-    } else {
-        scan->reread_until = damage->offset + damage->length;
-        rec_framer_seek(scan->framer, damage->offset, damage->record);
-    }
-    rec_framer_stop_at(scan->framer, REC_MIN(scan->reread_until, range_end(scan)));
-    rec_framer_distrust_cpu(scan->framer, verdict->kind == REC_VERDICT_CPU);
+}
+
+/* Arranges for the true bytes to be read in the place of those that the scan's finding names. */
+static rec_status start_reread(rec_scan *scan, const rec_verdict *verdict, rec_error *err)
+{
+    const rec_finding *finding = &scan->finding;
+    bool again = scan->rereads > 0 && scan->reread_at == finding->offset;
+    scan->rereads = again ? scan->rereads + 1 : 1;
+    /* True bytes can end before records that wrong ones gave, and those must not come twice. */
+    if (scan->rereads > MAX_REREADS || finding->offset < scan->reached)
+        return rec_fail_finding(err, finding);
+    scan->reread_at = finding->offset;
+    scan->stored.direct = verdict->bypassed;
+    scan->distrust_cpu = verdict->kind == REC_VERDICT_CPU;
+    /* Only a file can be read twice, though its first bytes may have been supplied as a stream. */
+    assert(scan->input->info.kind == REC_FILE);
+    scan->file->size = scan->input->info.size;
+    REC_TRY(restart(scan, (rec_record_place){finding->record, finding->offset}, err));
+    scan->reread_until =
+        is_compressed(scan) ? REC_UNKNOWN : finding->offset + REC_MAX(finding->length, 1);
     return REC_OK;
 }
 
-/* Back to the cache once past the wrong bytes, so that its other bad pages are found too. */
-static void end_reread(rec_scan *scan)
+static void explain_hole(rec_scan *scan, const rec_range *hole)
 {
-    uint64_t offset = rec_framer_offset(scan->framer);
-    if (scan->rereads == 0 || offset < scan->reread_until)
-        return;
-    scan->rereads = 0;
-    rec_framer_stop_at(scan->framer, range_end(scan));
-    scan->medium.direct = scan->options.direct;
-    rec_framer_seek(scan->framer, offset, rec_framer_record(scan->framer));
+    rec_finding *finding = &scan->finding;
+    rec_finding_init(finding, REC_FINDING_UNREADABLE, scan->input->path,
+                     "the medium could not deliver the %" PRIu64 " bytes from byte %" PRIu64,
+                     hole->length, hole->offset);
+    finding->offset = finding->byte = hole->offset;
+    finding->length = finding->missing_bytes = hole->length;
+    rec_finding_hint(finding, "the disk may be failing (see dmesg and smartctl): fetch the file "
+                              "again onto another; rec-repair can salvage the other records");
+    scan->holes_reported_to = hole->offset + hole->length;
 }
 
-/* The first fault of the compressed stream that is not yet reported, if it lies before `end`. */
-static const rec_stream_fault *pending_fault(const rec_scan *scan, uint64_t end)
-{
-    if (scan->faults_reported >= scan->members.fault_count)
-        return NULL;
-    const rec_stream_fault *fault = &scan->members.faults[scan->faults_reported];
-    return fault->decoded_offset <= end ? fault : NULL;
-}
-
-static bool loses_data(const rec_stream_fault *fault)
-{
-    return fault->kind == REC_DECODE_TRUNCATED || fault->kind == REC_DECODE_DAMAGED;
-}
-
-/* Blames a bad sector, if there is one behind `damage`. */
-static bool blame_hole(rec_scan *scan, const rec_damage *damage)
-{
-    const rec_range *hole =
-        is_compressed(scan)
-            ? rec_stored_reader_find_hole(&scan->medium, 0, scan->members.stored_offset + 1)
-            : rec_stored_reader_find_hole(&scan->medium, damage->offset, damage->length);
-    if (!hole)
-        return false;
-    rec_explain_hole(path_of(scan), hole, damage, &scan->finding);
-    scan->holes_reported_to = REC_MAX(hole->offset + hole->length,
-                                      is_compressed(scan) ? 0 : damage->offset + damage->length);
-    return true;
-}
-
-/* `fault` is the fault of the compressed stream that goes with the damage, or NULL. */
-static rec_status report(rec_scan *scan, const rec_damage *damage, const rec_stream_fault *fault,
-                         rec_scan_event *event, rec_error *err)
+static rec_status assign_blame(rec_scan *scan, rec_scan_event *event, rec_error *err)
 {
     rec_verdict verdict = {.kind = REC_VERDICT_CPU};
-    event->finding = &scan->finding;
-    event->damage = damage->length > 0 ? damage : NULL;
-    event->loss_unknown = damage->cause == REC_CAUSE_CUT || (fault && loses_data(fault));
-    if (damage->cause == REC_CAUSE_MISCOMPUTED) {
-        rec_explain_machine(path_of(scan), is_compressed(scan), damage, &verdict, &scan->finding);
-        scan->finding.length = damage->seen_bytes;
-        scan->result.sums_are_true = false;
+    if (event->miscomputed) {
+        blame_machine(scan, &verdict, event);
         return REC_OK;
     }
-    if (!blame_hole(scan, damage)) {
-        REC_TRY(is_compressed(scan) ? judge_compressed(scan, &verdict, err)
-                                    : judge_plain(scan, damage, &verdict, err));
-        if (rec_verdict_blames_machine(&verdict))
-            return reread(scan, damage, &verdict, event, err);
-        if (fault)
-            rec_explain_stream_fault(path_of(scan), scan->result.compression, fault, damage,
-                                     &verdict, &scan->finding);
-        else
-            rec_explain_damage(path_of(scan), damage, &verdict, &scan->finding);
+    bool compressed = is_compressed(scan);
+    uint64_t from = compressed ? 0 : event->finding->offset;
+    uint64_t length = compressed ? scan->reader->stored_offset + 1 : event->finding->length;
+    const rec_range *hole = rec_stored_reader_find_hole(scan->file, from, length);
+    if (hole) {
+        explain_hole(scan, hole);
+        replace_finding(scan, event);
+        scan->holes_reported_to = REC_MAX(scan->holes_reported_to, compressed ? 0 : from + length);
+    } else {
+        REC_TRY(judge(scan, event, &verdict, err));
+        if (rec_verdict_blames_machine(&verdict)) {
+            blame_machine(scan, &verdict, event);
+            return start_reread(scan, &verdict, err);
+        }
+        rec_explain_stored(&verdict, event->finding);
     }
-    if (is_compressed(scan) && !fault)
-        scan->finding.stored_offset = scan->members.stored_offset;
-    scan->faults_reported += fault != NULL;
+    if (compressed && !event->of_compression)
+        event->finding->stored_offset = scan->reader->stored_offset;
     return REC_OK;
 }
 
-/* For a mark that does not end a pipe: the stream was saved, compressed or joined to another. */
-static void report_tear(rec_scan *scan, const rec_damage *damage, rec_scan_event *event)
+static rec_status meet_end(rec_scan *scan, rec_scan_event *event, rec_error *err)
 {
-    rec_explain_tear(path_of(scan), &scan->finding);
-    scan->finding.record = damage->record;
-    scan->finding.offset = damage->offset;
-    scan->finding.length = damage->length;
-    *event = (rec_scan_event){.finding = &scan->finding, .damage = damage, .loss_unknown = true};
-}
-
-static rec_status report_damage(rec_scan *scan, const rec_damage *damage, rec_scan_event *event,
-                                rec_error *err)
-{
-    if (damage->cause != REC_CAUSE_MISCOMPUTED && rec_shows_tear(damage->head)) {
-        report_tear(scan, damage, event);
-        return REC_OK;
-    }
-    const rec_stream_fault *fault = pending_fault(scan, damage->offset + damage->length);
-    bool explains = fault && loses_data(fault) && !damage->one_record && !damage->foreign &&
-                    damage->cause != REC_CAUSE_MISCOMPUTED;
-    return report(scan, damage, explains ? fault : NULL, event, err);
-}
-
-/* A fault with no damaged record to it, such as a missing trailer. */
-static rec_status report_fault(rec_scan *scan, const rec_stream_fault *fault, rec_scan_event *event,
-                               rec_error *err)
-{
-    rec_damage nothing = {.failed = REC_FAILED_END,
-                          .record = rec_framer_record(scan->framer),
-                          .offset = rec_framer_offset(scan->framer),
-                          .payload_bytes = REC_UNKNOWN};
-    if (scan->waiting.bytes.size > 0) {
-        nothing.record = scan->waiting.record;
-        nothing.offset = scan->waiting.offset;
-    }
-    *event = (rec_scan_event){0};
-    return report(scan, &nothing, fault, event, err);
-}
-
-/* A bad sector that held zeros spoils no record, but other readers would fail on it. */
-static void report_idle_hole(rec_scan *scan, rec_scan_event *event)
-{
+    /* A container may pass over padding, but a manifest's sums cover that too. */
+    if (!(scan->container->traits & REC_STORES_FRAMES) && scan->stored.want_crc32c)
+        REC_TRY(rec_scan_finish_sums(scan, err));
+    /* A bad sector that held zeros spoils no record, but other readers would fail on it. */
     uint64_t from = REC_MAX(scan->holes_reported_to, scan->result.start);
-    uint64_t end =
-        is_compressed(scan) ? scan->medium.file->info.size : rec_framer_offset(scan->framer);
+    uint64_t end = stores_frames(scan) ? scan->reader->next.offset : scan->input->info.size;
     const rec_range *hole =
-        from < end ? rec_stored_reader_find_hole(&scan->medium, from, end - from) : NULL;
-    if (!hole)
-        return;
-    rec_explain_hole(path_of(scan), hole, NULL, &scan->finding);
-    scan->holes_reported_to = hole->offset + hole->length;
-    event->finding = &scan->finding;
-}
-
-/* A member that is lost whole comes to light only with the first records of the next one. */
-static rec_status yield_waiting(rec_scan *scan, rec_scan_event *event, rec_error *err)
-{
-    const rec_stream_fault *fault = pending_fault(scan, scan->waiting.offset);
-    if (fault && scan->waiting.fragment_at == 0)
-        return report_fault(scan, fault, event, err);
-    event->batch = scan->waiting;
-    scan->waiting = (rec_batch){0};
+        from < end ? rec_stored_reader_find_hole(scan->file, from, end - from) : NULL;
+    if (hole) {
+        explain_hole(scan, hole);
+        *event = (rec_scan_event){.finding = &scan->finding};
+    }
     return REC_OK;
 }
 
 rec_status rec_scan_next(rec_scan *scan, rec_scan_event *event, rec_error *err)
 {
-    const rec_damage *damage;
-    end_reread(scan);
     *event = (rec_scan_event){0};
-    if (scan->waiting.bytes.size > 0)
-        return yield_waiting(scan, event, err);
-    const rec_stream_fault *fault = pending_fault(scan, rec_framer_offset(scan->framer));
-    if (fault && !rec_framer_is_in_record(scan->framer))
-        return report_fault(scan, fault, event, err);
-    REC_TRY(rec_framer_next(scan->framer, &event->batch, &damage, err));
-    if (damage)
-        return report_damage(scan, damage, event, err);
-    scan->waiting = event->batch;
-    if (event->batch.bytes.size > 0)
-        return yield_waiting(scan, event, err);
-    fault = pending_fault(scan, REC_UNKNOWN);
-    if (fault)
-        return report_fault(scan, fault, event, err);
-    report_idle_hole(scan, event);
-    event->batch.end = !event->finding;
+    if (scan->rereads > 0 && scan->reader->next.offset >= scan->reread_until) {
+        scan->rereads = 0;
+        scan->stored.direct = scan->options.direct;
+        REC_TRY(restart(scan, scan->reader->next, err));
+    }
+    uint64_t until =
+        REC_MIN(scan->options.range_end, scan->rereads > 0 ? scan->reread_until : REC_UNKNOWN);
+    REC_TRY(scan->container->next(scan->reader, until, event, err));
+    if (event->finding)
+        return rec_finding_is_tear(event->finding) ? REC_OK : assign_blame(scan, event, err);
+    event->can_restart &= scan->input->info.kind == REC_FILE;
+    if (event->batch.end)
+        return meet_end(scan, event, err);
+    assert(event->batch.offset >= scan->reached);
+    scan->reached = event->batch.offset;
     return REC_OK;
+}
+
+rec_status rec_scan_find_misread(const rec_context *context, const rec_input *file, bool was_direct,
+                                 rec_scan_result *result, bool *misread, rec_finding *finding,
+                                 rec_error *err)
+{
+    const rec_shard_entry *entry = file->expected;
+    const rec_sums *sums = &result->sums;
+    *misread = false;
+    if (!entry || !result->sums_are_true || sums->from != 0 || sums->at != entry->size ||
+        sums->crc32c == entry->crc32c)
+        return REC_OK;
+    rec_suspect suspect = {.length = sums->at, .seen_bytes = sums->at, .seen_crc = sums->crc32c};
+    rec_verdict verdict;
+    rec_recheck *recheck = rec_recheck_new(context, file);
+    rec_status status = rec_recheck_judge(recheck, &suspect, was_direct, &verdict, err);
+    rec_recheck_free(recheck);
+    *misread = status == REC_OK && rec_verdict_blames_machine(&verdict) &&
+               verdict.stored_crc == entry->crc32c;
+    if (*misread) {
+        rec_explain_machine(file->path, result->compression != REC_PLAIN, &verdict, finding);
+        result->tally = entry->tally;
+        result->sums_are_true = false;
+    }
+    return status;
+}
+
+static bool differs_from_entry(const rec_input *file, const rec_scan_result *result,
+                               rec_finding *finding)
+{
+    const rec_shard_entry *entry = file->expected;
+    const rec_finding_id id = REC_FINDING_MANIFEST_MISMATCH;
+    bool summed = result->sums_are_true && result->sums.from == 0;
+    if (result->tally.records != entry->tally.records)
+        rec_finding_init(finding, id, file->path,
+                         "it holds %" PRIu64 " record%s, but the manifest lists %" PRIu64,
+                         result->tally.records, rec_plural(result->tally.records),
+                         entry->tally.records);
+    else if (!rec_tally_equal(&result->tally, &entry->tally))
+        rec_finding_init(finding, id, file->path,
+                         "its records are intact, but not those that the manifest lists (digest "
+                         "%s, not %s)",
+                         rec_digest_text(result->tally.digest).text,
+                         rec_digest_text(entry->tally.digest).text);
+    else if (summed && (result->sums.at != entry->size || result->sums.crc32c != entry->crc32c))
+        rec_finding_init(finding, id, file->path,
+                         "it holds the records that the manifest lists, but in another order or "
+                         "compression (CRC-32C 0x%08" PRIx32 ", not 0x%08" PRIx32 ")",
+                         result->sums.crc32c, entry->crc32c);
+    else
+        return false;
+    rec_finding_hint(finding, "it was cut between records, swapped or rewritten: fetch it again");
+    return true;
+}
+
+bool rec_scan_is_as_listed(const rec_input *file, const rec_scan_result *result,
+                           rec_finding *finding)
+{
+    if (file->expected && differs_from_entry(file, result, finding))
+        return false;
+    if (file->tfds_records == REC_UNKNOWN || file->tfds_records == result->tally.records)
+        return true;
+    rec_finding_init(finding, REC_FINDING_MANIFEST_MISMATCH, file->path,
+                     "it holds %" PRIu64 " record%s, but shardLengths in dataset_info.json says "
+                     "%" PRIu64,
+                     result->tally.records, rec_plural(result->tally.records), file->tfds_records);
+    rec_finding_hint(finding, "TFDS would fail, or slice the wrong records: fetch the shard and "
+                              "dataset_info.json again");
+    return false;
 }

@@ -1,5 +1,5 @@
 /*
- * Reads one file to its end, past any damage: decompresses it, yields its intact records, and
+ * Reads one file of any container to its end, past any damage: yields its intact records, and
  * reports each damaged extent with its cause.
  *
  *   rec_scan_open -> rec_scan_next... -> rec_scan_get_result
@@ -10,13 +10,12 @@
 #ifndef REC_READ_SCAN_H
 #define REC_READ_SCAN_H
 
-#include "container/tfrecord/damage.h"
 #include "read/stored_reader.h"
 
 typedef struct rec_scan rec_scan;
 
 typedef struct {
-    /* Start at this header, which has this index. Only plain files that are no streams. */
+    /* Where to start: zeros, or a restart point. */
     uint64_t offset, record;
     /* Records up to this size, and up to 256 KiB anyway, come whole: intact or as damage's head. */
     uint64_t whole_bytes;
@@ -28,22 +27,16 @@ typedef struct {
     /* The caller stops at the first finding: a bad sector is an error, and searches are short. */
     bool first_damage_only;
 
-    /* Unless 0, scan only the records that start before here. Only plain files, no streams. */
+    /* Unless 0, only the records that start before here. Only if rec_input_stores_frames. */
     uint64_t range_end;
     bool guess; /* `offset` is no header: start at the first that looks like one */
 } rec_scan_options;
 
 /*
- * A batch, a finding, or `batch.end`. A finding voids the fragments of an unfinished
- * record. Findings without `damage` spoil no bytes of records: unstable-read, or a fault of the
- * compressed stream or the medium between two records.
+ * As the container gave it, with the verdict in its finding. Findings without `damage` spoil no
+ * bytes of a TFRecord's records: unstable-read, or a fault between two records.
  */
-typedef struct {
-    rec_batch batch;
-    const rec_finding *finding;
-    const rec_damage *damage;
-    bool loss_unknown; /* stored data is cut off or cannot be decoded, so records may be missing */
-} rec_scan_event;
+typedef rec_container_event rec_scan_event;
 
 typedef struct {
     rec_compression compression;
@@ -64,10 +57,25 @@ REC_MUST rec_status rec_scan_open(const rec_context *context, const rec_input *f
 REC_MUST rec_status rec_scan_next(rec_scan *scan, rec_scan_event *event, rec_error *err);
 /* So far; valid until the next call. */
 const rec_scan_result *rec_scan_get_result(rec_scan *scan);
-/* Goes on with another range of a plain file, at this header and index. Sums and progress stop. */
-void rec_scan_move(rec_scan *scan, uint64_t offset, uint64_t record, uint64_t end);
-/* Reads what the sums still lack of a plain file or range. */
+/* Goes on with another range, at this restart point. Sums and progress stop. */
+REC_MUST rec_status rec_scan_move(rec_scan *scan, rec_record_place from, uint64_t end,
+                                  rec_error *err);
+/* Reads what the sums still lack of a file or range. */
 REC_MUST rec_status rec_scan_finish_sums(rec_scan *scan, rec_error *err);
 void rec_scan_free(rec_scan *scan);
+
+/* The rest holds a file that was scanned whole to its manifest and to TFDS's shardLengths. */
+
+/*
+ * Wrong bytes need not spoil a record: they may lie in a gzip timestamp, or be other records. So
+ * where only the manifest objects, this reads the file again. If it is stored as listed, that sets
+ * `*misread` and `finding`, and makes `result` that of the true bytes.
+ */
+REC_MUST rec_status rec_scan_find_misread(const rec_context *context, const rec_input *file,
+                                          bool was_direct, rec_scan_result *result, bool *misread,
+                                          rec_finding *finding, rec_error *err);
+/* False, with a finding, unless the file is as its metadata says. */
+bool rec_scan_is_as_listed(const rec_input *file, const rec_scan_result *result,
+                           rec_finding *finding);
 
 #endif

@@ -68,14 +68,17 @@ static void build(rec_buf *file, const uint8_t *script, size_t size)
 }
 
 typedef struct {
+    rec_file file;
     rec_view bytes;
     size_t step;
 } memory_file;
 
-static rec_status reopen(void *context, uint64_t offset, rec_source **source, rec_error *err)
+static rec_status reopen(rec_file *context, uint64_t offset, bool aside, rec_source **source,
+                         rec_error *err)
 {
+    (void)aside;
     (void)err;
-    const memory_file *file = context;
+    const memory_file *file = (const memory_file *)context;
     require(offset <= file->bytes.size);
     *source = rec_source_from_memory(
         rec_view_of(file->bytes.data + offset, file->bytes.size - (size_t)offset), file->step);
@@ -119,18 +122,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rec_buf built = {0};
     add_zeros(&built, 0);
     build(&built, data + 1, size - 1);
-    memory_file file = {rec_buf_view(&built), (built.size >> data[0] / 4 % 10) + 1};
-    rec_framer_options options = {
-        .reopen = data[0] & 1 ? reopen : NULL, .context = &file, .size = built.size};
+    memory_file file = {{"", data[0] & 1 ? built.size : REC_UNKNOWN, reopen},
+                        rec_buf_view(&built),
+                        (built.size >> data[0] / 4 % 10) + 1};
+    rec_framer_options options = {.file = &file.file};
     rec_error err = {0};
-    require(reopen(&file, 0, &options.source, &err) == REC_OK);
+    require(reopen(&file.file, 0, false, &options.source, &err) == REC_OK);
     rec_framer *framer = rec_framer_new(&options);
     uint64_t at = 0;
     for (;;) {
         rec_batch batch;
         const rec_damage *damage;
-        require(rec_framer_next(framer, &batch, &damage, &err) == REC_OK);
-        if (!damage && batch.bytes.size == 0)
+        require(rec_framer_next(framer, REC_UNKNOWN, &batch, &damage, &err) == REC_OK);
+        if (batch.end)
             break;
         require((damage ? damage->offset : batch.offset) == at);
         if (damage)

@@ -41,6 +41,7 @@ static void add_header(rec_buf *file, uint64_t length)
 }
 
 typedef struct {
+    rec_file file;
     rec_view bytes;
     size_t step;
     uint64_t read_bytes;
@@ -68,12 +69,15 @@ static void counting_free(rec_source *source)
     free(source);
 }
 
-static rec_status reopen(void *context, uint64_t offset, rec_source **source, rec_error *err)
+static rec_status reopen(rec_file *context, uint64_t offset, bool aside, rec_source **source,
+                         rec_error *err)
 {
+    (void)aside;
     (void)err;
     static const rec_source_ops ops = {.next = counting_next, .free = counting_free};
     counting_source *self = rec_alloc(1, sizeof *self);
-    *self = (counting_source){.source.ops = &ops, .file = context, .at = (size_t)offset};
+    *self =
+        (counting_source){.source.ops = &ops, .file = (memory_file *)context, .at = (size_t)offset};
     *source = &self->source;
     return REC_OK;
 }
@@ -87,11 +91,10 @@ typedef struct {
 /* Also asserts that batches and extents tile the input, and that batches hold its very bytes. */
 static outcome frame_all(rec_view bytes, bool seekable, size_t step)
 {
-    memory_file file = {bytes, step, 0};
+    memory_file file = {{"", seekable ? bytes.size : REC_UNKNOWN, reopen}, bytes, step, 0};
     rec_error err = {0};
-    rec_framer_options options = {
-        .reopen = seekable ? reopen : NULL, .context = &file, .size = bytes.size};
-    ck_assert_int_eq(reopen(&file, 0, &options.source, &err), REC_OK);
+    rec_framer_options options = {.file = &file.file};
+    ck_assert_int_eq(reopen(&file.file, 0, false, &options.source, &err), REC_OK);
     rec_framer *framer = rec_framer_new(&options);
     outcome found = {0};
     uint64_t at = 0;
@@ -99,7 +102,7 @@ static outcome frame_all(rec_view bytes, bool seekable, size_t step)
     for (;;) {
         rec_batch batch;
         const rec_damage *damage;
-        if (rec_framer_next(framer, &batch, &damage, &err) != REC_OK)
+        if (rec_framer_next(framer, REC_UNKNOWN, &batch, &damage, &err) != REC_OK)
             ck_abort_msg("%s", err.message);
         if (damage) {
             sound = sound && damage->offset == at && damage->length > 0;
@@ -115,7 +118,8 @@ static outcome frame_all(rec_view bytes, bool seekable, size_t step)
             break;
         }
     }
-    ck_assert(sound && at == bytes.size && rec_framer_tally(framer)->records == found.records);
+    ck_assert(sound && at == bytes.size &&
+              rec_framer_get_state(framer).tally.records == found.records);
     rec_framer_free(framer);
     found.read_bytes = file.read_bytes;
     return found;

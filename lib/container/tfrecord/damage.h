@@ -2,7 +2,7 @@
 #ifndef REC_CONTAINER_TFRECORD_DAMAGE_H
 #define REC_CONTAINER_TFRECORD_DAMAGE_H
 
-#include "container/tfrecord/syndrome.h"
+#include "record/syndrome.h"
 
 /* The check that the extent's first record failed. */
 typedef enum {
@@ -43,7 +43,7 @@ typedef struct {
 } rec_foreign;
 
 /* Offsets count from the start of the uncompressed stream. */
-typedef struct {
+typedef struct rec_damage {
     rec_failed_check failed;
     rec_cause cause;
     /* An extent takes one index, so indexes are true only until one that is not `one_record`. */
@@ -72,5 +72,15 @@ typedef struct {
     uint64_t seen_bytes;
     uint32_t seen_crc;
 } rec_damage;
+
+/* The offset in TensorFlow's message for it, or REC_UNKNOWN if there is none. */
+static inline uint64_t rec_damage_tf_offset(const rec_damage *damage)
+{
+    if (damage->failed == REC_FAILED_PAYLOAD)
+        return damage->offset + REC_HEADER_BYTES;
+    /* TensorFlow takes a cut inside a header for the end of the file. */
+    bool silent = damage->failed == REC_FAILED_END && damage->payload_bytes == REC_UNKNOWN;
+    return silent ? REC_UNKNOWN : damage->offset;
+}
 
 #endif

@@ -1,17 +1,160 @@
 #include "container/tfrecord/extent.h"
 
-#include "container/tfrecord/cause.h"
+#include "base/text.h"
+#include "container/tfrecord/resync.h"
 #include "container/tfrecord/sniff.h"
 
+#include <stdlib.h>
+
+#define SECTOR_BYTES 512
 #define SAMPLE_BYTES (16 * REC_KIB)
 /* Enough to show the mark with which a writer that failed ends its stream. */
 #define CUT_HEAD_BYTES 64
 #define SUSPECT_MISSING_BYTES (16 * REC_MIB)
 #define BRIEF_SEARCH_BYTES (16 * REC_MIB)
 
+struct rec_extents {
+    rec_seek_buffer *buffer;
+    uint64_t whole_bytes;
+    bool brief;
+    uint64_t wasted;
+    uint64_t last_end; /* of the latest extent */
+    bool has_constant; /* the writer stores `constant` in place of payload CRCs */
+    uint32_t constant;
+    rec_buf head;
+    rec_charge charge; /* for a large head */
+};
+
+rec_extents *rec_extents_new(rec_seek_buffer *buffer, uint64_t whole_bytes, bool brief)
+{
+    rec_extents *extents = rec_alloc(1, sizeof *extents);
+    *extents = (rec_extents){.buffer = buffer, .whole_bytes = whole_bytes, .brief = brief};
+    return extents;
+}
+
+void rec_extents_free(rec_extents *extents)
+{
+    rec_buf_free(&extents->head);
+    rec_charge_free(&extents->charge);
+    free(extents);
+}
+
+void rec_extents_release(rec_extents *extents)
+{
+    if (extents->charge.bytes > 0)
+        rec_buf_free(&extents->head);
+    rec_charge_free(&extents->charge);
+}
+
+bool rec_extents_is_constant(const rec_extents *extents, uint32_t stored_crc)
+{
+    return extents->has_constant && stored_crc == extents->constant;
+}
+
+/* Payloads hold zeros of their own, so a run must be alone, aligned, or over the framing. */
+static bool is_zero_fill(const rec_damage *damage, const rec_zero_runs *zeros)
+{
+    uint64_t start = zeros->longest_at;
+    uint64_t end = start + zeros->longest;
+    uint64_t extent_end = damage->offset + damage->length;
+    uint64_t footer = damage->offset + REC_HEADER_BYTES + damage->payload_bytes;
+    bool over_header = damage->failed == REC_FAILED_HEADER && start < damage->offset + 12;
+    bool over_footer = damage->failed == REC_FAILED_PAYLOAD && start <= footer && end > footer;
+    if (zeros->longest == damage->length)
+        return true;
+    if (zeros->longest >= REC_FRAMING_BYTES && (over_header || over_footer || end == extent_end))
+        return true;
+    /* A block of zeros seems longer by the zeros that happen to lie next to it. */
+    bool aligned =
+        zeros->longest >= SECTOR_BYTES && -start % SECTOR_BYTES <= 8 && end % SECTOR_BYTES <= 8;
+    return aligned || zeros->long_runs == 1;
+}
+
+/* Whether the head is intact frames once each CR LF is LF again, or could only be so. */
+static bool is_crlf(const rec_damage *damage)
+{
+    rec_buf undone = {0};
+    size_t pairs = 0;
+    bool lone = false;
+    for (size_t i = 0; i < damage->head.size && !lone; i++) {
+        uint8_t byte = damage->head.data[i];
+        lone = byte == '\n' && (i == 0 || damage->head.data[i - 1] != '\r');
+        if (byte == '\n' && !lone) {
+            undone.size--;
+            pairs++;
+        }
+        rec_buf_add_byte(&undone, byte);
+    }
+    bool crlf = pairs > 0 && undone.size >= REC_FRAMING_BYTES && rec_header_is_valid(undone.data);
+    if (crlf && rec_load64(undone.data) <= undone.size - REC_FRAMING_BYTES) {
+        rec_view payload = rec_frame_payload(undone.data);
+        crlf = rec_crc_mask(rec_crc32c(0, payload.data, payload.size)) ==
+               rec_load32(payload.data + payload.size);
+    } else {
+        crlf = crlf && !lone && pairs >= 8;
+    }
+    rec_buf_free(&undone);
+    return crlf;
+}
+
+/* Checksums are not valid UTF-8 for long, unless a decoder has put U+FFFD in their place. */
+static bool is_utf8_replaced(const rec_damage *damage)
+{
+    rec_view sample = rec_view_of(damage->head.data, REC_MIN(damage->head.size, 4096));
+    while (sample.size > 0 && sample.size < damage->length && sample.data[sample.size - 1] >= 0x80)
+        sample.size--;
+    return memmem(sample.data, sample.size, "\xef\xbf\xbd", 3) && rec_is_utf8(sample);
+}
+
+static bool is_insertion(rec_damage *damage, uint64_t extra)
+{
+    size_t at;
+    if (damage->length > damage->head.size)
+        return false;
+    size_t size = (size_t)damage->length - REC_FRAMING_BYTES;
+    const uint8_t *payload = damage->head.data + REC_HEADER_BYTES;
+    if (!rec_locate_insertion(rec_view_of(payload, size), (size_t)extra, rec_load32(payload + size),
+                              &at))
+        return false;
+    damage->inserted_at = damage->offset + REC_HEADER_BYTES + at;
+    return true;
+}
+
+/* For a valid header whose record does not end where the next one starts. */
+static rec_cause name_shift(rec_damage *damage)
+{
+    uint64_t claimed = damage->payload_bytes + REC_FRAMING_BYTES;
+    uint64_t end = damage->offset + damage->length;
+    if (damage->length > claimed) {
+        damage->shift_bytes = damage->length - claimed;
+        /* No room for another record means that nothing was overwritten. */
+        return is_insertion(damage, damage->shift_bytes) || damage->shift_bytes < REC_FRAMING_BYTES
+                   ? REC_CAUSE_INSERTED
+                   : REC_CAUSE_OVERWRITTEN;
+    }
+    damage->shift_bytes = claimed - damage->length;
+    /* Writers flush whole blocks, so that is where another's first record lands. */
+    return end % SECTOR_BYTES == 0 ? REC_CAUSE_TWO_WRITERS : REC_CAUSE_DROPPED;
+}
+
+/* For an extent that no single bit, cut or bad header explains. */
+static void name_cause(rec_damage *damage, const rec_zero_runs *zeros)
+{
+    bool shifted = damage->failed == REC_FAILED_PAYLOAD && !damage->one_record;
+    damage->cause = REC_CAUSE_OVERWRITTEN;
+    if (!damage->one_record && is_crlf(damage))
+        damage->cause = REC_CAUSE_CRLF;
+    else if (!damage->one_record && is_utf8_replaced(damage))
+        damage->cause = REC_CAUSE_UTF8;
+    else if (shifted)
+        damage->cause = name_shift(damage);
+    if (damage->cause == REC_CAUSE_OVERWRITTEN && is_zero_fill(damage, zeros))
+        damage->cause = REC_CAUSE_ZEROS;
+}
+
 static uint64_t claimed_end(const rec_damage *damage)
 {
-    return damage->offset + REC_MIN(damage->payload_bytes, UINT64_MAX / 4) + REC_FRAMING_BYTES;
+    return damage->offset + rec_frame_bytes(damage->payload_bytes);
 }
 
 /* Lengthens the copy of the extent's first bytes to `size`, if they can still be had. */
@@ -167,14 +310,14 @@ static rec_status measure_one_bad_payload(rec_extents *extents, rec_damage *dama
     REC_TRY(end_with_record(extents, damage, &zeros, err));
     if (!flipped && !extents->has_constant && damage->record == 0)
         REC_TRY(detect_constant(extents, damage, err));
-    if (extents->has_constant && damage->stored_crc == extents->constant) {
+    if (rec_extents_is_constant(extents, damage->stored_crc)) {
         damage->cause = REC_CAUSE_CONSTANT_CRC;
     } else if (flipped) {
         damage->cause = REC_CAUSE_BIT_FLIP;
         damage->flip.byte += REC_HEADER_BYTES;
         damage->coincidence = rec_flip_coincidence(damage->payload_bytes);
     } else {
-        rec_damage_name_cause(damage, &zeros);
+        name_cause(damage, &zeros);
     }
     return REC_OK;
 }
@@ -183,7 +326,7 @@ static rec_status measure_bad_payload(rec_extents *extents, rec_damage *damage, 
 {
     rec_seek_buffer *buffer = extents->buffer;
     uint64_t end = claimed_end(damage);
-    bool constant = extents->has_constant && damage->stored_crc == extents->constant;
+    bool constant = rec_extents_is_constant(extents, damage->stored_crc);
     bool length_holds = constant;
     if (!length_holds)
         REC_TRY(rec_is_boundary(buffer, end, &length_holds, err));
@@ -205,7 +348,7 @@ static rec_status measure_bad_payload(rec_extents *extents, rec_damage *damage, 
         REC_TRY(extend_head(extents, damage, damage->length, err));
     damage->head.size = (size_t)REC_MIN(damage->head.size, damage->length);
     damage->one_record = search.found == end;
-    rec_damage_name_cause(damage, &search.zeros);
+    name_cause(damage, &search.zeros);
     return REC_OK;
 }
 
@@ -218,7 +361,7 @@ static rec_status try_header_length(rec_extents *extents, rec_damage *damage, bo
     *flipped = rec_locate_header_flip(damage->head.data, &damage->flip, &length);
     *holds = false;
     uint64_t end = damage->offset + length + REC_FRAMING_BYTES;
-    if (length >= REC_MAX_PAYLOAD_BYTES || (buffer->reopen && end > buffer->size))
+    if (length >= REC_MAX_PAYLOAD_BYTES || (buffer->file && end > buffer->size))
         return REC_OK;
     /* Only a mended header is worth following in a stream to where there is no way back. */
     if (!*flipped && !rec_seek_buffer_reaches(buffer, end + REC_HEADER_BYTES))
@@ -256,7 +399,7 @@ static rec_status search_past_bad_header(rec_extents *extents, rec_damage *damag
                    : REC_OK;
     }
     damage->head.size = (size_t)REC_MIN(damage->head.size, damage->length);
-    rec_damage_name_cause(damage, &search.zeros);
+    name_cause(damage, &search.zeros);
     return REC_OK;
 }
 
@@ -270,7 +413,7 @@ static rec_status measure_bad_header(rec_extents *extents, rec_damage *damage, r
     rec_zero_runs zeros = {0};
     REC_TRY(end_with_record(extents, damage, &zeros, err));
     if (!damage->payload_intact) {
-        rec_damage_name_cause(damage, &zeros);
+        name_cause(damage, &zeros);
     } else if (flipped) {
         damage->cause = REC_CAUSE_BIT_FLIP;
         damage->coincidence = rec_flip_coincidence(8);
@@ -292,8 +435,8 @@ static rec_status measure_bad_start(rec_extents *extents, rec_damage *damage, re
         type = NULL;
     if (type && type->is_container) {
         rec_zero_runs zeros = {0};
-        damage->length = buffer->reopen ? buffer->size : damage->head.size;
-        if (!buffer->reopen && !extents->brief)
+        damage->length = buffer->file ? buffer->size : damage->head.size;
+        if (!buffer->file && !extents->brief)
             REC_TRY(pass_over(buffer, damage->length, REC_UNKNOWN, &zeros, &damage->length, err));
     } else {
         REC_TRY(is_cut ? measure_cut(extents, damage, err)
@@ -309,9 +452,9 @@ static rec_status measure_bad_start(rec_extents *extents, rec_damage *damage, re
     return REC_OK;
 }
 
-rec_status rec_extent_measure(rec_extents *extents, rec_view seen, rec_damage *damage,
-                              rec_error *err)
+rec_status rec_extent_measure(rec_extents *extents, rec_damage *damage, rec_error *err)
 {
+    rec_view seen = damage->head;
     rec_seek_buffer *buffer = extents->buffer;
     buffer->keep_from = damage->offset;
     extents->head.size = 0;

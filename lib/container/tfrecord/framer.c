@@ -1,7 +1,9 @@
 #include "container/tfrecord/framer.h"
 
 #include "container/tfrecord/extent.h"
+#include "container/tfrecord/resync.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* Searching is slower than checking, so a guess that takes longer is not worth having. */
@@ -9,19 +11,19 @@
 #define CHEAP_JOIN_BYTES (16 * REC_KIB)
 
 struct rec_framer {
-    rec_seek_buffer buffer;
-    rec_extents extents;
-    rec_damage damage;
     rec_tally tally;
-    uint64_t offset, record; /* of the next record */
-    uint64_t stop_at;
-    bool portable, never_join;
+    rec_record_place next;
+    uint64_t done_bytes;
+    rec_framer_options options;
+    rec_seek_buffer buffer;
+    rec_extents *extents;
+    rec_damage damage;
+    bool portable;
     bool miscomputed; /* the next record was reported as that, and is known to be intact */
 
     /* The record that is being yielded in fragments. */
     struct {
         uint64_t payload_bytes;
-        uint64_t done; /* bytes of its frame; 0 between records */
         uint32_t header_crc, payload_crc;
     } large;
 };
@@ -29,16 +31,11 @@ struct rec_framer {
 rec_framer *rec_framer_new(const rec_framer_options *options)
 {
     rec_framer *framer = rec_alloc(1, sizeof *framer);
-    framer->buffer = (rec_seek_buffer){.source = options->source,
-                                       .reopen = options->reopen,
-                                       .context = options->context,
-                                       .size = options->reopen ? options->size : REC_UNKNOWN,
-                                       .keep_from = REC_UNKNOWN};
-    framer->extents = (rec_extents){.buffer = &framer->buffer,
-                                    .whole_bytes = REC_MAX(options->whole_bytes, REC_WHOLE_BYTES),
-                                    .brief = options->first_damage_only};
-    framer->stop_at = REC_UNKNOWN;
-    framer->never_join = options->never_join;
+    framer->options = *options;
+    framer->options.whole_bytes = REC_MAX(options->whole_bytes, REC_WHOLE_BYTES);
+    framer->buffer = rec_seek_buffer_of(options->file, options->source);
+    framer->extents =
+        rec_extents_new(&framer->buffer, framer->options.whole_bytes, options->first_damage_only);
     return framer;
 }
 
@@ -47,57 +44,30 @@ void rec_framer_free(rec_framer *framer)
     if (!framer)
         return;
     rec_seek_buffer_drop(&framer->buffer);
-    rec_buf_free(&framer->extents.head);
-    rec_charge_free(&framer->extents.charge);
+    rec_extents_free(framer->extents);
     free(framer);
 }
 
-const rec_tally *rec_framer_tally(const rec_framer *framer)
+rec_framer_state rec_framer_get_state(const rec_framer *framer)
 {
-    return &framer->tally;
+    return (rec_framer_state){framer->tally, framer->next, framer->done_bytes};
 }
 
-uint64_t rec_framer_offset(const rec_framer *framer)
-{
-    return framer->offset;
-}
-
-uint64_t rec_framer_record(const rec_framer *framer)
-{
-    return framer->record;
-}
-
-bool rec_framer_is_in_record(const rec_framer *framer)
-{
-    return framer->large.done > 0;
-}
-
-bool rec_framer_can_seek(const rec_framer *framer)
-{
-    return framer->buffer.reopen != NULL;
-}
-
-void rec_framer_stop_at(rec_framer *framer, uint64_t offset)
-{
-    framer->stop_at = offset;
-}
-
-void rec_framer_seek(rec_framer *framer, uint64_t offset, uint64_t record)
+void rec_framer_seek(rec_framer *framer, rec_record_place place)
 {
     rec_seek_buffer_drop(&framer->buffer);
-    framer->offset = offset;
-    framer->record = record;
-    framer->large.done = 0;
+    framer->next = place;
+    framer->done_bytes = 0;
     framer->miscomputed = false;
 }
 
-rec_status rec_framer_guess(rec_framer *framer, uint64_t offset, rec_error *err)
+rec_status rec_framer_guess(rec_framer *framer, uint64_t offset, uint64_t until, rec_error *err)
 {
-    rec_framer_seek(framer, offset, 0);
-    uint64_t limit = REC_MIN(framer->stop_at, offset + GUESS_BYTES);
-    REC_TRY(rec_find_header(&framer->buffer, &framer->offset, limit, err));
-    if (framer->offset == limit)
-        framer->offset = framer->stop_at;
+    rec_framer_seek(framer, (rec_record_place){0, offset});
+    uint64_t limit = REC_MIN(until, offset + GUESS_BYTES);
+    REC_TRY(rec_find_header(&framer->buffer, &framer->next.offset, limit, err));
+    if (framer->next.offset == limit)
+        framer->next.offset = until;
     return REC_OK;
 }
 
@@ -114,8 +84,8 @@ static bool take_intact(rec_framer *framer, rec_view bytes, bool portable, rec_b
                           : rec_frames_check(bytes, &framer->tally);
     batch->bytes = bytes;
     batch->count = (size_t)(framer->tally.records - before);
-    framer->offset += bytes.size;
-    framer->record += batch->count;
+    framer->next.offset += bytes.size;
+    framer->next.index += batch->count;
     return bytes.size > 0;
 }
 
@@ -124,8 +94,8 @@ static rec_damage *begin_damage(rec_framer *framer, rec_failed_check failed, uin
                                 rec_view seen)
 {
     framer->damage = (rec_damage){.failed = failed,
-                                  .record = framer->record,
-                                  .offset = framer->offset,
+                                  .record = framer->next.index,
+                                  .offset = framer->next.offset,
                                   .payload_bytes = payload_bytes,
                                   .shift_bytes = REC_UNKNOWN,
                                   .inserted_at = REC_UNKNOWN,
@@ -137,10 +107,11 @@ static rec_damage *begin_damage(rec_framer *framer, rec_failed_check failed, uin
 
 static rec_status end_damage(rec_framer *framer, const rec_damage **damage, rec_error *err)
 {
-    framer->large.done = 0;
-    REC_TRY(rec_extent_measure(&framer->extents, framer->damage.head, &framer->damage, err));
-    framer->offset += framer->damage.length;
-    framer->record++;
+    framer->done_bytes = 0;
+    REC_TRY(rec_extent_measure(framer->extents, &framer->damage, err));
+    assert(framer->damage.length > 0); /* or it would be met for ever */
+    framer->next.offset += framer->damage.length;
+    framer->next.index++;
     *damage = &framer->damage;
     return REC_OK;
 }
@@ -156,11 +127,11 @@ static rec_status next_fragment(rec_framer *framer, rec_batch *batch, const rec_
                                 rec_error *err)
 {
     uint64_t length = framer->large.payload_bytes;
-    uint64_t done = framer->large.done;
+    uint64_t done = framer->done_bytes;
     uint64_t left = REC_HEADER_BYTES + length - done;
     size_t want = done == 0 ? REC_HEADER_BYTES : left == 0 ? REC_FOOTER_BYTES : 1;
     rec_view bytes;
-    REC_TRY(rec_seek_buffer_view(&framer->buffer, framer->offset + done, want, &bytes, err));
+    REC_TRY(rec_seek_buffer_view(&framer->buffer, framer->next.offset + done, want, &bytes, err));
     if (bytes.size < want)
         return report_cut(framer, length, rec_view_of("", 0), damage, err);
 
@@ -170,12 +141,12 @@ static rec_status next_fragment(rec_framer *framer, rec_batch *batch, const rec_
         size_t skip = done == 0 ? REC_HEADER_BYTES : 0;
         framer->large.payload_crc = (framer->portable ? rec_crc32c_portable : rec_crc32c)(
             crc, bytes.data + skip, bytes.size - skip);
-        framer->large.done += bytes.size;
+        framer->done_bytes += bytes.size;
     } else if (rec_crc_mask(crc) == rec_load32(bytes.data)) {
         rec_tally_add(&framer->tally, length, rec_load32(bytes.data));
-        framer->offset += length + REC_FRAMING_BYTES;
-        framer->record++;
-        framer->large.done = 0;
+        framer->next.offset += length + REC_FRAMING_BYTES;
+        framer->next.index++;
+        framer->done_bytes = 0;
         batch->count = 1;
     } else {
         rec_damage *bad = begin_damage(framer, REC_FAILED_PAYLOAD, length, rec_view_of("", 0));
@@ -207,7 +178,7 @@ static rec_status next_whole(rec_framer *framer, rec_view frame, rec_batch *batc
     rec_damage *bad = begin_damage(framer, REC_FAILED_PAYLOAD, length, frame);
     bad->stored_crc = rec_load32(payload + length);
     bad->computed_crc = rec_crc_mask(rec_crc32c(0, payload, length));
-    if (framer->extents.has_constant && bad->stored_crc == framer->extents.constant)
+    if (rec_extents_is_constant(framer->extents, bad->stored_crc))
         return end_damage(framer, damage, err);
 
     uint32_t second_opinion = rec_crc_mask(rec_crc32c_portable(0, payload, length));
@@ -238,46 +209,47 @@ static rec_status next_record(rec_framer *framer, rec_view bytes, rec_batch *bat
     }
 
     uint64_t length = REC_MIN(rec_load64(header.data), UINT64_MAX / 4);
-    if (buffer->reopen && length + REC_FRAMING_BYTES > buffer->size - framer->offset)
+    if (buffer->file && length + REC_FRAMING_BYTES > buffer->size - framer->next.offset)
         return report_cut(framer, length, header, damage, err);
     bool straddles = length + REC_FRAMING_BYTES > bytes.size;
-    if (length > framer->extents.whole_bytes ||
-        (framer->never_join && straddles && length > CHEAP_JOIN_BYTES)) {
+    if (length > framer->options.whole_bytes ||
+        (framer->options.never_join && straddles && length > CHEAP_JOIN_BYTES)) {
         /* A stream keeps what it can of the record, in case the next one starts inside it. */
-        buffer->keep_from = buffer->reopen || framer->extents.brief ? REC_UNKNOWN : framer->offset;
+        buffer->keep_from =
+            buffer->file || framer->options.first_damage_only ? REC_UNKNOWN : framer->next.offset;
         framer->large.payload_bytes = length;
         framer->large.header_crc = rec_crc32c(0, header.data, header.size);
         framer->large.payload_crc = 0;
         return next_fragment(framer, batch, damage, err);
     }
     size_t size = (size_t)length + REC_FRAMING_BYTES;
-    REC_TRY(rec_seek_buffer_view(buffer, framer->offset, size, &bytes, err));
+    REC_TRY(rec_seek_buffer_view(buffer, framer->next.offset, size, &bytes, err));
     if (bytes.size < size)
         return report_cut(framer, length, bytes, damage, err);
     return next_whole(framer, rec_view_of(bytes.data, size), batch, damage, err);
 }
 
-rec_status rec_framer_next(rec_framer *framer, rec_batch *batch, const rec_damage **damage,
-                           rec_error *err)
+rec_status rec_framer_next(rec_framer *framer, uint64_t until, rec_batch *batch,
+                           const rec_damage **damage, rec_error *err)
 {
-    *batch = (rec_batch){.record = framer->record, .offset = framer->offset};
+    *batch = (rec_batch){.record = framer->next.index, .offset = framer->next.offset};
     *damage = NULL;
-    if (framer->extents.charge.bytes > 0) {
-        rec_buf_free(&framer->extents.head);
-        rec_charge_free(&framer->extents.charge);
-    }
-    if (framer->large.done > 0)
+    rec_extents_release(framer->extents);
+    if (framer->done_bytes > 0)
         return next_fragment(framer, batch, damage, err);
-    if (framer->offset >= framer->stop_at)
+    batch->end = framer->next.offset >= until;
+    if (batch->end)
         return REC_OK;
 
     rec_view bytes;
     framer->buffer.keep_from = REC_UNKNOWN;
-    REC_TRY(rec_seek_buffer_view(&framer->buffer, framer->offset, REC_HEADER_BYTES, &bytes, err));
-    if (bytes.size == 0)
+    REC_TRY(
+        rec_seek_buffer_view(&framer->buffer, framer->next.offset, REC_HEADER_BYTES, &bytes, err));
+    batch->end = bytes.size == 0;
+    if (batch->end)
         return rec_seek_buffer_meet_end(&framer->buffer, err);
     /* However much a read brings, a batch should fit a core's cache. */
-    uint64_t most = REC_MIN(framer->stop_at - framer->offset, REC_WHOLE_BYTES);
+    uint64_t most = REC_MIN(until - framer->next.offset, REC_WHOLE_BYTES);
     rec_view front = rec_view_of(bytes.data, (size_t)REC_MIN(bytes.size, most));
     if (!framer->miscomputed && take_intact(framer, front, framer->portable, batch))
         return REC_OK;

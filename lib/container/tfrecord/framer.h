@@ -16,42 +16,37 @@
 typedef struct rec_framer rec_framer;
 
 typedef struct {
-    rec_source *source; /* from offset 0, and taken over; optional beside `reopen` */
-    /* Reads on from anywhere in the `size` bytes; NULL for a stream. */
-    rec_reopen_fn *reopen;
-    void *context;
-    uint64_t size;
-
+    rec_file *file;       /* NULL for a stream */
+    rec_source *source;   /* from offset 0, and taken over; optional if the file is no stream */
     uint64_t whole_bytes; /* larger payloads come as fragments; at least REC_WHOLE_BYTES is used */
     bool first_damage_only; /* the caller will stop there, so its end is not sought for long */
     bool never_join; /* a large record that straddles two reads comes as fragments, uncopied */
 } rec_framer_options;
 
+typedef struct {
+    rec_tally tally;       /* of the intact records yielded */
+    rec_record_place next; /* of the next record */
+    uint64_t done_bytes;   /* of its frame, if fragments of it were yielded already */
+} rec_framer_state;
+
 rec_framer *rec_framer_new(const rec_framer_options *options);
 /*
- * Yields a batch, or damage and an empty batch, or neither at the end. Both are valid until the
+ * Yields a batch, or damage and an empty batch, or `batch.end`. Both are valid until the
  * next call. Fragments that are followed by damage, in place of their last, belong to it.
+ * It ends at the first record that starts at or after `until`, which a later call may raise.
  */
-REC_MUST rec_status rec_framer_next(rec_framer *framer, rec_batch *batch, const rec_damage **damage,
-                                    rec_error *err);
-/* Of the intact records yielded. */
-const rec_tally *rec_framer_tally(const rec_framer *framer);
-/* The offset, and the index, of the next record. */
-uint64_t rec_framer_offset(const rec_framer *framer);
-uint64_t rec_framer_record(const rec_framer *framer);
-/* Whether fragments of that record were yielded already. */
-bool rec_framer_is_in_record(const rec_framer *framer);
-bool rec_framer_can_seek(const rec_framer *framer);
-/* Has it end at the first record that starts at or after `offset`; this can be moved on later. */
-void rec_framer_stop_at(rec_framer *framer, uint64_t offset);
+REC_MUST rec_status rec_framer_next(rec_framer *framer, uint64_t until, rec_batch *batch,
+                                    const rec_damage **damage, rec_error *err);
+rec_framer_state rec_framer_get_state(const rec_framer *framer);
 void rec_framer_free(rec_framer *framer);
 
 /* The rest is not for streams. */
 
-/* Forgets what was read, and goes on at this header, with this index. */
-void rec_framer_seek(rec_framer *framer, uint64_t offset, uint64_t record);
-/* Goes on at the first valid header near `offset`, which may lie in a payload; or else stops. */
-REC_MUST rec_status rec_framer_guess(rec_framer *framer, uint64_t offset, rec_error *err);
+/* Forgets what was read, and goes on at this header. */
+void rec_framer_seek(rec_framer *framer, rec_record_place place);
+/* Goes on at the first valid header near `offset`, which may lie in a payload; or at `until`. */
+REC_MUST rec_status rec_framer_guess(rec_framer *framer, uint64_t offset, uint64_t until,
+                                     rec_error *err);
 /* Whether to sum large records without special instructions. */
 void rec_framer_distrust_cpu(rec_framer *framer, bool distrust);
 

@@ -157,7 +157,7 @@ static rec_status follow_run(rec_seek_buffer *buffer, uint64_t claimed_end, head
                              bool *real, rec_error *err)
 {
     uint64_t horizon = run->last + REC_RESYNC_HORIZON;
-    if (buffer->reopen)
+    if (buffer->file)
         horizon = REC_MAX(horizon, claimed_end);
     *real = true;
     while (run->end < horizon || claimed_end > buffer->size) {
@@ -225,7 +225,7 @@ static rec_status try_header(slider *slide, uint64_t length, bool *real, rec_err
                       .frames = 1};
     uint64_t cost = length + (length > STEP_BYTES ? JUMP_BYTES : 0);
     *real = false;
-    if (slide->at < slide->doubtful_until || (buffer->reopen && run.end > buffer->size))
+    if (slide->at < slide->doubtful_until || (buffer->file && run.end > buffer->size))
         return REC_OK;
     if (!rec_seek_buffer_reaches(buffer, run.end + REC_FRAMING_BYTES)) {
         /* A stream has no way back from there, so the framer's own check must settle it. */

@@ -31,6 +31,7 @@ static rec_status parse_name(const rec_shard_options *options, rec_layout *layou
         rec_error_set(err, REC_USAGE, "\"%s\" gives the output no name", destination);
         return rec_hint(err, "name a file, or a set such as DIR/train.tfrecord@16; or pass --tfds");
     }
+    layout->container = rec_name_container(destination);
     rec_set_name *pattern = &layout->pattern;
     REC_TRY(rec_set_name_parse(destination, pattern, err));
     rec_txn_place(pattern->stem, &layout->root, &layout->key);

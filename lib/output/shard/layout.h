@@ -10,6 +10,7 @@
 typedef struct {
     bool to_stdout;
     bool has_manifest;
+    const rec_container *container; /* NULL if the name does not tell */
     rec_codec codec;
     char *root, *key;
     rec_set_name pattern;   /* relative to the root, perhaps with {split} */

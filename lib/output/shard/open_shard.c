@@ -12,8 +12,8 @@ rec_status rec_open_shard_start(const rec_sharder *sharder, const char *name,
         REC_TRY(rec_txn_create(sharder->txn, name, expected_bytes, sharder->sink_bytes,
                                &shard->staged, err));
     rec_sink *stored = shard->staged ? rec_staged_sink(shard->staged) : rec_stdout_sink();
-    return rec_shard_writer_new(stored, sharder->layout.codec, sharder->encoder_threads,
-                                &shard->writer, err);
+    return rec_shard_writer_new(sharder->layout.container, stored, sharder->layout.codec,
+                                sharder->encoder_threads, &shard->writer, err);
 }
 
 rec_status rec_open_shard_finish(rec_open_shard *shard, rec_shard_entry *entry, rec_error *err)

@@ -1,6 +1,6 @@
 /* Says what a shard's plan mends and what it loses. */
 #include "base/alloc.h"
-#include "container/tfrecord/cause.h"
+#include "container/tfrecord/explain.h"
 #include "store/path.h"
 #include "tools/repair/plan.h"
 

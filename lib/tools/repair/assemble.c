@@ -11,8 +11,8 @@
 #define STEP_BYTES (256 * REC_KIB)
 
 typedef struct {
-    const rec_input *file; /* NULL until it is opened */
-    rec_ranges ranges;
+    const rec_input *file;
+    rec_ranges *ranges; /* NULL until it is opened */
     rec_seek_buffer buffer;
 } reader;
 
@@ -118,7 +118,7 @@ static rec_status pass_segment(cursor *at, rec_error *err)
 {
     const rec_repair_segment *segment = at->segment;
     uint64_t end = segment->offset + segment->length;
-    at->from->ranges.needed_until = end;
+    at->from->ranges->needed_until = end;
     while (at->offset < end) {
         rec_batch batch = {0};
         uint64_t before = at->tally.records;
@@ -140,18 +140,18 @@ static rec_status pass_segment(cursor *at, rec_error *err)
 static rec_status prepare(reader *from, const rec_context *context, const rec_input *file,
                           uint64_t offset, rec_error *err)
 {
-    if (!from->file)
-        REC_TRY(rec_ranges_open(&from->ranges, context, file, err));
-    bool is_plain = from->ranges.is_plain;
-    if (from->file && !is_plain && rec_seek_buffer_has(&from->buffer, offset))
-        return REC_OK;
     from->file = file;
+    if (!from->ranges)
+        REC_TRY(rec_ranges_open(context, file, &from->ranges, err));
+    else if (!from->ranges->is_plain && rec_seek_buffer_has(&from->buffer, offset))
+        return REC_OK;
+    rec_file *copy = &from->ranges->file;
+    rec_source *source = NULL;
     rec_seek_buffer_drop(&from->buffer);
-    from->buffer = (rec_seek_buffer){.reopen = is_plain ? rec_ranges_read : NULL,
-                                     .context = &from->ranges,
-                                     .size = is_plain ? file->info.size : REC_UNKNOWN,
-                                     .keep_from = REC_UNKNOWN};
-    return is_plain ? REC_OK : rec_ranges_read(&from->ranges, 0, &from->buffer.source, err);
+    if (!from->ranges->is_plain)
+        REC_TRY(copy->open(copy, 0, false, &source, err));
+    from->buffer = rec_seek_buffer_of(copy, source);
+    return REC_OK;
 }
 
 rec_status rec_assemble(const rec_context *context, const rec_input *copies, size_t copy_count,
@@ -159,7 +159,7 @@ rec_status rec_assemble(const rec_context *context, const rec_input *copies, siz
                         rec_shard_entry *entry, rec_error *err)
 {
     rec_shard_writer *writer = NULL;
-    REC_TRY(rec_shard_writer_new(stored, codec, 1, &writer, err));
+    REC_TRY(rec_shard_writer_new(copies->container, stored, codec, 1, &writer, err));
     reader *readers = rec_alloc(copy_count, sizeof *readers);
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < recipe->count; i++) {
@@ -176,7 +176,7 @@ rec_status rec_assemble(const rec_context *context, const rec_input *copies, siz
         status = rec_shard_writer_finish(writer, entry, err);
     for (size_t i = 0; i < copy_count; i++) {
         rec_seek_buffer_drop(&readers[i].buffer);
-        rec_ranges_close(&readers[i].ranges);
+        rec_ranges_close(readers[i].ranges);
     }
     free(readers);
     rec_shard_writer_free(writer);

@@ -5,6 +5,7 @@
  */
 #include "base/alloc.h"
 #include "container/tfrecord/framer.h"
+#include "container/tfrecord/members.h"
 #include "store/path.h"
 #include "tools/repair/evidence.h"
 #include "tools/repair/ranges.h"
@@ -25,7 +26,8 @@ typedef struct {
 } item;
 
 typedef struct {
-    rec_ranges ranges;
+    rec_ranges *ranges;
+    const rec_members_state *members; /* of the framer's source, if that is compressed */
     size_t copy;
     bool same_size;
     uint64_t longest; /* of this copy and of what the shard should measure */
@@ -61,14 +63,14 @@ static rec_status advance(lender *self, rec_error *err)
     item *next = &self->current;
     *next = (item){0};
     while (!rec_batch_take_mark(&self->batch, &next->offset, &next->mark)) {
-        REC_TRY(rec_framer_next(self->framer, &self->batch, &next->damage, err));
+        REC_TRY(rec_framer_next(self->framer, REC_UNKNOWN, &self->batch, &next->damage, err));
         if (next->damage && next->damage->cause != REC_CAUSE_MISCOMPUTED) {
             next->offset = next->damage->offset;
             next->end = next->offset + next->damage->length;
             return REC_OK;
         }
-        if (!next->damage && self->batch.bytes.size == 0) {
-            next->offset = next->end = rec_framer_offset(self->framer);
+        if (self->batch.end) {
+            next->offset = next->end = self->batch.offset;
             next->is_end = true;
             return REC_OK;
         }
@@ -81,23 +83,23 @@ static rec_status advance(lender *self, rec_error *err)
 /* Makes current the item that starts at `offset`, or else holds it or follows it. */
 static rec_status wind_to(lender *self, uint64_t offset, uint64_t needed_until, rec_error *err)
 {
-    rec_ranges *ranges = &self->ranges;
-    rec_framer_options options = {.context = ranges,
-                                  .size = ranges->medium.file->info.size,
-                                  .whole_bytes = REC_MEND_WHOLE_BYTES};
+    rec_ranges *ranges = self->ranges;
+    rec_file *file = &ranges->file;
+    rec_framer_options options = {.file = file, .whole_bytes = REC_MEND_WHOLE_BYTES};
     ranges->needed_until = needed_until;
     if (ranges->is_plain || !self->framer || offset < self->current.offset) {
         rec_framer_free(self->framer);
         self->framer = NULL;
         self->batch = (rec_batch){0};
         self->whole_reads += !ranges->is_plain;
-        if (ranges->is_plain)
-            options.reopen = rec_ranges_read;
-        else
-            REC_TRY(rec_ranges_read(ranges, 0, &options.source, err));
+        if (!ranges->is_plain) {
+            REC_TRY(file->open(file, 0, false, &options.source, err));
+            self->members = rec_members_get_state(options.source);
+        }
         self->framer = rec_framer_new(&options);
         if (ranges->is_plain)
-            rec_framer_seek(self->framer, REC_MIN(offset, options.size), offset > 0);
+            rec_framer_seek(self->framer,
+                            (rec_record_place){offset > 0, REC_MIN(offset, file->size)});
         REC_TRY(advance(self, err));
     }
     while (!self->current.is_end && self->current.end <= offset)
@@ -145,13 +147,12 @@ static rec_status open_offer(lender *self, const stretch *place, offer *out, rec
 /* A compressed copy can lose data between two records, where its framer sees nothing wrong. */
 static void note_faults(const lender *self, offer *out)
 {
-    const rec_members *members = &self->ranges.members;
-    for (; out->faults_seen < members->fault_count; out->faults_seen++) {
+    const rec_members_state *members = self->members;
+    for (; members && out->faults_seen < members->fault_count; out->faults_seen++) {
         const rec_stream_fault *fault = &members->faults[out->faults_seen];
         if (fault->decoded_offset > self->current.offset)
             break;
-        if (fault->decoded_offset >= out->start &&
-            (fault->kind == REC_DECODE_TRUNCATED || fault->kind == REC_DECODE_DAMAGED))
+        if (fault->decoded_offset >= out->start && rec_stream_fault_loses_data(fault))
             rec_recipe_add_gap(&out->found, self->current.offset, 0, REC_CAUSE_CUT)->open_ended =
                 true;
     }
@@ -221,7 +222,7 @@ static rec_status find_offer(lender *self, const stretch *place, offer *out, rec
     bool placed = !out->wrong_start && (out->opened || (has_after && out->closed) ||
                                         (self->same_size && !out->wrong_end));
     bool may_have_more =
-        !place->gaps->speculative || !self->ranges.is_plain || self->longest > place->start;
+        !place->gaps->speculative || !self->ranges->is_plain || self->longest > place->start;
     if (has_before && !placed && may_have_more && self->whole_reads < MAX_WHOLE_READS) {
         REC_TRY(realign(self, place, &placed, err));
         if (placed)
@@ -361,8 +362,9 @@ rec_status rec_borrow(const rec_context *context, const rec_input *copies, size_
     const rec_input *other = &copies[copy];
     lender self = {.copy = copy};
     rec_recipe result = {0};
-    rec_status status = rec_ranges_open(&self.ranges, context, other, err);
-    self.same_size = self.ranges.is_plain && other->info.size == plain_size;
+    rec_status status = REC_OK;
+    REC_TRY(rec_ranges_open(context, other, &self.ranges, err));
+    self.same_size = self.ranges->is_plain && other->info.size == plain_size;
     self.longest = REC_MAX(other->info.size, plain_size);
     for (size_t i = 0; status == REC_OK && i < recipe->count;) {
         if (recipe->segments[i].intact) {
@@ -371,7 +373,7 @@ rec_status rec_borrow(const rec_context *context, const rec_input *copies, size_
         }
         stretch place = stretch_at(recipe, i);
         offer out = {.wrong_start = true};
-        if (self.ranges.is_plain || self.whole_reads <= 2 * MAX_WHOLE_READS)
+        if (self.ranges->is_plain || self.whole_reads <= 2 * MAX_WHOLE_READS)
             status = find_offer(&self, &place, &out, err);
         if (status == REC_OK)
             take_offer(&self, &place, &out, plain_size != REC_UNKNOWN, &result);
@@ -379,7 +381,7 @@ rec_status rec_borrow(const rec_context *context, const rec_input *copies, size_
         i += place.count;
     }
     rec_framer_free(self.framer);
-    rec_ranges_close(&self.ranges);
+    rec_ranges_close(self.ranges);
     uint64_t contradicted = REC_UNKNOWN;
     if (status == REC_OK)
         status = rec_evidence_check(context, copies, other, self.overlays, self.overlay_count,

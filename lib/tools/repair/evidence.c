@@ -12,7 +12,7 @@
 
 /* A place in the uncompressed stream of one copy. */
 typedef struct {
-    rec_ranges ranges;
+    rec_ranges *ranges;
     rec_source *source;
     uint64_t offset, end;
 } cursor;
@@ -46,12 +46,13 @@ static rec_status aim(cursor *self, uint64_t offset, uint64_t length, rec_error 
 {
     uint8_t skipped[STEP_BYTES];
     size_t got;
-    if (self->ranges.is_plain || !self->source) {
+    if (self->ranges->is_plain || !self->source) {
         rec_source_free(self->source);
         self->source = NULL;
-        self->offset = self->ranges.is_plain ? offset : 0;
-        self->ranges.needed_until = offset + length;
-        REC_TRY(rec_ranges_read(&self->ranges, self->offset, &self->source, err));
+        self->offset = self->ranges->is_plain ? offset : 0;
+        self->ranges->needed_until = offset + length;
+        REC_TRY(
+            self->ranges->file.open(&self->ranges->file, self->offset, false, &self->source, err));
     }
     for (self->end = offset; self->offset < self->end;)
         REC_TRY(take(self, skipped, sizeof skipped, &got, err));
@@ -190,7 +191,7 @@ static rec_status check_overlay(cursor *source, cursor *other, const rec_overlay
 static void close_cursor(cursor *self)
 {
     rec_source_free(self->source);
-    rec_ranges_close(&self->ranges);
+    rec_ranges_close(self->ranges);
 }
 
 rec_status rec_evidence_check(const rec_context *context, const rec_input *source,
@@ -202,9 +203,9 @@ rec_status rec_evidence_check(const rec_context *context, const rec_input *sourc
     *contradicted = REC_UNKNOWN;
     if (count == 0)
         return REC_OK;
-    rec_status status = rec_ranges_open(&ours.ranges, context, source, &failure);
+    rec_status status = rec_ranges_open(context, source, &ours.ranges, &failure);
     if (status == REC_OK)
-        status = rec_ranges_open(&theirs.ranges, context, other, &failure);
+        status = rec_ranges_open(context, other, &theirs.ranges, &failure);
     for (size_t i = 0; status == REC_OK && i < count && *contradicted == REC_UNKNOWN; i++)
         status = check_overlay(&ours, &theirs, &overlays[i], contradicted, &failure);
     close_cursor(&ours);

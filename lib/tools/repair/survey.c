@@ -1,5 +1,5 @@
 /* Reads the source once, and notes its runs of intact records and the gaps between them. */
-#include "read/listed.h"
+#include "read/scan.h"
 #include "store/path.h"
 #include "tools/repair/recipe.h"
 
@@ -15,14 +15,13 @@ typedef struct {
     size_t tried, parsed;
 } sample;
 
-static void sample_batch(sample *self, const rec_batch *batch)
+static void sample_batch(sample *self, rec_batch batch)
 {
-    const uint8_t *frame = batch->bytes.data;
-    for (size_t i = 0; !batch->fragment && i < batch->count && self->tried < SAMPLED_RECORDS; i++) {
-        rec_view payload = rec_frame_payload(frame);
-        self->tried += payload.size > 0;
-        self->parsed += payload.size > 0 && rec_example_parse(&self->example, payload);
-        frame += rec_frame_size(frame);
+    rec_record record;
+    while (!batch.fragment && self->tried < SAMPLED_RECORDS && rec_batch_next(&batch, &record)) {
+        self->tried += record.payload.size > 0;
+        self->parsed +=
+            record.payload.size > 0 && rec_example_parse(&self->example, record.payload);
     }
 }
 
@@ -67,7 +66,7 @@ static rec_status read_through(rec_scan *scan, const rec_input *source, sample *
         /* The segments are read again to be written, and would come from the same bad cache. */
         if (event.finding && event.finding->id == REC_FINDING_UNSTABLE_READ)
             return rec_fail_finding(err, event.finding);
-        if (!event.finding && event.batch.bytes.size == 0)
+        if (event.batch.end)
             return REC_OK;
         size_t segments = recipe->count;
         if (event.finding)
@@ -76,7 +75,7 @@ static rec_status read_through(rec_scan *scan, const rec_input *source, sample *
             REC_TRY(charge_for_gap(source, survey, err));
         if (event.batch.count > 0)
             survey->stored_unread = 0;
-        sample_batch(examples, &event.batch);
+        sample_batch(examples, event.batch);
         while (rec_batch_take_mark(&event.batch, &offset, &mark))
             rec_recipe_add_record(recipe, 0, offset, mark);
     }

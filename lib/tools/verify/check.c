@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/names.h"
 #include "base/torn.h"
-#include "read/listed.h"
+#include "read/scan.h"
 #include "store/directory.h"
 #include "store/path.h"
 #include "tools/verify/ranges.h"

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/parallel.h"
+#include "container/tfrecord/damage.h"
 #include "container/tfrecord/tfrecord.h"
 #include "read/scan.h"
 

@@ -24,7 +24,6 @@ typedef struct {
     uint64_t size, range_bytes, assigned;
     uint64_t header; /* the next one, while they are followed; or REC_UNKNOWN */
     range *slots;
-    bool misread_again; /* by the second scan of the range at hand */
 } splitter;
 
 /* Among large records it is far cheaper to follow the headers than to search for one. */
@@ -105,11 +104,16 @@ static rec_status scan_range(void *context, size_t slot, unsigned worker, rec_er
     return REC_OK;
 }
 
-static void emit_noting_misreads(void *context, const rec_finding *finding)
+/* Scans a range in order, and tells whether it met wrong bytes. */
+static rec_status scan_again(const rec_check *check, rec_scan *scan, bool *misread, rec_error *err)
 {
-    splitter *self = context;
-    self->misread_again = self->misread_again || finding->id == REC_FINDING_UNSTABLE_READ;
-    self->check->emit(self->check->emit_context, finding);
+    for (rec_scan_event event = {0}; !event.batch.end;) {
+        REC_TRY(rec_scan_next(scan, &event, err));
+        if (event.finding)
+            check->emit(check->emit_context, event.finding);
+        *misread |= event.finding && event.finding->id == REC_FINDING_UNSTABLE_READ;
+    }
+    return REC_OK;
 }
 
 /* `total` holds all ranges so far, but for the records of those that `scan` went over. */
@@ -119,19 +123,20 @@ static rec_status join_range(splitter *self, range *part, rec_scan *scan, rec_sc
     const rec_scan_result *found = &part->result;
     bool lines_up = found->start == total->offset;
     uint64_t first_record = total->record;
-    self->misread_again = false;
+    bool misread_again = false;
     if (part->sound && lines_up) {
         rec_tally_merge(&total->tally, &found->tally);
         total->offset = found->offset;
         total->record += found->record;
     } else if (total->offset < part->to) {
-        rec_scan_move(scan, total->offset, total->record, part->to);
-        REC_TRY(rec_scan_drain(scan, emit_noting_misreads, self, err));
+        REC_TRY(
+            rec_scan_move(scan, (rec_record_place){total->record, total->offset}, part->to, err));
+        REC_TRY(scan_again(self->check, scan, &misread_again, err));
         total->offset = rec_scan_get_result(scan)->offset;
         total->record = rec_scan_get_result(scan)->record;
     }
     /* A fault that came and went is evidence that no second scan can bring back. */
-    for (size_t i = 0; i < part->misread_count && !self->misread_again; i++) {
+    for (size_t i = 0; i < part->misread_count && !misread_again; i++) {
         part->misreads[i].record = lines_up ? first_record + part->misreads[i].record : REC_UNKNOWN;
         self->check->emit(self->check->emit_context, &part->misreads[i]);
     }

@@ -1,11 +1,9 @@
-#include "read/explain.h"
+#include "container/tfrecord/explain.h"
 
 #include "base/alloc.h"
-#include "container/tfrecord/cause.h"
-#include "store/path.h"
+#include "base/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #define SALVAGE "rec-repair can salvage the other records"
 
@@ -31,17 +29,17 @@ static const char *const remedies[] = {
                        "it as bytes (open it with \"rb\")",
     [REC_CAUSE_CONSTANT_CRC] = "TensorFlow refuses such records, and damage to them cannot be "
                                "detected; rec-repair can write a copy with true checksums",
+    [REC_CAUSE_MISCOMPUTED] = "",
     [REC_CAUSE_FOREIGN] = "check the path, and how the file was made; it may be encrypted, or of "
                           "another format",
 };
 
-static uint64_t tf_offset_of(const rec_damage *damage)
+const char *rec_cause_name(rec_cause cause)
 {
-    if (damage->failed == REC_FAILED_PAYLOAD)
-        return damage->offset + REC_HEADER_BYTES;
-    /* TensorFlow takes a cut inside a header for the end of the file. */
-    bool silent = damage->failed == REC_FAILED_END && damage->payload_bytes == REC_UNKNOWN;
-    return silent ? REC_UNKNOWN : damage->offset;
+#define NAME(name, text) text,
+    static const char *const names[] = {REC_CAUSES(NAME)};
+#undef NAME
+    return names[cause];
 }
 
 static void start_finding(rec_finding *finding, rec_finding_id id, const char *file,
@@ -49,13 +47,11 @@ static void start_finding(rec_finding *finding, rec_finding_id id, const char *f
 {
     rec_finding_init(finding, id, file, "%s", rec_buf_text(message));
     rec_buf_free(message);
-    if (!damage)
-        return;
     finding->record = damage->record;
     finding->offset = damage->offset;
-    finding->length = damage->length;
+    finding->length = damage->cause == REC_CAUSE_MISCOMPUTED ? damage->seen_bytes : damage->length;
     finding->records = damage->one_record ? 1 : REC_UNKNOWN;
-    finding->tf_offset = tf_offset_of(damage);
+    finding->tf_offset = rec_damage_tf_offset(damage);
 }
 
 static rec_finding_id id_of(const rec_damage *damage)
@@ -203,29 +199,7 @@ static void describe_cause(const rec_damage *damage, rec_buf *text)
     }
 }
 
-/* Ends a message about stored damage with how sure it is that the machine is innocent. */
-static void add_verdict(const rec_verdict *verdict, rec_finding *finding)
-{
-    bool stored = verdict->kind == REC_VERDICT_STORED;
-    size_t used = strlen(finding->message);
-    const char *words = "; the cache cannot be bypassed here, so whether the file or this machine "
-                        "is at fault is an open question";
-    if (stored && verdict->difference.bytes > 0) {
-        words = "; the medium is damaged, while the page cache holds other bytes";
-        rec_finding_hint(finding, "copy the file now with rec-cp, while the cache may still hold "
-                                  "it intact, and do not evict it; then check the disk");
-    } else if (stored) {
-        words = "; a read past the cache agrees, so the stored data is damaged";
-    }
-    bool obvious = finding->id == REC_FINDING_CONSTANT_CRC ||
-                   finding->id == REC_FINDING_TRUNCATED || finding->id == REC_FINDING_NOT_TFRECORD;
-    if (!obvious || verdict->difference.bytes > 0)
-        snprintf(finding->message + used, sizeof finding->message - used, "%s", words);
-    rec_finding_set_cause(finding, NULL, stored ? "stored" : "open");
-}
-
-void rec_explain_damage(const char *file, const rec_damage *damage, const rec_verdict *verdict,
-                        rec_finding *finding)
+void rec_explain_damage(const char *file, const rec_damage *damage, rec_finding *finding)
 {
     rec_buf text = {0};
     describe_cause(damage, &text);
@@ -245,12 +219,11 @@ void rec_explain_damage(const char *file, const rec_damage *damage, const rec_ve
     } else if (damage->cause == REC_CAUSE_CUT || damage->cause == REC_CAUSE_DROPPED) {
         finding->missing_bytes = damage->shift_bytes;
     }
-    add_verdict(verdict, finding);
 }
 
 void rec_explain_stream_fault(const char *file, rec_compression compression,
                               const rec_stream_fault *fault, const rec_damage *damage,
-                              const rec_verdict *verdict, rec_finding *finding)
+                              rec_finding *finding)
 {
     static const char *const states[] = {
         [REC_DECODE_TRUNCATED] = "is cut short",
@@ -275,85 +248,4 @@ void rec_explain_stream_fault(const char *file, rec_compression compression,
         finding->tf_offset = REC_UNKNOWN;
     rec_finding_hint(finding, "%s", remedies[cut ? REC_CAUSE_CUT : REC_CAUSE_OVERWRITTEN]);
     rec_finding_set_cause(finding, cut ? rec_cause_name(REC_CAUSE_CUT) : NULL, NULL);
-    add_verdict(verdict, finding);
-}
-
-static void describe_difference(const rec_difference *difference, rec_buf *text)
-{
-    uint64_t first = difference->first[0].offset;
-    uint64_t bits = difference->bits_set + difference->bits_cleared;
-    rec_buf_printf(text,
-                   ": %" PRIu64 " bit%s wrong (%" PRIu64 " set, %" PRIu64 " cleared) in %" PRIu64
-                   " byte%s of %" PRIu64 " page%s, starting %" PRIu64 " bytes into page %" PRIu64,
-                   bits, rec_plural(bits), difference->bits_set, difference->bits_cleared,
-                   difference->bytes, rec_plural(difference->bytes), difference->pages,
-                   rec_plural(difference->pages), first % REC_PAGE_BYTES, first / REC_PAGE_BYTES);
-    if (difference->bytes > difference->pages * REC_PAGE_BYTES * 3 / 4)
-        rec_buf_add_text(text, ", which is whole pages");
-    for (size_t i = 0; i < REC_MIN(difference->bytes, REC_DIFFERENCE_SAMPLES); i++)
-        rec_buf_printf(text, "%s byte %" PRIu64 " is 0x%02x but read as 0x%02x", i == 0 ? ";" : ",",
-                       difference->first[i].offset, difference->first[i].stored,
-                       difference->first[i].read);
-    if (difference->bytes > REC_DIFFERENCE_SAMPLES)
-        rec_buf_printf(text, ", and so on up to byte %" PRIu64, difference->last);
-}
-
-void rec_explain_machine(const char *file, bool compressed, const rec_damage *damage,
-                         const rec_verdict *verdict, rec_finding *finding)
-{
-    static const struct {
-        const char *cause, *what, *remedy;
-    } layers[] = {
-        [REC_VERDICT_CACHE] = {"cached-page",
-                               "this machine's page cache holds other bytes than the medium",
-                               "copying the file again will not help; rec-verify --evict drops the "
-                               "bad page, but it can come back: test this machine's memory"},
-        [REC_VERDICT_VARYING] = {"varying-reads", "two reads of the same stored bytes differ",
-                                 "copying the file again will not help: test this machine's "
-                                 "memory, then its cables, controller or network"},
-        [REC_VERDICT_CPU] = {"cpu",
-                             "this machine's CPU computed two different sums of the same bytes",
-                             "trust no result from this machine: check its cooling, clock "
-                             "settings, microcode and memory"},
-    };
-    /* A store has no page cache here: two of its replies differed. */
-    rec_verdict_kind kind = verdict->kind == REC_VERDICT_CACHE && rec_path_is_url(file)
-                                ? REC_VERDICT_VARYING
-                                : verdict->kind;
-    const rec_difference *difference = &verdict->difference;
-    rec_buf text = {0};
-    rec_buf_printf(&text, "%s", layers[kind].what);
-    if (difference->bytes > 0)
-        describe_difference(difference, &text);
-    start_finding(finding, REC_FINDING_UNSTABLE_READ, file, damage, &text);
-    rec_finding_hint(finding, "%s", layers[kind].remedy);
-    rec_finding_set_cause(finding, layers[kind].cause, "machine");
-    if (difference->bytes == 0)
-        return;
-    finding->differing_bytes = difference->bytes;
-    finding->differing_bits = difference->bits_set + difference->bits_cleared;
-    finding->byte = difference->first[0].offset;
-    if (compressed)
-        finding->stored_offset = finding->byte;
-    if (finding->differing_bits == 1)
-        finding->bit =
-            (unsigned)__builtin_ctz(difference->first[0].stored ^ difference->first[0].read);
-}
-
-void rec_explain_hole(const char *file, const rec_range *hole, const rec_damage *damage,
-                      rec_finding *finding)
-{
-    rec_buf text = {0};
-    rec_buf_printf(&text, "the medium could not deliver the %" PRIu64 " bytes from byte %" PRIu64,
-                   hole->length, hole->offset);
-    start_finding(finding, REC_FINDING_UNREADABLE, file, damage, &text);
-    if (!damage) {
-        finding->offset = hole->offset;
-        finding->length = hole->length;
-    }
-    finding->tf_offset = REC_UNKNOWN;
-    finding->byte = hole->offset;
-    finding->missing_bytes = hole->length;
-    rec_finding_hint(finding, "the disk may be failing (see dmesg and smartctl): fetch the file "
-                              "again onto another; " SALVAGE);
 }

@@ -1,4 +1,4 @@
-#include "container/tfrecord/syndrome.h"
+#include "record/syndrome.h"
 
 #include <pthread.h>
 

@@ -2,8 +2,8 @@
  * What the difference between a stored and a computed CRC says about the damage. Each answer
  * takes time linear in the record, and can be a coincidence.
  */
-#ifndef REC_CONTAINER_TFRECORD_SYNDROME_H
-#define REC_CONTAINER_TFRECORD_SYNDROME_H
+#ifndef REC_RECORD_SYNDROME_H
+#define REC_RECORD_SYNDROME_H
 
 #include "record/frame.h"
 
