@@ -130,7 +130,9 @@ static rec_status run_pass(file_check *self, bool first, rec_scan_result *result
     REC_TRY(rec_scan_open(check.context, check.place->file, &options, NULL, &scan, err));
     rec_status status;
     if (!inspects && can_split(&check, &options, scan)) {
-        status = rec_scan_in_ranges(&check, &options, scan, result, err);
+        rec_range_scan job = {check.context, check.place->file, &options,
+                              check.threads, take_finding,      self};
+        status = rec_scan_in_ranges(&job, scan, result, err);
     } else {
         status = inspects ? rec_inspection_run(check.inspection, check.place, scan, check.threads,
                                                take_finding, self, err)

@@ -19,8 +19,7 @@ typedef struct {
 } range;
 
 typedef struct {
-    const rec_check *check;
-    const rec_scan_options *options;
+    const rec_range_scan *job;
     uint64_t size, range_bytes, assigned;
     uint64_t header; /* the next one, while they are followed; or REC_UNKNOWN */
     range *slots;
@@ -29,16 +28,16 @@ typedef struct {
 /* Among large records it is far cheaper to follow the headers than to search for one. */
 static uint64_t hop_past(splitter *self, uint64_t offset)
 {
-    const rec_input *file = self->check->place->file;
+    const rec_input *file = self->job->file;
     for (unsigned small = 0; self->header < offset;) {
         uint8_t header[REC_FRAME_START_BYTES];
         rec_error ignored = {0};
         rec_read_options options = {.offset = self->header,
                                     .length = sizeof header,
                                     .pinned = &file->info,
-                                    .direct = self->options->direct};
+                                    .direct = self->job->options->direct};
         bool read =
-            small < MAX_SMALL_HOPS && rec_store_read_range(self->check->context->input, file->path,
+            small < MAX_SMALL_HOPS && rec_store_read_range(self->job->context->input, file->path,
                                                            &options, header, &ignored) == REC_OK;
         uint64_t size = read ? rec_frame_checked_bytes(header) : 0;
         small = size < REC_MIB / 2 ? small + 1 : 0;
@@ -84,15 +83,15 @@ static rec_status scan_range(void *context, size_t slot, unsigned worker, rec_er
     (void)unused;
     splitter *self = context;
     range *part = &self->slots[slot];
-    const rec_input *file = self->check->place->file;
-    rec_scan_options options = *self->options;
+    const rec_input *file = self->job->file;
+    rec_scan_options options = *self->job->options;
     options.offset = part->from;
     options.range_end = part->to;
     options.guess = options.first_damage_only = options.never_join = true;
 
     rec_error err = {0};
     rec_scan *scan = NULL;
-    rec_status status = rec_scan_open(self->check->context, file, &options, NULL, &scan, &err);
+    rec_status status = rec_scan_open(self->job->context, file, &options, NULL, &scan, &err);
     if (status == REC_OK)
         status = scan_to_damage(scan, part, &err);
     if (status == REC_OK && file->expected)
@@ -105,12 +104,13 @@ static rec_status scan_range(void *context, size_t slot, unsigned worker, rec_er
 }
 
 /* Scans a range in order, and tells whether it met wrong bytes. */
-static rec_status scan_again(const rec_check *check, rec_scan *scan, bool *misread, rec_error *err)
+static rec_status scan_again(const rec_range_scan *job, rec_scan *scan, bool *misread,
+                             rec_error *err)
 {
     for (rec_scan_event event = {0}; !event.batch.end;) {
         REC_TRY(rec_scan_next(scan, &event, err));
         if (event.finding)
-            check->emit(check->emit_context, event.finding);
+            job->emit(job->emit_context, event.finding);
         *misread |= event.finding && event.finding->id == REC_FINDING_UNSTABLE_READ;
     }
     return REC_OK;
@@ -131,14 +131,14 @@ static rec_status join_range(splitter *self, range *part, rec_scan *scan, rec_sc
     } else if (total->offset < part->to) {
         REC_TRY(
             rec_scan_move(scan, (rec_record_place){total->record, total->offset}, part->to, err));
-        REC_TRY(scan_again(self->check, scan, &misread_again, err));
+        REC_TRY(scan_again(self->job, scan, &misread_again, err));
         total->offset = rec_scan_get_result(scan)->offset;
         total->record = rec_scan_get_result(scan)->record;
     }
     /* A fault that came and went is evidence that no second scan can bring back. */
     for (size_t i = 0; i < part->misread_count && !misread_again; i++) {
         part->misreads[i].record = lines_up ? first_record + part->misreads[i].record : REC_UNKNOWN;
-        self->check->emit(self->check->emit_context, &part->misreads[i]);
+        self->job->emit(self->job->emit_context, &part->misreads[i]);
     }
     total->sums_are_true = total->sums_are_true && found->sums_are_true;
     total->sums.crc32c =
@@ -160,27 +160,27 @@ static rec_status join_ranges(splitter *self, rec_pipeline *pipeline, rec_scan *
 }
 
 /* No thread reads to the end of the file, where a source would notice a change. */
-static rec_status require_unchanged(const rec_check *check, rec_error *err)
+static rec_status require_unchanged(const rec_range_scan *job, rec_error *err)
 {
-    const rec_input *file = check->place->file;
+    const rec_input *file = job->file;
     rec_file_info now;
-    REC_TRY(rec_store_stat(check->context->input, file->path, &now, err));
+    REC_TRY(rec_store_stat(job->context->input, file->path, &now, err));
     return strcmp(now.version, file->info.version) == 0
                ? REC_OK
                : rec_fail(err, REC_CHANGED, "\"%s\" changed while it was being read", file->path);
 }
 
-rec_status rec_scan_in_ranges(const rec_check *check, const rec_scan_options *options,
-                              rec_scan *scan, rec_scan_result *result, rec_error *err)
+rec_status rec_scan_in_ranges(const rec_range_scan *job, rec_scan *scan, rec_scan_result *result,
+                              rec_error *err)
 {
-    splitter self = {.check = check, .options = options, .size = check->place->file->info.size};
-    uint64_t share = self.size / check->threads / RANGES_PER_THREAD;
+    splitter self = {.job = job, .size = job->file->info.size};
+    uint64_t share = self.size / job->threads / RANGES_PER_THREAD;
     self.range_bytes = REC_MAX(share + REC_MIB - share % REC_MIB, REC_LEAST_RANGE_BYTES);
     rec_pipeline_steps steps = {.fill = assign_range,
                                 .work = scan_range,
                                 .context = &self,
-                                .slot_count = 4 * (size_t)check->threads,
-                                .threads = check->threads};
+                                .slot_count = 4 * (size_t)job->threads,
+                                .threads = job->threads};
     self.slots = rec_alloc(steps.slot_count, sizeof *self.slots);
     *result = (rec_scan_result){.sums_are_true = true, .tf_stops_at = REC_UNKNOWN};
 
@@ -193,5 +193,5 @@ rec_status rec_scan_in_ranges(const rec_check *check, const rec_scan_options *op
         free(self.slots[i].misreads);
     free(self.slots);
     rec_tally_merge(&result->tally, &rec_scan_get_result(scan)->tally);
-    return status == REC_OK ? require_unchanged(check, err) : status;
+    return status == REC_OK ? require_unchanged(job, err) : status;
 }

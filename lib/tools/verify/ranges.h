@@ -6,12 +6,20 @@
 #ifndef REC_TOOLS_VERIFY_RANGES_H
 #define REC_TOOLS_VERIFY_RANGES_H
 
-#include "tools/verify/check.h"
+#include "read/scan.h"
 
 #define REC_LEAST_RANGE_BYTES (4 * REC_MIB)
 
-/* `scan` was just opened with `options`. */
-REC_MUST rec_status rec_scan_in_ranges(const rec_check *check, const rec_scan_options *options,
-                                       rec_scan *scan, rec_scan_result *result, rec_error *err);
+typedef struct {
+    const rec_context *context;
+    const rec_input *file;
+    const rec_scan_options *options; /* with which the scan was just opened */
+    unsigned threads;
+    void (*emit)(void *context, const rec_finding *finding);
+    void *emit_context;
+} rec_range_scan;
+
+REC_MUST rec_status rec_scan_in_ranges(const rec_range_scan *job, rec_scan *scan,
+                                       rec_scan_result *result, rec_error *err);
 
 #endif
