@@ -98,3 +98,24 @@ def test_layer_check_refuses_an_upward_include():
     source.write_text('#include "base/error.h"\n#include "store/store.h"\n')
     output = call(ROOT / "scripts" / "check-layers", source, status=1)
     assert output == 'lib/codec/a.c:2: lib/codec must not include "store/store.h"\n'
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "complaint"),
+    [
+        ("lib/tools/cat/a.c", '#include "tools/stat/stat.h"', "lib/tools/cat must not include"),
+        ("lib/base/a.h", "#include <json.h>", "lib/base must not include"),
+        ("cmd/common/a.c", '#include "tools/cat/cat.h"', "cmd/common must not include"),
+        ("cmd/rec-cat.c", '#include "verify/report.h"', "cmd/rec-cat.c must not include"),
+        ("lib/output/a.c", "int at = REC_HEADER_BYTES;", "REC_HEADER_BYTES is for lib/record"),
+        ("lib/dataset/a.c", "void a(void)\n{\n    b();\n}", "in a circle: lib/dataset/a.c lib/"),
+    ],
+)
+def test_layer_check_holds_the_other_rules(path, text, complaint):
+    Path("cmd/verify").mkdir(parents=True)
+    for name, content in (("lib/dataset/b.c", "void b(void)\n{\n    a();\n}"), (path, text)):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(content + "\n")
+    check = ROOT / "scripts" / "check-layers"
+    assert call(check, "lib/dataset/b.c") == ""
+    assert complaint in call(check, "lib/dataset/b.c", path, status=1)
