@@ -366,6 +366,7 @@ uint64_t rec_shard_plan_listed_records(const rec_shard_plan *plan)
 
 void rec_shard_plan_free(rec_shard_plan *plan)
 {
+    rec_charge_free(&plan->survey.charge);
     free(plan->copies);
     rec_recipe_free(&plan->recipe);
 }

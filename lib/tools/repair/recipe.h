@@ -12,8 +12,6 @@
 #include "example/example.h"
 #include "job/context.h"
 
-#include <stdatomic.h>
-
 /* Any record whose flip could be mended on its odds alone is smaller, and so comes whole. */
 #define REC_MEND_WHOLE_BYTES REC_MIB
 
@@ -73,7 +71,7 @@ rec_repair_segment *rec_recipe_add_gap(rec_recipe *recipe, uint64_t at, uint64_t
 void rec_recipe_free(rec_recipe *recipe);
 
 typedef struct {
-    atomic_llong *bytes_left; /* set by the caller: for the notes on all shards' damage */
+    rec_charge charge; /* for the notes on the damage; the caller frees it */
     rec_compression compression;
     bool stream_is_bad; /* the compression or the medium has a fault, even if no record does */
     bool holds_examples;

@@ -11,8 +11,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A scan's buffer and a damaged record, then a decoder and a request for each copy. */
-#define SCAN_BYTES (12 * REC_MIB)
+/* What a worker always holds: a scan's buffers. */
+#define SCAN_BYTES REC_MIB
+/* What it may need as well: a damaged record, then a decoder and a request for each copy. */
+#define DAMAGE_BYTES (11 * REC_MIB)
 #define COPY_BYTES (4 * REC_MIB)
 
 typedef struct {
@@ -24,16 +26,15 @@ typedef struct {
     rec_publication dataset;
     rec_loss_limit allowed;
     unsigned workers;
-    atomic_llong note_bytes_left;
+    rec_charge charge;
     size_t stream_bytes; /* for each worker's source, and for its sink */
 } repairer;
 
+/* Before each phase, since the notes on damage take what the first leaves free. */
 static rec_status share_memory(repairer *self, rec_error *err)
 {
-    rec_context half = *self->context;
-    const rec_context *context = &half;
-    half.memory_bytes /= 2;
-    self->note_bytes_left = (long long)half.memory_bytes;
+    const rec_context *context = self->context;
+    rec_charge_free(&self->charge);
     const rec_shard_plan *first = self->shape.plans;
     rec_store_traits from, to = {0};
     REC_TRY(rec_store_get_traits(context->input, first->copies->path, &from, err));
@@ -41,11 +42,12 @@ static rec_status share_memory(repairer *self, rec_error *err)
         to = rec_txn_area(self->txn)->traits;
     rec_codec codec = first->has_codec ? first->codec : (rec_codec){REC_ZSTD, 0};
     size_t fixed =
-        SCAN_BYTES + COPY_BYTES * self->options->others.count + rec_encoder_memory(codec, 1);
+        SCAN_BYTES + DAMAGE_BYTES + COPY_BYTES * self->options->others.count + rec_encoder_memory(codec, 1);
     unsigned workers = rec_context_workers(context, REC_MAX(from.streams, to.streams),
                                            fixed + from.min_source_bytes + to.min_sink_bytes);
     self->workers = (unsigned)REC_MIN(workers, self->shape.count);
-    self->stream_bytes = (REC_MAX(context->memory_bytes / self->workers, fixed) - fixed) / 2;
+    self->stream_bytes = (REC_MAX(rec_budget_left() / self->workers, fixed) - fixed) / 2;
+    rec_charge_buffer(&self->charge, self->workers * SCAN_BYTES);
     return REC_OK;
 }
 
@@ -108,7 +110,6 @@ static rec_status plan_shard(void *context, size_t item, unsigned worker, rec_er
 {
     repairer *self = context;
     (void)worker;
-    self->shape.plans[item].survey.bytes_left = &self->note_bytes_left;
     return rec_shard_plan_make(self->context, self->options->rewrite_crcs, self->stream_bytes,
                                &self->shape.plans[item], err);
 }
@@ -244,6 +245,7 @@ static rec_status repair(repairer *self, rec_error *err)
     if (context->dry_run)
         return REC_OK;
 
+    REC_TRY(share_memory(self, err));
     rec_progress_phase(context->observer, "write", REC_UNKNOWN);
     REC_TRY(rec_parallel_for(shape->count, self->txn ? self->workers : 1, write_shard, self, err));
     if (self->txn)
@@ -261,6 +263,7 @@ rec_status rec_repair_run(const rec_context *context, const rec_repair_options *
         return rec_fail(err, REC_USAGE, "--tfds writes a directory, not standard output");
     rec_status status = repair(&self, err);
     rec_txn_free(self.txn);
+    rec_charge_free(&self.charge);
     rec_outputs_free(self.dataset.outputs, self.dataset.count);
     rec_repair_shape_free(&self.shape);
     return status;

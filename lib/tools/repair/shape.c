@@ -6,6 +6,7 @@
 #include "output/destination.h"
 #include "store/path.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -140,11 +141,10 @@ static rec_status name_shards(shaper *self, rec_repair_group *group, rec_error *
     const rec_dataset *dataset = group->dataset;
     const char *destination = self->options->destination;
     rec_repair_shape *shape = self->shape;
-    if (self->shape->to_directory && is_whole_set(dataset)) {
-        group->set = dataset->set;
-        group->set.stem = rec_strdup(rec_path_base(dataset->set.stem));
-        group->set.extension = rec_strdup(dataset->set.extension);
-    } else if (!self->shape->to_directory) {
+    if (shape->to_directory && is_whole_set(dataset)) {
+        group->set = (rec_set_name){rec_strdup(rec_path_base(dataset->set.stem)),
+                                    rec_strdup(dataset->set.extension), true, dataset->set.count};
+    } else if (!shape->to_directory) {
         REC_TRY(rec_set_name_parse(rec_path_base(destination), &group->set, err));
         if (group->set.is_set ? group->set.count > 0 && group->set.count != group->count
                               : group->count > 1) {
@@ -212,19 +212,19 @@ static rec_status choose_place(shaper *self, rec_error *err)
     bool several = first->root || first->count > 1 || first->set.is_set;
     if (strcmp(destination, "-") != 0)
         REC_TRY(rec_names_a_directory(self->context->output, destination,
-                                      &self->shape->to_directory, err));
-    self->shape->to_directory |=
+                                      &shape->to_directory, err));
+    shape->to_directory |=
         self->options->tfds ||
         (several && strcmp(destination, "-") != 0 && !rec_names_a_set(destination) &&
          rec_named_compression(destination) == REC_PLAIN &&
          rec_name_likeness(destination) != REC_LIKE_SHARD);
-    if (self->options->tfds || (self->shape->to_directory && first->root && first->tfds_split))
+    if (self->options->tfds || (shape->to_directory && first->root && first->tfds_split))
         REC_TRY(load_tfds(self, err));
 
     char *path = rec_path_trim_slashes(destination);
     bool is_version = shape->tfds_info && rec_tfds_is_version(rec_path_base(path));
     shape->root =
-        self->shape->to_directory && !is_version ? rec_strdup(path) : rec_path_directory(path);
+        shape->to_directory && !is_version ? rec_strdup(path) : rec_path_directory(path);
     shape->new_directory = is_version ? rec_strdup(rec_path_base(path)) : NULL;
     free(path);
     return REC_OK;
@@ -279,11 +279,11 @@ static rec_status refuse_to_touch_sources(const shaper *self, rec_error *err)
         char *path = rec_path_join(shape->root, shape->names.items[i]);
         char *identity = identity_of(path, false);
         bool same_store = self->context->input == self->context->output || !rec_path_is_url(path);
-        if (same_store && rec_names_find(&read, rec_view_text(identity)) != REC_NAME_ABSENT) {
+        if (same_store && rec_names_has(&read, identity)) {
             status =
                 rec_fail(err, REC_USAGE, "writing \"%s\" would touch what is being read", path);
             rec_hint(err, "a repair is never made in place: write to another directory");
-        } else if (rec_names_add(&written, rec_view_text(path)) != i) {
+        } else if (!rec_names_insert(&written, path)) {
             status = rec_fail(err, REC_USAGE, "two shards would be written to \"%s\"", path);
         }
         free(identity);
@@ -316,6 +316,125 @@ static rec_status find_sources(shaper *self, rec_error *err)
     return REC_OK;
 }
 
+/* Ways to say which shard a file is, from the surest to the loosest. */
+typedef enum {
+    BY_PATH, /* below a directory argument */
+    BY_NAME,
+    BY_NUMBER,
+    BY_BEING_ALONE,
+    WAY_COUNT
+} way;
+
+typedef struct {
+    rec_names keys;
+    const rec_input **files; /* in the order of the keys; NULL where a key fits several */
+} file_index;
+
+static char *key_of(const rec_input *file, way by)
+{
+    char *printable = rec_path_printable(file->path);
+    rec_set_name set = {0};
+    uint64_t index = 0;
+    bool numbered = rec_shard_name_parse(printable, &set, &index);
+    char *key = NULL;
+    if (by == BY_PATH)
+        key = rec_format("path %s", file->name);
+    else if (by == BY_NAME)
+        key = rec_format("name %s", rec_path_base(printable));
+    else if (by == BY_NUMBER && numbered)
+        key = rec_format("number %" PRIu64 " of %" PRIu64, index, set.count);
+    else if (by == BY_BEING_ALONE)
+        key = rec_strdup("alone");
+    rec_set_name_free(&set);
+    free(printable);
+    return key;
+}
+
+static void add_to_index(file_index *index, const rec_input *file)
+{
+    for (int by = 0; by < WAY_COUNT; by++) {
+        char *key = key_of(file, (way)by);
+        if (!key)
+            continue;
+        size_t known = index->keys.count, place = rec_names_add(&index->keys, rec_view_text(key));
+        if (place == known)
+            index->files = rec_grow(index->files, known, sizeof(rec_input *));
+        index->files[place] = place == known ? file : NULL;
+        free(key);
+    }
+}
+
+static const rec_input *look_up(const file_index *index, const char *key)
+{
+    size_t place = key ? rec_names_find(&index->keys, rec_view_text(key)) : REC_NAME_ABSENT;
+    return place == REC_NAME_ABSENT ? NULL : index->files[place];
+}
+
+/* A key counts only if it fits one file on each side. */
+static const rec_input *find_partner(const file_index *ours, const file_index *theirs,
+                                     const rec_input *file)
+{
+    const rec_input *partner = NULL;
+    for (int by = 0; !partner && by < WAY_COUNT; by++) {
+        char *key = key_of(file, (way)by);
+        partner = look_up(ours, key) ? look_up(theirs, key) : NULL;
+        free(key);
+    }
+    return partner;
+}
+
+static void free_index(file_index *index)
+{
+    rec_names_free(&index->keys);
+    free(index->files);
+}
+
+static rec_status pair_up(const char *argument, const rec_datasets *other, const file_index *ours,
+                          rec_repair_shape *shape, rec_error *err)
+{
+    file_index theirs = {0};
+    size_t pairs = 0;
+    for (size_t i = 0; i < other->count; i++)
+        for (size_t j = 0; j < other->items[i].count; j++)
+            if (other->items[i].files[j].info.kind == REC_FILE)
+                add_to_index(&theirs, &other->items[i].files[j]);
+    for (size_t i = 0; i < shape->count; i++) {
+        rec_shard_plan *plan = &shape->plans[i];
+        const rec_input *partner = find_partner(ours, &theirs, plan->copies);
+        if (partner)
+            plan->copies[plan->copy_count++] = *partner;
+        pairs += partner != NULL;
+    }
+    free_index(&theirs);
+    if (pairs > 0)
+        return REC_OK;
+    char *printable = rec_path_printable(argument);
+    rec_error_set(err, REC_USAGE, "--other \"%s\" has no file with the name or number of a shard",
+                  printable);
+    free(printable);
+    return rec_hint(err, "give the same dataset in another place; it cannot be a pipe");
+}
+
+/* Adds to each plan its copies from the --other arguments. */
+static rec_status find_others(const rec_context *context, const rec_strings *others,
+                                  rec_repair_shape *shape, rec_error *err)
+{
+    rec_find_options finding = {.threads = context->jobs};
+    file_index ours = {0};
+    rec_status status = REC_OK;
+    for (size_t i = 0; others->count > 0 && i < shape->count; i++)
+        add_to_index(&ours, shape->plans[i].copies);
+    for (size_t i = 0; status == REC_OK && i < others->count; i++) {
+        const char *argument = others->items[i];
+        rec_datasets *found = REC_APPEND(shape->others, shape->other_count);
+        status = rec_datasets_find(context->input, &argument, 1, &finding, found, err);
+        if (status == REC_OK)
+            status = pair_up(argument, found, &ours, shape, err);
+    }
+    free_index(&ours);
+    return status;
+}
+
 static rec_status make(shaper *self, rec_error *err)
 {
     rec_repair_shape *shape = self->shape;
@@ -334,7 +453,7 @@ static rec_status make(shaper *self, rec_error *err)
             REC_TRY(name_shards(self, group, err));
     }
     REC_TRY(choose_codecs(self, err));
-    REC_TRY(rec_repair_find_others(self->context, &self->options->others, shape, err));
+    REC_TRY(find_others(self->context, &self->options->others, shape, err));
     if (to_stdout)
         return REC_OK;
     const char *stem = shape->groups->set.stem ? shape->groups->set.stem : shape->names.items[0];

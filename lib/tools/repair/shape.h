@@ -38,8 +38,4 @@ REC_MUST rec_status rec_repair_shape_make(const rec_context *context,
                                           rec_repair_shape *shape, rec_error *err);
 void rec_repair_shape_free(rec_repair_shape *shape);
 
-/* In others.c: adds to each plan its copies from the --other arguments. */
-REC_MUST rec_status rec_repair_find_others(const rec_context *context, const rec_strings *others,
-                                           rec_repair_shape *shape, rec_error *err);
-
 #endif

@@ -46,7 +46,8 @@ static void note_finding(const rec_scan_event *event, const rec_input *source, r
 
 static rec_status charge_for_gap(const rec_input *source, rec_survey *survey, rec_error *err)
 {
-    if (atomic_fetch_sub(survey->bytes_left, BYTES_PER_GAP) > 0)
+    rec_error full = {0};
+    if (rec_charge_table(&survey->charge, survey->charge.bytes + BYTES_PER_GAP, "", &full) == REC_OK)
         return REC_OK;
     char *name = rec_path_printable(source->path);
     rec_error_set(err, REC_LIMIT, "\"%s\" is damaged in more places than fit in memory", name);

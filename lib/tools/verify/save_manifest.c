@@ -12,7 +12,7 @@ rec_status rec_manifest_check_names(const rec_verify_results *results, rec_error
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < rec_verify_results_file_count(results); i++) {
         const rec_input *file = rec_verify_results_place(results, i)->file;
-        if (rec_names_add(&names, rec_view_text(file->name)) == i)
+        if (rec_names_insert(&names, file->name))
             continue;
         rec_error_set(err, REC_USAGE, "one manifest cannot list two files named \"%s\"",
                       file->name);
