@@ -4,11 +4,15 @@
 
 #include "example/example.h"
 
-/* The ways in which a record can be wrong. Faults of one rule and key are repeats of each other. */
+/*
+ * The ways in which a record can be wrong, in groups by the finding that they give. Faults of one
+ * rule and key are repeats of each other.
+ */
 typedef enum {
     REC_RULE_EXAMPLE,
     REC_RULE_ENCODING,
     REC_RULE_EXTRA_FIELD,
+    REC_RULE_NO_IDENTITY,
     REC_RULE_MISSING,
     REC_RULE_OTHER_KEY,
     REC_RULE_MISSPELT_KEY,
@@ -23,7 +27,6 @@ typedef enum {
     REC_RULE_IMAGE,
     REC_RULE_IMAGE_DAMAGE,
     REC_RULE_IMAGE_SIZE,
-    REC_RULE_NO_IDENTITY,
 } rec_rule;
 
 rec_finding_id rec_rule_finding(rec_rule rule);
@@ -38,8 +41,8 @@ typedef rec_buf *rec_fault_fn(void *context, rec_rule rule, rec_view key);
 typedef struct rec_checker rec_checker;
 
 rec_checker *rec_checker_new(const rec_schema *schema, rec_fault_fn *fault, void *context);
-/* `example` was just parsed. */
-void rec_checker_check(rec_checker *checker, rec_example *example);
+/* `example` was just parsed. A fault is no failure: this fails only as rec_image_decode does. */
+REC_MUST rec_status rec_checker_check(rec_checker *checker, rec_example *example, rec_error *err);
 void rec_checker_free(rec_checker *checker);
 
 #endif

@@ -1,9 +1,13 @@
 #include "example/example.h"
 
 #include "base/alloc.h"
-#include "example/usual_entry.h"
+#include "example/near_miss.h"
+#include "example/value_text.h"
 
 #include <stdlib.h>
+
+#define FIRST_FIELD REC_WIRE_TAG(1, REC_WIRE_DELIMITED)
+#define SECOND_FIELD REC_WIRE_TAG(2, REC_WIRE_DELIMITED)
 
 typedef struct {
     rec_example *example;
@@ -173,7 +177,7 @@ static __attribute__((noinline)) bool read_entry(parser *p, rec_view entry, bool
         if (!next_field(p, &entry, &field))
             return false;
         if (field.tag == FIRST_FIELD) {
-            if (!is_key(field.body))
+            if (!rec_is_utf8(field.body))
                 return fail(p, "a key is not UTF-8");
             keys++;
             p->key = feature->key = field.body;
@@ -190,6 +194,89 @@ static __attribute__((noinline)) bool read_entry(parser *p, rec_view entry, bool
     if (keys != 1 || values == 0)
         note(p, REC_QUIRK_ODD_ENTRY);
     p->key = (rec_view){0};
+    return true;
+}
+
+/* rec_is_utf8 where 8 bytes can be read from the key's start, so that a short one is one word. */
+static inline bool is_utf8_padded(rec_view key)
+{
+    if (key.size == 0 || key.size > 8)
+        return rec_is_utf8(key);
+    return !(rec_load64(key.data) << 8 * (8 - key.size) & REC_EACH_BYTE(0x80)) || rec_is_utf8(key);
+}
+
+/* `packed` follows at least 8 bytes of its entry, so a short run is read as one word. */
+static inline bool count_varints(const uint8_t *packed, size_t size, size_t *count)
+{
+    if (size == 0 || size > 8)
+        return rec_wire_count_varints(rec_view_of(packed, size), count);
+    uint64_t ends = (~rec_load64(packed + size - 8) & 0x8080808080808080U) >> 8 * (8 - size);
+    *count = (size_t)((ends >> 7) * 0x0101010101010101U >> 56);
+    return packed[size - 1] < 0x80;
+}
+
+/* Steps into a field of under 16 KiB that ends the message. False for anything else. */
+static inline bool enter_last(const uint8_t **at, const uint8_t *end)
+{
+    const uint8_t *field = *at;
+    if (end - field < 3)
+        return false;
+    size_t wide = field[1] >> 7;
+    size_t size = (field[1] & 0x7fU) | ((size_t)field[2] << 7 & -wide);
+    *at = field + 2 + wide;
+    return (size == (size_t)(end - *at)) & !(field[1] & field[2] & 0x80);
+}
+
+/* Where all three lengths take one byte they follow from the end, so none waits for another. */
+static inline bool is_short_value(const uint8_t *value, const uint8_t *end)
+{
+    uint64_t size = (uint64_t)(end - value) - 2;
+    uint64_t expected = SECOND_FIELD | size << 8 | (size - 2) << 24 | (uint64_t)FIRST_FIELD << 32 |
+                        (size - 4) << 40;
+    /* The entry has two bytes before `value`, and the tag of the list may be any. */
+    return size > 4 && size < 0x80 && (rec_load64(value - 2) >> 16 & 0xffffff00ffff) == expected;
+}
+
+/*
+ * What every writer makes of a short feature: a key, then one run of numbers or one string. This
+ * reads it in a straight line, and leaves all else, faults too, to read_entry.
+ */
+static inline bool read_entry_fast(rec_view entry, rec_feature *feature)
+{
+    const uint8_t *at = entry.data, *end = at + entry.size;
+    if (entry.size < 2 || at[0] != FIRST_FIELD || at[1] >= 0x80 || at[1] + 2U >= entry.size)
+        return false;
+    rec_view key = rec_view_of(at + 2, at[1]);
+    const uint8_t *value = key.data + key.size, *list, *run;
+    if (is_short_value(value, end)) {
+        list = value + 2;
+        run = value + 4;
+        at = value + 6;
+    } else {
+        at = value;
+        if (!enter_last(&at, end))
+            return false;
+        list = at;
+        if (!enter_last(&at, end))
+            return false;
+        run = at;
+        if (!enter_last(&at, end) || *value != SECOND_FIELD || *run != FIRST_FIELD)
+            return false;
+    }
+    if (!is_utf8_padded(key))
+        return false;
+    size_t count = 1, size = (size_t)(end - at);
+    if (*list == REC_WIRE_TAG(REC_KIND_BYTES, REC_WIRE_DELIMITED))
+        at = run;
+    else if (*list == REC_WIRE_TAG(REC_KIND_FLOAT, REC_WIRE_DELIMITED) && size % 4 == 0)
+        count = size / 4;
+    else if (*list != REC_WIRE_TAG(REC_KIND_INT64, REC_WIRE_DELIMITED) ||
+             !count_varints(at, size, &count))
+        return false;
+    feature->key = key;
+    feature->values = rec_view_of(at, (size_t)(end - at));
+    feature->count = (uint32_t)count;
+    feature->kind = (rec_kind)(*list >> 3);
     return true;
 }
 
@@ -216,7 +303,7 @@ static bool read_map(parser *p, rec_view message, bool is_list, rec_features *ma
         if (map->count == map->capacity)
             grow(map);
         rec_feature *feature = &map->stored[map->count++];
-        if ((is_list || !read_usual_entry(field.body, feature)) &&
+        if ((is_list || !read_entry_fast(field.body, feature)) &&
             !read_entry(p, field.body, is_list, feature))
             return false;
     }
@@ -334,4 +421,82 @@ rec_feature rec_next_step(rec_example *example, rec_view *steps)
     rec_feature step;
     read_step(example, example->quirk_key, rec_next_bytes(steps), &step);
     return step;
+}
+
+const char *rec_quirk_text(rec_quirk quirk)
+{
+    static const char *const texts[] = {
+        [REC_QUIRK_NONE] = "",
+        [REC_QUIRK_EXTRA_FIELD] = "it holds a field that no Example has, which readers skip",
+        [REC_QUIRK_SPLIT_LIST] = "the list is stored in several runs: tf.io.parse_example keeps "
+                                 "only the first, and protobuf joins them",
+        [REC_QUIRK_MIXED_LIST] = "the list is stored unpacked and then packed, which "
+                                 "tf.io.parse_example rejects",
+        [REC_QUIRK_TWO_KINDS] = "the feature holds lists of two types: tf.io.parse_example takes "
+                                "the first, and protobuf the last",
+        [REC_QUIRK_ODD_ENTRY] = "a map entry lacks or repeats its key or its value, which "
+                                "tf.io.parse_example rejects",
+        [REC_QUIRK_UNKNOWN_FIELD] = "it holds an unknown field or a padded tag, which "
+                                    "tf.io.parse_example rejects",
+    };
+    return texts[quirk];
+}
+
+void rec_finding_set_key(rec_finding *finding, rec_view key)
+{
+    size_t size = REC_MIN(key.size, sizeof finding->key - 1);
+    if (size > 0)
+        memcpy(finding->key, key.data, size);
+    finding->key[size] = '\0';
+}
+
+void rec_example_explain(const rec_example *example, const char *file, rec_finding *finding)
+{
+    rec_finding_init(finding, REC_FINDING_NOT_EXAMPLE, file, "the payload is %s: %s",
+                     example->past_limit ? "past the limits for an Example"
+                                         : "not a tf.train.Example",
+                     example->problem);
+    rec_finding_set_key(finding, example->problem_key);
+}
+
+rec_status rec_example_key_text(rec_example *example, rec_view payload, const char *key,
+                                rec_buf *text, rec_error *err)
+{
+    if (!rec_example_parse(example, payload))
+        return rec_fail(err, REC_BAD_DATA, "the payload is not a tf.train.Example: %s",
+                        example->problem);
+    return rec_features_key_text(&example->features, key, text, err);
+}
+
+static rec_status fail_no_value(const rec_features *features, const char *key, rec_error *err)
+{
+    rec_near_miss search = {.wanted = rec_view_text(key)};
+    for (size_t i = 0; i < features->count; i++)
+        if (features->items[i].count > 0)
+            rec_near_miss_offer(&search, features->items[i].key);
+    rec_error_set(err, REC_BAD_DATA, "the record has no value for the key \"%s\"", key);
+    rec_near_miss_hint(&search, err);
+    return rec_hint(err, "name a key that every record has; rec-stat lists them");
+}
+
+rec_status rec_features_key_text(const rec_features *features, const char *key, rec_buf *text,
+                                 rec_error *err)
+{
+    const rec_feature *feature = rec_features_find(features, rec_view_text(key));
+    if (!feature || feature->count == 0)
+        return fail_no_value(features, key, err);
+    rec_view values = feature->values;
+    for (uint32_t i = 0; i < feature->count; i++) {
+        if (i > 0)
+            rec_buf_add_byte(text, ',');
+        if (feature->kind == REC_KIND_INT64) {
+            rec_buf_add_int64(text, rec_next_int64(&values));
+        } else if (feature->kind == REC_KIND_FLOAT) {
+            rec_buf_add_float(text, rec_next_float(&values));
+        } else {
+            rec_view bytes = rec_next_bytes(&values);
+            rec_buf_add(text, bytes.data, bytes.size);
+        }
+    }
+    return REC_OK;
 }

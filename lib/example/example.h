@@ -7,6 +7,7 @@
 #define REC_EXAMPLE_EXAMPLE_H
 
 #include "example/schema.h"
+#include "example/wire.h"
 
 /* Legal encodings that are out of the ordinary. */
 typedef enum {
@@ -60,51 +61,6 @@ const rec_feature *rec_features_find(const rec_features *features, rec_view key)
 /* Takes the first step off a copy of a list's values. It is valid until the next step is taken. */
 rec_feature rec_next_step(rec_example *example, rec_view *steps);
 const char *rec_quirk_text(rec_quirk quirk);
-
-/* The next ones take the first value off a copy of a feature's values, which must have one. */
-static inline int64_t rec_next_int64(rec_view *values)
-{
-    /* Lengths vary at random, so the common ones are decoded without a branch. */
-    uint32_t word = values->size >= 4 ? rec_load32(values->data) : UINT32_MAX;
-    uint32_t ends = ~word & 0x80808080U;
-    uint64_t value = 0;
-    size_t size = 0;
-    if (ends) {
-        word &= ends ^ (ends - 1);
-        value =
-            (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
-        size = (size_t)__builtin_ctz(ends) / 8 + 1;
-    } else {
-        do
-            value |= (uint64_t)(values->data[size] & 0x7f) << 7 * size;
-        while (values->data[size++] & 0x80);
-    }
-    *values = rec_view_of(values->data + size, values->size - size);
-    return (int64_t)value;
-}
-
-#define REC_INT64_BLOCK 64
-
-/* Takes up to REC_INT64_BLOCK values into `block`, faster than one by one. Returns how many. */
-size_t rec_next_int64s(rec_view *values, int64_t *block);
-
-static inline float rec_next_float(rec_view *values)
-{
-    uint32_t bits = rec_load32(values->data);
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    *values = rec_view_of(values->data + 4, values->size - 4);
-    return value;
-}
-
-static inline rec_view rec_next_bytes(rec_view *values)
-{
-    (void)rec_next_int64(values); /* the tag */
-    size_t size = (size_t)rec_next_int64(values);
-    rec_view value = rec_view_of(values->data, size);
-    *values = rec_view_of(values->data + size, values->size - size);
-    return value;
-}
 
 /* Fills a `not-example` finding, but for its place, after rec_example_parse failed. */
 void rec_example_explain(const rec_example *example, const char *file, rec_finding *finding);

@@ -2,7 +2,7 @@
 #ifndef REC_EXAMPLE_IMAGE_H
 #define REC_EXAMPLE_IMAGE_H
 
-#include "base/bytes.h"
+#include "base/error.h"
 
 /* A larger image is refused on its header. All frames of a GIF count towards the pixels. */
 #define REC_MAX_IMAGE_SIDE 65535
@@ -23,6 +23,7 @@ typedef struct {
     uint32_t height, width;
     uint32_t channels; /* that TensorFlow gives unless asked for others */
     uint32_t frames;   /* above 1 only for a GIF that was decoded */
+    bool decodes;
     /* Why it failed. After a success: empty, or damage that TensorFlow would decode in silence. */
     char problem[240];
 } rec_image;
@@ -33,7 +34,10 @@ rec_image_format rec_image_sniff(rec_view bytes);
 const char *rec_image_format_name(rec_image_format format);
 /* Reads only the header. */
 bool rec_image_measure(rec_view bytes, rec_image *image);
-/* Decodes every pixel, a row at a time; only a progressive JPEG needs memory for all of them. */
-bool rec_image_decode(rec_view bytes, rec_image *image);
+/*
+ * Decodes every pixel, a row at a time, and sets `decodes`. A bad image is no failure. A
+ * progressive JPEG borrows memory for all its pixels, and gives REC_LIMIT if that cannot fit.
+ */
+REC_MUST rec_status rec_image_decode(rec_view bytes, rec_image *image, rec_error *err);
 
 #endif

@@ -5,25 +5,18 @@
 #include <stdlib.h>
 
 static const struct {
-    const char *name;
     rec_kind kind;
+    const char *names[4]; /* ours, then what people who come from NumPy or TensorFlow type */
 } types[] = {
-    [REC_TYPE_ANY] = {"any", REC_KIND_NONE},      [REC_TYPE_INT64] = {"int64", REC_KIND_INT64},
-    [REC_TYPE_FLOAT] = {"float", REC_KIND_FLOAT}, [REC_TYPE_BYTES] = {"bytes", REC_KIND_BYTES},
-    [REC_TYPE_TEXT] = {"text", REC_KIND_BYTES},   [REC_TYPE_BOOL] = {"bool", REC_KIND_INT64},
-    [REC_TYPE_LABEL] = {"label", REC_KIND_INT64}, [REC_TYPE_IMAGE] = {"image", REC_KIND_BYTES},
-    [REC_TYPE_FILE] = {"file", REC_KIND_BYTES},
-};
-
-/* What people who come from NumPy or TensorFlow type. */
-static const struct {
-    const char *name;
-    rec_type type;
-} synonyms[] = {
-    {"int", REC_TYPE_INT64},
-    {"float32", REC_TYPE_FLOAT},
-    {"string", REC_TYPE_TEXT},
-    {"str", REC_TYPE_TEXT},
+    [REC_TYPE_ANY] = {REC_KIND_NONE, {"any"}},
+    [REC_TYPE_INT64] = {REC_KIND_INT64, {"int64", "int"}},
+    [REC_TYPE_FLOAT] = {REC_KIND_FLOAT, {"float", "float32"}},
+    [REC_TYPE_BYTES] = {REC_KIND_BYTES, {"bytes"}},
+    [REC_TYPE_TEXT] = {REC_KIND_BYTES, {"text", "string", "str"}},
+    [REC_TYPE_BOOL] = {REC_KIND_INT64, {"bool"}},
+    [REC_TYPE_LABEL] = {REC_KIND_INT64, {"label"}},
+    [REC_TYPE_IMAGE] = {REC_KIND_BYTES, {"image"}},
+    [REC_TYPE_FILE] = {REC_KIND_BYTES, {"file"}},
 };
 
 rec_kind rec_type_kind(rec_type type)
@@ -33,7 +26,7 @@ rec_kind rec_type_kind(rec_type type)
 
 const char *rec_type_name(rec_type type)
 {
-    return types[type].name;
+    return types[type].names[0];
 }
 
 const char *rec_kind_name(rec_kind kind)
@@ -42,23 +35,13 @@ const char *rec_kind_name(rec_kind kind)
     return names[kind];
 }
 
-const char *rec_relation_name(rec_relation relation)
-{
-    static const char *const names[] = {"same_length_as", "not_above", "row_lengths_of"};
-    return names[relation];
-}
-
 static bool find_type(rec_view name, rec_type *type)
 {
     for (size_t i = 0; i < REC_COUNT(types); i++) {
         *type = (rec_type)i;
-        if (rec_view_equal(name, rec_view_text(types[i].name)))
-            return true;
-    }
-    for (size_t i = 0; i < REC_COUNT(synonyms); i++) {
-        *type = synonyms[i].type;
-        if (rec_view_equal(name, rec_view_text(synonyms[i].name)))
-            return true;
+        for (const char *const *known = types[i].names; *known; known++)
+            if (rec_view_equal(name, rec_view_text(*known)))
+                return true;
     }
     return false;
 }

@@ -85,7 +85,6 @@ typedef struct {
 rec_kind rec_type_kind(rec_type type);
 const char *rec_type_name(rec_type type);
 const char *rec_kind_name(rec_kind kind);
-const char *rec_relation_name(rec_relation relation);
 
 static inline bool rec_count_in_range(const rec_count_range *range, uint64_t count)
 {

@@ -1,7 +1,7 @@
 #include "example/value_text.h"
 
 #include "base/alloc.h"
-#include "example/example.h"
+#include "example/wire.h"
 
 #include <math.h>
 #include <stdio.h>

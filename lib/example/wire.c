@@ -1,5 +1,11 @@
 #include "example/wire.h"
 
+#include "base/alloc.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #define LONGEST_VARINT 10
 /* Of a tag or a length. */
 #define LONGEST_PREFIX 5
@@ -49,10 +55,33 @@ bool rec_wire_next_slowly(rec_view *message, rec_wire_field *field)
     return true;
 }
 
+/* Bit N is set if a varint ends at byte N, for the first 64 bytes. `packed` has 8 or more. */
+static inline uint64_t varint_ends(rec_view packed)
+{
+    size_t size = REC_MIN(packed.size, 64);
+    uint64_t ends = 0;
+#ifdef __SSE2__
+    /* Loads that overlap cost less than a branch on the size. */
+    for (size_t at = 0; size >= 16 && at < 64; at += 16) {
+        size_t from = REC_MIN(at, size - 16);
+        __m128i bytes = _mm_loadu_si128((const __m128i *)(packed.data + from));
+        ends |= (uint64_t)(uint16_t)~_mm_movemask_epi8(bytes) << from;
+    }
+    if (size >= 16)
+        return ends;
+#endif
+    for (size_t at = 0; at < size; at += 8) {
+        size_t from = REC_MIN(at, size - 8);
+        uint64_t marks = ~rec_load64(packed.data + from) >> 7 & REC_EACH_BYTE(1);
+        ends |= marks * 0x0102040810204080U >> 56 << from;
+    }
+    return ends;
+}
+
 /* For 8 to 64 bytes, with no loop whose length depends on them. */
 static bool count_few_varints(rec_view packed, size_t *count)
 {
-    uint64_t ends = rec_wire_varint_ends(packed);
+    uint64_t ends = varint_ends(packed);
     uint64_t run = ~ends & UINT64_MAX >> (64 - packed.size) % 64;
     /* Leaves a bit where LONGEST_VARINT bytes in a row end none. */
     run &= run >> 1;
@@ -93,4 +122,36 @@ bool rec_wire_count_varints(rec_view packed, size_t *count)
     }
     *count = ends;
     return unfinished == 0;
+}
+
+/*
+ * Decoded one by one, each varint waits for the length of the one before. Finding all their ends
+ * first lets the CPU work on several at once.
+ */
+size_t rec_next_int64s(rec_view *values, int64_t *block)
+{
+    static const uint32_t masks[] = {0x7f, 0x7f7f, 0x7f7f7f, 0x7f7f7f7f};
+    rec_view rest = *values;
+    size_t count = 0, start = 0;
+    if (rest.size < 8) {
+        while (values->size > 0)
+            block[count++] = rec_next_int64(values);
+        return count;
+    }
+    for (uint64_t ends = varint_ends(rest); ends != 0; ends &= ends - 1) {
+        size_t last = (unsigned)__builtin_ctzll(ends);
+        if (last - start < 4) {
+            size_t from = REC_MIN(start, rest.size - 4);
+            uint32_t word =
+                rec_load32(rest.data + from) >> 8 * (start - from) & masks[last - start];
+            word = (word & 0x007f007f) | (word >> 1 & 0x3f803f80);
+            block[count++] = (word & 0x3fff) | (word >> 2 & 0xfffc000);
+        } else {
+            rec_view one = rec_view_of(rest.data + start, last + 1 - start);
+            block[count++] = rec_next_int64(&one);
+        }
+        start = last + 1;
+    }
+    *values = rec_view_of(rest.data + start, rest.size - start);
+    return count;
 }

@@ -1,13 +1,8 @@
-/* Protobuf's wire format: takes one field at a time off the front of a message. */
+/* Protobuf's wire format: takes a field off the front of a message, or a value off a list. */
 #ifndef REC_EXAMPLE_WIRE_H
 #define REC_EXAMPLE_WIRE_H
 
-#include "base/alloc.h"
 #include "base/bytes.h"
-
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 enum {
     REC_WIRE_VARINT = 0,
@@ -52,27 +47,49 @@ static inline bool rec_wire_next(rec_view *message, rec_wire_field *field)
 /* False unless `packed` is whole varints of at most ten bytes each. */
 bool rec_wire_count_varints(rec_view packed, size_t *count);
 
-/* Bit N is set if a varint ends at byte N, for the first 64 bytes. `packed` has 8 or more. */
-static inline uint64_t rec_wire_varint_ends(rec_view packed)
+/* The next ones take the first value off a copy of a feature's values, which must have one. */
+static inline int64_t rec_next_int64(rec_view *values)
 {
-    size_t size = REC_MIN(packed.size, 64);
-    uint64_t ends = 0;
-#ifdef __SSE2__
-    /* Loads that overlap cost less than a branch on the size. */
-    for (size_t at = 0; size >= 16 && at < 64; at += 16) {
-        size_t from = REC_MIN(at, size - 16);
-        __m128i bytes = _mm_loadu_si128((const __m128i *)(packed.data + from));
-        ends |= (uint64_t)(uint16_t)~_mm_movemask_epi8(bytes) << from;
+    /* Lengths vary at random, so the common ones are decoded without a branch. */
+    uint32_t word = values->size >= 4 ? rec_load32(values->data) : UINT32_MAX;
+    uint32_t ends = ~word & 0x80808080U;
+    uint64_t value = 0;
+    size_t size = 0;
+    if (ends) {
+        word &= ends ^ (ends - 1);
+        value =
+            (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+        size = (size_t)__builtin_ctz(ends) / 8 + 1;
+    } else {
+        do
+            value |= (uint64_t)(values->data[size] & 0x7f) << 7 * size;
+        while (values->data[size++] & 0x80);
     }
-    if (size >= 16)
-        return ends;
-#endif
-    for (size_t at = 0; at < size; at += 8) {
-        size_t from = REC_MIN(at, size - 8);
-        uint64_t marks = ~rec_load64(packed.data + from) >> 7 & REC_EACH_BYTE(1);
-        ends |= marks * 0x0102040810204080U >> 56 << from;
-    }
-    return ends;
+    *values = rec_view_of(values->data + size, values->size - size);
+    return (int64_t)value;
+}
+
+#define REC_INT64_BLOCK 64
+
+/* Takes up to REC_INT64_BLOCK values into `block`, faster than one by one. Returns how many. */
+size_t rec_next_int64s(rec_view *values, int64_t *block);
+
+static inline float rec_next_float(rec_view *values)
+{
+    uint32_t bits = rec_load32(values->data);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    *values = rec_view_of(values->data + 4, values->size - 4);
+    return value;
+}
+
+static inline rec_view rec_next_bytes(rec_view *values)
+{
+    (void)rec_next_int64(values); /* the tag */
+    size_t size = (size_t)rec_next_int64(values);
+    rec_view value = rec_view_of(values->data, size);
+    *values = rec_view_of(values->data + size, values->size - size);
+    return value;
 }
 
 #endif

@@ -165,7 +165,8 @@ static rec_status check_image(const target *to, const rec_datum *value, rec_view
                               rec_error *err)
 {
     rec_image image;
-    bool decoded = rec_image_decode(rec_value_text(value), &image);
+    REC_TRY(rec_image_decode(rec_value_text(value), &image, err));
+    bool decoded = image.decodes;
     bool unfit_gif = decoded && image.format == REC_IMAGE_GIF && to->coercion->refuses_gifs;
     bool fits = decoded && !unfit_gif && has_declared_size(to->field->spec, &image);
     if (fits && !image.problem[0])

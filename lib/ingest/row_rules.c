@@ -10,6 +10,7 @@ struct rec_row_rules {
     bool broken;
     rec_view key;
     rec_buf message;
+    rec_error failure;
 };
 
 static rec_buf *on_fault(void *context, rec_rule rule, rec_view key)
@@ -33,16 +34,18 @@ rec_row_rules *rec_row_rules_new(const rec_schema *schema)
 bool rec_row_rules_hold(rec_row_rules *rules, rec_view payload)
 {
     rules->broken = false;
+    rec_error_clear(&rules->failure);
     if (!rec_example_parse(&rules->example, payload))
         return false;
-    rec_checker_check(rules->checker, &rules->example);
-    return !rules->broken;
+    return rec_checker_check(rules->checker, &rules->example, &rules->failure) == REC_OK &&
+           !rules->broken;
 }
 
 rec_status rec_row_rules_check(rec_row_rules *rules, rec_row *row, rec_view payload, rec_error *err)
 {
     if (rec_row_rules_hold(rules, payload))
         return REC_OK;
+    REC_TRY(rec_error_copy(err, &rules->failure));
     if (!rules->broken)
         return rec_fail(err, REC_LIMIT, "%s", rules->example.problem);
     return rec_row_fail(row, rules->key, err, "against the schema, %s",

@@ -1,6 +1,7 @@
 #include "stream/identity.h"
 
 #include "base/alloc.h"
+#include "example/encode.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>
@@ -39,9 +40,7 @@ static inline void add_number(rec_identifier *self, uint64_t number)
 {
     if (self->size + LONGEST_VARINT > sizeof self->pending)
         flush(self);
-    for (; number >= 0x80; number >>= 7)
-        self->pending[self->size++] = (uint8_t)(number | 0x80);
-    self->pending[self->size++] = (uint8_t)number;
+    self->size = (size_t)(rec_put_varint(self->pending + self->size, number) - self->pending);
 }
 
 static void add_bytes(rec_identifier *self, rec_view bytes)

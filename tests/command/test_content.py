@@ -4,6 +4,7 @@ import json
 import math
 import os
 import random
+import re
 import resource
 import shutil
 import struct
@@ -128,6 +129,18 @@ def test_images():
     assert [line["severity"] for line in found] == ["error"] * 5 + ["warning"]
     run(*found[1]["hint"].split(": ")[1].split())
     assert Path(f"a-{offsets[1]}.png").read_bytes() == images[1]
+
+
+@pytest.mark.threads
+def test_a_progressive_jpeg_fits_or_is_refused_with_the_memory_that_does():
+    jpeg = picture("JPEG", size=(2400, 2400), progressive=True, subsampling=0, quality=1)
+    Path("p.jpg").write_bytes(jpeg)
+    Path("rows.jsonl").write_text('{"image": "p.jpg"}\n' * 3)
+    write = ["rec-write", "--type", "image=image", "--rejects", "bad", "-o", "a", "rows.jsonl"]
+    for line in (write, ["rec-verify", write_schema({"image": "image"}), "a"]):
+        refused = run(*line, "--memory=48M", status=3).err
+        run(*line, "--memory", re.search(r"2400 pixels needs --memory (\d+M)", refused)[1])
+    assert len(read_records("a")) == 3
 
 
 @pytest.mark.parametrize(

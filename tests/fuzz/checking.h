@@ -4,6 +4,8 @@
 
 #include "example/check.h"
 
+#include <stdlib.h>
+
 static rec_buf *keep_message(void *message, rec_rule rule, rec_view key)
 {
     (void)rule;
@@ -23,9 +25,11 @@ static void check_payload(const rec_schema *schema, rec_view payload)
 {
     rec_example example = {0};
     rec_buf message = {0};
+    rec_error err = {0};
     rec_checker *checker = rec_checker_new(schema, keep_message, &message);
-    if (rec_example_parse(&example, payload))
-        rec_checker_check(checker, &example);
+    if (rec_example_parse(&example, payload) &&
+        rec_checker_check(checker, &example, &err) != REC_OK)
+        abort();
     rec_checker_free(checker);
     rec_buf_free(&message);
     rec_example_free(&example);

@@ -35,7 +35,8 @@ static void infer_and_check(rec_example *example)
         if (rec_schema_parse(rec_buf_view(&text), "schema", &reread, &err) != REC_OK)
             abort();
         rec_checker *checker = rec_checker_new(&reread, require_no_fault, NULL);
-        rec_checker_check(checker, example);
+        if (rec_checker_check(checker, example, &err) != REC_OK)
+            abort();
         rec_checker_free(checker);
     }
     rec_buf_free(&text);

@@ -130,11 +130,11 @@ static rec_status check_record(content *self, const rec_place *place, unsigned n
     for (size_t i = 0; parsed && i < self->schema_paths.count; i++) {
         if (self->schema_paths.count > 1)
             worker->rules_name = (const char *)self->schema_paths.items[i].data;
-        rec_checker_check(worker->checkers[i], &worker->example);
+        REC_TRY(rec_checker_check(worker->checkers[i], &worker->example, err));
     }
     worker->rules_name = NULL;
     if (parsed && worker->tfds_checker)
-        rec_checker_check(worker->tfds_checker, &worker->example);
+        REC_TRY(rec_checker_check(worker->tfds_checker, &worker->example, err));
     for (size_t i = 0; i < self->repeat_keys.count; i++) {
         const char *lacked;
         REC_TRY(rec_repeats_add(self->repeats[i], number, place->file_index, &worker->record,

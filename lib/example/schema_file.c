@@ -1,15 +1,22 @@
-/* Reads a schema file. People edit these, so whatever would have no effect is an error. */
+/*
+ * Reads and writes schema files. People edit these, so whatever would have no effect is an error,
+ * and what is written has a feature a line, and no field that says nothing.
+ */
 #include "base/alloc.h"
 #include "example/near_miss.h"
 #include "example/schema.h"
+#include "example/value_text.h"
 #include "json/json.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #define TYPE_BIT(name) (1U << REC_TYPE_##name)
 #define EVERY_TYPE (~0U)
 #define NUMBERS (TYPE_BIT(INT64) | TYPE_BIT(FLOAT))
+
+static const char *const relation_names[] = {"same_length_as", "not_above", "row_lengths_of"};
 
 /* A table ends with a zeroed row. */
 typedef struct {
@@ -199,7 +206,7 @@ static rec_status read_classes(json_object *object, rec_feature_spec *spec, rec_
     rec_names names = {0};
     rec_status status = read_set(object, "labels", false, &names, err);
     for (size_t i = 0; i < names.count; i++)
-        rec_strings_add(&spec->labels, (const char *)names.items[i].data);
+        rec_strings_add(&spec->labels, rec_names_text(&names, i));
     rec_names_free(&names);
     REC_TRY(status);
     REC_TRY(read_count(object, "classes", 1, &spec->classes, err));
@@ -211,7 +218,7 @@ static rec_status read_classes(json_object *object, rec_feature_spec *spec, rec_
 static rec_status read_relations(json_object *object, rec_feature_spec *spec, rec_error *err)
 {
     for (rec_relation relation = 0; relation < REC_RELATION_COUNT; relation++) {
-        const char *name = rec_relation_name(relation), *other = rec_json_text(object, name);
+        const char *name = relation_names[relation], *other = rec_json_text(object, name);
         if (other)
             spec->related[relation] = rec_strdup(other);
         else if (has(object, name))
@@ -252,7 +259,7 @@ static rec_status read_feature(json_object *value, rec_feature_spec *spec, rec_e
 static rec_status check_relation(const rec_schema *schema, const rec_feature_spec *spec,
                                  rec_relation relation, rec_error *err)
 {
-    const char *name = rec_relation_name(relation), *key = spec->related[relation];
+    const char *name = relation_names[relation], *key = spec->related[relation];
     const rec_feature_spec *other = rec_schema_find(schema, rec_view_text(key));
     if (!other) {
         rec_near_miss search = {.wanted = rec_view_text(key)};
@@ -284,8 +291,7 @@ static rec_status read_features(json_object *features, rec_schema *schema, rec_e
         const rec_feature_spec *spec = &schema->features[i];
         for (rec_relation relation = 0; relation < REC_RELATION_COUNT; relation++) {
             if (spec->related[relation] && check_relation(schema, spec, relation, err))
-                return rec_error_prefix(err, "feature \"%s\"",
-                                        (const char *)schema->keys.items[i].data);
+                return rec_error_prefix(err, "feature \"%s\"", rec_names_text(&schema->keys, i));
         }
     }
     return REC_OK;
@@ -324,4 +330,99 @@ rec_status rec_schema_parse(rec_view text, const char *path, rec_schema *schema,
         return REC_OK;
     return rec_hint(err, "reckit-schema(5) describes the format; rec-stat --emit-schema writes a "
                          "schema to start from");
+}
+
+static void add_flag(rec_buf *text, const char *name, bool set)
+{
+    if (set)
+        rec_buf_printf(text, ", \"%s\": true", name);
+}
+
+static void add_count(rec_buf *text, const char *name, uint64_t count)
+{
+    if (count > 0)
+        rec_buf_printf(text, ", \"%s\": %" PRIu64, name, count);
+}
+
+static void add_range(rec_buf *text, const char *before, const char *noun,
+                      const rec_count_range *range)
+{
+    if (range->min > 0)
+        rec_buf_printf(text, "%s\"min_%s\": %" PRIu64, before, noun, range->min);
+    if (range->has_max)
+        rec_buf_printf(text, "%s\"max_%s\": %" PRIu64, before, noun, range->max);
+}
+
+static void add_bound(rec_buf *text, const char *name, rec_type type, const rec_bound *bound)
+{
+    if (!bound->set)
+        return;
+    rec_buf_printf(text, ", \"%s\": ", name);
+    if (type == REC_TYPE_FLOAT)
+        rec_buf_add_float(text, bound->real);
+    else
+        rec_buf_add_int64(text, bound->integer);
+}
+
+static void add_item(rec_buf *text, const char *list, size_t i, size_t count, rec_view item,
+                     bool is_number)
+{
+    if (i == 0)
+        rec_buf_printf(text, ", \"%s\": [", list);
+    if (is_number)
+        rec_buf_add(text, item.data, item.size);
+    else
+        rec_buf_add_json_string(text, item);
+    rec_buf_add_text(text, i + 1 < count ? ", " : "]");
+}
+
+static void add_feature(rec_buf *text, const rec_feature_spec *spec)
+{
+    rec_buf_printf(text, "{\"type\": \"%s\"", rec_type_name(spec->type));
+    if (spec->has_shape) {
+        rec_buf_add_text(text, ", \"shape\": [");
+        for (unsigned i = 0; i < spec->rank; i++)
+            rec_buf_printf(text, "%s%" PRId64, i > 0 ? ", " : "", spec->shape[i]);
+        rec_buf_add_byte(text, ']');
+    }
+    add_flag(text, "feature_list", spec->feature_list);
+    add_flag(text, "optional", spec->optional);
+    add_range(text, ", ", "length", &spec->length);
+    add_range(text, ", ", "steps", &spec->steps);
+    add_bound(text, "min", spec->type, &spec->min);
+    add_bound(text, "max", spec->type, &spec->max);
+    add_flag(text, "finite", spec->finite);
+    for (size_t i = 0; i < spec->labels.count; i++)
+        add_item(text, "labels", i, spec->labels.count, rec_view_text(spec->labels.items[i]),
+                 false);
+    for (size_t i = 0; i < spec->allowed.count; i++)
+        add_item(text, "allowed", i, spec->allowed.count, spec->allowed.items[i],
+                 spec->type == REC_TYPE_INT64);
+    add_count(text, "classes", spec->classes);
+    add_flag(text, "allow_unlabeled", spec->allow_unlabeled);
+    add_count(text, "height", spec->height);
+    add_count(text, "width", spec->width);
+    add_count(text, "channels", spec->channels);
+    for (rec_relation relation = 0; relation < REC_RELATION_COUNT; relation++) {
+        if (spec->related[relation]) {
+            rec_buf_printf(text, ", \"%s\": ", relation_names[relation]);
+            rec_buf_add_json_string(text, rec_view_text(spec->related[relation]));
+        }
+    }
+    rec_buf_add_byte(text, '}');
+}
+
+void rec_schema_format(const rec_schema *schema, rec_buf *text)
+{
+    rec_buf_printf(text, "{\n  \"version\": %d", REC_SCHEMA_VERSION);
+    add_range(text, ",\n  ", "records", &schema->records);
+    rec_buf_printf(text, ",\n  \"allow_other_keys\": %s,\n  \"features\": {",
+                   schema->closed ? "false" : "true");
+    for (size_t i = 0; i < schema->keys.count; i++) {
+        rec_buf_add_text(text, i > 0 ? ",\n    " : "\n    ");
+        rec_buf_add_json_string(text, schema->keys.items[i]);
+        rec_buf_add_text(text, ": ");
+        add_feature(text, &schema->features[i]);
+    }
+    rec_buf_add_text(text, "\n  }\n}\n");
 }
