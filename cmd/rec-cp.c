@@ -1,9 +1,7 @@
 /* rec-cp: verified, byte-identical copies between any two stores. */
 #include "common/output.h"
-#include "common/streams.h"
 #include "store/stdout.h"
 #include "tools/copy/copy.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,15 +16,28 @@ static const cli_option own_options[] = {
     {0},
 };
 
-static void print_file(const cli_run *cli, const rec_copied_file *file)
+static void describe(const cli_run *cli, const rec_report_entry *entry)
+{
+    json_object *line = entry->line;
+    if (cli_line_is(line, "file") && cli->verbose)
+        cli_say("%s: %s -> %s", cli_text_of(line, "action"), cli_text_of(line, "source"),
+                cli_text_of(line, "file"));
+    if (!cli_line_is(line, "summary") || cli->quiet)
+        return;
+    uint64_t copied = cli_count_of(line, "copied"), records = cli_count_of(line, "records");
+    uint64_t unchecked = cli_count_of(line, "unchecked_records");
+    rec_short_text rest = {""};
+    if (unchecked > 0)
+        snprintf(rest.text, sizeof rest.text, ", %" PRIu64 " not checked", unchecked);
+    cli_say("copied %" PRIu64 " file%s (%s), skipped %s identical; %" PRIu64 " record%s checked%s",
+            copied, rec_plural(copied), rec_size_text(cli_count_of(line, "copied_bytes")).text,
+            cli_text_of(line, "skipped"), records, rec_plural(records), rest.text);
+}
+
+static void report_file(cli_run *cli, const rec_copied_file *file)
 {
     const rec_shard_entry *entry = &file->result.entry;
-    if (!cli->json) {
-        if (cli->verbose)
-            cli_say("%s: %s -> %s", rec_copy_action_name(file->action), file->from, file->to);
-        return;
-    }
-    json_object *line = cli_json_line("file");
+    json_object *line = rec_report_new_line("file");
     rec_json_set_text(line, "file", file->to);
     rec_json_set_text(line, "source", file->from);
     rec_json_set_text(line, "action", rec_copy_action_name(file->action));
@@ -37,38 +48,28 @@ static void print_file(const cli_run *cli, const rec_copied_file *file)
         rec_tally_to_json(&entry->tally, line);
     }
     rec_json_set_bool(line, "ok", true);
-    cli_print_json(line);
+    cli_report(cli, line);
 }
 
-static void print_report(cli_run *cli, const rec_copy_report *report)
+static void report_copy(cli_run *cli, const rec_copy_report *report)
 {
     rec_tally total = {0};
     uint64_t copied = 0, bytes = 0, unchecked = 0;
     for (size_t i = 0; i < report->count; i++) {
         const rec_copied_file *file = &report->files[i];
-        print_file(cli, file);
+        report_file(cli, file);
         if (file->result.checked)
             rec_tally_merge(&total, &file->result.entry.tally);
         unchecked += file->unchecked_records;
         copied += file->action != REC_COPY_SKIPPED;
         bytes += file->action != REC_COPY_SKIPPED ? file->result.entry.size : 0;
     }
-    if (cli->json) {
-        json_object *summary = cli_summary(cli, report->count, &total, 0, report->warnings, true);
-        rec_json_set_count(summary, "copied", copied);
-        rec_json_set_count(summary, "skipped", report->count - copied);
-        rec_json_set_count(summary, "copied_bytes", bytes);
-        rec_json_set_count(summary, "unchecked_records", unchecked);
-        cli_print_json(summary);
-    } else if (!cli->quiet) {
-        rec_short_text rest = {""};
-        if (unchecked > 0)
-            snprintf(rest.text, sizeof rest.text, ", %" PRIu64 " not checked", unchecked);
-        cli_say("copied %" PRIu64 " file%s (%s), skipped %" PRIu64 " identical; %" PRIu64
-                " record%s checked%s",
-                copied, rec_plural(copied), rec_size_text(bytes).text, report->count - copied,
-                total.records, rec_plural(total.records), rest.text);
-    }
+    json_object *summary = cli_summary(report->count, &total, 0, report->warnings, true);
+    rec_json_set_count(summary, "copied", copied);
+    rec_json_set_count(summary, "skipped", report->count - copied);
+    rec_json_set_count(summary, "copied_bytes", bytes);
+    rec_json_set_count(summary, "unchecked_records", unchecked);
+    cli_end_report(cli, summary, NULL);
 }
 
 static rec_status run(cli_run *cli, rec_error *err)
@@ -78,16 +79,16 @@ static rec_status run(cli_run *cli, rec_error *err)
     options.sources = cli->operands;
     options.source_count = cli->operand_count - 1;
     options.destination = cli->operands[options.source_count];
-    REC_TRY(cli_route_destination(cli, &options.destination, err));
+    REC_TRY(cli_route_destination(&options.destination, err));
     /* Whatever the bytes are, no reader of records or of lines takes this ending. */
     if (strcmp(options.destination, "-") == 0)
         rec_stdout_set_tear(REC_TEAR_LINES);
     rec_copy_report report;
     rec_status status = rec_copy_run(&cli->context, &options, &report, err);
     if (status == REC_OK && cli->context.dry_run)
-        cli_print_estimate(cli, &report.estimate);
+        cli_report_estimate(cli, &report.estimate);
     else if (status == REC_OK && report.committed)
-        print_report(cli, &report);
+        report_copy(cli, &report);
     rec_copy_report_free(&report);
     return status;
 }
@@ -107,6 +108,7 @@ int main(int argc, char **argv)
         .options = {own_options, cli_dataset_options},
         .traits = CLI_WRITES | CLI_ENDS_IN_DEST | CLI_RESUMES | CLI_PLANS,
         .run = run,
+        .describe = describe,
     };
     return cli_main(argc, argv, &tool);
 }

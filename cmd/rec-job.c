@@ -221,6 +221,12 @@ static rec_status run(cli_run *cli, rec_error *err)
     return status;
 }
 
+static void describe(const cli_run *cli, const rec_report_entry *entry)
+{
+    (void)cli;
+    cli_describe_unfinished(entry->line, brief);
+}
+
 int main(int argc, char **argv)
 {
     static const cli_tool tool = {
@@ -232,6 +238,7 @@ int main(int argc, char **argv)
                     "  rec-job commit job.plan\n",
         .options = {options},
         .run = run,
+        .describe = describe,
     };
     return cli_main(argc, argv, &tool);
 }

@@ -3,7 +3,6 @@
 #include "common/output.h"
 #include "store/stdout.h"
 #include "tools/repair/repair.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,6 +12,7 @@
 #define STEPS_SHOWN 20
 
 static rec_repair_options options;
+static rec_repair_report report;
 
 static const cli_option own_options[] = {
     {"output", 'o', CLI_DEST, &options.destination, "DEST", "a file, NAME@, or a directory"},
@@ -36,10 +36,10 @@ static void set_if_known(json_object *line, const char *key, uint64_t value)
         rec_json_set_count(line, key, value);
 }
 
-static void print_step_json(const char *file, const rec_repair_step *step)
+static json_object *step_line(const char *file, const rec_repair_step *step)
 {
     bool lost = step->action == REC_REPAIR_LOST;
-    json_object *line = cli_json_line(lost ? "loss" : "mend");
+    json_object *line = rec_report_new_line(lost ? "loss" : "mend");
     rec_json_set_text(line, "file", file);
     if (!lost)
         rec_json_set_text(line, "action", rec_repair_action_name(step->action));
@@ -57,93 +57,96 @@ static void print_step_json(const char *file, const rec_repair_step *step)
         rec_json_set(line, "coincidence", rec_json_new_real(step->coincidence, digits));
     }
     rec_json_set_text(line, "message", step->message);
-    cli_print_json(line);
+    return line;
 }
 
-static void print_length_json(const rec_repaired_shard *shard)
+static void report_steps(cli_run *cli, const rec_repaired_shard *shard)
 {
-    json_object *line = cli_json_line("shard_length");
+    size_t shown = 0, hidden = 0;
+    for (const rec_repair_step *step = shard->steps; step < shard->steps + shard->step_count;
+         step++) {
+        if (!cli->json && cli->quiet && step->certain && step->action != REC_REPAIR_LOST)
+            continue;
+        if (cli->json || cli->verbose || shown++ < STEPS_SHOWN)
+            cli_report(cli, step_line(shard->from, step));
+        else
+            hidden++;
+    }
+    if (hidden > 0)
+        tell("%s: and %zu more; -v or --json lists them all", shard->from, hidden);
+    if (!shard->changes_length)
+        return;
+    json_object *line = rec_report_new_line("shard_length");
     rec_json_set_text(line, "file", shard->from);
     rec_json_set_count(line, "old", shard->old_length);
     rec_json_set_count(line, "new", shard->entry.tally.records);
-    cli_print_json(line);
+    cli_report(cli, line);
 }
 
-static void print_json(cli_run *cli, const rec_repair_report *report, const rec_error *err)
+static void report_file(cli_run *cli, const rec_repaired_shard *shard)
+{
+    json_object *line = rec_report_new_line("file");
+    rec_json_set_text(line, "file", shard->to);
+    rec_json_set_text(line, "source", shard->from);
+    rec_json_set_text(line, "compression", rec_compression_name(shard->entry.compression));
+    rec_json_set_count(line, "size", shard->entry.size);
+    rec_tally_to_json(&shard->entry.tally, line);
+    rec_json_set_bool(line, "ok", true);
+    cli_report(cli, line);
+}
+
+static void report_repair(cli_run *cli, const rec_error *failure)
 {
     rec_tally total = {0};
-    for (size_t i = 0; i < report->count; i++) {
-        const rec_repaired_shard *shard = &report->shards[i];
-        for (size_t j = 0; j < shard->step_count; j++)
-            print_step_json(shard->from, &shard->steps[j]);
-        if (shard->changes_length)
-            print_length_json(shard);
-        if (!report->committed)
-            continue;
-        json_object *line = cli_json_line("file");
-        rec_json_set_text(line, "file", shard->to);
-        rec_json_set_text(line, "source", shard->from);
-        rec_json_set_text(line, "compression", rec_compression_name(shard->entry.compression));
-        rec_json_set_count(line, "size", shard->entry.size);
-        rec_tally_to_json(&shard->entry.tally, line);
-        rec_json_set_bool(line, "ok", true);
-        cli_print_json(line);
-        rec_tally_merge(&total, &shard->entry.tally);
+    for (size_t i = 0; i < report.count; i++) {
+        report_steps(cli, &report.shards[i]);
+        if (report.committed) {
+            report_file(cli, &report.shards[i]);
+            rec_tally_merge(&total, &report.shards[i].entry.tally);
+        }
     }
-    bool failed = err->status != REC_OK;
-    json_object *summary = cli_summary(cli, report->committed ? report->count : 0, &total, failed,
-                                       0, !failed || err->status == REC_BAD_DATA);
-    rec_json_set_count(summary, "kept", report->kept);
-    rec_json_set_count(summary, "mended", report->mended);
-    rec_json_set_count(summary, "unconfirmed", report->unconfirmed);
-    rec_json_set_count(summary, "lost", report->lost);
-    rec_json_set_bool(summary, "lost_exact", !report->loss_is_estimate);
-    rec_json_set_count(summary, "changed_lengths", report->changed_lengths);
-    rec_json_set_bool(summary, "published", report->committed);
+    json_object *summary = cli_summary(report.committed ? report.count : 0, &total, failure != NULL,
+                                       0, !failure || failure->status == REC_BAD_DATA);
+    rec_json_set_count(summary, "kept", report.kept);
+    rec_json_set_count(summary, "mended", report.mended);
+    rec_json_set_count(summary, "unconfirmed", report.unconfirmed);
+    rec_json_set_count(summary, "lost", report.lost);
+    rec_json_set_bool(summary, "lost_exact", !report.loss_is_estimate);
+    rec_json_set_count(summary, "changed_lengths", report.changed_lengths);
+    rec_json_set_bool(summary, "published", report.committed);
     if (cli->context.dry_run)
         rec_json_set_bool(summary, "dry_run", true);
-    cli_json_set_failure(summary, err);
-    cli_print_json(summary);
+    cli_end_report(cli, summary, failure);
 }
 
-static void print_step(const char *file, const rec_repair_step *step)
+static void describe_step(json_object *line)
 {
-    if (step->record != REC_UNKNOWN)
-        tell("%s: record %" PRIu64 " at byte %" PRIu64 ": %s", file, step->record, step->offset,
-             step->message);
-    else if (step->offset != REC_UNKNOWN)
-        tell("%s: at byte %" PRIu64 ": %s", file, step->offset, step->message);
+    const char *file = cli_text_of(line, "file"), *message = cli_text_of(line, "message");
+    const char *record = cli_text_of(line, "record"), *offset = cli_text_of(line, "offset");
+    if (record && offset)
+        tell("%s: record %s at byte %s: %s", file, record, offset, message);
+    else if (offset)
+        tell("%s: at byte %s: %s", file, offset, message);
     else
-        tell("%s: %s", file, step->message);
+        tell("%s: %s", file, message);
 }
 
-static void print_text(const cli_run *cli, const rec_repair_report *report, bool failed)
+/* The summary of a dry run counts no files, so that part is drawn from `report`. */
+static void describe(const cli_run *cli, const rec_report_entry *entry)
 {
-    for (size_t i = 0; i < report->count; i++) {
-        const rec_repaired_shard *shard = &report->shards[i];
-        size_t shown = 0, hidden = 0;
-        for (size_t j = 0; j < shard->step_count; j++) {
-            const rec_repair_step *step = &shard->steps[j];
-            if (cli->quiet && step->certain && step->action != REC_REPAIR_LOST)
-                continue;
-            if (cli->verbose || shown++ < STEPS_SHOWN)
-                print_step(shard->from, step);
-            else
-                hidden++;
-        }
-        if (hidden > 0)
-            tell("%s: and %zu more; -v or --json lists them all", shard->from, hidden);
-        if (shard->changes_length)
-            tell("%s: %s shardLengths in dataset_info.json from %" PRIu64 " to %" PRIu64,
-                 shard->from, report->committed ? "changed" : "would change", shard->old_length,
-                 shard->entry.tally.records);
-    }
-    if (!failed && !cli->quiet)
+    json_object *line = entry->line;
+    if (cli_line_is(line, "mend") || cli_line_is(line, "loss"))
+        describe_step(line);
+    else if (cli_line_is(line, "shard_length"))
+        tell("%s: %s shardLengths in dataset_info.json from %s to %s", cli_text_of(line, "file"),
+             report.committed ? "changed" : "would change", cli_text_of(line, "old"),
+             cli_text_of(line, "new"));
+    else if (cli_line_is(line, "summary") && !cli->quiet)
         tell("%s %" PRIu64 " record%s in %zu file%s: %" PRIu64 " mended (%" PRIu64
              " unconfirmed), %s%" PRIu64 " lost",
-             report->committed ? "wrote" : "dry run: would write", report->kept,
-             rec_plural(report->kept), report->count, rec_plural(report->count), report->mended,
-             report->unconfirmed, report->loss_is_estimate ? "about " : "", report->lost);
+             report.committed ? "wrote" : "dry run: would write", report.kept,
+             rec_plural(report.kept), report.count, rec_plural(report.count), report.mended,
+             report.unconfirmed, report.loss_is_estimate ? "about " : "", report.lost);
 }
 
 static rec_status run(cli_run *cli, rec_error *err)
@@ -156,12 +159,9 @@ static rec_status run(cli_run *cli, rec_error *err)
         rec_stdout_set_tear(REC_TEAR_RECORDS);
         tell = cli_say;
     }
-    rec_repair_report report;
     rec_status status = rec_repair_run(&cli->context, &options, &report, err);
-    if (report.count > 0 && cli->json)
-        print_json(cli, &report, err);
-    else if (report.count > 0)
-        print_text(cli, &report, status != REC_OK);
+    if (report.count > 0)
+        report_repair(cli, status == REC_OK ? NULL : err);
     rec_repair_report_free(&report);
     return status;
 }
@@ -179,6 +179,7 @@ int main(int argc, char **argv)
         .options = {own_options, cli_dataset_options},
         .traits = CLI_WRITES,
         .run = run,
+        .describe = describe,
     };
     return cli_main(argc, argv, &tool);
 }

@@ -1,8 +1,6 @@
-#include "common/output.h"
+#include "stat/report.h"
 #include "store/stdout.h"
 #include "store/through.h"
-#include "tools/stat/stat.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 
@@ -18,21 +16,6 @@ static const cli_option own_options[] = {
     {0},
 };
 
-static void print_line(void *context, json_object *line)
-{
-    const cli_run *cli = context;
-    if (cli->json) {
-        cli_print_json(line);
-        return;
-    }
-    rec_strings text = {0};
-    rec_stat_describe(line, &text);
-    for (size_t i = 0; i < text.count; i++)
-        cli_print("%s", text.items[i]);
-    rec_strings_free(&text);
-    json_object_put(line);
-}
-
 static rec_status print_report(cli_run *cli, const rec_stat_report *report, rec_error *err)
 {
     if (emit_schema) {
@@ -42,14 +25,10 @@ static rec_status print_report(cli_run *cli, const rec_stat_report *report, rec_
         rec_buf_free(&text);
         return status;
     }
-    if (count_only && !cli->json) {
+    if (count_only && !cli->json)
         cli_print("%" PRIu64, report->total.records);
-    } else if (cli->json || !cli->quiet || !index_directory) {
-        rec_stat_lines(report, print_line, cli);
-        json_object *summary = cli_summary(cli, report->file_count, &report->total, 0, 0, true);
-        rec_stat_summarise(report, summary);
-        print_line(cli, summary);
-    }
+    else if (cli->json || !cli->quiet || !index_directory)
+        cli_stat_report(cli, report);
     return REC_OK;
 }
 
@@ -105,6 +84,7 @@ int main(int argc, char **argv)
                     "  rec-stat --index index/ data/\n",
         .options = {own_options, cli_dataset_options},
         .run = run,
+        .describe = cli_stat_describe,
     };
     return cli_main(argc, argv, &tool);
 }

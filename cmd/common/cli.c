@@ -6,11 +6,11 @@
 #include "common/output.h"
 #include "common/progress.h"
 #include "common/signals.h"
-#include "common/streams.h"
 #include "job/plan.h"
 #include "store/headers.h"
 #include "store/secret_url.h"
 #include "store/stdout.h"
+#include "store/through.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -165,19 +165,58 @@ static void open_stores(rec_context *context)
     context->input = rec_store_new(&input);
 }
 
+static rec_status take_stdout(const char *path, rec_error *err)
+{
+    static const char *taken_by;
+    if (cli.json || taken_by)
+        return rec_fail(err, REC_USAGE, "%s and the output to %s cannot share standard output",
+                        cli.json ? "--json" : taken_by, path);
+    taken_by = path;
+    cli_print_to_stderr();
+    return REC_OK;
+}
+
+rec_status cli_route_destination(const char **destination, rec_error *err)
+{
+    const char *path = *destination;
+    if (rec_names_stdout(path)) {
+        *destination = "-";
+    } else if (rec_is_written_through(path)) {
+        *destination = "-";
+        return rec_stdout_redirect(path, err);
+    }
+    bool streams = strcmp(*destination, "-") == 0 && !cli.context.dry_run;
+    return streams ? take_stdout(path, err) : REC_OK;
+}
+
+/*
+ * For any other output. Fails at once for a descriptor that cannot be written, a pipe or a device.
+ * If it is standard output, the tool's own text goes to standard error.
+ */
+static rec_status route_report(const char *path, rec_error *err)
+{
+    int fd;
+    if (!rec_is_written_through(path))
+        return rec_refuse_special_file(path, err);
+    /* Now, before the number of a closed descriptor goes to a socket of ours. */
+    REC_TRY(rec_through_open(path, &fd, err));
+    close(fd);
+    return rec_names_stdout(path) && !cli.context.dry_run ? take_stdout(path, err) : REC_OK;
+}
+
 static rec_status route_outputs(const cli_tables *tables, rec_error *err)
 {
     for (size_t table = 0; table < tables->count; table++) {
         for (const cli_option *row = tables->tables[table]; row->name; row++) {
             const char **path = row->target;
             if (row->kind == CLI_DEST && *path)
-                REC_TRY(cli_route_destination(&cli, path, err));
+                REC_TRY(cli_route_destination(path, err));
             if (row->kind == CLI_REPORT && *path)
-                REC_TRY(cli_route_report(&cli, *path, err));
+                REC_TRY(route_report(*path, err));
         }
     }
     const rec_job_options *job = &cli.context.job;
-    return job->mode == REC_JOB_PLAN ? cli_route_report(&cli, job->plan, err) : REC_OK;
+    return job->mode == REC_JOB_PLAN ? route_report(job->plan, err) : REC_OK;
 }
 
 static rec_status run_tool(const cli_tool *tool, const cli_tables *tables, rec_error *err)
@@ -225,25 +264,46 @@ int cli_exit_status(rec_status status)
     }
 }
 
-/* With --json the last line is always a summary. */
-static void print_last_json(const rec_error *err)
+typedef struct {
+    rec_report_sink sink;
+    const cli_tool *tool;
+} text_sink;
+
+static void describe_entry(rec_report_sink *sink, const rec_report_entry *entry)
 {
-    bool failed = err->status != REC_OK;
-    if (failed && err->has_finding)
-        cli_print_finding(&cli, &err->finding);
-    json_object *summary = cli_summary(&cli, 0, NULL, failed, 0, !failed);
-    cli_json_set_failure(summary, err);
-    cli_print_json(summary);
+    const cli_tool *tool = ((text_sink *)sink)->tool;
+    if (tool->describe && entry->role <= REC_ENTRY_STAND_IN)
+        tool->describe(&cli, entry);
 }
 
-static int conclude(const cli_tool *tool, rec_status status, rec_error *err)
+static rec_status describe_summary(rec_report_sink *sink, json_object *summary,
+                                   const rec_error *failure, rec_error *err)
+{
+    (void)err;
+    if (!failure)
+        describe_entry(sink, &(rec_report_entry){.line = summary});
+    return REC_OK;
+}
+
+static void open_report(const cli_tool *tool)
+{
+    static text_sink text = {.sink = {describe_entry, describe_summary, NULL}};
+    text.tool = tool;
+    if (!help && !version && !(tool->traits & CLI_OWN_JSON))
+        rec_report_add_sink(&cli.report, cli.json ? rec_jsonl_sink_new(cli_print_raw) : &text.sink);
+}
+
+static int conclude(rec_status status, rec_error *err)
 {
     if (status != REC_OK)
         rec_error_set(err, status, "failed");
     else
         rec_error_clear(err);
-    if (cli.json && !cli.summary_printed && !help && !version && !(tool->traits & CLI_OWN_JSON))
-        print_last_json(err);
+    /* With --json the last line is always a summary. This does nothing if the tool gave its own. */
+    if (cli.json && status != REC_OK)
+        cli_abandon_report(&cli, cli_summary(0, NULL, 1, 0, false), err);
+    else if (cli.json)
+        cli_end_report(&cli, cli_summary(0, NULL, 0, 0, true), NULL);
     int output_errno = cli_flush_output();
     if (output_errno != 0 && status == REC_OK)
         status = rec_fail_errno(err, output_errno, "could not write to standard output");
@@ -297,6 +357,7 @@ int cli_main(int argc, char **argv, const cli_tool *tool)
     cli.operands = (const char *const *)argv + first_operand;
     cli.operand_count = (size_t)(argc - first_operand);
     prepare_tear(tool);
+    open_report(tool);
     if (status == REC_OK && help)
         cli_print_help(tool, &tables);
     else if (status == REC_OK && version)
@@ -311,5 +372,5 @@ int cli_main(int argc, char **argv, const cli_tool *tool)
     rec_strings_free(&cli.context.job.texts);
     rec_strings_free(&cli.common_options);
     rec_strings_free(&store.headers);
-    return conclude(tool, status, &err);
+    return conclude(status, &err);
 }

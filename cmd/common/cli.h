@@ -6,6 +6,7 @@
 #define REC_COMMON_CLI_H
 
 #include "job/context.h"
+#include "report/report.h"
 
 typedef enum {
     CLI_FLAG,     /* bool */
@@ -48,8 +49,8 @@ typedef struct {
     rec_store_options store_options;
     rec_strings common_options; /* as given, for passing on to another tool */
     bool json, quiet, verbose;
-    bool summary_printed;
-    int status; /* the exit status if `run` returns REC_OK */
+    rec_report report; /* to --json or to the tool's `describe`; a tool may add sinks */
+    int status;        /* the exit status if `run` returns REC_OK */
 } cli_run;
 
 /* For the tools that read datasets. */
@@ -63,10 +64,15 @@ typedef struct {
     const cli_option *options[4];
     unsigned traits;
     rec_status (*run)(cli_run *cli, rec_error *err);
+    /* Prints an entry of the report for people, or the summary of a run that succeeded. Optional.
+     */
+    void (*describe)(const cli_run *cli, const rec_report_entry *entry);
 } cli_tool;
 
 /* Prints an error, with --json as its finding and a summary too, and tears stdout if set to. */
 int cli_main(int argc, char **argv, const cli_tool *tool);
 int cli_exit_status(rec_status status);
+/* If the destination is written through, it becomes "-", and rec_stdout_sink leads there. */
+REC_MUST rec_status cli_route_destination(const char **destination, rec_error *err);
 
 #endif

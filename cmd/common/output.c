@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/cancel.h"
-#include "json/json.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -120,59 +119,53 @@ void cli_print_error(const rec_error *err)
         cli_say("hint: see %s --help", tool_name);
 }
 
-json_object *cli_json_line(const char *type)
+void cli_print_raw(const char *line)
 {
-    json_object *line = rec_json_object();
-    rec_json_set_text(line, "type", type);
-    return line;
+    put_line(stdout, line);
 }
 
-void cli_print_json(json_object *line)
+void cli_print_finding(const rec_finding *finding)
 {
-    rec_buf text = {0};
-    rec_buf_add_json(&text, line);
-    put_line(stdout, rec_buf_text(&text));
-    rec_buf_free(&text);
-    json_object_put(line);
-}
-
-void cli_print_finding(const cli_run *cli, const rec_finding *finding)
-{
-    if (cli->json) {
-        cli_print_json(rec_finding_to_json(finding));
-        return;
-    }
     rec_buf text = {0};
     rec_finding_describe(finding, &text);
     cli_print("%s", rec_buf_text(&text));
-    if (finding->hint[0])
-        cli_print("  hint: %s", finding->hint);
     rec_buf_free(&text);
 }
 
-json_object *cli_summary(cli_run *cli, uint64_t files, const rec_tally *total, uint64_t errors,
-                         uint64_t warnings, bool complete)
+void cli_report(cli_run *cli, json_object *line)
 {
-    json_object *line = cli_json_line("summary");
+    rec_report_add(&cli->report, (rec_report_entry){.line = line});
+}
+
+json_object *cli_summary(uint64_t files, const rec_tally *total, uint64_t errors, uint64_t warnings,
+                         bool complete)
+{
+    json_object *line = rec_report_new_line("summary");
     rec_json_set_count(line, "files", files);
     rec_tally_to_json(total ? total : &(rec_tally){0}, line);
     rec_json_set_count(line, "errors", errors);
     rec_json_set_count(line, "warnings", warnings);
     rec_json_set_bool(line, "complete", complete);
-    cli->summary_printed = true;
     return line;
 }
 
-void cli_json_set_failure(json_object *summary, const rec_error *err)
+void cli_end_report(cli_run *cli, json_object *summary, const rec_error *failure)
 {
-    if (err->status == REC_OK)
-        return;
-    rec_json_set_text(summary, "message", err->message);
-    if (err->hint[0])
-        rec_json_set_text(summary, "hint", err->hint);
+    rec_error err = {0};
+    if (rec_report_end(&cli->report, summary, failure, &err) != REC_OK)
+        cli_print_error(&err);
 }
 
-void cli_print_estimate(cli_run *cli, const rec_estimate *estimate)
+void cli_abandon_report(cli_run *cli, json_object *summary, const rec_error *failure)
+{
+    /* People get it as the error. */
+    if (cli->json && failure->has_finding)
+        rec_report_add(&cli->report, (rec_report_entry){.finding = &failure->finding,
+                                                        .role = REC_ENTRY_STAND_IN});
+    cli_end_report(cli, summary, failure);
+}
+
+void cli_report_estimate(cli_run *cli, const rec_estimate *estimate)
 {
     const struct {
         const char *key, *label;
@@ -186,28 +179,45 @@ void cli_print_estimate(cli_run *cli, const rec_estimate *estimate)
         {"scratch_bytes", "scratch space", estimate->scratch_bytes, true},
         {"requests", "requests", estimate->requests, false},
     };
-    json_object *line = cli_json_line("estimate");
     if (!cli->json)
         cli_print("dry run: nothing was written%s",
                   estimate->approximate ? "; these are estimates" : "");
-    for (size_t i = 0; i < REC_COUNT(rows); i++) {
-        bool known = rows[i].value != REC_UNKNOWN;
-        if (cli->json)
-            rec_json_set(line, rows[i].key, known ? rec_json_new_count(rows[i].value) : NULL);
-        else if (!known)
+    for (size_t i = 0; !cli->json && i < REC_COUNT(rows); i++) {
+        if (rows[i].value == REC_UNKNOWN)
             cli_print("  %-14s not known before the input is read", rows[i].label);
         else if (rows[i].is_size)
             cli_print("  %-14s %s", rows[i].label, rec_size_text(rows[i].value).text);
         else
             cli_print("  %-14s %" PRIu64, rows[i].label, rows[i].value);
     }
-    rec_json_set_bool(line, "approximate", estimate->approximate);
-    if (!cli->json) {
-        json_object_put(line);
+    if (!cli->json)
         return;
-    }
-    cli_print_json(line);
-    json_object *summary = cli_summary(cli, 0, NULL, 0, 0, true);
+    json_object *line = rec_report_new_line("estimate"),
+                *summary = cli_summary(0, NULL, 0, 0, true);
+    for (size_t i = 0; i < REC_COUNT(rows); i++)
+        rec_json_set(line, rows[i].key,
+                     rows[i].value == REC_UNKNOWN ? NULL : rec_json_new_count(rows[i].value));
+    rec_json_set_bool(line, "approximate", estimate->approximate);
     rec_json_set_bool(summary, "dry_run", true);
-    cli_print_json(summary);
+    cli_report(cli, line);
+    cli_end_report(cli, summary, NULL);
+}
+
+const char *cli_text_of(json_object *line, const char *key)
+{
+    json_object *value = json_object_object_get(line, key);
+    return !value || json_object_is_type(value, json_type_string) ? json_object_get_string(value)
+                                                                  : rec_json_line(value);
+}
+
+uint64_t cli_count_of(json_object *line, const char *key)
+{
+    uint64_t count = REC_UNKNOWN;
+    rec_json_count(line, key, &count);
+    return count;
+}
+
+bool cli_line_is(json_object *line, const char *type)
+{
+    return line && strcmp(rec_json_text(line, "type"), type) == 0;
 }

@@ -1,4 +1,4 @@
-/* Results on standard output and diagnostics on standard error, safe beside the progress bar. */
+/* The report and other results on standard output, and diagnostics on standard error. */
 #ifndef REC_COMMON_OUTPUT_H
 #define REC_COMMON_OUTPUT_H
 
@@ -18,19 +18,25 @@ void cli_set_tool_name(const char *name);
 /* Draws the progress bar, which other output wipes; NULL only wipes it. */
 void cli_show_bar(const char *text);
 
-/* A new object for a line of --json, with its "type". */
-json_object *cli_json_line(const char *type);
-/* Consumes `line`. */
-void cli_print_json(json_object *line);
-/* As a JSON line or as text, with its hint. */
-void cli_print_finding(const cli_run *cli, const rec_finding *finding);
+/* One line that is safe for a terminal already. */
+void cli_print_raw(const char *line);
+void cli_print_finding(const rec_finding *finding);
 
-/* The contract's last line, to which the caller may add members before printing it. */
-json_object *cli_summary(cli_run *cli, uint64_t files, const rec_tally *total, uint64_t errors,
-                         uint64_t warnings, bool complete);
-/* Adds to a summary the message and hint of `err`, if that is a failure. */
-void cli_json_set_failure(json_object *summary, const rec_error *err);
+/* Consumes `line`. */
+void cli_report(cli_run *cli, json_object *line);
+/* The last line of a report, to which the caller may add members. */
+json_object *cli_summary(uint64_t files, const rec_tally *total, uint64_t errors, uint64_t warnings,
+                         bool complete);
+/* rec_report_end, where the exit status does not depend on it: a sink's failure is only printed. */
+void cli_end_report(cli_run *cli, json_object *summary, const rec_error *failure);
+/* The same, after the finding of the failure, if it has one. */
+void cli_abandon_report(cli_run *cli, json_object *summary, const rec_error *failure);
 /* The answer to --dry-run, with its summary. */
-void cli_print_estimate(cli_run *cli, const rec_estimate *estimate);
+void cli_report_estimate(cli_run *cli, const rec_estimate *estimate);
+
+/* For text that is drawn from lines. A missing member gives NULL, or REC_UNKNOWN. */
+const char *cli_text_of(json_object *line, const char *key); /* a number too, as it is written */
+uint64_t cli_count_of(json_object *line, const char *key);
+bool cli_line_is(json_object *line, const char *type);
 
 #endif

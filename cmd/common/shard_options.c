@@ -2,7 +2,6 @@
 
 #include "common/output.h"
 #include "store/stdout.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 
@@ -57,22 +56,23 @@ static rec_status check_options(cli_run *cli, rec_error *err)
     return REC_OK;
 }
 
-static void print_json(cli_run *cli, const rec_shard_report *report)
+static void report_shards(cli_run *cli, const rec_shard_report *report)
 {
     for (const rec_written_shard *shard = report->shards; shard < report->shards + report->count;
          shard++) {
-        json_object *line = cli_json_line("file");
+        json_object *line = rec_report_new_line("file");
         rec_json_set_text(line, "file", shard->path);
         rec_json_set_text(line, "compression", rec_compression_name(shard->entry.compression));
         rec_tally_to_json(&shard->entry.tally, line);
         rec_json_set_count(line, "size", shard->entry.size);
         rec_json_set_bool(line, "ok", true);
-        cli_print_json(line);
+        cli_report(cli, line);
     }
-    cli_print_json(cli_summary(cli, report->count, &report->total, 0, 0, true));
+    cli_end_report(cli, cli_summary(report->count, &report->total, 0, 0, true), NULL);
 }
 
-static void print_text(const cli_run *cli, const rec_shard_report *report)
+/* For people, whose lines are of sets and not of shards. */
+static void log_sets(const cli_run *cli, const rec_shard_report *report)
 {
     for (const rec_written_set *set = report->sets; set < report->sets + report->set_count; set++)
         rec_log(cli->context.observer, strcmp(set->name, "-") == 0 ? REC_LOG_DETAIL : REC_LOG_NOTE,
@@ -90,11 +90,11 @@ rec_status cli_run_shard(cli_run *cli, rec_feed_maker *make_feed, const void *ar
     rec_status status =
         rec_shard_run(&cli->context, &cli_shard.shard, make_feed, argument, &report, err);
     if (status == REC_OK && cli->context.dry_run)
-        cli_print_estimate(cli, &report.estimate);
+        cli_report_estimate(cli, &report.estimate);
     else if (status == REC_OK && report.committed && cli->json)
-        print_json(cli, &report);
+        report_shards(cli, &report);
     else if (status == REC_OK && report.committed)
-        print_text(cli, &report);
+        log_sets(cli, &report);
     rec_shard_report_free(&report);
     return status;
 }

@@ -8,5 +8,7 @@
 /* With `brief`, only a line for each phase: its name, its tasks, and those that are not done. */
 REC_MUST rec_status cli_list_unfinished(cli_run *cli, rec_store *store, const rec_unfinished *found,
                                         bool brief, rec_error *err);
+/* One of those lines, for people. */
+void cli_describe_unfinished(json_object *line, bool brief);
 
 #endif

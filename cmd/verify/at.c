@@ -1,9 +1,7 @@
-/* Prints what --at found. */
+/* What --at found. People get more of it than the lines hold: two excerpts, and advice. */
 #include "verify/report.h"
 
-#include "common/output.h"
 #include "tools/verify/tf_trouble.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 
@@ -33,14 +31,17 @@ static void print_hex(const rec_byte_excerpt *excerpt, uint64_t marked)
     rec_buf_free(&line);
 }
 
-static void print_text(const cli_run *cli, uint64_t tf_offset, const rec_located *found)
+static void print_text(uint64_t tf_offset, const rec_located *found)
 {
     const char *type = rec_tf_compression_type(found->compression);
     cli_print("%s: record %" PRIu64 " at byte %" PRIu64 ", %" PRIu64 " bytes: %s%s", found->path,
               found->record, found->offset, found->length, state_of(found),
               found->damaged_earlier ? ", but TensorFlow would stop at damage before it" : "");
-    for (size_t i = 0; i < found->finding_count; i++)
-        cli_print_finding(cli, &found->findings[i]);
+    for (size_t i = 0; i < found->finding_count; i++) {
+        cli_print_finding(&found->findings[i]);
+        if (found->findings[i].hint[0])
+            cli_print("  hint: %s", found->findings[i].hint);
+    }
     if (tf_offset == 0 && found->compression != REC_PLAIN && !found->damaged)
         cli_print("  it is compressed with %s, %s%s%s", rec_compression_name(found->compression),
                   type ? "so pass compression_type=\"" : "which TensorFlow cannot read",
@@ -51,21 +52,21 @@ static void print_text(const cli_run *cli, uint64_t tf_offset, const rec_located
     print_hex(&found->around_fault, marked);
 }
 
-static void print_json(const cli_run *cli, const rec_located *found)
+static void report_record(cli_run *cli, const rec_located *found)
 {
     rec_buf hex = {0};
     for (size_t i = 0; i < found->finding_count; i++)
-        cli_print_finding(cli, &found->findings[i]);
+        rec_report_add(&cli->report, (rec_report_entry){.finding = &found->findings[i]});
     for (size_t i = 0; i < found->start.size; i++)
         rec_buf_printf(&hex, "%02x", found->start.bytes[i]);
-    json_object *line = cli_json_line("record");
+    json_object *line = rec_report_new_line("record");
     rec_json_set_text(line, "file", found->path);
     rec_json_set_count(line, "record", found->record);
     rec_json_set_count(line, "offset", found->offset);
     rec_json_set_count(line, "length", found->length);
     rec_json_set_text(line, "state", state_of(found));
     rec_json_set_text(line, "hex", rec_buf_text(&hex));
-    cli_print_json(line);
+    cli_report(cli, line);
     rec_buf_free(&hex);
 }
 
@@ -79,13 +80,14 @@ void cli_print_located(cli_run *cli, uint64_t tf_offset, const rec_located_list 
         for (size_t j = 0; j < item->finding_count; j++)
             rec_verify_count(&found_wrong, &item->findings[j]);
         if (cli->json)
-            print_json(cli, item);
+            report_record(cli, item);
         else if (item->finding_count > 0 || intact <= INTACT_SHOWN || cli->verbose)
-            print_text(cli, tf_offset, item);
+            print_text(tf_offset, item);
     }
     cli->status = cli_exit_status(rec_verify_verdict(&found_wrong, false));
     if (cli->json) {
-        cli_print_json(cli_summary(cli, found->files_searched, NULL, found_wrong.errors, 0, false));
+        cli_end_report(cli, cli_summary(found->files_searched, NULL, found_wrong.errors, 0, false),
+                       NULL);
         return;
     }
     cli_print("%zu of %zu file%s ha%s a record at %" PRIu64 ", intact in %zu", found->count,

@@ -44,12 +44,4 @@ REC_MUST rec_status rec_stat(const rec_context *context, const rec_datasets *dat
                              rec_error *err);
 void rec_stat_report_free(rec_stat_report *report);
 
-/* Hands each line of --json but the summary to `take`, which frees it. rec-stat(1) lists them. */
-void rec_stat_lines(const rec_stat_report *report, void (*take)(void *context, json_object *line),
-                    void *context);
-/* Adds to the summary what it says about all the files together. */
-void rec_stat_summarise(const rec_stat_report *report, json_object *summary);
-/* One of those lines, or the summary, for people: a string a line, not escaped for a terminal. */
-void rec_stat_describe(json_object *line, rec_strings *text);
-
 #endif

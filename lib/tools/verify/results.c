@@ -7,7 +7,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#define MAX_HELD_FINDINGS 1024
+/* A fixed 1 MiB at any -j. A charge would make refusals depend on which thread is ahead. */
+#define MAX_HELD_FINDINGS 256
 
 typedef struct {
     rec_place place;
@@ -26,8 +27,9 @@ struct rec_verify_results {
     const rec_verify_options *options;
     entry *files;
     size_t count;
+    rec_charge charge;
 
-    /* Reporters are called under the mutex, which is what keeps their calls in order. */
+    /* The listener is called under the mutex, which is what keeps its calls in order. */
     pthread_mutex_t mutex;
     pthread_cond_t advanced;
     size_t head;            /* the first file that is not yet reported */
@@ -59,6 +61,7 @@ rec_verify_results *rec_verify_results_new(const rec_datasets *datasets,
             REC_APPEND(results->files, results->count)->place = place;
         }
     }
+    rec_charge_buffer(&results->charge, results->count * sizeof(entry));
     return results;
 }
 
@@ -73,6 +76,7 @@ void rec_verify_results_free(rec_verify_results *results)
     }
     pthread_mutex_destroy(&results->mutex);
     pthread_cond_destroy(&results->advanced);
+    rec_charge_free(&results->charge);
     free(results->files);
     free(results);
 }
@@ -130,11 +134,7 @@ static void report(rec_verify_results *results, const rec_place *place, entry *f
     } else {
         rec_verify_count(&results->summary, finding);
     }
-    for (size_t i = 0; i < REC_COUNT(results->options->reporters); i++) {
-        rec_reporter *reporter = results->options->reporters[i];
-        if (reporter)
-            reporter->finding(reporter, place, finding);
-    }
+    results->options->listener->finding(results->options->listener, place, finding);
 }
 
 /* A dataset's files start at `head`. A finding about one of them waits for that file's turn. */
@@ -212,11 +212,7 @@ static void judge_next(rec_verify_results *results)
         file->outcome.side = (const char *)inspector->sides->items[side].data;
         results->summary.sides = inspector->sides;
     }
-    for (size_t i = 0; i < REC_COUNT(results->options->reporters); i++) {
-        rec_reporter *reporter = results->options->reporters[i];
-        if (reporter)
-            reporter->verdict(reporter, &file->place, &file->outcome);
-    }
+    results->options->listener->verdict(results->options->listener, &file->place, &file->outcome);
 }
 
 static void close_file(rec_verify_results *results, entry *file)
@@ -234,11 +230,7 @@ static void close_file(rec_verify_results *results, entry *file)
     /* Where the cache could not be bypassed, only eviction can clear the file. */
     if (file->in_doubt)
         *(outcome->cured ? &summary->unstable : &summary->damaged) = true;
-    for (size_t i = 0; i < REC_COUNT(results->options->reporters); i++) {
-        rec_reporter *reporter = results->options->reporters[i];
-        if (reporter)
-            reporter->file(reporter, &file->place, outcome);
-    }
+    results->options->listener->file(results->options->listener, &file->place, outcome);
     if (!results->options->inspector || !results->options->inspector->blames_late)
         judge_next(results);
     check_dataset_emptiness(results, file);

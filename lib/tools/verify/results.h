@@ -1,6 +1,6 @@
 /*
  * Puts the results of files that are checked at once into order, counts them, and passes them to
- * the reporters. The first unfinished file reports as it goes. The others' findings are held, and
+ * the listener. The first unfinished file reports as it goes. The others' findings are held, and
  * their threads wait once too many are, so files must be started in order.
  */
 #ifndef REC_TOOLS_VERIFY_RESULTS_H

@@ -138,13 +138,8 @@ static rec_status conclude(const verification *self, rec_error *err)
     rec_verify_results_judge_rest(self->results);
     if (options->save_manifest)
         REC_TRY(rec_manifest_save(self->context, self->results, options->save_manifest, err));
-    /* The first reporter speaks last, so that its summary can still tell of the others' failure. */
-    for (size_t i = REC_COUNT(options->reporters); i-- > 0;) {
-        rec_reporter *reporter = options->reporters[i];
-        if (reporter)
-            REC_TRY(reporter->end(reporter, rec_verify_results_summary(self->results), err));
-    }
-    return REC_OK;
+    return options->listener->end(options->listener, rec_verify_results_summary(self->results),
+                                  err);
 }
 
 static rec_status run(verification *self, const rec_datasets *datasets, rec_error *err)

@@ -10,7 +10,7 @@ typedef struct {
     rec_compression compression;
     rec_tally tally;
     uint64_t stream_bytes;        /* uncompressed, damage included */
-    uint64_t errors, warnings;    /* listed or not; final only for the reporters' `verdict` */
+    uint64_t errors, warnings;    /* listed or not; final only for the listener's `verdict` */
     const char *side;             /* of the inspector's, or NULL */
     bool scanned;                 /* false with `quick`, or after a failure */
     char *failure, *failure_hint; /* why it could not be checked to its end, or NULL */
@@ -49,14 +49,15 @@ rec_status rec_verify_verdict(const rec_verify_summary *summary, bool strict);
  * for those, and has no file for a dataset's own. A file's verdict follows the last finding that
  * could count against it. An implementation embeds this first.
  */
-typedef struct rec_reporter rec_reporter;
-struct rec_reporter {
-    void (*finding)(rec_reporter *self, const rec_place *place, const rec_finding *finding);
-    void (*file)(rec_reporter *self, const rec_place *place, const rec_file_outcome *outcome);
-    void (*verdict)(rec_reporter *self, const rec_place *place, const rec_file_outcome *outcome);
+typedef struct rec_verify_listener rec_verify_listener;
+struct rec_verify_listener {
+    void (*finding)(rec_verify_listener *self, const rec_place *place, const rec_finding *finding);
+    void (*file)(rec_verify_listener *self, const rec_place *place,
+                 const rec_file_outcome *outcome);
+    void (*verdict)(rec_verify_listener *self, const rec_place *place,
+                    const rec_file_outcome *outcome);
     /* The last call, while places are still valid. */
-    rec_status (*end)(rec_reporter *self, const rec_verify_summary *summary, rec_error *err);
-    void (*free)(rec_reporter *self); /* for its owner; a verification never calls it */
+    rec_status (*end)(rec_verify_listener *self, const rec_verify_summary *summary, rec_error *err);
 };
 
 typedef struct {
@@ -64,18 +65,16 @@ typedef struct {
     bool direct;      /* read only from the medium */
     bool evict;       /* drop a file's cached pages once one is proven bad, and read it again */
     bool allow_empty; /* a dataset without records is no fault */
-    bool strict;      /* for the reporters: a warning fails the run */
     uint64_t repeat;  /* passes over each file; 0 means 1 */
     /*
-     * Where findings come in floods, the reporters get at least this many one by one, and then one
-     * with a `count` for the rest. With `limits_findings` they are to list no more.
+     * Where findings come in floods, the listener gets at least this many one by one, and then one
+     * with a `count` for the rest.
      */
     uint64_t max_findings;
-    bool limits_findings;
     const char *against;
     const char *save_manifest;
-    rec_inspector *inspector;   /* or NULL */
-    rec_reporter *reporters[2]; /* NULL where unused */
+    rec_inspector *inspector; /* or NULL */
+    rec_verify_listener *listener;
 } rec_verify_options;
 
 /*

@@ -1,8 +1,8 @@
-/* A report as lines of JSON. The text for people is made from these, so the two cannot differ. */
+/* The statistics as lines of JSON. */
+#include "stat/report.h"
+
 #include "base/alloc.h"
 #include "example/value_text.h"
-#include "tools/stat/stat.h"
-#include "json/json.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -21,13 +21,6 @@ static json_object *new_real(double value)
 static json_object *new_float(float value)
 {
     return rec_json_new_real(value, rec_float_text(value).text);
-}
-
-static json_object *new_line(const char *type)
-{
-    json_object *line = rec_json_object();
-    rec_json_set_text(line, "type", type);
-    return line;
 }
 
 static json_object *new_place(const rec_stat_report *report, const rec_spot *place)
@@ -70,7 +63,7 @@ static void add_sizes(const rec_stat_report *report, size_t first, size_t count,
 static json_object *file_line(const rec_stat_report *report, size_t index)
 {
     const rec_file_stat *file = &report->files[index];
-    json_object *line = new_line("file");
+    json_object *line = rec_report_new_line("file");
     rec_json_set_text(line, "file", file->input->path);
     rec_json_set_text(line, "compression", rec_compression_name(file->compression));
     rec_tally_to_json(&file->tally, line);
@@ -97,7 +90,7 @@ static json_object *new_skew(const rec_int_spread *shards)
 static json_object *dataset_line(const rec_stat_report *report, const rec_dataset *dataset,
                                  size_t first)
 {
-    json_object *line = new_line("dataset");
+    json_object *line = rec_report_new_line("dataset");
     rec_tally total = {0};
     rec_int_spread records = {0}, bytes = {0};
     for (size_t i = first; i < first + dataset->count; i++) {
@@ -206,7 +199,7 @@ static void add_odd_lengths(const rec_stat_report *report, const rec_key_stats *
 static json_object *feature_line(const rec_stat_report *report, rec_view name,
                                  const rec_key_stats *key, bool is_list)
 {
-    json_object *line = new_line("feature");
+    json_object *line = rec_report_new_line("feature");
     rec_spots absent = rec_stats_absent(&report->stats, key);
     rec_json_set(line, "key", rec_json_new_bytes(name));
     rec_json_set_bool(line, "feature_list", is_list);
@@ -235,34 +228,30 @@ static json_object *feature_line(const rec_stat_report *report, rec_view name,
     return line;
 }
 
-static void take_features(const rec_stat_report *report, bool lists,
-                          void (*take)(void *, json_object *), void *context)
+static void report_features(cli_run *cli, const rec_stat_report *report, bool lists)
 {
     const rec_stats_table *table = lists ? &report->stats.lists : &report->stats.features;
     size_t *order = rec_keys_in_order(&table->keys);
     for (size_t i = 0; i < table->keys.count; i++)
-        take(context,
-             feature_line(report, table->keys.items[order[i]], table->items[order[i]], lists));
+        cli_report(
+            cli, feature_line(report, table->keys.items[order[i]], table->items[order[i]], lists));
     free(order);
 }
 
-void rec_stat_lines(const rec_stat_report *report, void (*take)(void *context, json_object *line),
-                    void *context)
+void cli_stat_report(cli_run *cli, const rec_stat_report *report)
 {
     for (size_t d = 0, first = 0; d < report->datasets->count; d++) {
         const rec_dataset *dataset = &report->datasets->items[d];
-        take(context, dataset_line(report, dataset, first));
+        cli_report(cli, dataset_line(report, dataset, first));
         for (size_t f = 0; f < dataset->count; f++)
-            take(context, file_line(report, first++));
+            cli_report(cli, file_line(report, first++));
     }
-    take_features(report, false, take, context);
-    take_features(report, true, take, context);
-}
-
-void rec_stat_summarise(const rec_stat_report *report, json_object *summary)
-{
+    report_features(cli, report, false);
+    report_features(cli, report, true);
+    json_object *summary = cli_summary(report->file_count, &report->total, 0, 0, true);
     add_sizes(report, 0, report->file_count, summary);
     rec_json_set(summary, "odd", rec_json_array());
     add_odd(report, summary, "not-example", report->not_examples);
     add_odd(report, summary, "encoding", report->ambiguous);
+    cli_end_report(cli, summary, NULL);
 }
