@@ -10,6 +10,8 @@
 #define SPLIT_SEED 0x73706c6974U
 /* Shares become integers, so that no rounding mode can move a row. */
 #define SHARE_UNITS 1e6
+/* The first of the usual words. */
+#define LOOSE_WORDS 2
 
 rec_status rec_split_check_name(const char *name, rec_error *err)
 {
@@ -20,6 +22,17 @@ rec_status rec_split_check_name(const char *name, rec_error *err)
         return REC_OK;
     rec_error_set(err, REC_USAGE, "\"%s\" cannot name a split", name);
     return rec_hint(err, "use letters, digits, _ and -; \"all\" is reserved");
+}
+
+const char *rec_split_word(rec_view word, bool loosely)
+{
+    static const char *const words[] = {"training", "testing", "train", "test", "validation",
+                                        "valid",    "val",     "dev",   "eval"};
+    for (size_t i = loosely ? 0 : LOOSE_WORDS; i < REC_COUNT(words); i++)
+        if (strlen(words[i]) == word.size &&
+            strncasecmp(words[i], (const char *)word.data, word.size) == 0)
+            return words[i];
+    return NULL;
 }
 
 static rec_status parse_share(char *item, rec_splits *splits, uint64_t *units, rec_error *err)

@@ -15,6 +15,11 @@ typedef struct {
 /* Reads `train=80,test=20`; the shares are weights. */
 REC_MUST rec_status rec_splits_parse(const char *text, rec_splits *splits, rec_error *err);
 REC_MUST rec_status rec_split_check_name(const char *name, rec_error *err);
+/*
+ * The usual name of a split that `word` is in any case, such as "test"; or NULL. `loosely` also
+ * takes words such as "testing", which may tell shards apart but are no reason to choose a split.
+ */
+const char *rec_split_word(rec_view word, bool loosely);
 /* `identity` is the source row, or the text of its --split-key (an integer in decimal). */
 uint8_t rec_splits_pick(const rec_splits *splits, rec_view identity);
 void rec_splits_free(rec_splits *splits);

@@ -1,6 +1,7 @@
 #include "dataset/likeness.h"
 
 #include "base/alloc.h"
+#include "base/split.h"
 #include "dataset/shard_name.h"
 #include "store/path.h"
 
@@ -20,7 +21,6 @@ static const struct {
     {REC_LIKE_PACKED, "br bz2 deflate lz4 lzo snappy sz xz"},
 };
 #define DIGITS "0123456789"
-#define SPLIT_WORDS "train training test testing validation valid val dev eval"
 
 static bool is_among(rec_view word, const char *words)
 {
@@ -126,7 +126,7 @@ char *rec_name_shape(const char *path)
         while (isalpha((unsigned char)at[letters]))
             letters++;
         size_t size = REC_MAX(digits + letters, 1);
-        if (digits > 0 || is_among(rec_view_of(at, letters), SPLIT_WORDS))
+        if (digits > 0 || rec_split_word(rec_view_of(at, letters), true))
             rec_buf_add_byte(&shape, digits > 0 ? '#' : '%');
         else
             rec_buf_add(&shape, at, size);

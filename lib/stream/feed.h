@@ -1,6 +1,6 @@
 /*
- * A feed is where the records of rec-shard or rec-write come from: an ordered row of pieces, each
- * of which any process can read, as often as it likes, to get the same framed records.
+ * A feed is where records come from, be they read from shards or made from rows: an ordered list of
+ * pieces, each of which any process can read, as often as it likes, to get the same records.
  * A shuffle keys each record by its piece and its index there, so how inputs map to pieces must
  * never depend on threads, memory or the release. Many cursors may be open at once.
  *
@@ -15,11 +15,13 @@
 #include "record/tally.h"
 
 typedef struct {
-    const char *path;      /* for messages */
-    uint64_t stored_bytes; /* REC_UNKNOWN for a stream */
-    uint8_t split;         /* of records whose batch names none */
-    /* The TFRecord file that this piece is, whose mark offsets are those of frames; or NULL. */
-    const rec_input *file;
+    const char *path;              /* for messages */
+    uint64_t stored_bytes;         /* REC_UNKNOWN for a stream */
+    uint8_t split;                 /* of records whose batch names none */
+    const rec_shard_entry *listed; /* what a manifest says of its records, or NULL */
+    /* A file that holds the very frames, if perhaps compressed, and whose marks are their offsets.
+     */
+    const rec_input *frames;
 } rec_piece;
 
 /* A place in a piece from which reading can start. The two numbers are the feed's own. */
@@ -34,6 +36,11 @@ typedef enum {
 } rec_read_purpose;
 
 typedef struct {
+    rec_tally tally;
+    rec_compression compression;
+} rec_piece_summary;
+
+typedef struct {
     size_t piece;
     const rec_mark *from; /* NULL for the start */
     uint64_t record;      /* the index in the piece of the record at `from` */
@@ -41,10 +48,13 @@ typedef struct {
     unsigned threads;
     size_t memory_bytes;
     bool count_progress; /* add the stored bytes read to the context's progress */
+    /* These two are only for a feed of files of records. */
+    bool whole;                 /* no fragments: a record too large for an Example is REC_LIMIT */
+    rec_piece_summary *summary; /* filled at the end of the piece; or NULL */
 } rec_feed_request;
 
 typedef struct {
-    rec_batch batch;       /* only bytes, count and the fragment's fields are used */
+    rec_batch batch;       /* only a feed of files of records gives places */
     const uint8_t *splits; /* one for each record, or NULL; never for fragments */
     bool has_mark;         /* reading from `mark` would start with this batch's first record */
     rec_mark mark;

@@ -15,17 +15,21 @@
 typedef struct {
     rec_feed feed;
     const rec_context *context;
-    const rec_record_feed_options *options;
-    rec_datasets datasets;
+    rec_datasets found; /* unless the caller gave them */
     rec_piece *pieces;
+    const rec_input **files; /* for each piece */
+    const char *split_key;
     rec_splits shares;
-    rec_inference *inference;  /* if plain shards are to become a TFDS directory */
+    rec_inference *inference; /* if plain shards are to become a TFDS directory */
 } record_feed;
 
 typedef struct {
     rec_feed_cursor cursor;
     const rec_input *file;
     rec_reader *reader;
+    rec_piece_summary *summary;
+    rec_inference *inference; /* to add the records to, or NULL */
+    bool assigns_splits;
     rec_buf splits, key_text;
     rec_example example;
 } record_cursor;
@@ -40,27 +44,24 @@ static void close_cursor(rec_feed_cursor *cursor)
     free(self);
 }
 
-/* A stream cannot be surveyed, so its features are inferred on the way. */
-static bool infers_while_reading(const rec_feed *feed)
-{
-    return feed->one_pass && ((const record_feed *)feed)->inference;
-}
-
 static rec_status open_cursor(rec_feed *feed, const rec_feed_request *request,
                               rec_feed_cursor **cursor, rec_error *err)
 {
-    rec_reader_options options = {
-        .offset = request->from ? request->from->offset : 0,
-        .record = request->record,
-        .whole_up_to =
-            feed->splits_by_record || infers_while_reading(feed) ? REC_MAX_EXAMPLE_BYTES : 0,
-        .memory_bytes = request->memory_bytes,
-        .count_progress = request->count_progress};
+    const record_feed *files = (const record_feed *)feed;
     record_cursor *self = rec_alloc(1, sizeof *self);
-    self->cursor.feed = feed;
-    self->file = feed->pieces[request->piece].file;
-    rec_status status =
-        rec_reader_open(((record_feed *)feed)->context, self->file, &options, &self->reader, err);
+    /* A stream cannot be surveyed, so its features are inferred on the way. */
+    *self = (record_cursor){{feed},
+                            files->files[request->piece],
+                            .summary = request->summary,
+                            .inference = feed->one_pass ? files->inference : NULL,
+                            .assigns_splits = feed->splits_by_record};
+    bool whole = request->whole || self->inference || self->assigns_splits;
+    rec_reader_options options = {.offset = request->from ? request->from->offset : 0,
+                                  .record = request->record,
+                                  .whole_up_to = whole ? REC_MAX_EXAMPLE_BYTES : 0,
+                                  .memory_bytes = request->memory_bytes,
+                                  .count_progress = request->count_progress};
+    rec_status status = rec_reader_open(files->context, self->file, &options, &self->reader, err);
     if (status == REC_OK)
         *cursor = &self->cursor;
     else
@@ -68,40 +69,35 @@ static rec_status open_cursor(rec_feed *feed, const rec_feed_request *request,
     return status;
 }
 
-static rec_status assign_splits(record_cursor *self, const rec_batch *batch, rec_error *err)
+static rec_status assign_splits(record_cursor *self, rec_batch batch, rec_error *err)
 {
     const record_feed *feed = (const record_feed *)self->cursor.feed;
-    const char *key = feed->options->split_key;
+    const char *key = feed->split_key;
     self->splits.size = 0;
-    for (size_t i = 0, at = 0; i < batch->count;
-         at += rec_frame_size(batch->bytes.data + at), i++) {
-        rec_view identity = rec_frame_payload(batch->bytes.data + at);
+    for (rec_record record; rec_batch_next(&batch, &record);) {
         self->key_text.size = 0;
-        if (key &&
-            rec_example_key_text(&self->example, identity, key, &self->key_text, err) != REC_OK)
+        if (key && rec_example_key_text(&self->example, record.payload, key, &self->key_text,
+                                        err) != REC_OK)
             return rec_error_prefix(err, "%s: record %" PRIu64 " at byte %" PRIu64,
-                                    self->file->path, batch->record + i, batch->offset + at);
-        rec_buf_add_byte(
-            &self->splits,
-            rec_splits_pick(&feed->shares, key ? rec_buf_view(&self->key_text) : identity));
+                                    self->file->path, record.place.index, record.place.offset);
+        rec_view identity = key ? rec_buf_view(&self->key_text) : record.payload;
+        rec_buf_add_byte(&self->splits, rec_splits_pick(&feed->shares, identity));
     }
     return REC_OK;
 }
 
-/* `example` is scratch. */
-static rec_status infer_features(rec_inference *inference, rec_example *example,
-                                 const rec_input *file, rec_batch batch, rec_error *err)
+static rec_status infer_features(record_cursor *self, rec_batch batch, rec_error *err)
 {
     for (rec_record record; rec_batch_next(&batch, &record);) {
-        if (!rec_example_parse(example, record.payload)) {
+        if (!rec_example_parse(&self->example, record.payload)) {
             rec_finding finding;
-            rec_example_explain(example, file->path, &finding);
+            rec_example_explain(&self->example, self->file->path, &finding);
             finding.record = record.place.index;
             finding.offset = record.place.offset;
             finding.length = record.frame.size;
             return rec_fail_finding(err, &finding);
         }
-        REC_TRY(rec_inference_add(inference, example, err));
+        REC_TRY(rec_inference_add(self->inference, &self->example, err));
     }
     return REC_OK;
 }
@@ -111,15 +107,16 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
     record_cursor *self = (record_cursor *)cursor;
     *batch = (rec_feed_batch){0};
     REC_TRY(rec_reader_next(self->reader, &batch->batch, err));
-    batch->end = batch->batch.bytes.size == 0;
+    batch->end = batch->batch.end;
     batch->has_mark = rec_reader_can_restart(self->reader);
     batch->mark.offset = batch->batch.offset;
-    if (infers_while_reading(cursor->feed))
-        REC_TRY(infer_features(((record_feed *)cursor->feed)->inference, &self->example,
-                                     self->file, batch->batch, err));
-    if (!cursor->feed->splits_by_record)
-        return REC_OK;
-    REC_TRY(assign_splits(self, &batch->batch, err));
+    if (batch->end && self->summary)
+        *self->summary = (rec_piece_summary){*rec_reader_tally(self->reader),
+                                             rec_reader_compression(self->reader)};
+    if (self->inference)
+        REC_TRY(infer_features(self, batch->batch, err));
+    if (self->assigns_splits)
+        REC_TRY(assign_splits(self, batch->batch, err));
     batch->splits = self->splits.data;
     return REC_OK;
 }
@@ -129,7 +126,7 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
     const rec_listing *side = &feed->meaning.tfds.side_files;
     (void)err;
     for (size_t i = 0; i < feed->piece_count; i++) {
-        rec_job_add_shard(job, feed->pieces[i].file);
+        rec_job_add_shard(job, ((record_feed *)feed)->files[i]);
         if (feed->splits.count > 0)
             rec_job_add_input(job, feed->splits.items[feed->pieces[i].split], NULL);
     }
@@ -143,26 +140,20 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
 static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_object **result,
                          rec_error *err)
 {
-    const rec_input *file = feed->pieces[request->piece].file;
-    rec_reader_options options = {.whole_up_to = REC_MAX_EXAMPLE_BYTES,
-                                  .memory_bytes = request->memory_bytes,
-                                  .count_progress = request->count_progress};
-    rec_reader *reader;
-    REC_TRY(rec_reader_open(((record_feed *)feed)->context, file, &options, &reader, err));
-    rec_inference *inference = rec_inference_new();
-    rec_example example = {0};
-    rec_batch batch;
-    rec_status status;
-    do {
-        status = rec_reader_next(reader, &batch, err);
-        if (status == REC_OK)
-            status = infer_features(inference, &example, file, batch, err);
-    } while (status == REC_OK && batch.bytes.size > 0);
+    rec_feed_request whole = *request;
+    whole.whole = true;
+    rec_feed_cursor *cursor;
+    REC_TRY(open_cursor(feed, &whole, &cursor, err));
+    record_cursor *self = (record_cursor *)cursor;
+    self->inference = rec_inference_new();
+    self->assigns_splits = false;
+    rec_status status = REC_OK;
+    for (rec_feed_batch batch = {0}; status == REC_OK && !batch.end;)
+        status = next_batch(cursor, &batch, err);
     if (status == REC_OK)
-        *result = rec_inference_to_json(inference);
-    rec_example_free(&example);
-    rec_inference_free(inference);
-    rec_reader_free(reader);
+        *result = rec_inference_to_json(self->inference);
+    rec_inference_free(self->inference);
+    close_cursor(cursor);
     return status;
 }
 
@@ -186,65 +177,135 @@ static void free_feed(rec_feed *feed)
     rec_meaning_free(&feed->meaning);
     rec_inference_free(self->inference);
     rec_splits_free(&self->shares);
-    rec_datasets_free(&self->datasets);
+    rec_datasets_free(&self->found);
+    free(self->files);
     free(self->pieces);
     free(self);
 }
 
-static rec_status read_meaning(record_feed *self, rec_error *err)
+/* `split_of` has one for each dataset, or is NULL. */
+static void add_pieces(record_feed *self, const rec_datasets *datasets, const uint8_t *split_of)
 {
-    REC_TRY(rec_meaning_read(self->context->input, &self->datasets, &self->feed.meaning, err));
-    self->feed.needs_survey = !self->feed.meaning.tfds.info;
-    self->inference = self->feed.needs_survey ? rec_inference_new() : NULL;
+    rec_feed *feed = &self->feed;
+    for (size_t i = 0; i < datasets->count; i++) {
+        const rec_dataset *dataset = &datasets->items[i];
+        for (const rec_input *file = dataset->files; file < dataset->files + dataset->count;
+             file++) {
+            size_t count = feed->piece_count;
+            *REC_APPEND(self->files, count) = file;
+            *REC_APPEND(self->pieces, feed->piece_count) =
+                (rec_piece){file->path, file->info.size, split_of ? split_of[i] : 0, file->expected,
+                            rec_stores_frames(file->container, REC_PLAIN) ? file : NULL};
+            feed->one_pass = feed->one_pass || file->info.kind == REC_STREAM;
+        }
+    }
+    feed->pieces = self->pieces;
+}
+
+rec_feed *rec_feed_of_datasets(const rec_context *context, const rec_datasets *datasets)
+{
+    static const rec_feed_ops ops = {open_cursor, next_batch, close_cursor, add_inputs,
+                                     free_feed,   survey,     absorb,       .describe = describe};
+    record_feed *self = rec_alloc(1, sizeof *self);
+    *self = (record_feed){.feed.ops = &ops, .context = context};
+    add_pieces(self, datasets, NULL);
+    return &self->feed;
+}
+
+static const char *split_by_name(const rec_dataset *dataset)
+{
+    return dataset->tfds_split ? dataset->tfds_split : rec_split_of_path(dataset->name);
+}
+
+static rec_status name_splits(const rec_datasets *datasets, char *const *given, rec_strings *splits,
+                              uint8_t *split_of, rec_error *err)
+{
+    bool any_named = false;
+    for (size_t i = 0; i < datasets->count; i++)
+        any_named =
+            any_named || given[datasets->items[i].argument] || split_by_name(&datasets->items[i]);
+    /* Data that speaks of no split is TFDS's "train", but must not be merged by accident. */
+    if (!any_named) {
+        REC_TRY(rec_datasets_refuse_mixture(datasets, err));
+        return rec_split_number(splits, "train", split_of, err);
+    }
+    const rec_dataset *latest[REC_MAX_SPLITS] = {0};
+    for (size_t i = 0; i < datasets->count; i++) {
+        const rec_dataset *dataset = &datasets->items[i];
+        const char *name =
+            given[dataset->argument] ? given[dataset->argument] : split_by_name(dataset);
+        if (!name) {
+            rec_error_set(err, REC_USAGE, "cannot tell which split \"%s\" is", dataset->name);
+            return rec_hint(err, "name each input's split, as in train=DATASET test=DATASET");
+        }
+        REC_TRY(rec_split_number(splits, name, &split_of[i], err));
+        const rec_dataset *before = latest[split_of[i]];
+        if (before && before->argument == dataset->argument &&
+            (before->set.is_set || dataset->set.is_set)) {
+            rec_error_set(err, REC_USAGE, "\"%s\" and \"%s\" would both go into the split \"%s\"",
+                          before->name, dataset->name, name);
+            return rec_hint(err, "to merge them, name each on the command line");
+        }
+        latest[split_of[i]] = dataset;
+    }
     return REC_OK;
 }
 
-static rec_status gather_pieces(record_feed *self, rec_error *err)
+static rec_status find_pieces(record_feed *self, const rec_record_feed_options *options,
+                              rec_error *err)
 {
-    const rec_record_feed_options *options = self->options;
+    const rec_context *context = self->context;
+    bool apart = options->keep_apart && !options->split;
+    char **given = rec_alloc(options->count, sizeof *given);
+    const char **paths = rec_alloc(options->count, sizeof *paths);
+    for (size_t i = 0; i < options->count; i++) {
+        given[i] = apart ? rec_split_named_by(context, options->datasets[i]) : NULL;
+        paths[i] = options->datasets[i] + (given[i] ? strlen(given[i]) + 1 : 0);
+    }
+    rec_find_options find = {.threads = context->jobs, .allow_empty = context->allow_empty};
+    rec_status status =
+        rec_datasets_find(context->input, paths, options->count, &find, &self->found, err);
+    uint8_t *split_of = rec_alloc(self->found.count, sizeof *split_of);
+    if (status == REC_OK)
+        status = rec_datasets_require_whole(&self->found, context->observer, err);
+    if (status == REC_OK)
+        status = apart ? name_splits(&self->found, given, &self->feed.splits, split_of, err)
+                       : rec_datasets_refuse_mixture(&self->found, err);
+    add_pieces(self, &self->found, split_of);
+    for (size_t i = 0; i < options->count; i++)
+        free(given[i]);
+    free(given);
+    free(paths);
+    free(split_of);
+    return status;
+}
+
+static rec_status prepare(record_feed *self, const rec_record_feed_options *options, rec_error *err)
+{
     rec_feed *feed = &self->feed;
     if (options->split)
         REC_TRY(rec_splits_parse(options->split, &self->shares, err));
     for (size_t i = 0; i < self->shares.names.count; i++)
         rec_strings_add(&feed->splits, self->shares.names.items[i]);
     feed->splits_by_record = options->split != NULL;
-
-    uint8_t *split_of = NULL;
-    rec_status status = rec_find_split_datasets(self->context, options, &self->datasets,
-                                                &feed->splits, &split_of, err);
-    for (size_t i = 0; status == REC_OK && i < self->datasets.count; i++) {
-        const rec_dataset *dataset = &self->datasets.items[i];
-        for (const rec_input *file = dataset->files; file < dataset->files + dataset->count;
-             file++) {
-            *REC_APPEND(self->pieces, feed->piece_count) =
-                (rec_piece){file->path, file->info.size, split_of[i], file};
-            feed->one_pass = feed->one_pass || file->info.kind == REC_STREAM;
-        }
-    }
-    free(split_of);
-    feed->pieces = self->pieces;
-    return status == REC_OK && options->tfds ? read_meaning(self, err) : status;
+    self->split_key = options->split_key;
+    REC_TRY(find_pieces(self, options, err));
+    if (!options->tfds)
+        return REC_OK;
+    REC_TRY(rec_meaning_read(self->context->input, &self->found, &feed->meaning, err));
+    feed->needs_survey = !feed->meaning.tfds.info;
+    self->inference = feed->needs_survey ? rec_inference_new() : NULL;
+    return REC_OK;
 }
 
 rec_status rec_record_feed_new(const rec_context *context, const void *options, rec_feed **feed,
                                rec_error *err)
 {
-    static const rec_feed_ops ops = {
-        .open = open_cursor,
-        .next = next_batch,
-        .close = close_cursor,
-        .add_inputs = add_inputs,
-        .free = free_feed,
-        .survey = survey,
-        .absorb = absorb,
-        .describe = describe,
-    };
-    record_feed *self = rec_alloc(1, sizeof *self);
-    *self = (record_feed){.feed.ops = &ops, .context = context, .options = options};
-    rec_status status = gather_pieces(self, err);
+    rec_feed *made = rec_feed_of_datasets(context, &(rec_datasets){0});
+    rec_status status = prepare((record_feed *)made, options, err);
     if (status == REC_OK)
-        *feed = &self->feed;
+        *feed = made;
     else
-        free_feed(&self->feed);
+        free_feed(made);
     return status;
 }

@@ -75,7 +75,8 @@ rec_status rec_feed_read(rec_feed *feed, const rec_feed_request *request, rec_fe
         status = rec_cancel_check(err);
         if (status == REC_OK)
             status = feed->ops->next(cursor, &batch, err);
-        batch.batch.record = record;
+        if (!batch.batch.places)
+            batch.batch.record = record;
         record += batch.batch.count;
         if (status == REC_OK && !batch.end)
             status = visit(context, request->piece, &batch, err);

@@ -38,8 +38,8 @@ rec_input_guess rec_sharder_guess_input(const rec_sharder *sharder, bool sample)
     const rec_feed *feed = sharder->feed;
     rec_input_guess guess = {.exact = true, .plain_files = !feed->one_pass};
     for (size_t piece = 0; piece < feed->piece_count; piece++) {
-        const rec_input *file = feed->pieces[piece].file;
-        const rec_shard_entry *listed = file ? file->expected : NULL;
+        const rec_input *file = feed->pieces[piece].frames;
+        const rec_shard_entry *listed = feed->pieces[piece].listed;
         guess.exact = guess.exact && listed;
         guess.plain_files =
             guess.plain_files && file &&
@@ -222,7 +222,7 @@ rec_status rec_sharder_check_needs(rec_sharder *sharder, const rec_input_guess *
         REC_TRY(rec_sharder_share_for_stream(sharder, err));
     /* Only of TFRecords does the size of the input tell the least size of the output. */
     if (guess->bytes == REC_UNKNOWN || sharder->feed->piece_count == 0 ||
-        !sharder->feed->pieces[0].file)
+        !sharder->feed->pieces[0].frames)
         return REC_OK;
     if (sharder->order == &rec_spill_order)
         REC_TRY(check_merge_memory(sharder, guess->bytes, err));

@@ -145,7 +145,7 @@ static rec_status read_from_source(void *source, uint8_t *into, size_t size, rec
 /* The record was sound when it was indexed. A reader can tell whether the file is still so. */
 static rec_status explain_mismatch(const rec_sharder *sharder, const entry *wanted, rec_error *err)
 {
-    const rec_input *file = sharder->feed->pieces[wanted->piece].file;
+    const rec_input *file = sharder->feed->pieces[wanted->piece].frames;
     rec_reader_options options = {.offset = wanted->offset, .record = wanted->record};
     rec_reader *reader;
     rec_batch batch;
@@ -176,7 +176,7 @@ static rec_status deliver_record(const rec_sharder *sharder, rec_relay relay, si
     if (relay.outlet->by_bytes)
         return relay.outlet->take(relay.outlet, split, at, &size_only, err);
 
-    const rec_input *file = sharder->feed->pieces[wanted->piece].file;
+    const rec_input *file = sharder->feed->pieces[wanted->piece].frames;
     rec_read_options range = {.offset = wanted->offset,
                               .length = wanted->frame_bytes,
                               .pinned = &file->info,

@@ -98,7 +98,7 @@ static rec_status measure(rec_sharder *sharder, size_t first, size_t end, rec_ta
     rec_status status = REC_OK;
     for (size_t piece = first; status == REC_OK && piece < end; piece++) {
         /* Only in these are a mark's offsets known to be bytes. */
-        bool by_bytes = feed->pieces[piece].file ||
+        bool by_bytes = feed->pieces[piece].frames ||
                         feed->pieces[piece].stored_bytes / per_piece > FIRST_STRIDE_BYTES;
         self.stride =
             by_bytes ? REC_MAX(feed->pieces[piece].stored_bytes / per_piece, FIRST_STRIDE_BYTES)
@@ -137,7 +137,7 @@ void rec_input_order_from_manifests(rec_sharder *sharder)
         uint64_t *point = append_point(sharder->order_state);
         point[PIECE] = piece;
         add_totals(point, sharder->totals, sharder->layout.count);
-        rec_tally_merge(&sharder->totals[from->split], &from->file->expected->tally);
+        rec_tally_merge(&sharder->totals[from->split], &from->frames->expected->tally);
     }
 }
 
@@ -204,7 +204,7 @@ static uint64_t records_in_piece(const delivery *self, size_t point)
 
 static rec_status fail_miscount(const rec_piece *piece, rec_error *err)
 {
-    rec_error_set(err, piece->file && piece->file->expected ? REC_BAD_DATA : REC_CHANGED,
+    rec_error_set(err, piece->listed ? REC_BAD_DATA : REC_CHANGED,
                   "\"%s\" no longer has the records that were counted in it", piece->path);
     return rec_hint(err, "if nothing is writing to it, run rec-verify on it");
 }
