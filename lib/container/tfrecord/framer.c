@@ -53,17 +53,18 @@ rec_framer_state rec_framer_get_state(const rec_framer *framer)
     return (rec_framer_state){framer->tally, framer->next, framer->done_bytes};
 }
 
-void rec_framer_seek(rec_framer *framer, rec_record_place place)
+void rec_framer_seek(rec_framer *framer, rec_record_place place, rec_tally so_far)
 {
     rec_seek_buffer_drop(&framer->buffer);
     framer->next = place;
+    framer->tally = so_far;
     framer->done_bytes = 0;
     framer->miscomputed = false;
 }
 
 rec_status rec_framer_guess(rec_framer *framer, uint64_t offset, uint64_t until, rec_error *err)
 {
-    rec_framer_seek(framer, (rec_record_place){0, offset});
+    rec_framer_seek(framer, (rec_record_place){0, offset}, framer->tally);
     uint64_t limit = REC_MIN(until, offset + GUESS_BYTES);
     REC_TRY(rec_find_header(&framer->buffer, &framer->next.offset, limit, err));
     if (framer->next.offset == limit)

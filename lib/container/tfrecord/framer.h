@@ -43,7 +43,7 @@ void rec_framer_free(rec_framer *framer);
 /* The rest is not for streams. */
 
 /* Forgets what was read, and goes on at this header. */
-void rec_framer_seek(rec_framer *framer, rec_record_place place);
+void rec_framer_seek(rec_framer *framer, rec_record_place place, rec_tally so_far);
 /* Goes on at the first valid header near `offset`, which may lie in a payload; or at `until`. */
 REC_MUST rec_status rec_framer_guess(rec_framer *framer, uint64_t offset, uint64_t until,
                                      rec_error *err);

@@ -89,7 +89,7 @@ static rec_status open_reader(rec_file *file, const rec_container_options *optio
     if (offset > 0 && options->guess_until > 0)
         REC_TRY(rec_framer_guess(self->framer, offset, options->guess_until, err));
     else if (offset > 0)
-        rec_framer_seek(self->framer, options->from);
+        rec_framer_seek(self->framer, options->from, (rec_tally){0});
     note_progress(self);
     return REC_OK;
 }
@@ -105,7 +105,7 @@ static rec_status restart(rec_container_reader *base, rec_record_place place, bo
     if (!self->can_seek || place.offset == 0)
         REC_TRY(start_framer(self, true, err));
     if (self->can_seek && place.offset > 0)
-        rec_framer_seek(self->framer, place);
+        rec_framer_seek(self->framer, place, base->tally);
     /* A compressed file is decoded from its start again, up to the place. */
     for (rec_batch batch = {0}; !batch.end;) {
         const rec_damage *damage;

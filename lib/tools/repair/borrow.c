@@ -99,7 +99,8 @@ static rec_status wind_to(lender *self, uint64_t offset, uint64_t needed_until, 
         self->framer = rec_framer_new(&options);
         if (ranges->is_plain)
             rec_framer_seek(self->framer,
-                            (rec_record_place){offset > 0, REC_MIN(offset, file->size)});
+                            (rec_record_place){offset > 0, REC_MIN(offset, file->size)},
+                            (rec_tally){0});
         REC_TRY(advance(self, err));
     }
     while (!self->current.is_end && self->current.end <= offset)
