@@ -15,7 +15,7 @@
 struct rec_account {
     size_t loans;
     unsigned open, waiting; /* how many threads */
-    bool ahead;
+    rec_account_turn turn;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -76,14 +76,15 @@ static rec_status require_room(size_t bytes, const char *what, rec_error *err)
 
 static bool is_running(const rec_account *account)
 {
-    return account->loans > 0 && account->open > 0 && account->waiting == 0 && !account->ahead;
+    return account->loans > 0 && account->open > 0 && account->waiting == 0 &&
+           account->turn == REC_NO_TURNS;
 }
 
 static void change_account(rec_account *account, size_t loans, int open, int waiting)
 {
     running -= is_running(account);
     *account =
-        (rec_account){loans, account->open + open, account->waiting + waiting, account->ahead};
+        (rec_account){loans, account->open + open, account->waiting + waiting, account->turn};
     running += is_running(account);
 }
 
@@ -104,11 +105,11 @@ void rec_account_close(void)
     current = NULL;
 }
 
-void rec_account_set_ahead(rec_account *account, bool ahead)
+void rec_account_set_turn(rec_account *account, rec_account_turn turn)
 {
     pthread_mutex_lock(&mutex);
     running -= is_running(account);
-    account->ahead = ahead;
+    account->turn = turn;
     running += is_running(account);
     if (account->waiting > 0)
         pthread_cond_broadcast(&returned);
@@ -148,7 +149,7 @@ rec_status rec_charge_table(rec_charge *charge, size_t bytes, const char *what, 
 static bool must_wait(const rec_account *account, const rec_charge *charge, size_t bytes)
 {
     size_t wanted = buffers + tables + windows + records + (bytes - charge->bytes);
-    if (account->ahead)
+    if (account->turn == REC_TURN_LATER)
         return wanted + REC_MAX(bytes, largest_window) > capacity;
     return running > 0 && wanted > capacity;
 }

@@ -17,7 +17,7 @@
  * Windows and records are lent to an account: one worker of the outermost rec_parallel_for, with
  * the threads that it starts. An account waits only for others that are running. If all that hold
  * loans are waiting, one goes ahead over the budget, so there is no deadlock. A worker must
- * therefore never wait for another worker while it holds a loan, unless it is marked as ahead.
+ * therefore never wait for another worker while it holds a loan, unless it takes turns.
  * Any thread may call.
  */
 #ifndef REC_BASE_BUDGET_H
@@ -63,10 +63,14 @@ void rec_account_enter(rec_account *account);
 /* Between these, the calling thread works on the account of this worker. Loans may outlast them. */
 void rec_account_open(unsigned worker);
 void rec_account_close(void);
-/*
- * An account that is ahead may wait for earlier work while it holds loans. So nobody waits for it,
- * and it borrows only what leaves room for the earlier work to borrow as much.
- */
-void rec_account_set_ahead(rec_account *account, bool ahead);
+
+/* Workers that take turns do wait for others while they hold loans, so nobody waits for them. */
+typedef enum {
+    REC_NO_TURNS,
+    REC_TURN_NOW,
+    REC_TURN_LATER, /* borrows only what leaves room for the one before it to borrow as much */
+} rec_account_turn;
+
+void rec_account_set_turn(rec_account *account, rec_account_turn turn);
 
 #endif

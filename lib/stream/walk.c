@@ -91,10 +91,17 @@ static size_t example_bytes(size_t chunk_bytes)
     return REC_MIN(8 * chunk_bytes, sizeof(rec_feature) * 4 * REC_MAX_KEYS);
 }
 
+/* A large record is mostly bytes, whose text is hardly larger. */
+static size_t result_bytes(const rec_walk *walk, size_t room)
+{
+    size_t ratio = walk->options.result_ratio;
+    return REC_MAX(CHUNK_BYTES * ratio, room * REC_MIN(ratio, 3));
+}
+
 /* An ordinary chunk's Example is charged with the worker. */
 static size_t slot_bytes(const rec_walk *walk, size_t room)
 {
-    return room * (1 + walk->options.result_ratio) + (room > CHUNK_BYTES ? example_bytes(room) : 0);
+    return room + result_bytes(walk, room) + (room > CHUNK_BYTES ? example_bytes(room) : 0);
 }
 
 static bool has_turn(const rec_walker *walker)
@@ -146,21 +153,23 @@ static void work_on(rec_walker *self, slot *taken)
 {
     rec_walk *walk = self->walk;
     rec_walker *reader = taken->reader;
-    /* A chunk borrows, and is cancelled, with its piece, whichever thread has it. */
-    rec_account_enter(reader->account);
+    /* A chunk is cancelled with its piece, whichever thread has it. */
     rec_cancel_scope_enter(reader->scope);
     if (!has_failed(reader)) {
         pthread_mutex_unlock(&walk->mutex);
         taken->chunk.worker = (unsigned)(self - walk->walkers);
         taken->chunk.example = &self->example;
+        /* What the work borrows is soon given back, so others may wait for it. */
+        rec_account_open(walk->plan.workers + taken->chunk.worker);
         taken->failure.status = walk->steps->work(taken->state, &taken->chunk, &taken->failure);
+        rec_account_close();
+        rec_account_enter(self->account);
         if (taken->chunk.batch.bytes.size > CHUNK_BYTES)
             rec_example_free(&self->example);
         pthread_mutex_lock(&walk->mutex);
     }
     taken->worked = true;
     gather_worked(reader);
-    rec_account_enter(self->account);
     rec_cancel_scope_enter(self->scope);
 }
 
@@ -270,7 +279,7 @@ static void add_chunk(rec_walker *self, rec_batch batch, void *state)
     slot *fresh = append_slot(self, batch, state);
     bool fits = make_room(walk, fresh, batch.bytes.size);
     unsigned helpers = REC_MIN(walk->helpers, walk->most_helping);
-    fresh->chunk.result_bytes = fresh->room * walk->options.result_ratio;
+    fresh->chunk.result_bytes = result_bytes(walk, fresh->room);
     if (fits && helpers > 0 && has_turn(self)) {
         share(self, fresh, helpers);
         return;
@@ -330,15 +339,15 @@ static void finish_piece(rec_walker *self, rec_status status)
 {
     rec_walk *walk = self->walk;
     assert(!self->first);
-    rec_account_set_ahead(self->account, false);
+    rec_account_set_turn(self->account, REC_NO_TURNS);
     if (status != REC_OK)
         walk->end = REC_MIN(walk->end, self->piece);
     walk->finished[self->piece] = true;
     while (walk->head < walk->end && walk->finished[walk->head])
         walk->head++;
     for (rec_walker *other = walk->walkers; other < walk->walkers + walk->plan.workers; other++)
-        if (other->piece == walk->head && other->account)
-            rec_account_set_ahead(other->account, false);
+        if (other->piece == walk->head && other->account && walk->head < walk->end)
+            rec_account_set_turn(other->account, REC_TURN_NOW);
     pthread_cond_broadcast(&walk->changed);
 }
 
@@ -358,7 +367,7 @@ static rec_status run_item(void *context, size_t item, unsigned worker, rec_erro
         help(self);
     rec_status status = REC_OK;
     if (is_piece && item < walk->end && !has_failed(self)) {
-        rec_account_set_ahead(self->account, item != walk->head);
+        rec_account_set_turn(self->account, item == walk->head ? REC_TURN_NOW : REC_TURN_LATER);
         pthread_mutex_unlock(&walk->mutex);
         err->status = walk->steps->read(walk->steps->context, self, item, err);
         status = rec_walk_flush(self, err);
@@ -378,6 +387,8 @@ rec_status rec_walk_run(rec_walk *walk, size_t pieces, const rec_walk_steps *ste
     walk->steps = steps;
     walk->pieces = walk->end = pieces;
     walk->head = 0;
+    for (unsigned i = 0; i < workers; i++)
+        walk->walkers[i].account = NULL;
     walk->finished = rec_alloc(pieces, sizeof *walk->finished);
     /* Each thread borrows on an account of its own, even inside a job's worker. */
     rec_account *outer = rec_account_current();
