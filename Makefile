@@ -91,7 +91,7 @@ $(BUILD)/fuzzers/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(ARCHIVES)
 	$(call show,LD) $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 # The judge of our JSON lexer.
-$(BUILD)/tests/fuzz_json_tape $(BUILD)/fuzzers/fuzz_json_tape: private LIBS += -lyajl
+$(BUILD)/tests/fuzz_json_document $(BUILD)/fuzzers/fuzz_json_document: private LIBS += -lyajl
 
 $(BUILD)/tests/%.so: tests/shims/%.c $(wildcard tests/shims/*.h)
 	@mkdir -p $(@D)

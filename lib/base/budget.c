@@ -22,7 +22,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
 static uint64_t memory_limit;
 static size_t capacity = SIZE_MAX / 2;
-static size_t buffers, tables, windows, records, largest_window;
+static size_t buffers, tables, windows, records, extras, largest_window;
 static unsigned running; /* accounts that hold loans, and are not waiting */
 static rec_account main_account, accounts[1024];
 static _Thread_local rec_account *current;
@@ -196,6 +196,16 @@ rec_status rec_charge_record(rec_charge *charge, size_t bytes, rec_error *err)
     rec_status status = lend(charge, &records, bytes, err);
     pthread_mutex_unlock(&mutex);
     return status;
+}
+
+bool rec_charge_extra(rec_charge *charge, size_t bytes)
+{
+    pthread_mutex_lock(&mutex);
+    size_t needed = buffers + tables + REC_MAX(windows, largest_window) + records;
+    bool fits = needed + 2 * (extras - charge->bytes + bytes) <= capacity;
+    set_bytes(charge, &extras, fits ? bytes : 0);
+    pthread_mutex_unlock(&mutex);
+    return fits;
 }
 
 void rec_charge_free(rec_charge *charge)

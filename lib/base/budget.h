@@ -55,6 +55,11 @@ REC_MUST rec_status rec_charge_window(rec_charge *charge, size_t used, size_t mo
                                       const char *what, rec_error *err);
 /* Fails only if it is cancelled while it waits. */
 REC_MUST rec_status rec_charge_record(rec_charge *charge, size_t bytes, rec_error *err);
+/*
+ * For work ahead of its turn, which asks anew for each piece and can do without. It is granted only
+ * while as much again stays free, and no other charge waits or is refused for it. False frees it.
+ */
+REC_MUST bool rec_charge_extra(rec_charge *charge, size_t bytes);
 void rec_charge_free(rec_charge *charge);
 
 /* The rest is for code that starts threads. NULL is the main account, for which none waits. */

@@ -13,7 +13,7 @@ typedef struct {
     rec_field *field;
     rec_type type;
     bool declared;
-    const rec_names *labels;
+    const rec_names *labels; /* of a label */
 } target;
 
 #define fail(to, err, ...) rec_row_fail((to)->coercion->row, (to)->field->name, (err), __VA_ARGS__)
@@ -139,18 +139,25 @@ static rec_status to_label(const target *to, rec_datum *value, rec_error *err)
 static rec_status load(const target *to, rec_datum *value, rec_error *err)
 {
     rec_coercion *coercion = to->coercion;
+    rec_row *row = coercion->row;
     rec_buf content = {0};
     rec_view name = rec_value_text(value);
     if (name.size == 0 || memchr(name.data, 0, name.size))
         return fail(to, err, "\"%s\" is not the name of a file", quote(value).text);
     char *path = rec_strndup((const char *)name.data, name.size);
-    rec_status status = coercion->loader.load(coercion->loader.context, path,
-                                              coercion->max_file_bytes, &content, err);
+    size_t limit = row->limits.of[REC_ROW_FILES];
+    bool is_limited = limit < REC_MAX_EXAMPLE_BYTES;
+    rec_status status = coercion->loader.load(
+        coercion->loader.context, path,
+        is_limited ? limit - row->file_bytes : REC_MAX_EXAMPLE_BYTES, &content, err);
+    if (status == REC_LIMIT && is_limited)
+        rec_row_outgrow(row, REC_ROW_FILES, err);
+    row->file_bytes += content.size;
     free(path);
-    *value = rec_value_of(rec_row_adopt(coercion->row, &content),
+    *value = rec_value_of(rec_row_adopt(row, &content),
                           REC_FORM_BINARY | (value->forms & REC_FORM_IMAGE));
     if (status != REC_OK)
-        coercion->row->culprit = rec_name_key(to->field->name);
+        row->culprit = rec_name_key(to->field->name);
     return status;
 }
 
@@ -243,12 +250,6 @@ uint32_t rec_forms_to_coerce(rec_type type)
     }
 }
 
-static void describe_shape(const int64_t *lengths, unsigned rank, rec_buf *text)
-{
-    for (unsigned i = 0; i < rank; i++)
-        rec_buf_printf(text, "%s%" PRId64, i ? "," : "", lengths[i]);
-}
-
 static bool fills_shape(const rec_feature_spec *spec, uint64_t count)
 {
     bool variable;
@@ -261,11 +262,11 @@ static rec_status check_declared_shape(const target *to, rec_error *err)
 {
     const rec_field *field = to->field;
     const rec_feature_spec *spec = field->spec;
-    rec_shape shape = {1, {(int64_t)field->values.count}};
+    rec_shape shape = {1, {(int32_t)field->values.count}};
     bool fits = rec_name_is_list(field->name) || (field->forms & REC_FORM_NO_KIND) ||
                 fills_shape(spec, field->values.count);
     for (size_t i = 0; i < field->steps.count && fits; i++) {
-        shape.lengths[0] = (int64_t)field->steps.items[i].count;
+        shape.lengths[0] = (int32_t)field->steps.items[i].count;
         fits = field->steps.items[i].no_kind || fills_shape(spec, field->steps.items[i].count);
     }
     if (field->rank > 1) {
@@ -278,8 +279,10 @@ static rec_status check_declared_shape(const target *to, rec_error *err)
     if (fits)
         return REC_OK;
     rec_buf has = {0}, wants = {0};
-    describe_shape(shape.lengths, shape.rank, &has);
-    describe_shape(spec->shape, spec->rank, &wants);
+    for (unsigned i = 0; i < shape.rank; i++)
+        rec_buf_printf(&has, "%s%" PRId32, i ? "," : "", shape.lengths[i]);
+    for (unsigned i = 0; i < spec->rank; i++)
+        rec_buf_printf(&wants, "%s%" PRId64, i ? "," : "", spec->shape[i]);
     rec_status status =
         fail(to, err, "it has the shape [%s], but must have %s[%s]", rec_buf_text(&has),
              spec->rank ? "" : "one value, the shape ", rec_buf_text(&wants));
@@ -301,10 +304,10 @@ static rec_status check_shape(const target *to, const rec_key_type *plan, rec_er
 }
 
 rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_key_type *plan,
-                      const rec_names *labels, rec_error *err)
+                      rec_error *err)
 {
     target to = {coercion, field, plan->type, field->spec && field->spec->type != REC_TYPE_ANY,
-                 labels};
+                 NULL};
     REC_TRY(check_shape(&to, plan, err));
     if (!(field->forms & rec_forms_to_coerce(plan->type)))
         return REC_OK;
@@ -312,7 +315,12 @@ rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_key_ty
     if (!to.declared &&
         (field->forms & (bytes ? REC_FORM_EMPTY_INT | REC_FORM_EMPTY_FLOAT : REC_FORM_EMPTY_BYTES)))
         return fail_type(&to, bytes ? "an empty list of numbers" : "an empty list of bytes", err);
-    for (size_t i = 0; i < field->values.count; i++)
-        REC_TRY(coerce_value(&to, &field->values.items[i], err));
-    return REC_OK;
+    rec_status status = REC_OK;
+    if (plan->type == REC_TYPE_LABEL)
+        to.labels = rec_typing_hold_classes(coercion->typing, field->spec, plan);
+    for (size_t i = 0; i < field->values.count && status == REC_OK; i++)
+        status = coerce_value(&to, &field->values.items[i], err);
+    if (to.labels)
+        rec_typing_release_classes(coercion->typing, plan);
+    return status;
 }

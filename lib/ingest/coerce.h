@@ -4,7 +4,8 @@
 
 #include "ingest/typing.h"
 
-/* Appends the content of a file that a row names. REC_BAD_DATA blames the row. */
+/* Appends the content of a file that a row names. REC_BAD_DATA blames the row; REC_LIMIT,
+ * `max_bytes`. */
 typedef struct {
     rec_status (*load)(const void *context, const char *name, size_t max_bytes, rec_buf *content,
                        rec_error *err);
@@ -15,7 +16,6 @@ typedef struct {
     rec_row *row;
     rec_typing *typing;
     rec_loader loader;
-    size_t max_file_bytes; /* a larger file gives REC_LIMIT */
     bool decode_images, refuses_gifs;
     bool doubts_guess;    /* set by a failure that a later row of a table could undo */
     rec_strings warnings; /* about this row; the caller takes them */
@@ -23,8 +23,7 @@ typedef struct {
 
 /* The forms that rule out writing values of a type just as they were parsed. */
 uint32_t rec_forms_to_coerce(rec_type type);
-/* `labels` has the names of the key's classes. */
 REC_MUST rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_key_type *plan,
-                               const rec_names *labels, rec_error *err);
+                               rec_error *err);
 
 #endif

@@ -1,7 +1,15 @@
 #include "ingest/profile.h"
 
+#include "json/json.h"
 #include <math.h>
 #include <stdlib.h>
+
+/* What a key costs, with its type. A class is copied once, to sort it or to write it out. */
+#define KEY_BYTES 380
+#define CLASS_BYTES 144
+/* What each costs on top, while a stored survey is a tree of JSON. */
+#define JSON_KEY_BYTES 4400
+#define JSON_CLASS_BYTES 160
 
 bool rec_spec_discovers_labels(const rec_feature_spec *spec)
 {
@@ -14,8 +22,8 @@ rec_shape rec_field_shape(const rec_field *field)
     for (size_t i = 0; i < field->lists.count; i++) {
         rec_list list = field->lists.items[i];
         if (list.level == shape.rank)
-            shape.lengths[shape.rank++] = list.length;
-        else if (shape.lengths[list.level] != list.length)
+            shape.lengths[shape.rank++] = (int32_t)list.length;
+        else if (shape.lengths[list.level] != (int32_t)list.length)
             shape.lengths[list.level] = REC_ANY_LENGTH;
     }
     return shape;
@@ -30,14 +38,14 @@ static void merge_shape(rec_shape *shape, const rec_shape *later)
             shape->lengths[i] = REC_ANY_LENGTH;
 }
 
-static void add_sighting(rec_evidence *evidence, const rec_first_value *sighting)
+static void add_first(rec_evidence *evidence, const rec_first_value *first)
 {
-    if (sighting->forms & ~evidence->forms)
-        *REC_APPEND(evidence->sightings, evidence->sighting_count) = *sighting;
-    evidence->forms |= sighting->forms;
+    if (first->forms & ~evidence->forms)
+        *REC_APPEND(evidence->firsts, evidence->first_count) = *first;
+    evidence->forms |= first->forms;
 }
 
-static void sight_forms(rec_evidence *evidence, const rec_field *field, rec_origin place)
+static void note_forms(rec_evidence *evidence, const rec_field *field, rec_origin place)
 {
     uint32_t of_values = 0;
     for (size_t i = 0; i < field->values.count; i++) {
@@ -46,9 +54,9 @@ static void sight_forms(rec_evidence *evidence, const rec_field *field, rec_orig
         if (!(value->forms & ~evidence->forms))
             continue;
         rec_view text = value->forms & REC_FORM_BINARY ? (rec_view){0} : rec_value_text(value);
-        add_sighting(evidence, &(rec_first_value){value->forms, place, rec_excerpt(text)});
+        add_first(evidence, &(rec_first_value){value->forms, place, rec_excerpt(text)});
     }
-    add_sighting(evidence, &(rec_first_value){field->forms & ~of_values, place, {"[]"}});
+    add_first(evidence, &(rec_first_value){field->forms & ~of_values, place, {"[]"}});
 }
 
 static void merge_lengths(rec_evidence *evidence, uint64_t least, uint64_t most)
@@ -72,7 +80,7 @@ static void observe_labels(rec_evidence *evidence, const rec_field *field)
 void rec_evidence_observe(rec_evidence *evidence, const rec_field *field, rec_origin place)
 {
     if (field->forms & ~evidence->forms)
-        sight_forms(evidence, field, place);
+        note_forms(evidence, field, place);
     uint64_t length = field->lists.count ? field->lists.items[0].length : field->values.count;
     merge_lengths(evidence, length, length);
     evidence->rows++;
@@ -144,10 +152,10 @@ void rec_labels_sort(rec_names *labels)
     *labels = sorted;
 }
 
-void rec_evidence_merge(rec_evidence *evidence, const rec_evidence *later)
+static void merge_evidence(rec_evidence *evidence, const rec_evidence *later)
 {
-    for (size_t i = 0; i < later->sighting_count; i++)
-        add_sighting(evidence, &later->sightings[i]);
+    for (size_t i = 0; i < later->first_count; i++)
+        add_first(evidence, &later->firsts[i]);
     merge_lengths(evidence, later->min_length, later->max_length);
     evidence->rows += later->rows;
     evidence->number_rows += later->number_rows;
@@ -162,38 +170,88 @@ void rec_evidence_merge(rec_evidence *evidence, const rec_evidence *later)
 
 const rec_first_value *rec_evidence_find(const rec_evidence *evidence, uint32_t forms)
 {
-    for (size_t i = 0; i < evidence->sighting_count; i++)
-        if (evidence->sightings[i].forms & forms)
-            return &evidence->sightings[i];
+    for (size_t i = 0; i < evidence->first_count; i++)
+        if (evidence->firsts[i].forms & forms)
+            return &evidence->firsts[i];
     return NULL;
 }
 
 void rec_evidence_free(rec_evidence *evidence)
 {
-    free(evidence->sightings);
+    free(evidence->firsts);
     rec_names_free(&evidence->labels);
     *evidence = (rec_evidence){0};
 }
 
-rec_evidence *rec_profile_entry(rec_profile *profile, rec_view name)
+/* Replaces a refusal by the one that `bytes` more would get. */
+static rec_status refuse(const char *what, size_t bytes, rec_error *err)
 {
-    size_t count = profile->names.count, index = rec_names_add(&profile->names, name);
-    if (index == count)
-        profile->evidence = rec_grow(profile->evidence, count, sizeof *profile->evidence);
-    return &profile->evidence[index];
+    rec_charge probe = {0};
+    rec_error advice = {0};
+    if (err->status == REC_LIMIT && rec_charge_table(&probe, bytes, what, &advice) != REC_OK)
+        *err = advice;
+    rec_charge_free(&probe);
+    return err->status;
+}
+
+/* A key lies in a row, in the profile of one input, and in that of all. */
+rec_status rec_refuse_for_keys(const char *what, size_t extra_bytes, size_t name_bytes, bool stored,
+                               rec_error *err)
+{
+    size_t row = (REC_ROW_KEY_BYTES + 2 * REC_ROW_VALUE_BYTES) * 9 / 8;
+    size_t each = row + 2 * KEY_BYTES + 8 * name_bytes + (stored ? 2 * JSON_KEY_BYTES : 0);
+    return refuse(what, extra_bytes + REC_MAX_KEYS * each, err);
+}
+
+static rec_status charge(rec_profile *profile, rec_view name, const rec_names *labels,
+                         size_t known_labels, bool is_new, rec_error *err)
+{
+    size_t bytes = profile->charge.bytes, classes = 0;
+    if (is_new)
+        bytes += KEY_BYTES + (profile->stored ? JSON_KEY_BYTES + 3 * name.size : name.size);
+    for (size_t i = known_labels; i < labels->count; i++)
+        classes +=
+            CLASS_BYTES + 3 * labels->items[i].size + (profile->stored ? JSON_CLASS_BYTES : 0);
+    if (rec_charge_table(&profile->charge, bytes + classes, "the keys", err) == REC_OK)
+        return REC_OK;
+    if (classes == 0)
+        return rec_refuse_for_keys(REC_MANY_KEYS, 0, name.size, profile->stored, err);
+    return refuse("a key with up to a million classes",
+                  classes / (labels->count - known_labels) * 2 * REC_MAX_LABELS, err);
 }
 
 rec_status rec_profile_merge(rec_profile *profile, rec_view name, const rec_evidence *later,
                              rec_error *err)
 {
-    rec_evidence *evidence = rec_profile_entry(profile, name);
-    rec_evidence_merge(evidence, later);
+    size_t count = profile->names.count, index = rec_names_add(&profile->names, name);
+    if (index == count)
+        profile->evidence = rec_grow(profile->evidence, count, sizeof *profile->evidence);
+    rec_evidence *evidence = &profile->evidence[index];
+    size_t known_labels = evidence->labels.count;
+    merge_evidence(evidence, later);
     if (profile->names.count > REC_MAX_KEYS)
         return rec_fail_too_many_keys(err);
     if (evidence->labels.count > REC_MAX_LABELS)
         return rec_fail(err, REC_LIMIT, "key \"%s\" has more than %d different labels",
                         rec_excerpt(rec_name_key(name)).text, REC_MAX_LABELS);
-    return REC_OK;
+    if (index < count && known_labels == evidence->labels.count)
+        return REC_OK;
+    return charge(profile, name, &evidence->labels, known_labels, index == count, err);
+}
+
+rec_status rec_profile_take(rec_profile *profile, rec_profile *later, rec_error *err)
+{
+    rec_status status = REC_OK;
+    if (profile->names.count == 0) {
+        rec_profile empty = *profile;
+        *profile = *later;
+        *later = empty;
+    }
+    profile->rows += later->rows;
+    for (size_t i = 0; i < later->names.count && status == REC_OK; i++)
+        status = rec_profile_merge(profile, later->names.items[i], &later->evidence[i], err);
+    rec_profile_free(later);
+    return status;
 }
 
 void rec_profile_free(rec_profile *profile)
@@ -202,5 +260,151 @@ void rec_profile_free(rec_profile *profile)
         rec_evidence_free(&profile->evidence[i]);
     free(profile->evidence);
     rec_names_free(&profile->names);
+    rec_charge_free(&profile->charge);
     *profile = (rec_profile){0};
+}
+
+/* The rest is a profile as the result of a survey, which a job stores for other processes. */
+#define PROFILE_VERSION 1
+
+static const struct {
+    const char *name;
+    size_t offset;
+} counters[] = {
+    {"rows", offsetof(rec_evidence, rows)},
+    {"number_rows", offsetof(rec_evidence, number_rows)},
+    {"bytes_rows", offsetof(rec_evidence, bytes_rows)},
+    {"flat_rows", offsetof(rec_evidence, flat_rows)},
+    {"nested_rows", offsetof(rec_evidence, nested_rows)},
+    {"min_length", offsetof(rec_evidence, min_length)},
+    {"max_length", offsetof(rec_evidence, max_length)},
+};
+
+static json_object *new_string(rec_view text)
+{
+    return rec_allocated(json_object_new_string_len((const char *)text.data, (int)text.size));
+}
+
+static bool as_view(json_object *json, rec_view *text)
+{
+    if (!json_object_is_type(json, json_type_string))
+        return false;
+    *text = rec_view_of(json_object_get_string(json), (size_t)json_object_get_string_len(json));
+    return true;
+}
+
+static void evidence_to_json(const rec_evidence *evidence, json_object *json)
+{
+    for (size_t i = 0; i < REC_COUNT(counters); i++) {
+        uint64_t count;
+        memcpy(&count, (const char *)evidence + counters[i].offset, sizeof count);
+        rec_json_set_count(json, counters[i].name, count);
+    }
+    rec_json_set_bool(json, "listed", evidence->listed);
+    rec_json_set_count(json, "hollow_rank", evidence->hollow_rank);
+    json_object *nested = rec_json_set(json, "nested", rec_json_array());
+    for (unsigned i = 0; i < evidence->nested.rank; i++)
+        rec_json_push(nested, rec_allocated(json_object_new_int64(evidence->nested.lengths[i])));
+    json_object *labels = rec_json_set(json, "labels", rec_json_array());
+    for (size_t i = 0; i < evidence->labels.count; i++)
+        rec_json_push(labels, new_string(evidence->labels.items[i]));
+    json_object *firsts = rec_json_set(json, "sightings", rec_json_array());
+    for (size_t i = 0; i < evidence->first_count; i++) {
+        json_object *first = rec_json_push(firsts, rec_json_object());
+        rec_json_set_count(first, "forms", evidence->firsts[i].forms);
+        rec_json_set_count(first, "line", evidence->firsts[i].place.line);
+        rec_json_set_text(first, "text", evidence->firsts[i].text.text);
+    }
+}
+
+json_object *rec_profile_to_json(const rec_profile *profile)
+{
+    json_object *json = rec_json_object();
+    rec_json_set_count(json, "version", PROFILE_VERSION);
+    rec_json_set_count(json, "rows", profile->rows);
+    json_object *keys = rec_json_set(json, "keys", rec_json_array());
+    for (size_t i = 0; i < profile->names.count; i++) {
+        json_object *entry = rec_json_push(keys, rec_json_object());
+        rec_json_set(entry, "key", new_string(rec_name_key(profile->names.items[i])));
+        rec_json_set_bool(entry, "feature_list", rec_name_is_list(profile->names.items[i]));
+        evidence_to_json(&profile->evidence[i], entry);
+    }
+    return json;
+}
+
+static bool firsts_from_json(json_object *json, size_t piece, rec_evidence *evidence)
+{
+    for (size_t i = 0; i < rec_json_length(json); i++) {
+        json_object *entry = json_object_array_get_idx(json, i);
+        const char *text = rec_json_text(entry, "text");
+        uint64_t forms, line;
+        if (!text || !rec_json_count(entry, "forms", &forms) || forms > REC_FORMS_ALL ||
+            !rec_json_count(entry, "line", &line))
+            return false;
+        *REC_APPEND(evidence->firsts, evidence->first_count) =
+            (rec_first_value){(uint32_t)forms, {piece, line}, rec_excerpt(rec_view_text(text))};
+    }
+    return true;
+}
+
+static bool evidence_from_json(json_object *json, size_t piece, rec_evidence *evidence)
+{
+    json_object *nested = rec_json_get(json, "nested", json_type_array);
+    json_object *labels = rec_json_get(json, "labels", json_type_array);
+    uint64_t count;
+    for (size_t i = 0; i < REC_COUNT(counters); i++) {
+        if (!rec_json_count(json, counters[i].name, &count) || count > INT64_MAX)
+            return false;
+        memcpy((char *)evidence + counters[i].offset, &count, sizeof count);
+    }
+    if (!rec_json_count(json, "hollow_rank", &count) || count > REC_MAX_RANK ||
+        rec_json_length(nested) > REC_MAX_RANK)
+        return false;
+    evidence->hollow_rank = (unsigned)count;
+    evidence->listed = rec_json_bool(json, "listed");
+    for (size_t i = 0; i < rec_json_length(nested); i++)
+        evidence->nested.lengths[evidence->nested.rank++] =
+            REC_MAX(json_object_get_int(json_object_array_get_idx(nested, i)), REC_ANY_LENGTH);
+    for (size_t i = 0; i < rec_json_length(labels); i++) {
+        const char *label = rec_json_as_text(json_object_array_get_idx(labels, i));
+        if (!label)
+            return false;
+        rec_names_add(&evidence->labels, rec_view_text(label));
+    }
+    return firsts_from_json(rec_json_get(json, "sightings", json_type_array), piece, evidence);
+}
+
+static rec_status fail_damaged(rec_error *err)
+{
+    rec_error_set(err, REC_BAD_DATA,
+                  "the stored survey of an input is damaged, or of a newer reckit");
+    return rec_hint(err, "discard the job with rec-job abort, and start it again");
+}
+
+rec_status rec_profile_merge_json(rec_profile *profile, json_object *json, size_t piece,
+                                  rec_error *err)
+{
+    json_object *keys = rec_json_get(json, "keys", json_type_array);
+    uint64_t version, rows;
+    if (!keys || !rec_json_count(json, "version", &version) || version != PROFILE_VERSION ||
+        !rec_json_count(json, "rows", &rows))
+        return fail_damaged(err);
+    profile->rows += rows;
+    for (size_t i = 0; i < rec_json_length(keys); i++) {
+        json_object *entry = json_object_array_get_idx(keys, i);
+        rec_evidence evidence = {0};
+        rec_buf name = {0};
+        rec_view key = {0};
+        bool sound = as_view(rec_json_get(entry, "key", json_type_string), &key) &&
+                     rec_is_utf8(key) && evidence_from_json(entry, piece, &evidence);
+        if (rec_json_bool(entry, "feature_list"))
+            rec_buf_add_byte(&name, REC_LIST_MARK);
+        rec_buf_add(&name, key.data, key.size);
+        rec_status status = sound ? rec_profile_merge(profile, rec_buf_view(&name), &evidence, err)
+                                  : fail_damaged(err);
+        rec_evidence_free(&evidence);
+        rec_buf_free(&name);
+        REC_TRY(status);
+    }
+    return REC_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef REC_INGEST_PROFILE_H
 #define REC_INGEST_PROFILE_H
 
+#include "base/budget.h"
 #include "ingest/row.h"
 #include "json/json.h"
 
@@ -21,13 +22,13 @@ typedef struct {
 /* Lengths of the lists at each level: REC_ANY_LENGTH where they differ. */
 typedef struct {
     unsigned rank;
-    int64_t lengths[REC_MAX_RANK];
+    int32_t lengths[REC_MAX_RANK];
 } rec_shape;
 
 typedef struct {
     uint32_t forms;
-    rec_first_value *sightings;
-    size_t sighting_count;
+    rec_first_value *firsts;
+    size_t first_count;
     /* Rows with the key; those where it held numbers, or bytes; and flat, or nested, values. */
     uint64_t rows, number_rows, bytes_rows, flat_rows, nested_rows;
     uint64_t rejected_rows;          /* of `rows`; known only where the job is committed */
@@ -43,6 +44,8 @@ typedef struct {
     rec_names names;
     rec_evidence *evidence;
     uint64_t rows;
+    bool stored; /* it goes through JSON, for which it is charged too */
+    rec_charge charge;
 } rec_profile;
 
 bool rec_spec_discovers_labels(const rec_feature_spec *spec);
@@ -52,8 +55,6 @@ void rec_evidence_observe(rec_evidence *evidence, const rec_field *field, rec_or
 /* As if observing more rows of flat values, of one kind and of forms already seen. */
 void rec_evidence_repeat(rec_evidence *evidence, rec_kind kind, uint64_t rows, uint64_t least,
                          uint64_t most);
-/* Adds later rows. Labels that are new go to the end, in the order of rec_labels_sort. */
-void rec_evidence_merge(rec_evidence *evidence, const rec_evidence *later);
 /* The first value with any of `forms`, or NULL. */
 const rec_first_value *rec_evidence_find(const rec_evidence *evidence, uint32_t forms);
 /* Leaves it zeroed. */
@@ -61,12 +62,23 @@ void rec_evidence_free(rec_evidence *evidence);
 /* By value if all are numbers, else in byte order. */
 void rec_labels_sort(rec_names *labels);
 
-/* The evidence for a name, added if it is new. Valid until the next name is added. */
-rec_evidence *rec_profile_entry(rec_profile *profile, rec_view name);
-/* Fails once there are too many keys or labels. */
+/*
+ * Adds later rows of one key. Labels that are new go to the end, in the order of rec_labels_sort.
+ * Fails once there are too many keys or labels, for the limits or for --memory.
+ */
 REC_MUST rec_status rec_profile_merge(rec_profile *profile, rec_view name,
                                       const rec_evidence *later, rec_error *err);
+/* The same for all keys. Frees `later`. */
+REC_MUST rec_status rec_profile_take(rec_profile *profile, rec_profile *later, rec_error *err);
 void rec_profile_free(rec_profile *profile);
+
+#define REC_MANY_KEYS "an input with up to 100000 keys"
+/*
+ * `err` holds the budget's refusal. More keys may be to come, so this changes its advice to a
+ * --memory that holds as many as are allowed, with names of this size, and `extra_bytes`.
+ */
+rec_status rec_refuse_for_keys(const char *what, size_t extra_bytes, size_t name_bytes, bool stored,
+                               rec_error *err);
 
 json_object *rec_profile_to_json(const rec_profile *profile);
 /* Merges the untrusted profile of one piece. */

@@ -1,10 +1,12 @@
 #include "ingest/row.h"
 
+#include "example/near_miss.h"
+#include "example/value_text.h"
+#include "json/json.h"
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define KEPT_BLOCK_BYTES (16 * REC_KIB)
-/* A field gives back more room than this, so that memory follows one row and not all keys. */
-#define MAX_IDLE_ITEMS 4096
 
 const rec_feature_spec *rec_schema_lookup(const rec_schema *schema, rec_view name)
 {
@@ -23,14 +25,15 @@ void rec_row_begin(rec_row *row)
 {
     for (size_t i = 0; i < row->present.count; i++) {
         rec_field *field = row->present.items[i];
-        if (field->values.capacity + field->lists.capacity + field->steps.capacity > MAX_IDLE_ITEMS)
+        if (field->values.capacity + field->lists.capacity + field->steps.capacity >
+            row->idle_items)
             release_field(field);
     }
     for (size_t i = 0; i < row->kept.count; i++)
         free(row->kept.items[i]);
     row->serial++;
-    row->present.count = row->kept.count = row->kept_used = row->kept_size = 0;
-    row->sequence = row->opaque = false;
+    row->present.count = row->kept.count = row->kept_used = row->kept_size = row->file_bytes = 0;
+    row->sequence = row->outgrown = row->opaque = false;
     row->source = row->member = row->identity = row->culprit = (rec_view){0};
 }
 
@@ -40,10 +43,11 @@ rec_status rec_fail_too_many_keys(rec_error *err)
     return rec_hint(err, "store data that varies as values, not as keys");
 }
 
-rec_status rec_row_fail_too_many_values(const rec_row *row, rec_error *err)
+rec_status rec_row_outgrow(rec_row *row, rec_row_part part, rec_error *err)
 {
-    rec_error_set(err, REC_LIMIT, "the row has more than %zu values", row->max_values);
-    return rec_hint(err, "the limit follows --memory");
+    row->outgrown = true;
+    row->outgrown_part = part;
+    return rec_fail(err, REC_LIMIT, "the row needs more memory than it was given");
 }
 
 static rec_status learn_name(rec_row *row, rec_view name, rec_error *err)
@@ -55,6 +59,10 @@ static rec_status learn_name(rec_row *row, rec_view name, rec_error *err)
     if (key.size > REC_MAX_KEY_BYTES)
         return rec_fail(err, REC_BAD_DATA, "the key \"%s\" is longer than the limit of %d bytes",
                         rec_excerpt(key).text, REC_MAX_KEY_BYTES);
+    if (row->key_bytes + REC_ROW_KEY_BYTES + 2 * name.size > row->limits.of[REC_ROW_KEYS])
+        return rec_row_outgrow(row, REC_ROW_KEYS, err);
+    row->key_bytes += REC_ROW_KEY_BYTES + 2 * name.size;
+    row->idle_items = 4 + 2 * row->limits.of[REC_ROW_VALUES] / (count + 1);
     rec_names_add(&row->names, name);
     rec_field *field = rec_alloc(1, sizeof *field);
     field->name = row->names.items[count];
@@ -157,4 +165,82 @@ void rec_row_free(rec_row *row)
     rec_buf_free(&row->key);
     rec_buf_free(&row->scratch);
     free(row->nodes.items);
+}
+
+char *rec_row_place(const rec_row *row, const char *input, uint64_t line)
+{
+    if (!row->member.data)
+        return rec_format("%s: line %" PRIu64, input, line);
+    return rec_format("%s: %.*s", input, (int)row->member.size, (const char *)row->member.data);
+}
+
+void rec_row_blame(const rec_row *row, const char *input, uint64_t line, rec_error *fault)
+{
+    char *place = rec_row_place(row, input, line);
+    if (row->culprit.data)
+        rec_error_prefix(fault, "key \"%.*s\"", (int)REC_MIN(row->culprit.size, 256),
+                         (const char *)row->culprit.data);
+    rec_error_prefix(fault, "%s", place);
+    free(place);
+}
+
+/* As rec-cat prints bytes. */
+static void add_member(rec_buf *json, const char *name, rec_view bytes)
+{
+    if (!bytes.data)
+        return;
+    rec_buf_printf(json, ",\"%s\":", name);
+    if (rec_is_text(bytes)) {
+        rec_buf_add_json_string(json, bytes);
+        return;
+    }
+    rec_buf_add_text(json, "{\"base64\":\"");
+    rec_buf_add_base64(json, bytes);
+    rec_buf_add_text(json, "\"}");
+}
+
+void rec_row_add_reject(const rec_row *row, const char *input, uint64_t line,
+                        const rec_error *fault, rec_buf *rejects)
+{
+    json_object *message = rec_json_new_text(fault->message);
+    rec_buf_printf(rejects, REC_REJECT_PREFIX "\"message\":%s", rec_json_line(message));
+    json_object_put(message);
+    add_member(rejects, "file", rec_view_text(input));
+    if (!row->member.data)
+        rec_buf_printf(rejects, ",\"line\":%" PRIu64, line);
+    add_member(rejects, "member", row->member);
+    add_member(rejects, "key", row->culprit);
+    add_member(rejects, "row", row->source);
+    rec_buf_add_text(rejects, "}\n");
+}
+
+static rec_status fail_no_split_key(rec_row *row, rec_view key, rec_error *err)
+{
+    rec_near_miss search = {.wanted = key};
+    for (size_t i = 0; i < row->present.count; i++)
+        if (row->present.items[i]->values.count > 0)
+            rec_near_miss_offer(&search, row->present.items[i]->name);
+    (void)rec_row_fail(row, key, err, "--split-key needs it, but the row has no such value");
+    rec_near_miss_hint(&search, err);
+    return rec_hint(err,
+                    "name a key that every row has, or set such rows aside with " REC_HINT_REJECTS);
+}
+
+rec_status rec_row_key_text(rec_row *row, const char *name, rec_buf *text, rec_error *err)
+{
+    rec_view key = rec_view_text(name);
+    const rec_field *field = rec_row_find(row, key);
+    if (!field || field->values.count == 0)
+        return fail_no_split_key(row, key, err);
+    text->size = 0;
+    for (size_t i = 0; i < field->values.count; i++) {
+        const rec_datum *value = &field->values.items[i];
+        if (i > 0)
+            rec_buf_add_byte(text, ',');
+        if (value->forms & REC_FORM_INT)
+            rec_buf_add_int64(text, value->integer);
+        else
+            rec_buf_add(text, value->data, value->size);
+    }
+    return REC_OK;
 }

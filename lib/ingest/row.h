@@ -53,10 +53,30 @@ typedef struct {
     uint32_t last_element[REC_MAX_RANK + 1], last_list[REC_MAX_RANK];
 } rec_field;
 
-/* Starts zeroed, but for `schema` and `max_values`. */
+/* What a key, and a value, cost in a row and in all that converts it. A key's name counts twice. */
+#define REC_ROW_KEY_BYTES 760
+#define REC_ROW_VALUE_BYTES 48
+
+/* The ways in which a row's memory follows the data. */
+typedef enum {
+    REC_ROW_KEYS,   /* in bytes, of all the keys met so far */
+    REC_ROW_VALUES, /* a count */
+    REC_ROW_FILES,  /* in bytes, of the files that it names */
+    REC_ROW_PARTS
+} rec_row_part;
+
+typedef struct {
+    size_t of[REC_ROW_PARTS];
+} rec_row_limits;
+
+/* Starts zeroed, but for `schema` and `limits`. */
 typedef struct {
     const rec_schema *schema;
-    size_t max_values;
+    rec_row_limits limits;
+    bool outgrown; /* the row failed only for this limit, and may be tried again with more: */
+    rec_row_part outgrown_part;
+    size_t key_bytes, file_bytes;
+    size_t idle_items; /* a field gives back more room than this, so that memory follows one row */
     rec_names names;
     rec_field **fields; /* one for each name */
     uint64_t serial;
@@ -111,10 +131,27 @@ rec_view rec_row_adopt(rec_row *row, rec_buf *buf);
 void rec_row_free(rec_row *row);
 
 rec_status rec_fail_too_many_keys(rec_error *err);
-rec_status rec_row_fail_too_many_values(const rec_row *row, rec_error *err);
+/* Fails with REC_LIMIT, and marks the row as outgrown. */
+rec_status rec_row_outgrow(rec_row *row, rec_row_part part, rec_error *err);
 /* Fails with REC_BAD_DATA, and blames the field of this name. */
 #define rec_row_fail(row, name, err, ...)                                                          \
     ((row)->culprit = rec_name_key(name), rec_fail((err), REC_BAD_DATA, __VA_ARGS__))
+
+/* How every line of a rejects file starts. */
+#define REC_REJECT_PREFIX "{\"type\":\"reject\","
+
+/* `INPUT: line N`, or `INPUT: MEMBER`; the caller frees it. */
+char *rec_row_place(const rec_row *row, const char *input, uint64_t line);
+/* Puts the place and the key before the message. */
+void rec_row_blame(const rec_row *row, const char *input, uint64_t line, rec_error *fault);
+void rec_row_add_reject(const rec_row *row, const char *input, uint64_t line,
+                        const rec_error *fault, rec_buf *rejects);
+
+/*
+ * Puts in `text` what --split-key hashes: the values as the source has them, joined by commas, so
+ * that no type can move the row.
+ */
+REC_MUST rec_status rec_row_key_text(rec_row *row, const char *name, rec_buf *text, rec_error *err);
 
 #define REC_KEY_TWICE "the row has this key twice, or two keys that flatten to it"
 

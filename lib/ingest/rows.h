@@ -6,11 +6,15 @@
 #ifndef REC_INGEST_ROWS_H
 #define REC_INGEST_ROWS_H
 
+#include "base/budget.h"
 #include "base/observer.h"
 #include "base/stream.h"
-#include "ingest/stencil.h"
+#include "ingest/template.h"
+
+#include <stdlib.h>
 
 #define REC_CHUNK_BYTES (256 * REC_KIB)
+#define REC_USUAL_CHUNK_BYTES (2 * REC_MIB)
 #define REC_CHUNK_ROWS 8192
 
 typedef struct {
@@ -27,7 +31,15 @@ typedef struct {
     rec_buf bytes;
     REC_VECTOR(rec_span) spans; /* none at the end of the input */
     rec_text_position start;
+    rec_charge charge; /* nothing while it is of the usual size */
 } rec_row_chunk;
+
+/* Reads a file from any offset, as for the directory at the end of a zip. */
+typedef struct {
+    rec_status (*open_at)(void *context, uint64_t offset, rec_source **source, rec_error *err);
+    void *context;
+    uint64_t size;
+} rec_reopener;
 
 /* What the user said about the input; borrowed. */
 typedef struct {
@@ -38,6 +50,8 @@ typedef struct {
     bool needs_content; /* false lets an archive skip the bytes of its files */
     const char *name;   /* of the input, for notes */
     rec_observer *observer;
+    rec_reopener file;    /* zeroed for a stream, and for a compressed file */
+    const char *encoding; /* of text; NULL for UTF-8 */
     /* Tables. */
     char delimiter; /* 0 to find it */
     bool expects_tabs;
@@ -60,9 +74,9 @@ typedef struct {
     /* Goes on from a chunk's start. Text consumes `*source`, which begins at that offset. */
     void (*seek)(rec_rows *rows, rec_text_position position, rec_source **source);
     void (*free)(rec_rows *rows);
-    /* For stencil.h, or NULL. `fit` also sets the identity of the row, which has just begun. */
-    bool (*trace)(const rec_rows *rows, rec_view model, rec_stencil *stencil);
-    bool (*fit)(const rec_rows *rows, rec_view bytes, rec_stencil *stencil, rec_row *row);
+    /* For template.h, or NULL. `fit` also sets the identity of the row, which has just begun. */
+    bool (*trace)(const rec_rows *rows, rec_view model, rec_template *tmpl);
+    bool (*fit)(const rec_rows *rows, rec_view bytes, rec_template *tmpl, rec_row *row);
 } rec_rows_ops;
 
 struct rec_rows {
@@ -70,13 +84,25 @@ struct rec_rows {
     rec_rows_options options;
 };
 
-/* Each consumes `*source`, which is UTF-8 or, for lines, any bytes. Free *rows on failure too. */
-REC_MUST rec_status rec_json_rows_open(rec_source **source, const rec_rows_options *options,
-                                       rec_rows **rows, rec_error *err);
-REC_MUST rec_status rec_csv_rows_open(rec_source **source, const rec_rows_options *options,
-                                      rec_rows **rows, rec_error *err);
-REC_MUST rec_status rec_line_rows_open(rec_source **source, const rec_rows_options *options,
-                                       rec_rows **rows, rec_error *err);
+static inline rec_view rec_row_chunk_text(const rec_row_chunk *chunk, const rec_span *span)
+{
+    return rec_view_of(chunk->bytes.data + span->at, span->size);
+}
+
+/* Before a chunk grows to `size`: a long row, and the record made of it, are held whole. */
+static inline rec_status rec_row_chunk_charge(rec_row_chunk *chunk, size_t size, rec_error *err)
+{
+    bool covered = size <= REC_USUAL_CHUNK_BYTES || 2 * size <= chunk->charge.bytes;
+    return covered ? REC_OK : rec_charge_record(&chunk->charge, 2 * size, err);
+}
+
+static inline void rec_row_chunk_free(rec_row_chunk *chunk)
+{
+    rec_buf_free(&chunk->bytes);
+    free(chunk->spans.items);
+    rec_charge_free(&chunk->charge);
+    *chunk = (rec_row_chunk){0};
+}
 
 static inline void rec_rows_free(rec_rows *rows)
 {

@@ -3,6 +3,8 @@
 #include "base/cancel.h"
 #include "example/value_text.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -38,50 +40,130 @@ rec_status rec_require_text(rec_view row, rec_error *err)
     return rec_hint(err, "name its encoding with --encoding; Excel in the West saves windows-1252");
 }
 
-/* Reads until `buf` holds `size` bytes. */
-static rec_status read_up_to(rec_text_rows *text_rows, rec_buf *buf, size_t size, rec_error *err)
+#define STEP_BYTES (32 * REC_KIB)
+
+/* --encoding: text in any encoding that iconv knows, as UTF-8. */
+typedef struct {
+    rec_source decoded;
+    rec_source *source;
+    const char *encoding;
+    iconv_t converter;
+    uint64_t line;
+    size_t held; /* bytes of `in` that are not yet converted */
+    char in[STEP_BYTES], out[4 * STEP_BYTES];
+} transcoder;
+
+static rec_status open_converter(const char *encoding, iconv_t *converter, rec_error *err)
 {
-    size_t wanted = size > buf->size && !text_rows->ended ? size - buf->size : 0, got;
+    *converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)*converter != -1)
+        return REC_OK;
+    rec_error_set(err, REC_USAGE, "unknown encoding \"%s\"", encoding);
+    return rec_hint(err, "common ones are windows-1252, latin1 and UTF-16; iconv -l lists all");
+}
+
+rec_status rec_encoding_check(const char *encoding, rec_error *err)
+{
+    iconv_t converter;
+    REC_TRY(open_converter(encoding, &converter, err));
+    iconv_close(converter);
+    return REC_OK;
+}
+
+static rec_status next_text(rec_source *source, rec_view *bytes, rec_error *err)
+{
+    transcoder *self = (transcoder *)source;
+    for (;;) {
+        size_t got, room = sizeof self->out;
+        char *in = self->in, *out = self->out;
+        REC_TRY(rec_source_read(self->source, in + self->held, sizeof self->in - self->held, &got,
+                                err));
+        self->held += got;
+        bool ended = self->held == 0;
+        /* At the end, a converter may still hold a letter back for an accent. */
+        size_t result = iconv(self->converter, ended ? NULL : &in, &self->held, &out, &room);
+        bool invalid = result == (size_t)-1 && (errno == EILSEQ || got == 0);
+        memmove(self->in, in, self->held);
+        *bytes = rec_view_of(self->out, sizeof self->out - room);
+        self->line += rec_count_bytes(*bytes, '\n');
+        if (bytes->size > 0 || ended)
+            return REC_OK;
+        if (invalid) {
+            rec_error_set(err, REC_BAD_DATA, "line %" PRIu64 ": the text is not %s", self->line,
+                          self->encoding);
+            return rec_hint(err, "check the name given to --encoding");
+        }
+    }
+}
+
+static void free_transcoder(rec_source *source)
+{
+    transcoder *self = (transcoder *)source;
+    iconv_close(self->converter);
+    rec_source_free(self->source);
+    free(self);
+}
+
+static rec_status transcode(rec_source **source, const char *encoding, rec_error *err)
+{
+    static const rec_source_ops ops = {next_text, free_transcoder};
+    iconv_t converter;
+    REC_TRY(open_converter(encoding, &converter, err));
+    transcoder *self = rec_alloc(1, sizeof *self);
+    self->decoded.ops = &ops;
+    self->source = *source;
+    self->encoding = encoding;
+    self->converter = converter;
+    self->line = 1;
+    *source = &self->decoded;
+    return REC_OK;
+}
+
+/* Reads until `buf` holds `size` bytes. */
+static rec_status read_up_to(rec_text_rows *reader, rec_buf *buf, size_t size, rec_error *err)
+{
+    size_t wanted = size > buf->size && !reader->ended ? size - buf->size : 0, got;
     uint8_t *room = rec_buf_reserve(buf, wanted);
     if (wanted == 0)
         return REC_OK;
     REC_TRY(rec_cancel_check(err));
-    REC_TRY(rec_source_read(text_rows->source, room, wanted, &got, err));
+    REC_TRY(rec_source_read(reader->source, room, wanted, &got, err));
     buf->size += got;
-    text_rows->ended = got < wanted;
+    reader->ended = got < wanted;
     return REC_OK;
 }
 
-rec_status rec_text_rows_peek(rec_text_rows *text_rows, size_t size, rec_view *head, rec_error *err)
+rec_status rec_text_rows_peek(rec_text_rows *reader, size_t size, rec_view *head, rec_error *err)
 {
-    REC_TRY(read_up_to(text_rows, &text_rows->pending, size, err));
-    *head = rec_buf_view(&text_rows->pending);
+    REC_TRY(read_up_to(reader, &reader->pending, size, err));
+    *head = rec_buf_view(&reader->pending);
     return REC_OK;
 }
 
-void rec_text_rows_skip(rec_text_rows *text_rows, size_t size)
+void rec_text_rows_skip(rec_text_rows *reader, size_t size)
 {
-    rec_buf *pending = &text_rows->pending;
-    text_rows->position.offset += size;
-    text_rows->position.line +=
-        rec_count_bytes(rec_view_of(pending->data, size), text_rows->newline);
+    rec_buf *pending = &reader->pending;
+    reader->position.offset += size;
+    reader->position.line += rec_count_bytes(rec_view_of(pending->data, size), reader->newline);
     pending->size -= size;
     memmove(pending->data, pending->data + size, pending->size);
 }
 
-rec_status rec_text_rows_start(rec_text_rows *text_rows, rec_source **source, rec_error *err)
+rec_status rec_text_rows_start(rec_text_rows *reader, rec_source **source, rec_error *err)
 {
     rec_view head;
-    text_rows->source = *source;
+    if (reader->rows.options.encoding)
+        REC_TRY(transcode(source, reader->rows.options.encoding, err));
+    reader->source = *source;
     *source = NULL;
-    text_rows->newline = '\n';
-    text_rows->position.line = 1;
-    REC_TRY(rec_text_rows_peek(text_rows, 3, &head, err));
-    rec_text_rows_skip(text_rows, head.size - rec_without_bom(head).size);
+    reader->newline = '\n';
+    reader->position.line = 1;
+    REC_TRY(rec_text_rows_peek(reader, 3, &head, err));
+    rec_text_rows_skip(reader, head.size - rec_without_bom(head).size);
     return REC_OK;
 }
 
-rec_status rec_text_rows_sniff(rec_text_rows *text_rows, rec_view head, rec_error *err)
+rec_status rec_text_rows_sniff(rec_text_rows *reader, rec_view head, rec_error *err)
 {
     if (rec_view_starts_with(head, "\xff\xfe") || rec_view_starts_with(head, "\xfe\xff")) {
         rec_error_set(err, REC_BAD_DATA, "line 1: the text is not UTF-8, but looks like UTF-16");
@@ -99,27 +181,28 @@ rec_status rec_text_rows_sniff(rec_text_rows *text_rows, rec_view head, rec_erro
     size_t first = at;
     while (at < head.size && head.data[at] == '\r')
         at++;
-    if (at > first && (at == head.size ? text_rows->ended : head.data[at] != '\n'))
-        text_rows->newline = '\r';
+    if (at > first && (at == head.size ? reader->ended : head.data[at] != '\n'))
+        reader->newline = '\r';
     return REC_OK;
 }
 
-static rec_status read_more(rec_text_rows *text_rows, rec_buf *bytes, size_t at, rec_error *err)
+static rec_status read_more(rec_text_rows *reader, rec_row_chunk *chunk, size_t at, rec_error *err)
 {
-    size_t partial = bytes->size - at, limit = text_rows->rows.options.max_row_bytes;
+    size_t partial = chunk->bytes.size - at, limit = reader->rows.options.max_row_bytes;
     if (partial > limit) {
         rec_error_set(err, REC_LIMIT, "line %" PRIu64 ": the row is longer than the limit of %s",
-                      text_rows->position.line, rec_size_text(limit).text);
+                      reader->position.line, rec_size_text(limit).text);
         return rec_hint(err, "%sthe limit follows --memory, up to 2 GiB",
-                        text_rows->long_row_hint ? text_rows->long_row_hint : "");
+                        reader->long_row_hint ? reader->long_row_hint : "");
     }
     /* A long row is scanned anew after each read, so the reads must grow with it. */
     size_t wanted = REC_MIN(partial + partial / 2 + REC_PAGE_BYTES, limit + 1);
-    return read_up_to(text_rows, bytes, REC_MAX(at + wanted, REC_CHUNK_BYTES + REC_PAGE_BYTES),
+    REC_TRY(rec_row_chunk_charge(chunk, at + wanted, err));
+    return read_up_to(reader, &chunk->bytes, REC_MAX(at + wanted, REC_CHUNK_BYTES + REC_PAGE_BYTES),
                       err);
 }
 
-static rec_status cut_rows(rec_text_rows *text_rows, rec_row_chunk *chunk, size_t *used,
+static rec_status cut_rows(rec_text_rows *reader, rec_row_chunk *chunk, size_t *used,
                            rec_error *err)
 {
     rec_buf *bytes = &chunk->bytes;
@@ -127,28 +210,27 @@ static rec_status cut_rows(rec_text_rows *text_rows, rec_row_chunk *chunk, size_
         rec_cut cut = {0};
         *used = at;
         if (at < bytes->size)
-            REC_TRY(text_rows->cut(text_rows, rec_view_from(rec_buf_view(bytes), at),
-                                   text_rows->ended, &cut, err));
-        if (cut.size == 0 && text_rows->ended)
-            return text_rows->end && chunk->spans.count == 0 ? text_rows->end(text_rows, err)
-                                                             : REC_OK;
+            REC_TRY(reader->cut(reader, rec_view_from(rec_buf_view(bytes), at), reader->ended, &cut,
+                                err));
+        if (cut.size == 0 && reader->ended)
+            return reader->end && chunk->spans.count == 0 ? reader->end(reader, err) : REC_OK;
         if (cut.size == 0 && chunk->spans.count == 0 && at > 0) {
             /* Blank lines must not pile up. */
             memmove(bytes->data, bytes->data + at, bytes->size -= at);
             at = 0;
         }
         if (cut.size == 0) {
-            REC_TRY(read_more(text_rows, bytes, at, err));
+            REC_TRY(read_more(reader, chunk, at, err));
             continue;
         }
         if (cut.row.data)
             *REC_PUSH(chunk->spans) = (rec_span){(size_t)(cut.row.data - bytes->data), cut.row.size,
-                                                 text_rows->position.line};
-        text_rows->position.offset += cut.size;
-        text_rows->position.line += cut.lines;
+                                                 reader->position.line};
+        reader->position.offset += cut.size;
+        reader->position.line += cut.lines;
         *used = at += cut.size;
-        bool full = text_rows->position.offset - chunk->start.offset >= REC_CHUNK_BYTES ||
-                    chunk->spans.count == text_rows->rows.options.max_chunk_rows;
+        bool full = reader->position.offset - chunk->start.offset >= REC_CHUNK_BYTES ||
+                    chunk->spans.count == reader->rows.options.max_chunk_rows;
         if (full && chunk->spans.count > 0)
             return REC_OK;
     }
@@ -156,33 +238,33 @@ static rec_status cut_rows(rec_text_rows *text_rows, rec_row_chunk *chunk, size_
 
 rec_status rec_text_rows_fill(rec_rows *rows, rec_row_chunk *chunk, rec_error *err)
 {
-    rec_text_rows *text_rows = (rec_text_rows *)rows;
-    rec_buf *pending = &text_rows->pending;
+    rec_text_rows *reader = (rec_text_rows *)rows;
+    rec_buf *pending = &reader->pending;
     size_t used;
-    chunk->start = text_rows->position;
+    chunk->start = reader->position;
     rec_buf_reserve(&chunk->bytes, REC_CHUNK_BYTES + 4 * REC_PAGE_BYTES);
     rec_buf_add(&chunk->bytes, pending->data, pending->size);
     pending->size = 0;
-    REC_TRY(cut_rows(text_rows, chunk, &used, err));
+    REC_TRY(cut_rows(reader, chunk, &used, err));
     rec_buf_add(pending, chunk->bytes.data + used, chunk->bytes.size - used);
     return REC_OK;
 }
 
 void rec_text_rows_seek(rec_rows *rows, rec_text_position position, rec_source **source)
 {
-    rec_text_rows *text_rows = (rec_text_rows *)rows;
-    rec_source_free(text_rows->source);
-    text_rows->source = *source;
+    rec_text_rows *reader = (rec_text_rows *)rows;
+    rec_source_free(reader->source);
+    reader->source = *source;
     *source = NULL;
-    text_rows->position = position;
-    text_rows->pending.size = 0;
-    text_rows->ended = false;
+    reader->position = position;
+    reader->pending.size = 0;
+    reader->ended = false;
 }
 
 void rec_text_rows_free(rec_rows *rows)
 {
-    rec_text_rows *text_rows = (rec_text_rows *)rows;
-    rec_source_free(text_rows->source);
-    rec_buf_free(&text_rows->pending);
-    free(text_rows);
+    rec_text_rows *reader = (rec_text_rows *)rows;
+    rec_source_free(reader->source);
+    rec_buf_free(&reader->pending);
+    free(reader);
 }

@@ -3,7 +3,7 @@
 #ifndef REC_INGEST_TEXT_ROWS_H
 #define REC_INGEST_TEXT_ROWS_H
 
-#include "ingest/rows.h"
+#include "ingest/format.h"
 
 /* The next stretch of some text. */
 typedef struct {
@@ -16,10 +16,10 @@ typedef struct rec_text_rows rec_text_rows;
 struct rec_text_rows {
     rec_rows rows;
     /* `text` is not empty; `last` says that the input ends with it. `cut` comes zeroed. */
-    rec_status (*cut)(rec_text_rows *text_rows, rec_view text, bool last, rec_cut *cut,
+    rec_status (*cut)(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
                       rec_error *err);
     /* Optional: whether the input may end here. */
-    rec_status (*end)(rec_text_rows *text_rows, rec_error *err);
+    rec_status (*end)(rec_text_rows *reader, rec_error *err);
     const char *long_row_hint;
     uint8_t newline;
     rec_source *source;
@@ -29,20 +29,20 @@ struct rec_text_rows {
 };
 
 /* Consumes `*source`, and moves past a byte order mark. Takes lines to end in '\n'. */
-REC_MUST rec_status rec_text_rows_start(rec_text_rows *text_rows, rec_source **source,
-                                        rec_error *err);
+REC_MUST rec_status rec_text_rows_start(rec_text_rows *reader, rec_source **source, rec_error *err);
 /* Shows at least `size` bytes from the position on, unless the input has fewer. */
-REC_MUST rec_status rec_text_rows_peek(rec_text_rows *text_rows, size_t size, rec_view *head,
+REC_MUST rec_status rec_text_rows_peek(rec_text_rows *reader, size_t size, rec_view *head,
                                        rec_error *err);
 /* Moves past bytes that were just shown. */
-void rec_text_rows_skip(rec_text_rows *text_rows, size_t size);
+void rec_text_rows_skip(rec_text_rows *reader, size_t size);
 /* Refuses UTF-16 and binary files, and finds out whether lines end in a bare carriage return. */
-REC_MUST rec_status rec_text_rows_sniff(rec_text_rows *text_rows, rec_view head, rec_error *err);
+REC_MUST rec_status rec_text_rows_sniff(rec_text_rows *reader, rec_view head, rec_error *err);
 
 rec_status rec_text_rows_fill(rec_rows *rows, rec_row_chunk *chunk, rec_error *err);
 void rec_text_rows_seek(rec_rows *rows, rec_text_position position, rec_source **source);
 void rec_text_rows_free(rec_rows *rows);
 
+REC_MUST rec_status rec_encoding_check(const char *encoding, rec_error *err);
 /* Cuts one line; the row lacks its line end. */
 void rec_cut_line(rec_view text, uint8_t newline, bool last, rec_cut *cut);
 uint64_t rec_count_bytes(rec_view text, uint8_t byte);

@@ -9,37 +9,30 @@
 #include "base/observer.h"
 #include "ingest/profile.h"
 
-#include <pthread.h>
-
 /* How one key is written. */
 typedef struct {
     bool known;
+    bool ragged; /* inner lists differ in length, so their lengths are written too */
+    bool may_gain_classes;
     rec_type type;   /* ANY while the key has held no value */
     rec_shape shape; /* rank 0 unless its lists are nested */
-    bool ragged;     /* inner lists differ in length, so their lengths are written too */
-    size_t label_count;
+    uint32_t index;  /* in the profile */
+    uint32_t label_count;
 } rec_key_type;
 
-typedef struct {
-    const rec_schema *schema;
-    char *const *paths; /* of the pieces, for messages */
-    bool one_pass;
+typedef struct rec_typing rec_typing;
 
-    pthread_mutex_t lock; /* guards the rest */
-    rec_profile profile;
-    rec_key_type *plans; /* one for each name in the profile */
-    size_t plan_count;
-    bool settled;
-    bool disproved;
-} rec_typing;
-
-/* Borrows `schema`. Set `paths` and `one_pass` before the first row. */
-void rec_typing_init(rec_typing *typing, const rec_schema *schema);
+/* Borrows the declared types, and the `paths` of the pieces, which are for messages. */
+rec_typing *rec_typing_new(const rec_schema *schema, char *const *paths, bool one_pass);
 void rec_typing_free(rec_typing *typing);
 
 bool rec_typing_is_settled(rec_typing *typing);
-/* The key's plan as it stands. Adds to `labels` the names that it lacks. */
-rec_key_type rec_typing_plan(rec_typing *typing, rec_view name, rec_names *labels);
+/* How the key is written, as things stand. */
+rec_key_type rec_typing_type_of(rec_typing *typing, rec_view name);
+/* The names of a label's classes. They stay as they are until rec_typing_release_classes. */
+const rec_names *rec_typing_hold_classes(rec_typing *typing, const rec_feature_spec *spec,
+                                         const rec_key_type *plan);
+void rec_typing_release_classes(rec_typing *typing, const rec_key_type *plan);
 /*
  * Takes in more rows' evidence for one key. If records already made are now wrong, it fails with
  * REC_AGAIN or, for input that cannot be read again, with the --type to pass.
@@ -49,21 +42,22 @@ REC_MUST rec_status rec_typing_learn(rec_typing *typing, rec_view name,
 void rec_typing_count_rows(rec_typing *typing, uint64_t rows);
 /* Takes back one row that was rejected, so that keys which only it lacks stay required. */
 void rec_typing_discount(rec_typing *typing, const rec_view *names, size_t count);
-/* Takes each piece's profile in order, the first in place of all guesses. The last settles. */
+/* Consumes each piece's profile in order, the first in place of all guesses. The last settles. */
 REC_MUST rec_status rec_typing_absorb(rec_typing *typing, size_t piece, size_t piece_count,
-                                      json_object *profile, rec_error *err);
+                                      rec_profile *profile, rec_error *err);
 /* Adds to an error about a value of the wrong type where the key's type came from. */
 void rec_typing_explain(rec_typing *typing, rec_view name, rec_error *err);
 
 /* The rest is for when all rows were seen, and one thread is left. */
 
+const rec_profile *rec_typing_profile(const rec_typing *typing);
 /* Refuses columns that could be read in two ways. */
 REC_MUST rec_status rec_typing_check(const rec_typing *typing, rec_error *err);
 void rec_typing_warn(const rec_typing *typing, rec_observer *observer);
 /* What was written, with labels and shapes. A ragged key has several variable lengths. */
 void rec_typing_describe(const rec_typing *typing, rec_schema *schema);
 
-bool rec_plan_writes_alike(const rec_key_type *a, const rec_key_type *b);
+bool rec_key_types_write_alike(const rec_key_type *a, const rec_key_type *b);
 /* Hints at `--type KEY=TYPE`, quoted for a shell, between two texts. */
 rec_status rec_hint_type(rec_error *err, const char *before, rec_view name, const char *type,
                          const char *after);

@@ -4,6 +4,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    fuzz_rows(rec_csv_rows_open, rec_view_of(data, size));
+    fuzz_rows(&rec_csv_format, rec_view_of(data, size));
     return 0;
 }

@@ -1,11 +1,12 @@
 /*
- * Takes rows through the converter, as rec-write does. Each record must parse, and the stencil must
- * change nothing: no record, no message, and nothing of what is learnt about the keys.
+ * Takes rows through the converter, as rec-write does. Each record must parse, and the template
+ * must change nothing: no record, no message, and nothing of what is learnt about the keys.
  */
 #ifndef REC_TESTS_FUZZ_ROWS_H
 #define REC_TESTS_FUZZ_ROWS_H
 
 #include "example/example.h"
+#include "ingest/format.h"
 #include "record/frame.h"
 #include "tfds/features.h"
 #include "tools/write/converter.h"
@@ -13,22 +14,20 @@
 
 #include <stdlib.h>
 
-typedef rec_status rows_opener(rec_source **source, const rec_rows_options *options,
-                               rec_rows **rows, rec_error *err);
-
 typedef enum {
     IN_SMALL_STEPS,
-    WITH_STENCIL,
-    WITHOUT_STENCIL
+    WITH_TEMPLATE,
+    WITHOUT_TEMPLATE
 } rows_mode;
 
 static const rec_rows_ops *real_ops;
-static size_t stencil_hits;
+static size_t template_hits;
+static rec_reopener seekable_file;
 
-static bool count_hits(const rec_rows *rows, rec_view bytes, rec_stencil *stencil, rec_row *row)
+static bool count_hits(const rec_rows *rows, rec_view bytes, rec_template *tmpl, rec_row *row)
 {
-    bool fits = real_ops->fit(rows, bytes, stencil, row);
-    stencil_hits += fits;
+    bool fits = real_ops->fit(rows, bytes, tmpl, row);
+    template_hits += fits;
     return fits;
 }
 
@@ -69,25 +68,29 @@ static void convert_all(rec_rows *rows, rec_typing *typing, rows_mode mode, rec_
         .typing = typing,
         .loader = {.load = load_name},
         .rejects = true,
-        .max_values = 10000,
+        .one_pass = true,
         .splits = &splits,
         .max_output_bytes = mode == IN_SMALL_STEPS ? 64 : REC_MIB,
-        .max_early_file_bytes = 3,
     };
     rec_converter *converter = rec_converter_new(&options);
-    rec_row_chunk chunk = {0};
+    rec_convert_task task = {0};
+    rec_row_chunk *chunk = &task.chunk;
+    rec_row_limits limits = {{1, REC_TEMPLATE_ROW_BYTES, 1}};
     while (err->status == REC_OK) {
-        const rec_converted *converted = NULL;
-        chunk.bytes.size = chunk.spans.count = 0;
-        if (rows->ops->fill(rows, &chunk, err) != REC_OK || chunk.spans.count == 0)
+        chunk->bytes.size = chunk->spans.count = task.next_row = 0;
+        task.observed = false;
+        if (rows->ops->fill(rows, chunk, err) != REC_OK || chunk->spans.count == 0)
             break;
-        for (size_t row = 0; row < chunk.spans.count; row = converted->next_row) {
-            if (!converted)
-                rec_converter_run(converter, &chunk);
-            else
-                rec_converter_resume(converter);
-            if (rec_converter_confirm(converter, NULL, &converted, err) != REC_OK)
+        while (task.next_row < chunk->spans.count) {
+            const rec_converted *converted;
+            rec_row_part outgrown;
+            rec_converter_run(converter, &task, limits);
+            if (rec_converter_confirm(converter, NULL, &converted, &outgrown, err) != REC_OK)
                 break;
+            if (!converted) {
+                limits.of[outgrown] *= 4;
+                continue;
+            }
             require_examples(converted);
             rec_buf_add(outcome, converted->frames.data, converted->frames.size);
             rec_buf_add(outcome, converted->splits.data, converted->splits.size);
@@ -96,8 +99,7 @@ static void convert_all(rec_rows *rows, rec_typing *typing, rows_mode mode, rec_
     }
     rec_converter_free(converter);
     rec_splits_free(&splits);
-    rec_buf_free(&chunk.bytes);
-    free(chunk.spans.items);
+    rec_row_chunk_free(chunk);
 }
 
 static void describe(const rec_typing *typing)
@@ -113,7 +115,8 @@ static void describe(const rec_typing *typing)
     rec_schema_free(&written);
 }
 
-static void take_rows(rows_opener *open, rec_view input, rows_mode mode, rec_buf *outcome)
+static void take_rows(const rec_source_format *format, rec_view input, rows_mode mode,
+                      rec_buf *outcome)
 {
     static const char *const types[][2] = {
         {"i", "int64"},     {"f", "float[-1,2]"}, {"l", "label"},
@@ -135,39 +138,37 @@ static void take_rows(rows_opener *open, rec_view input, rows_mode mode, rec_buf
         .needs_identity = true,
         .needs_content = true,
         .name = name,
+        .file = seekable_file,
         .skip_lines = REC_UNKNOWN,
     };
     char *paths[] = {name};
-    rec_typing typing;
-    rec_typing_init(&typing, &schema);
-    typing.paths = paths;
-    typing.one_pass = true;
+    rec_typing *typing = rec_typing_new(&schema, paths, true);
     rec_source *source = rec_source_from_memory(input, 7);
     rec_rows *rows = NULL;
     rec_rows_ops ops;
-    if (open(&source, &options, &rows, &err) == REC_OK) {
+    if (format->open(&source, &options, &rows, &err) == REC_OK) {
         real_ops = rows->ops;
         ops = *real_ops;
-        ops.fit = ops.fit && mode != WITHOUT_STENCIL ? count_hits : NULL;
+        ops.fit = ops.fit && mode != WITHOUT_TEMPLATE ? count_hits : NULL;
         rows->ops = &ops;
-        convert_all(rows, &typing, mode, outcome, &err);
+        convert_all(rows, typing, mode, outcome, &err);
     }
-    json_object *profile = rec_profile_to_json(&typing.profile);
+    json_object *profile = rec_profile_to_json(rec_typing_profile(typing));
     rec_buf_printf(outcome, "%s %s", json_object_to_json_string(profile), err.message);
     json_object_put(profile);
-    describe(&typing);
+    describe(typing);
     rec_rows_free(rows);
-    rec_typing_free(&typing);
+    rec_typing_free(typing);
     rec_schema_free(&schema);
 }
 
-static void fuzz_rows(rows_opener *open, rec_view input)
+static void fuzz_rows(const rec_source_format *format, rec_view input)
 {
     rec_buf outcomes[3] = {0};
-    for (rows_mode mode = IN_SMALL_STEPS; mode <= WITHOUT_STENCIL; mode++)
-        take_rows(open, input, mode, &outcomes[mode]);
-    if (!rec_view_equal(rec_buf_view(&outcomes[WITH_STENCIL]),
-                        rec_buf_view(&outcomes[WITHOUT_STENCIL])))
+    for (rows_mode mode = IN_SMALL_STEPS; mode <= WITHOUT_TEMPLATE; mode++)
+        take_rows(format, input, mode, &outcomes[mode]);
+    if (!rec_view_equal(rec_buf_view(&outcomes[WITH_TEMPLATE]),
+                        rec_buf_view(&outcomes[WITHOUT_TEMPLATE])))
         abort();
     for (size_t i = 0; i < REC_COUNT(outcomes); i++)
         rec_buf_free(&outcomes[i]);

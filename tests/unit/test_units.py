@@ -7,7 +7,7 @@ from support.tools import BUILD, ROOT
 
 PROGRAMS = sorted(source.stem for source in (ROOT / "tests" / "unit").glob("test_*.c"))
 # These start no thread, so ThreadSanitizer would only slow them down.
-SINGLE_THREADED = {"test_example", "test_framer", "test_names", "test_stencil", "test_tfds"}
+SINGLE_THREADED = {"test_example", "test_framer", "test_names", "test_template", "test_tfds"}
 
 
 @pytest.mark.parametrize(

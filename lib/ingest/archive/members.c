@@ -2,6 +2,7 @@
 
 #include "example/value_text.h"
 
+#include "ingest/archive/unpack.h"
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -52,7 +53,8 @@ static rec_datum name_value(rec_view name)
     return rec_value_of(name, rec_is_text(name) ? REC_FORM_TEXT : REC_FORM_BINARY);
 }
 
-rec_status rec_row_read_file(rec_row *row, rec_view name, rec_datum content, rec_error *err)
+/* The row of one file: `content` is BINARY, and perhaps UNLOADED. */
+static rec_status read_file(rec_row *row, rec_view name, rec_datum content, rec_error *err)
 {
     rec_view data = rec_view_text("data"), image = rec_view_text("image");
     rec_view key = rec_schema_find(row->schema, data)                        ? data
@@ -72,7 +74,8 @@ rec_status rec_row_read_file(rec_row *row, rec_view name, rec_datum content, rec
     return rec_row_add(row, rec_view_text(REC_LABEL_KEY), name_value(folder), err);
 }
 
-size_t rec_sample_key_size(const char *name)
+/* The size of the sample's key at the start of a member's name; 0 if it belongs to none. */
+static size_t sample_key_size(const char *name)
 {
     size_t top = strcspn(name, "/");
     if (top >= 4 && rec_starts_with(name, "__") && strncmp(name + top - 2, "__", 2) == 0)
@@ -96,9 +99,9 @@ static rec_datum sample_value(const rec_feature_spec *spec, rec_view key, rec_vi
     return rec_value_of(content, REC_FORM_BINARY | (declared ? 0 : image_form(key)));
 }
 
-rec_status rec_row_read_sample_member(rec_row *row, rec_view name, rec_view content, rec_error *err)
+static rec_status read_sample_member(rec_row *row, rec_view name, rec_view content, rec_error *err)
 {
-    size_t size = rec_sample_key_size((const char *)name.data);
+    size_t size = sample_key_size((const char *)name.data);
     if (row->present.count == 0) {
         row->member = row->identity = rec_view_of(name.data, size);
         REC_TRY(rec_row_add(row, rec_view_text("__key__"), name_value(row->member), err));
@@ -136,8 +139,7 @@ static rec_status fill_names(rec_rows *rows, rec_row_chunk *chunk, rec_error *er
 static rec_status parse_name(const rec_rows *rows, rec_view name, rec_row *row, rec_error *err)
 {
     (void)rows;
-    return rec_row_read_file(row, name, rec_value_of(name, REC_FORM_BINARY | REC_FORM_UNLOADED),
-                             err);
+    return read_file(row, name, rec_value_of(name, REC_FORM_BINARY | REC_FORM_UNLOADED), err);
 }
 
 static void seek_name(rec_rows *rows, rec_text_position position, rec_source **source)
@@ -159,3 +161,130 @@ rec_rows *rec_folder_rows_new(const rec_strings *names, const rec_rows_options *
     *folder = (folder_rows){.rows = {&ops, *options}, .names = names};
     return &folder->rows;
 }
+
+/* In a chunk, a row of an archive is its members: each this header, a name and content. */
+typedef struct {
+    size_t name_size; /* a NUL follows the name */
+    size_t content_size;
+    bool is_link;
+} packed_member;
+
+typedef struct {
+    rec_rows rows;
+    rec_archive *archive;
+    bool samples;
+    rec_archive_member member; /* the next, whose content is still unread */
+    uint64_t count;
+} archive_rows;
+
+static rec_status advance(archive_rows *self, rec_error *err)
+{
+    rec_archive_member *member = &self->member;
+    for (;;) {
+        REC_TRY(rec_archive_next(self->archive, member, err));
+        if (!member->name)
+            return REC_OK;
+        bool belongs = !self->samples || sample_key_size(member->name) > 0;
+        const rec_rows_options *options = &self->rows.options;
+        if (belongs && rec_member_is_wanted(member->name, options->patterns))
+            return options->check_member ? options->check_member(member->name, err) : REC_OK;
+    }
+}
+
+static rec_status pack_member(archive_rows *self, rec_row_chunk *chunk, size_t row_at,
+                              rec_error *err)
+{
+    rec_buf *bytes = &chunk->bytes;
+    const rec_archive_member *member = &self->member;
+    packed_member packed = {.name_size = strlen(member->name), .is_link = member->is_link};
+    size_t at = bytes->size;
+    if (member->size + (at - row_at) > REC_MAX_EXAMPLE_BYTES)
+        return rec_fail(err, REC_LIMIT, "\"%s\" is past the limit of 2 GiB for an Example",
+                        member->name);
+    rec_buf_add(bytes, &packed, sizeof packed);
+    rec_buf_add(bytes, member->name, packed.name_size + 1);
+    size_t content_at = bytes->size;
+    if (!member->is_link && (self->samples || self->rows.options.needs_content))
+        REC_TRY(rec_archive_read(self->archive, chunk, err));
+    packed.content_size = bytes->size - content_at;
+    memcpy(bytes->data + at, &packed, sizeof packed);
+    return advance(self, err);
+}
+
+static bool continues_sample(const archive_rows *self, const char *first)
+{
+    size_t size = sample_key_size(first);
+    const char *next = self->member.name;
+    return self->samples && next && sample_key_size(next) == size && memcmp(first, next, size) == 0;
+}
+
+static rec_status fill(rec_rows *rows, rec_row_chunk *chunk, rec_error *err)
+{
+    archive_rows *self = (archive_rows *)rows;
+    rec_buf *bytes = &chunk->bytes;
+    while (self->member.name && bytes->size < 4 * REC_CHUNK_BYTES &&
+           chunk->spans.count < REC_CHUNK_ROWS) {
+        size_t at = bytes->size;
+        do
+            REC_TRY(pack_member(self, chunk, at, err));
+        while (continues_sample(self, (const char *)bytes->data + at + sizeof(packed_member)));
+        *REC_PUSH(chunk->spans) = (rec_span){at, bytes->size - at, ++self->count};
+    }
+    return REC_OK;
+}
+
+static rec_status parse(const rec_rows *rows, rec_view bytes, rec_row *row, rec_error *err)
+{
+    for (const uint8_t *at = bytes.data; at < bytes.data + bytes.size;) {
+        packed_member packed;
+        memcpy(&packed, at, sizeof packed);
+        rec_view name = rec_view_of(at + sizeof packed, packed.name_size);
+        rec_view content = rec_view_of(name.data + name.size + 1, packed.content_size);
+        at = content.data + content.size;
+        if (packed.is_link) {
+            row->member = name;
+            rec_error_set(err, REC_BAD_DATA,
+                          "it is a link, whose content the archive does not hold there");
+            return rec_hint(err, "make the archive with tar --dereference --hard-dereference, or "
+                                 "leave links out with " REC_HINT_REJECTS);
+        }
+        if (((const archive_rows *)rows)->samples)
+            REC_TRY(read_sample_member(row, name, content, err));
+        else
+            REC_TRY(read_file(row, name, rec_value_of(content, REC_FORM_BINARY), err));
+    }
+    return REC_OK;
+}
+
+static void free_rows(rec_rows *rows)
+{
+    rec_archive_free(((archive_rows *)rows)->archive);
+    free(rows);
+}
+
+static rec_status open_archive(rec_source **source, bool samples, const rec_rows_options *options,
+                               rec_rows **rows, rec_error *err)
+{
+    static const rec_rows_ops ops = {.fill = fill, .parse = parse, .free = free_rows};
+    archive_rows *self = rec_alloc(1, sizeof *self);
+    *self = (archive_rows){.rows = {&ops, *options}, .samples = samples};
+    *rows = &self->rows;
+    REC_TRY(rec_archive_open(source, &options->file, &self->archive, err));
+    return advance(self, err);
+}
+
+static rec_status open_files(rec_source **source, const rec_rows_options *options, rec_rows **rows,
+                             rec_error *err)
+{
+    return open_archive(source, false, options, rows, err);
+}
+
+static rec_status open_samples(rec_source **source, const rec_rows_options *options,
+                               rec_rows **rows, rec_error *err)
+{
+    return open_archive(source, true, options, rows, err);
+}
+
+#define TRAITS (REC_FORMAT_KEYS | REC_FORMAT_ARCHIVE)
+const rec_source_format rec_files_format = {"files", {".tar", ".tgz", ".zip"}, TRAITS, open_files};
+const rec_source_format rec_webdataset_format = {"webdataset", {NULL}, TRAITS, open_samples};

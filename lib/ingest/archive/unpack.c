@@ -23,6 +23,7 @@ struct rec_archive {
     locale_t utf8;     /* libarchive converts names to the locale's encoding */
     rec_error failure; /* of the source, which says more than libarchive can */
     rec_buf name;
+    uint64_t size; /* that the member at hand claims, or 0 */
 
     bool is_zip;
     rec_zip_members members;
@@ -30,6 +31,7 @@ struct rec_archive {
     /* Of a zip on a stream: what libarchive has read ahead lies at the end of these two. */
     rec_buf earlier;
     rec_view latest;
+    rec_charge window;
 };
 
 /* How far libarchive has come. */
@@ -98,6 +100,7 @@ static la_int64_t on_seek(struct archive *reader, void *context, la_int64_t offs
     if (target != archive->offset) {
         rec_source_free(archive->source);
         archive->source = NULL;
+        archive->latest = (rec_view){0};
         archive->offset = target;
     }
     return (la_int64_t)target;
@@ -115,7 +118,9 @@ static rec_status fail(rec_archive *archive, const char *what, rec_error *err)
     const char *why = archive_error_string(archive->reader);
     if (archive->failure.status != REC_OK)
         return rec_error_copy(err, &archive->failure);
-    return rec_fail(err, REC_BAD_DATA, "could not read %s near byte %" PRIu64 "%s%s: %s", what,
+    /* libarchive gives zstd no window past 128 MiB. */
+    rec_status status = why && strstr(why, "too much memory") ? REC_LIMIT : REC_BAD_DATA;
+    return rec_fail(err, status, "could not read %s near byte %" PRIu64 "%s%s: %s", what,
                     position(archive), archive->name.size ? ", at or after " : "",
                     rec_buf_text(&archive->name), why ? why : "it is damaged");
 }
@@ -139,7 +144,7 @@ rec_status rec_archive_open(rec_source **source, const rec_reopener *reopener,
     rec_view head;
     REC_TRY(rec_source_peek(self->source, 8, &head, err));
     self->is_zip = rec_zip_starts(head);
-    if (reopener && rec_view_starts_with(head, "PK\3\4")) {
+    if (reopener->open_at && rec_view_starts_with(head, "PK\3\4")) {
         self->reopener = *reopener;
         REC_TRY(rec_zip_directory_load(reopener, &self->directory, err));
         archive_read_set_seek_callback(self->reader, on_seek);
@@ -240,15 +245,54 @@ rec_status rec_archive_next(rec_archive *archive, rec_archive_member *member, re
         member->name = rec_buf_text(&archive->name);
         member->is_link =
             archive_entry_hardlink(entry) || archive_entry_filetype(entry) == AE_IFLNK;
-        member->size = (uint64_t)REC_MAX(archive_entry_size(entry), 0);
+        member->size = archive->size = (uint64_t)REC_MAX(archive_entry_size(entry), 0);
         if (member->is_link || archive_entry_filetype(entry) == AE_IFREG)
             return REC_OK;
     }
 }
 
-rec_status rec_archive_read(rec_archive *archive, rec_buf *content, rec_error *err)
+/*
+ * What libarchive allocates to decode the zip member at hand. It does not tell, so this reads the
+ * start of the member's data, and assumes the worst if that is not in view.
+ */
+static size_t window_bytes(const rec_archive *archive, const char *method)
 {
+    const size_t head_bytes = 40, ahead = (size_t)(archive->offset - position(archive));
+    if (strstr(method, "(bzip)"))
+        return 4 * REC_MIB;
+    if (!strstr(method, "(lzma)") && !strstr(method, "(xz)") && !strstr(method, "(zstd)") &&
+        !strstr(method, "(ppmd"))
+        return 0;
+    if (ahead < head_bytes || ahead > archive->latest.size)
+        return REC_MAX_EXAMPLE_BYTES;
+    const uint8_t *head = archive->latest.data + archive->latest.size - ahead;
+    if (strstr(method, "(lzma)"))
+        return rec_load32(head + 5);
+    if (strstr(method, "(ppmd"))
+        return ((rec_load32(head) >> 4 & 0xff) + 1) * REC_MIB;
+    /* A frame of one segment has no window but its content. */
+    if (strstr(method, "(zstd)"))
+        return head[4] & 0x20 ? REC_MAX_EXAMPLE_BYTES
+                              : (size_t)(8 + (head[5] & 7)) << (7 + (head[5] >> 3));
+    const uint8_t *lzma2 = memmem(head + 14, head_bytes - 15, "\x21\x01", 2);
+    return lzma2 && lzma2[2] < 40 ? (size_t)(2 | (lzma2[2] & 1)) << (11 + lzma2[2] / 2)
+                                  : REC_MAX_EXAMPLE_BYTES;
+}
+
+rec_status rec_archive_read(rec_archive *archive, rec_row_chunk *chunk, rec_error *err)
+{
+    rec_buf *content = &chunk->bytes;
+    const char *method = archive_format_name(archive->reader);
+    /* PPMd's model grows many times as fast as its output. */
+    size_t per_byte = strstr(method, "(ppmd") ? 32 : 1, window = window_bytes(archive, method);
+    if (archive->size > 0)
+        window = REC_MIN(window, archive->size * per_byte);
     for (size_t start = content->size; content->size - start <= REC_MAX_EXAMPLE_BYTES;) {
+        size_t filled = (content->size - start + READ_STEP_BYTES) * per_byte;
+        if (window > 0)
+            REC_TRY(rec_charge_window(&archive->window, REC_MIN(filled, window), window,
+                                      "the window of a zip member", err));
+        REC_TRY(rec_row_chunk_charge(chunk, content->size + READ_STEP_BYTES, err));
         uint8_t *room = rec_buf_reserve(content, READ_STEP_BYTES);
         la_ssize_t size = archive_read_data(archive->reader, room, READ_STEP_BYTES);
         if (size == 0 && archive->is_zip)
@@ -269,6 +313,7 @@ void rec_archive_free(rec_archive *archive)
     if (archive->utf8)
         freelocale(archive->utf8);
     rec_source_free(archive->source);
+    rec_charge_free(&archive->window);
     rec_buf_free(&archive->name);
     rec_buf_free(&archive->earlier);
     free(archive->members.items);

@@ -2,7 +2,7 @@
 #ifndef REC_INGEST_ARCHIVE_UNPACK_H
 #define REC_INGEST_ARCHIVE_UNPACK_H
 
-#include "ingest/archive/members.h"
+#include "ingest/rows.h"
 
 typedef struct rec_archive rec_archive;
 
@@ -12,14 +12,14 @@ typedef struct {
     uint64_t size; /* that the header claims, or 0 */
 } rec_archive_member;
 
-/* Consumes `*source`. `reopener` may be NULL. Free *archive on failure too. */
+/* Consumes `*source`. `reopener` may be zeroed. Free *archive on failure too. */
 REC_MUST rec_status rec_archive_open(rec_source **source, const rec_reopener *reopener,
                                      rec_archive **archive, rec_error *err);
 /* Yields files and links. The end comes only once it is sure that no member was passed over. */
 REC_MUST rec_status rec_archive_next(rec_archive *archive, rec_archive_member *member,
                                      rec_error *err);
 /* Appends the member's content. */
-REC_MUST rec_status rec_archive_read(rec_archive *archive, rec_buf *content, rec_error *err);
+REC_MUST rec_status rec_archive_read(rec_archive *archive, rec_row_chunk *chunk, rec_error *err);
 void rec_archive_free(rec_archive *archive);
 
 #endif

@@ -8,7 +8,7 @@
 #ifndef REC_INGEST_ARCHIVE_ZIP_DIRECTORY_H
 #define REC_INGEST_ARCHIVE_ZIP_DIRECTORY_H
 
-#include "ingest/archive/members.h"
+#include "ingest/rows.h"
 
 typedef struct {
     uint64_t data_offset;

@@ -1,10 +1,10 @@
 #include "ingest/csv/layout.h"
 
-#include "ingest/csv/doubts.h"
-
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define LONGEST_EXTENSION 5
 #define HEAD_BYTES (64 * REC_KIB)
 #define SAMPLE_ROWS 64
 #define MAX_TITLE_ROWS 16
@@ -25,6 +25,144 @@ typedef struct {
     size_t header; /* the first row that is no title */
     long score;
 } sample;
+
+static rec_datum value_of_name(const char *name)
+{
+    return rec_value_of_cell(rec_view_text(name), REC_DECIMAL_EITHER);
+}
+
+/* Years may head columns, and so may rising numbers, as pandas writes them; but not the first. */
+static const char *find_numeric_name(const rec_strings *names)
+{
+    const char *odd = NULL;
+    size_t integers = 0;
+    int64_t last = 0;
+    bool rising = true;
+    for (size_t i = 0; i < names->count; i++) {
+        rec_datum value = value_of_name(names->items[i]);
+        if (((value.forms & REC_FORM_FLOAT) && strpbrk(names->items[i], ".,")) ||
+            (i == 0 && (value.forms & (REC_FORM_INT | REC_FORM_CODE))))
+            return names->items[i];
+        if (!(value.forms & REC_FORM_INT))
+            continue;
+        rising &= integers++ == 0 || value.integer > last;
+        last = value.integer;
+        if (!odd && (last < 1800 || last > 2200))
+            odd = names->items[i];
+    }
+    return rising && integers > 1 ? NULL : odd;
+}
+
+/* img1 and img20, or two dates. */
+static bool differs_only_in_digits(rec_view a, rec_view b)
+{
+    size_t i = 0, j = 0;
+    bool digits = false;
+    while (i < a.size && j < b.size) {
+        if (isdigit(a.data[i]) && isdigit(b.data[j])) {
+            digits = true;
+            while (i < a.size && isdigit(a.data[i]))
+                i++;
+            while (j < b.size && isdigit(b.data[j]))
+                j++;
+        } else if (a.data[i++] != b.data[j++]) {
+            return false;
+        }
+    }
+    return digits && i == a.size && j == b.size;
+}
+
+static bool shares_extension(const char *name, rec_view cell)
+{
+    const char *dot = strrchr(name, '.');
+    size_t size = dot ? strlen(dot) : 0;
+    return size > 2 && size <= LONGEST_EXTENSION && isalpha((uint8_t)dot[1]) && cell.size > size &&
+           memcmp(cell.data + cell.size - size, dot, size) == 0;
+}
+
+typedef struct {
+    size_t equal, alike;
+} likeness;
+
+static void compare_row(const rec_csv_layout *layout, rec_view row, likeness *columns)
+{
+    rec_cell cell;
+    for (size_t i = 0;
+         i < layout->names.count && row.data && rec_csv_next_cell(&layout->syntax, &row, &cell);
+         i++) {
+        const char *name = layout->names.items[i];
+        rec_view text = rec_view_trim(cell.text);
+        columns[i].equal += rec_view_equal(text, rec_view_text(name));
+        columns[i].alike +=
+            differs_only_in_digits(rec_view_text(name), text) || shares_extension(name, text);
+    }
+}
+
+/* A name that recurs below it as a class would, or that is made like most cells there. */
+static const char *find_name_like_cells(const rec_csv_layout *layout, const rec_view *rows,
+                                        size_t count)
+{
+    likeness *columns = rec_alloc(layout->names.count, sizeof *columns);
+    const char *found = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (!rec_view_equal(rec_without_bom(rows[i]), rec_buf_view(&layout->header)))
+            compare_row(layout, rows[i], columns);
+    for (size_t i = 0; i < layout->names.count && !found; i++) {
+        const char *name = layout->names.items[i];
+        if (name[0] && !(value_of_name(name).forms & REC_FORM_INT) &&
+            (5 * columns[i].equal > count || 2 * columns[i].alike > count))
+            found = name;
+    }
+    free(columns);
+    return found;
+}
+
+/* `rows` are the first ones below the header. */
+static rec_status refuse_data_as_header(const rec_csv_layout *layout, const rec_view *rows,
+                                        size_t count, rec_error *err)
+{
+    const char *name = find_numeric_name(&layout->names);
+    if (!name)
+        name = find_name_like_cells(layout, rows, count);
+    if (!name)
+        return REC_OK;
+    rec_error_set(err, REC_BAD_DATA, "the header looks like data: it names a column \"%s\"", name);
+    return rec_hint(err, "pass --no-header if it is; else say how many lines lie above the "
+                         "header with --skip-lines, even if that is 0");
+}
+
+static size_t count_words(rec_view text)
+{
+    size_t words = 0;
+    for (size_t i = 0; i < text.size; i++)
+        words += text.data[i] != ' ' && (i == 0 || text.data[i - 1] == ' ');
+    return words;
+}
+
+/* Whether a single column is really several, with spaces between them. */
+static bool looks_spaced(const rec_csv_layout *layout, const rec_view *rows, size_t count)
+{
+    size_t words = count_words(rec_buf_view(&layout->header));
+    bool alike = layout->names.count == 1 && words > 1 && count > 0;
+    for (size_t i = 0; i < count && alike; i++)
+        alike = count_words(rows[i]) == words;
+    return alike;
+}
+
+bool rec_csv_may_hide_rows(const rec_csv_layout *layout, rec_view row)
+{
+    size_t cells = 1;
+    for (size_t at = 0; at <= row.size; at++) {
+        if (at < row.size && row.data[at] != layout->syntax.newline) {
+            cells += row.data[at] == layout->syntax.delimiter;
+            continue;
+        }
+        if (cells != layout->names.count)
+            return false;
+        cells = 1;
+    }
+    return layout->names.count > 1;
+}
 
 static void measure_row(const rec_csv_syntax *syntax, sampled_row *row)
 {
@@ -89,17 +227,17 @@ static void take_sample(rec_view head, bool last, bool has_title, sample *table)
     table->score = width > 1 ? SAMPLE_ROWS + (long)matching - (long)others : 0;
 }
 
-static rec_status choose_delimiter(const rec_text_rows *text_rows, rec_view head, char fixed,
+static rec_status choose_delimiter(const rec_text_rows *reader, rec_view head, char fixed,
                                    sample *best, rec_error *err)
 {
-    const rec_rows_options *options = &text_rows->rows.options;
+    const rec_rows_options *options = &reader->rows.options;
     bool has_title = options->skip_lines == REC_UNKNOWN && !options->no_header;
     char only[] = {fixed, 0};
     const char *candidates = fixed ? only : options->expects_tabs ? "\t,;|" : ",;\t|";
     char rival = 0;
     for (const char *at = candidates; *at; at++) {
-        sample table = {.syntax = {(uint8_t)*at, text_rows->newline, !options->no_quotes}};
-        take_sample(head, text_rows->ended, has_title, &table);
+        sample table = {.syntax = {(uint8_t)*at, reader->newline, !options->no_quotes}};
+        take_sample(head, reader->ended, has_title, &table);
         /* Where tabs are expected, another delimiter must split the very first row. */
         if (options->expects_tabs && at > candidates && table.header > 0)
             continue;
@@ -119,53 +257,51 @@ static rec_status choose_delimiter(const rec_text_rows *text_rows, rec_view head
     return rec_hint(err, "name the right one with --delimiter");
 }
 
-static rec_status skip_lines(rec_text_rows *text_rows, uint64_t count, rec_error *err)
+static rec_status skip_lines(rec_text_rows *reader, uint64_t count, rec_error *err)
 {
     while (count > 0) {
         rec_view head;
-        REC_TRY(rec_text_rows_peek(text_rows, HEAD_BYTES, &head, err));
+        REC_TRY(rec_text_rows_peek(reader, HEAD_BYTES, &head, err));
         size_t at = 0;
         for (; at < head.size && count > 0; at++)
-            count -= head.data[at] == text_rows->newline;
+            count -= head.data[at] == reader->newline;
         if (at == 0)
             break;
-        rec_text_rows_skip(text_rows, at);
+        rec_text_rows_skip(reader, at);
     }
     return REC_OK;
 }
 
 /* Excel's way to name the delimiter is a first line such as `sep=;`. */
-static char read_sep_line(rec_text_rows *text_rows, rec_view head)
+static char read_sep_line(rec_text_rows *reader, rec_view head)
 {
     rec_cut cut = {0};
-    rec_cut_line(head, text_rows->newline, false, &cut);
+    rec_cut_line(head, reader->newline, false, &cut);
     if (cut.row.size != 5 || memcmp(cut.row.data, "sep=", 4) != 0 ||
         !strchr(",;\t|", cut.row.data[4]))
         return 0;
     char delimiter = (char)cut.row.data[4];
-    rec_text_rows_skip(text_rows, cut.size);
+    rec_text_rows_skip(reader, cut.size);
     return delimiter;
 }
 
-static rec_status find_table(rec_text_rows *text_rows, sample *table, rec_view *head,
-                             rec_error *err)
+static rec_status find_table(rec_text_rows *reader, sample *table, rec_view *head, rec_error *err)
 {
-    const rec_rows_options *options = &text_rows->rows.options;
+    const rec_rows_options *options = &reader->rows.options;
     char delimiter = options->delimiter;
-    REC_TRY(rec_text_rows_peek(text_rows, HEAD_BYTES, head, err));
-    REC_TRY(rec_text_rows_sniff(text_rows, *head, err));
+    REC_TRY(rec_text_rows_peek(reader, HEAD_BYTES, head, err));
+    REC_TRY(rec_text_rows_sniff(reader, *head, err));
     if (options->skip_lines != REC_UNKNOWN) {
-        REC_TRY(skip_lines(text_rows, options->skip_lines, err));
+        REC_TRY(skip_lines(reader, options->skip_lines, err));
     } else {
-        char named = read_sep_line(text_rows, *head);
+        char named = read_sep_line(reader, *head);
         delimiter = (char)(delimiter ? delimiter : named);
     }
     for (size_t size = HEAD_BYTES;; size *= 4) {
         rec_error tie = {0};
-        REC_TRY(rec_text_rows_peek(text_rows, size, head, err));
-        rec_status status = choose_delimiter(text_rows, *head, delimiter, table, &tie);
-        if (table->count > table->header + 1 || text_rows->ended ||
-            size > options->max_row_bytes / 4)
+        REC_TRY(rec_text_rows_peek(reader, size, head, err));
+        rec_status status = choose_delimiter(reader, *head, delimiter, table, &tie);
+        if (table->count > table->header + 1 || reader->ended || size > options->max_row_bytes / 4)
             return status == REC_OK ? REC_OK : rec_error_copy(err, &tie);
     }
 }
@@ -213,8 +349,8 @@ static rec_status doubt_header(const rec_rows_options *options, const sample *ta
     for (size_t i = table->header + 1; i < table->count; i++)
         rows[count++] = table->rows[i].text;
     if (options->skip_lines == REC_UNKNOWN)
-        REC_TRY(rec_csv_refuse_data_as_header(layout, rows, count, err));
-    if (!options->delimiter && rec_csv_looks_spaced(layout, rows, count))
+        REC_TRY(refuse_data_as_header(layout, rows, count, err));
+    if (!options->delimiter && looks_spaced(layout, rows, count))
         rec_log(options->observer, REC_LOG_WARNING,
                 "%s: the table has one column, \"%s\"; if spaces are meant to separate its cells, "
                 "turn them into tabs, as tr -s ' ' '\\t' does",
@@ -250,9 +386,9 @@ static rec_status name_columns(const rec_rows_options *options, const sample *ta
     return check_names(&layout->names, err);
 }
 
-static rec_status pass_title(rec_text_rows *text_rows, const sample *table, rec_error *err)
+static rec_status pass_title(rec_text_rows *reader, const sample *table, rec_error *err)
 {
-    const rec_rows_options *options = &text_rows->rows.options;
+    const rec_rows_options *options = &reader->rows.options;
     const sampled_row *title = &table->rows[table->header - 1];
     rec_short_text text = rec_excerpt(table->rows[0].text);
     if (table->width == 2 && title->width == 1 && !title->blank_follows) {
@@ -270,12 +406,12 @@ static rec_status pass_title(rec_text_rows *text_rows, const sample *table, rec_
     return REC_OK;
 }
 
-rec_status rec_csv_layout_read(rec_text_rows *text_rows, rec_csv_layout *layout, rec_error *err)
+rec_status rec_csv_layout_read(rec_text_rows *reader, rec_csv_layout *layout, rec_error *err)
 {
-    const rec_rows_options *options = &text_rows->rows.options;
+    const rec_rows_options *options = &reader->rows.options;
     sample table = {0};
     rec_view head;
-    REC_TRY(find_table(text_rows, &table, &head, err));
+    REC_TRY(find_table(reader, &table, &head, err));
     layout->syntax = table.syntax;
     layout->decimal = options->decimal == '.'         ? REC_DECIMAL_POINT
                       : options->decimal == ','       ? REC_DECIMAL_COMMA
@@ -291,13 +427,13 @@ rec_status rec_csv_layout_read(rec_text_rows *text_rows, rec_csv_layout *layout,
                 "that",
                 options->name, table.syntax.delimiter);
     if (table.header > 0)
-        REC_TRY(pass_title(text_rows, &table, err));
+        REC_TRY(pass_title(reader, &table, err));
     if (name_columns(options, &table, layout, err) != REC_OK)
         return rec_error_prefix(
             err, "line %" PRIu64,
-            text_rows->position.line +
-                rec_count_bytes(rec_view_of(head.data, first->start), text_rows->newline));
-    rec_text_rows_skip(text_rows, options->no_header ? first->start : first->end);
+            reader->position.line +
+                rec_count_bytes(rec_view_of(head.data, first->start), reader->newline));
+    rec_text_rows_skip(reader, options->no_header ? first->start : first->end);
     return REC_OK;
 }
 

@@ -13,8 +13,10 @@ typedef struct {
 } rec_csv_layout;
 
 /* Reads up to the first row of data. Free the layout whatever the result. */
-REC_MUST rec_status rec_csv_layout_read(rec_text_rows *text_rows, rec_csv_layout *layout,
+REC_MUST rec_status rec_csv_layout_read(rec_text_rows *reader, rec_csv_layout *layout,
                                         rec_error *err);
 void rec_csv_layout_free(rec_csv_layout *layout);
+/* Whether a row of several lines would also read as whole rows, were its quotes mere text. */
+bool rec_csv_may_hide_rows(const rec_csv_layout *layout, rec_view row);
 
 #endif

@@ -1,6 +1,6 @@
 /* Rows of CSV and TSV: each cell that is not empty becomes the value of its column's key. */
 #include "example/value_text.h"
-#include "ingest/csv/doubts.h"
+#include "ingest/csv/layout.h"
 #include "ingest/json/row.h"
 
 #include <inttypes.h>
@@ -19,27 +19,27 @@ typedef struct {
     size_t named; /* columns up to the last that has a name */
 } csv_rows;
 
-static rec_status cut_row(rec_text_rows *text_rows, rec_view text, bool last, rec_cut *cut,
+static rec_status cut_row(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
                           rec_error *err)
 {
-    const rec_csv_layout *layout = &((csv_rows *)text_rows)->layout;
+    const rec_csv_layout *layout = &((csv_rows *)reader)->layout;
     const rec_csv_syntax *syntax = &layout->syntax;
     rec_csv_cut(syntax, text, last, cut);
     if (cut->size == 0 && last) {
         rec_error_set(err, REC_BAD_DATA, "line %" PRIu64 ": a quote in this row is never closed",
-                      text_rows->position.line);
+                      reader->position.line);
         return rec_hint(err,
                         "the file may be cut short; if its quotes are mere text, pass --no-quotes");
     }
     /* Many writers of TSV do not quote, so there a quote may swallow rows. */
-    if (cut->lines > 0 && syntax->delimiter == '\t' && !text_rows->rows.options.delimiter &&
+    if (cut->lines > 0 && syntax->delimiter == '\t' && !reader->rows.options.delimiter &&
         memchr(cut->row.data, syntax->newline, cut->row.size) &&
         rec_csv_may_hide_rows(layout, cut->row)) {
         rec_error_set(
             err, REC_BAD_DATA,
             "line %" PRIu64
             ": cannot tell whether the quote in this row is text, or joins the next lines to it",
-            text_rows->position.line);
+            reader->position.line);
         return rec_hint(
             err,
             "if quotes are mere text in this file, pass --no-quotes; else pass --delimiter tab");
@@ -72,8 +72,8 @@ static rec_status add_list(const csv_rows *csv, rec_view key, rec_view text, rec
         for (end = at;
              end < text.size && text.data[end] > ' ' && !(commas && text.data[end] == ',');)
             end++;
-        if (field->values.count == row->max_values)
-            return rec_row_fail_too_many_values(row, err);
+        if (field->values.count >= row->limits.of[REC_ROW_VALUES])
+            return rec_row_outgrow(row, REC_ROW_VALUES, err);
         if (end > at)
             rec_field_add(field, rec_value_of_cell(rec_view_of(text.data + at, end - at), decimal));
         else if (text.data[at] == ',' && (at == 0 || text.data[at - 1] == ','))
@@ -181,25 +181,25 @@ static rec_status parse_row(const rec_rows *rows, rec_view bytes, rec_row *row, 
 }
 
 /* A model has one value in every column. */
-static bool trace_stencil(const rec_rows *rows, rec_view model, rec_stencil *stencil)
+static bool trace_template(const rec_rows *rows, rec_view model, rec_template *tmpl)
 {
     const csv_rows *csv = (const csv_rows *)rows;
     (void)model;
     for (size_t i = 0; i < csv->named; i++)
         if (csv->columns[i].list)
             return false;
-    return stencil->slots.count == csv->named;
+    return tmpl->slots.count == csv->named;
 }
 
-static bool fit_stencil(const rec_rows *rows, rec_view bytes, rec_stencil *stencil, rec_row *row)
+static bool fit_template(const rec_rows *rows, rec_view bytes, rec_template *tmpl, rec_row *row)
 {
     const csv_rows *csv = (const csv_rows *)rows;
-    uint8_t *to = rec_stencil_room(stencil, bytes.size);
+    uint8_t *to = rec_template_room(tmpl, bytes.size);
     rec_view rest = bytes;
     if (!rec_is_text(bytes) || memchr(bytes.data, 0, bytes.size) || repeats_header(csv, bytes))
         return false;
     for (size_t i = 0; i < csv->named; i++) {
-        rec_slot *slot = &stencil->slots.items[i];
+        rec_template_slot *slot = &tmpl->slots.items[i];
         rec_cell cell;
         if (!rest.data || !rec_csv_next_cell(&csv->layout.syntax, &rest, &cell))
             return false;
@@ -208,8 +208,8 @@ static bool fit_stencil(const rec_rows *rows, rec_view bytes, rec_stencil *stenc
             return false;
         rec_datum value = rec_value_of_cell(text, csv->layout.decimal);
         const uint8_t *from = to;
-        to = rec_slot_put(slot, &value, to);
-        if (!to || !rec_slot_close(stencil, slot, 1, from, to))
+        to = rec_template_put(slot, &value, to);
+        if (!to || !rec_template_end_slot(tmpl, slot, 1, from, to))
             return false;
     }
     if (rows->options.needs_identity)
@@ -241,16 +241,16 @@ static void describe_columns(csv_rows *csv)
     }
 }
 
-rec_status rec_csv_rows_open(rec_source **source, const rec_rows_options *options, rec_rows **rows,
-                             rec_error *err)
+static rec_status open_csv(rec_source **source, const rec_rows_options *options, rec_rows **rows,
+                           rec_error *err)
 {
     static const rec_rows_ops ops = {
         .fill = rec_text_rows_fill,
         .parse = parse_row,
         .seek = rec_text_rows_seek,
         .free = free_rows,
-        .trace = trace_stencil,
-        .fit = fit_stencil,
+        .trace = trace_template,
+        .fit = fit_template,
     };
     csv_rows *csv = rec_alloc(1, sizeof *csv);
     csv->text = (rec_text_rows){
@@ -264,3 +264,15 @@ rec_status rec_csv_rows_open(rec_source **source, const rec_rows_options *option
     describe_columns(csv);
     return REC_OK;
 }
+
+static rec_status open_tsv(rec_source **source, const rec_rows_options *options, rec_rows **rows,
+                           rec_error *err)
+{
+    rec_rows_options with_tabs = *options;
+    with_tabs.expects_tabs = true;
+    return open_csv(source, &with_tabs, rows, err);
+}
+
+#define TRAITS (REC_FORMAT_KEYS | REC_FORMAT_TEXT | REC_FORMAT_TABLE)
+const rec_source_format rec_csv_format = {"csv", {".csv"}, TRAITS, open_csv};
+const rec_source_format rec_tsv_format = {"tsv", {".tsv", ".tab"}, TRAITS, open_tsv};

@@ -1,6 +1,6 @@
 #include "ingest/json/row.h"
 
-#include "ingest/json/tape.h"
+#include "ingest/json/document.h"
 
 #define NOT_A_VALUE (REC_NODE_NULL | REC_NODE_ARRAY | REC_NODE_OBJECT)
 
@@ -296,7 +296,7 @@ rec_status rec_row_read_json(rec_row *row, rec_view text, rec_error *err)
                       rec_excerpt(text).text);
         return rec_hint(err, "if the input is not JSON, name its format with --from");
     }
-    REC_TRY(rec_json_tape_parse(row, text, &walk.nodes, err));
+    REC_TRY(rec_json_document_parse(row, text, &walk.nodes, err));
     for (size_t at = 1; at < next_node(&walk, 0); at = next_node(&walk, at + 1)) {
         if (!is_sequence(&walk.nodes[at])) {
             REC_TRY(add_member(&walk, rec_value_text(&walk.nodes[at]), at + 1, err));
@@ -312,7 +312,7 @@ rec_status rec_row_read_json(rec_row *row, rec_view text, rec_error *err)
 rec_status rec_row_read_json_array(rec_row *row, rec_view key, rec_view text, rec_error *err)
 {
     walker walk = {.row = row};
-    rec_status status = rec_json_tape_parse(row, text, &walk.nodes, err);
+    rec_status status = rec_json_document_parse(row, text, &walk.nodes, err);
     if (status != REC_OK) {
         row->culprit = key;
         return status;

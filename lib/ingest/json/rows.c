@@ -1,9 +1,9 @@
 /* Rows of JSON: one a line, the elements of one array, or indented objects as jq prints them. */
 #include "ingest/json/row.h"
-#include "ingest/json/stencil.h"
 #include "ingest/text_rows.h"
 #include "json/lexer.h"
 
+#include "ingest/json/document.h"
 #include <inttypes.h>
 
 #define HEAD_BYTES (64 * REC_KIB)
@@ -14,11 +14,108 @@ typedef struct {
     bool in_array, closed, after_comma;
 } json_rows;
 
-static rec_status cut_line(rec_text_rows *text_rows, rec_view text, bool last, rec_cut *cut,
+/* Strings with escapes were copied, and so lie elsewhere. */
+static bool lies_in(const rec_datum *value, const uint8_t *from, const uint8_t *end)
+{
+    return (uintptr_t)value->data > (uintptr_t)from &&
+           (uintptr_t)value->data + value->size < (uintptr_t)end;
+}
+
+/* A row fits a template if all but its values is the model's text, byte for byte. */
+static bool trace_template(const rec_rows *rows, rec_view model, rec_template *tmpl)
+{
+    (void)rows;
+    const uint8_t *at = model.data, *end = at + model.size;
+    for (size_t i = 0; i < tmpl->slots.count; i++) {
+        rec_template_slot *slot = &tmpl->slots.items[i];
+        const rec_datum *first = slot->field->values.items;
+        const rec_datum *last = first + slot->field->values.count - 1;
+        size_t quote = slot->kind == REC_KIND_BYTES;
+        if (!lies_in(first, at, end) || !lies_in(last, at, end))
+            return false;
+        rec_view lead = rec_view_of(at, (size_t)(first->data - quote - at));
+        rec_view bare = rec_view_trim(lead);
+        /* A list that was gathered from an array of objects has no brackets of its own. */
+        if (slot->list && (bare.size == 0 || bare.data[bare.size - 1] != '['))
+            return false;
+        rec_buf_add(&tmpl->literals, lead.data, lead.size);
+        slot->lead_bytes = lead.size;
+        at = last->data + last->size + quote;
+    }
+    rec_buf_add(&tmpl->literals, at, (size_t)(end - at));
+    return true;
+}
+
+static inline const uint8_t *read_string(const uint8_t *at, const uint8_t *end, rec_datum *value)
+{
+    bool ascii;
+    if (at == end || *at != '"')
+        return NULL;
+    const uint8_t *quote = rec_json_skip_plain(at + 1, end, &ascii);
+    *value = rec_value_of(rec_view_of(at + 1, (size_t)(quote - at - 1)), REC_FORM_TEXT);
+    return quote < end && *quote == '"' && (ascii || rec_is_utf8(rec_value_text(value))) ? quote + 1
+                                                                                         : NULL;
+}
+
+/* Literals are a few bytes long, for which a call to memcmp costs more than the comparison. */
+static inline bool starts_with(const uint8_t *at, const uint8_t *end, const uint8_t *literal,
+                               size_t size)
+{
+    if ((size_t)(end - at) < size)
+        return false;
+    if (size < 8)
+        return memcmp(at, literal, size) == 0;
+    uint64_t differs = rec_load64(at + size - 8) ^ rec_load64(literal + size - 8);
+    for (size_t i = 0; i + 8 < size; i += 8)
+        differs |= rec_load64(at + i) ^ rec_load64(literal + i);
+    return differs == 0;
+}
+
+static bool fit_template(const rec_rows *rows, rec_view bytes, rec_template *tmpl, rec_row *row)
+{
+    (void)rows;
+    const uint8_t *at = bytes.data, *end = at + bytes.size, *literal = tmpl->literals.data;
+    uint8_t *to = rec_template_room(tmpl, bytes.size);
+    for (size_t i = 0; i < tmpl->slots.count; i++) {
+        /* A copy stays in registers, whatever is stored through `to`. */
+        const rec_template_slot slot = tmpl->slots.items[i];
+        bool takes_small = slot.forms & REC_FORM_INT;
+        const uint8_t *values = to;
+        size_t count = 0;
+        if (!starts_with(at, end, literal, slot.lead_bytes))
+            return false;
+        literal += slot.lead_bytes;
+        for (at += slot.lead_bytes;; at += 1 + (end - at > 1 && at[1] == ' ')) {
+            uint32_t small;
+            unsigned digits = takes_small ? rec_json_read_small(at, end, &small) : 0;
+            if (digits > 0) {
+                to = rec_put_varint(to, small);
+                at += digits;
+            } else {
+                rec_datum value;
+                at = slot.kind == REC_KIND_BYTES ? read_string(at, end, &value)
+                                                 : rec_json_read_bare(at, end, &value);
+                to = at ? rec_template_put(&slot, &value, to) : NULL;
+                if (!to)
+                    return false;
+            }
+            count++;
+            if (!slot.list || at == end || *at != ',')
+                break;
+        }
+        if (!rec_template_end_slot(tmpl, &tmpl->slots.items[i], count, values, to))
+            return false;
+    }
+    row->identity = bytes;
+    size_t rest = (size_t)(tmpl->literals.data + tmpl->literals.size - literal);
+    return rec_view_equal(rec_view_of(at, (size_t)(end - at)), rec_view_of(literal, rest));
+}
+
+static rec_status cut_line(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
                            rec_error *err)
 {
     (void)err;
-    rec_cut_line(text, text_rows->newline, last, cut);
+    rec_cut_line(text, reader->newline, last, cut);
     /* Files that were joined have a byte order mark each. */
     cut->row = rec_view_trim(rec_without_bom(cut->row));
     if (cut->row.size == 0)
@@ -60,10 +157,10 @@ static rec_status fail_at(const json_rows *json, uint64_t lines_on, const char *
                     json->text.position.line + lines_on, what, rec_excerpt(text).text);
 }
 
-static rec_status cut_value(rec_text_rows *text_rows, rec_view text, bool last, rec_cut *cut,
+static rec_status cut_value(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
                             rec_error *err)
 {
-    json_rows *json = (json_rows *)text_rows;
+    json_rows *json = (json_rows *)reader;
     size_t size = skip_space(text, 0);
     if (size == 0 && json->closed)
         return fail_at(json, 0, "the array is followed by", text, err);
@@ -83,24 +180,24 @@ static rec_status cut_value(rec_text_rows *text_rows, rec_view text, bool last, 
             return fail_at(json, 0, "a row is missing before", text, err);
         json->after_comma = json->in_array && size < text.size && text.data[size] == ',';
         if (json->in_array && size < text.size && !json->after_comma && text.data[size] != ']')
-            return fail_at(json, rec_count_bytes(rec_view_of(text.data, size), text_rows->newline),
+            return fail_at(json, rec_count_bytes(rec_view_of(text.data, size), reader->newline),
                            "a comma is missing before", rec_view_from(text, size), err);
         size += json->after_comma;
         cut->row = rec_view_trim(rec_view_of(text.data, end));
     }
     cut->size = size;
-    cut->lines = rec_count_bytes(rec_view_of(text.data, size), text_rows->newline);
+    cut->lines = rec_count_bytes(rec_view_of(text.data, size), reader->newline);
     return REC_OK;
 }
 
-static rec_status end_array(rec_text_rows *text_rows, rec_error *err)
+static rec_status end_array(rec_text_rows *reader, rec_error *err)
 {
-    if (((json_rows *)text_rows)->closed)
+    if (((json_rows *)reader)->closed)
         return REC_OK;
     return rec_fail(err, REC_BAD_DATA,
                     "line %" PRIu64 ": the input ends before its array does, "
                     "so it was cut short",
-                    text_rows->position.line);
+                    reader->position.line);
 }
 
 static rec_status parse_row(const rec_rows *rows, rec_view bytes, rec_row *row, rec_error *err)
@@ -118,16 +215,16 @@ static bool is_indented(rec_view head)
            skip_space(head, 1) < head.size && head.data[skip_space(head, 1)] == '"';
 }
 
-rec_status rec_json_rows_open(rec_source **source, const rec_rows_options *options, rec_rows **rows,
-                              rec_error *err)
+static rec_status open_json(rec_source **source, const rec_rows_options *options, rec_rows **rows,
+                            rec_error *err)
 {
     static const rec_rows_ops ops = {
         .fill = rec_text_rows_fill,
         .parse = parse_row,
         .seek = rec_text_rows_seek,
         .free = rec_text_rows_free,
-        .trace = rec_json_stencil_trace,
-        .fit = rec_json_stencil_fit,
+        .trace = trace_template,
+        .fit = fit_template,
     };
     json_rows *json = rec_alloc(1, sizeof *json);
     rec_view head;
@@ -146,3 +243,8 @@ rec_status rec_json_rows_open(rec_source **source, const rec_rows_options *optio
     }
     return REC_OK;
 }
+
+const rec_source_format rec_jsonl_format = {.name = "jsonl",
+                                            .extensions = {".jsonl", ".ndjson", ".json"},
+                                            .traits = REC_FORMAT_KEYS | REC_FORMAT_TEXT,
+                                            .open = open_json};

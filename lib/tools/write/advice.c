@@ -1,43 +1,42 @@
-/* Signs that the user meant something else than what the inputs were taken for. */
+#include "tools/write/advice.h"
+
 #include "example/near_miss.h"
 #include "ingest/archive/members.h"
 #include "store/path.h"
-#include "tools/write/source_feed.h"
 
 #include <stdlib.h>
 
 #define ONLY_IMAGES "--match '*.jpg' --match '*.jpeg' --match '*.png'"
 
-static const rec_evidence *evidence_of(const rec_source_feed *self, const char *key)
+static const rec_evidence *evidence_of(const rec_profile *profile, const char *key)
 {
-    const rec_profile *profile = &self->typing.profile;
     size_t index = rec_names_find(&profile->names, rec_view_text(key));
     return index == REC_NAME_ABSENT ? NULL : &profile->evidence[index];
 }
 
-static bool reads_only(const rec_source_feed *self, rec_from format)
+static bool reads_only(const rec_write_settings *self, const rec_source_format *format)
 {
-    for (size_t i = 0; i < self->input_count; i++)
-        if (self->inputs[i].format != format)
+    for (size_t i = 0; i < self->inputs.count; i++)
+        if (self->inputs.items[i].format != format)
             return false;
     return true;
 }
 
 /* The file in which a key first appeared. */
-static char *first_file_of(const rec_source_feed *self, const rec_evidence *evidence)
+static char *first_file_of(const rec_write_settings *self, const rec_evidence *evidence)
 {
-    const rec_first_value *first = &evidence->sightings[0];
-    const rec_strings *members = &self->inputs[first->place.piece].members;
-    const char *input = self->names.items[first->place.piece];
+    const rec_first_value *first = &evidence->firsts[0];
+    const rec_strings *members = &self->inputs.items[first->place.piece].members;
+    const char *input = self->inputs.names.items[first->place.piece];
     if (first->place.line - 1 < members->count)
         return rec_format("\"%s\" in \"%s\"", members->items[first->place.line - 1], input);
     return rec_format("file number %ju of \"%s\"", (uintmax_t)first->place.line, input);
 }
 
-static char *describe_stray_file(const rec_source_feed *self)
+static char *describe_stray_file(const rec_write_settings *self, const rec_profile *seen)
 {
-    const rec_evidence *images = evidence_of(self, "image"), *others = evidence_of(self, "data");
-    if (!reads_only(self, REC_FROM_FILES) || !images || !others || others->sighting_count == 0)
+    const rec_evidence *images = evidence_of(seen, "image"), *others = evidence_of(seen, "data");
+    if (!reads_only(self, &rec_files_format) || !images || !others || others->first_count == 0)
         return NULL;
     char *file = first_file_of(self, others);
     char *text =
@@ -46,31 +45,32 @@ static char *describe_stray_file(const rec_source_feed *self)
     return text;
 }
 
-static rec_status refuse_tables_as_files(const rec_source_feed *self, rec_error *err)
+static rec_status refuse_tables_as_files(const rec_write_settings *self, const rec_profile *seen,
+                                         rec_error *err)
 {
-    const rec_evidence *paths = evidence_of(self, "path");
-    if (self->options->from || !reads_only(self, REC_FROM_FILES) || evidence_of(self, "image") ||
-        rec_schema_find(&self->schema, rec_view_text("data")) || !paths ||
-        paths->sighting_count == 0)
+    const rec_evidence *paths = evidence_of(seen, "path");
+    if (self->options->from || !reads_only(self, &rec_files_format) || evidence_of(seen, "image") ||
+        rec_schema_find(&self->schema, rec_view_text("data")) || !paths || paths->first_count == 0)
         return REC_OK;
-    const rec_strings *members = &self->inputs[0].members;
-    const char *first = members->count > 0 ? members->items[0] : paths->sightings[0].text.text;
-    rec_from format = rec_format_of_name(first);
-    if (format > REC_FROM_TSV)
+    const rec_strings *members = &self->inputs.items[0].members;
+    const char *first = members->count > 0 ? members->items[0] : paths->firsts[0].text.text;
+    const rec_source_format *format = rec_format_of_name(first);
+    if (!format || !(format->traits & REC_FORMAT_TEXT))
         return REC_OK;
     rec_error_set(
         err, REC_USAGE,
         "cannot tell whether files such as \"%s\" in \"%s\" hold rows, or are each one record",
-        first, self->names.items[0]);
+        first, self->inputs.names.items[0]);
     return rec_hint(err,
                     "for rows, %spass --from %s; for a record from each file, pass --from files",
-                    members->count > 0 ? "" : "unpack the archive and ", rec_format_name(format));
+                    members->count > 0 ? "" : "unpack the archive and ", format->name);
 }
 
 /* The key that the user probably meant, if no row has the one that was declared. */
-static rec_near_miss find_meant_key(const rec_source_feed *self, size_t declared, bool *unused)
+static rec_near_miss find_meant_key(const rec_write_settings *self, const rec_profile *seen,
+                                    size_t declared, bool *unused)
 {
-    const rec_names *names = &self->typing.profile.names;
+    const rec_names *names = &seen->names;
     rec_near_miss search = {.wanted = self->schema.keys.items[declared]};
     bool implied = self->implied_label && declared + 1 == self->schema.keys.count;
     *unused = !implied && !self->schema.features[declared].optional &&
@@ -84,12 +84,13 @@ static rec_near_miss find_meant_key(const rec_source_feed *self, size_t declared
     return search;
 }
 
-static rec_status refuse_misspelt_types(const rec_source_feed *self, rec_error *err)
+static rec_status refuse_misspelt_types(const rec_write_settings *self, const rec_profile *seen,
+                                        rec_error *err)
 {
     /* A schema's keys are checked row by row. */
     for (size_t i = self->schema_key_count; i < self->schema.keys.count; i++) {
         bool unused;
-        rec_near_miss search = find_meant_key(self, i, &unused);
+        rec_near_miss search = find_meant_key(self, seen, i, &unused);
         const char *key = (const char *)search.wanted.data;
         if (!unused || (!search.found && !strchr(key, '=')))
             continue;
@@ -100,23 +101,24 @@ static rec_status refuse_misspelt_types(const rec_source_feed *self, rec_error *
     return REC_OK;
 }
 
-rec_status rec_source_feed_check(const rec_source_feed *self, rec_error *err)
+rec_status rec_refuse_mistakes(const rec_write_settings *self, const rec_profile *seen,
+                               rec_error *err)
 {
-    char *stray = self->options->tfds ? describe_stray_file(self) : NULL;
+    char *stray = self->options->tfds ? describe_stray_file(self, seen) : NULL;
     if (stray) {
         rec_error_set(err, REC_BAD_DATA, "%s", stray);
         free(stray);
         return rec_hint(err, "remove it, or take only images with " ONLY_IMAGES
                              ", or store all files alike with --type data=file");
     }
-    REC_TRY(refuse_tables_as_files(self, err));
-    return refuse_misspelt_types(self, err);
+    REC_TRY(refuse_tables_as_files(self, seen, err));
+    return refuse_misspelt_types(self, seen, err);
 }
 
 #define warn(self, ...) rec_log((self)->context->observer, REC_LOG_WARNING, __VA_ARGS__)
 
 /* `images` in both `cat/images` and `dog/images`. */
-static void warn_of_merged_classes(const rec_source_feed *self, const rec_strings *members)
+static void warn_of_merged_classes(const rec_write_settings *self, const rec_strings *members)
 {
     rec_names classes = {0}, folders = {0};
     for (size_t i = 0; i < members->count && classes.count == folders.count; i++) {
@@ -133,24 +135,25 @@ static void warn_of_merged_classes(const rec_source_feed *self, const rec_string
     rec_names_free(&folders);
 }
 
-static void warn_of_files(const rec_source_feed *self)
+static void warn_of_files(const rec_write_settings *self, const rec_profile *seen)
 {
-    char *stray = describe_stray_file(self);
+    char *stray = describe_stray_file(self, seen);
     if (stray)
         warn(self, "%s, so it is stored as \"data\"; to take only images, pass " ONLY_IMAGES,
              stray);
     free(stray);
-    bool one_for_each_split = !self->options->split && self->feed.splits.count == self->input_count;
-    if (self->input_count > 1 && !one_for_each_split && !evidence_of(self, REC_LABEL_KEY))
+    bool one_for_each_split =
+        !self->options->split && self->inputs.splits.count == self->inputs.count;
+    if (self->inputs.count > 1 && !one_for_each_split && !evidence_of(seen, REC_LABEL_KEY))
         warn(self,
              "the records get no label; if \"%s\" and \"%s\" are classes, name only the folder "
              "that holds them",
-             self->names.items[0], self->names.items[1]);
-    for (size_t i = 0; i < self->input_count; i++)
-        warn_of_merged_classes(self, &self->inputs[i].members);
+             self->inputs.names.items[0], self->inputs.names.items[1]);
+    for (size_t i = 0; i < self->inputs.count; i++)
+        warn_of_merged_classes(self, &self->inputs.items[i].members);
 }
 
-static void warn_of_torn_samples(const rec_source_feed *self, const rec_schema *written)
+static void warn_of_torn_samples(const rec_write_settings *self, const rec_schema *written)
 {
     for (size_t i = 0; i < written->keys.count; i++) {
         if (!written->features[i].optional)
@@ -164,9 +167,10 @@ static void warn_of_torn_samples(const rec_source_feed *self, const rec_schema *
 }
 
 /* As in {"data": [ROW, ...]}, or what pandas writes unless it is told otherwise. */
-static void note_wrapped_rows(const rec_source_feed *self, const rec_schema *written)
+static void note_wrapped_rows(const rec_write_settings *self, const rec_profile *seen,
+                              const rec_schema *written)
 {
-    bool wrapped = self->typing.profile.rows == 1 && written->keys.count > 1;
+    bool wrapped = seen->rows == 1 && written->keys.count > 1;
     for (size_t i = 0; i < written->keys.count && wrapped; i++)
         wrapped = strchr((const char *)written->keys.items[i].data, '/') != NULL;
     if (wrapped)
@@ -175,20 +179,21 @@ static void note_wrapped_rows(const rec_source_feed *self, const rec_schema *wri
                 "out as with jq -c '.data[]', or have pandas write orient=\"records\"");
 }
 
-void rec_source_feed_advise(const rec_source_feed *self, const rec_schema *written)
+void rec_warn_of_mistakes(const rec_write_settings *self, const rec_profile *seen,
+                          const rec_schema *written)
 {
     for (size_t i = 0; i < self->schema.keys.count; i++) {
         bool unused;
-        rec_near_miss search = find_meant_key(self, i, &unused);
+        rec_near_miss search = find_meant_key(self, seen, i, &unused);
         if (unused)
             warn(self, "a type is given for \"%s\", but no row has that key%s%s%s",
                  (const char *)search.wanted.data, search.found ? "; did you mean \"" : "",
                  search.found ? (const char *)search.best.data : "", search.found ? "\"?" : "");
     }
-    if (reads_only(self, REC_FROM_FILES))
-        warn_of_files(self);
-    if (reads_only(self, REC_FROM_WEBDATASET))
+    if (reads_only(self, &rec_files_format))
+        warn_of_files(self, seen);
+    if (reads_only(self, &rec_webdataset_format))
         warn_of_torn_samples(self, written);
-    if (reads_only(self, REC_FROM_JSONL))
-        note_wrapped_rows(self, written);
+    if (reads_only(self, &rec_jsonl_format))
+        note_wrapped_rows(self, seen, written);
 }

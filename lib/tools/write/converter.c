@@ -1,42 +1,40 @@
 #include "tools/write/converter.h"
 
 #include "base/cancel.h"
-#include "ingest/row_example.h"
-#include "ingest/row_fault.h"
-#include "ingest/row_rules.h"
-#include "ingest/split_key.h"
+#include "ingest/row_encoder.h"
 #include "record/frame.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 typedef struct {
     uint64_t run; /* the last that met this key */
     rec_key_type plan;
-    rec_names labels;
     rec_evidence evidence; /* from that run */
 } key_state;
 
 struct rec_converter {
     const rec_convert_options *options;
     rec_row row;
-    rec_row_example example;
+    rec_row_encoder *encoder;
     rec_coercion coercion;
     key_state *keys; /* one for each of the row's names */
     size_t key_count;
     rec_buf identity;
-    rec_row_rules *rules;
+    bool has_rules;
     bool guessing;
-    rec_stencil stencil;
+    rec_template tmpl;
 
     /* Of the last run. */
     uint64_t run;
-    const rec_row_chunk *chunk;
-    size_t first_row;
+    rec_convert_task *task;
+    size_t next_row;
+    bool outgrown;
     bool observing;
     bool parsed;    /* the row at hand */
     bool unplanned; /* it met a key with no plan yet, and so made no more records */
     uint64_t observed_rows;
-    uint64_t misses; /* rows since the last that fitted the stencil */
+    uint64_t misses; /* rows since the last that fitted the template */
     REC_VECTOR(size_t) met;
     rec_converted result;
     rec_error failure;
@@ -46,8 +44,7 @@ rec_converter *rec_converter_new(const rec_convert_options *options)
 {
     rec_converter *self = rec_alloc(1, sizeof *self);
     self->options = options;
-    self->row.schema = options->typing->schema;
-    self->row.max_values = options->max_values;
+    self->row.schema = options->rows->options.schema;
     self->coercion = (rec_coercion){
         .row = &self->row,
         .typing = options->typing,
@@ -55,8 +52,8 @@ rec_converter *rec_converter_new(const rec_convert_options *options)
         .refuses_gifs = options->tfds,
         .decode_images = options->depth == REC_CONVERT_WRITE,
     };
-    if (options->rules && options->depth == REC_CONVERT_WRITE)
-        self->rules = rec_row_rules_new(options->rules);
+    self->has_rules = options->rules && options->depth == REC_CONVERT_WRITE;
+    self->encoder = rec_row_encoder_new(&self->row, self->has_rules ? options->rules : NULL);
     self->guessing =
         options->depth >= REC_CONVERT_MEASURE && !rec_typing_is_settled(options->typing);
     return self;
@@ -69,12 +66,10 @@ static key_state *meet_key(rec_converter *self, const rec_field *field)
     key_state *key = &self->keys[field->index];
     if (key->run == self->run)
         return key;
-    for (size_t i = 0; key->run == 0 && field->spec && i < field->spec->labels.count; i++)
-        rec_names_add(&key->labels, rec_view_text(field->spec->labels.items[i]));
     key->run = self->run;
     *REC_PUSH(self->met) = field->index;
     if (self->options->depth != REC_CONVERT_SURVEY && (self->guessing || !key->plan.known))
-        key->plan = rec_typing_plan(self->options->typing, field->name, &key->labels);
+        key->plan = rec_typing_type_of(self->options->typing, field->name);
     self->unplanned |= !key->plan.known && self->options->depth != REC_CONVERT_SURVEY;
     return key;
 }
@@ -94,22 +89,23 @@ static rec_status write_example(rec_converter *self, rec_error *err)
 {
     rec_row *row = &self->row;
     rec_example_draft draft;
-    rec_row_example_begin(&self->example);
+    rec_row_encoder_begin(self->encoder);
     for (size_t i = 0; i < row->present.count; i++) {
         rec_field *field = row->present.items[i];
         const key_state *key = &self->keys[field->index];
-        REC_TRY(rec_coerce(&self->coercion, field, &key->plan, &key->labels, err));
-        rec_row_example_add(&self->example, row, field, &key->plan);
+        assert(key->run == self->run && key->plan.known);
+        REC_TRY(rec_coerce(&self->coercion, field, &key->plan, err));
+        rec_row_encoder_add(self->encoder, field, &key->plan);
     }
-    REC_TRY(rec_row_example_finish(&self->example, row, &draft, err));
+    REC_TRY(rec_row_encoder_finish(self->encoder, &draft, err));
     uint64_t size = rec_example_measure(&draft);
     if (size > REC_MAX_EXAMPLE_BYTES)
         return rec_fail(err, REC_LIMIT, "its Example would have %s, past the limit of 2 GiB",
                         rec_size_text(size).text);
     uint8_t *payload = rec_frame_reserve(&self->result.frames, size);
     rec_example_write(&draft, payload);
-    if (self->rules)
-        REC_TRY(rec_row_rules_check(self->rules, row, rec_view_of(payload, size), err));
+    if (self->has_rules)
+        REC_TRY(rec_row_encoder_check(self->encoder, rec_view_of(payload, size), err));
     rec_frame_seal(&self->result.frames, size);
     return REC_OK;
 }
@@ -137,60 +133,62 @@ static rec_status make_record(rec_converter *self, rec_error *err)
     return REC_OK;
 }
 
-/* Hands what the stencil has seen to the evidence, and drops its model. */
-static void drop_stencil(rec_converter *self)
+/* Hands what the template has seen to the evidence, and drops its model. */
+static void drop_template(rec_converter *self)
 {
-    rec_stencil *stencil = &self->stencil;
-    uint64_t rows = self->observing ? stencil->rows : 0;
-    for (size_t i = 0; i < stencil->slots.count && rows > 0; i++) {
-        const rec_slot *slot = &stencil->slots.items[i];
+    rec_template *tmpl = &self->tmpl;
+    uint64_t rows = self->observing ? tmpl->rows : 0;
+    for (size_t i = 0; i < tmpl->slots.count && rows > 0; i++) {
+        const rec_template_slot *slot = &tmpl->slots.items[i];
         rec_evidence_repeat(&self->keys[slot->field->index].evidence, slot->kind, rows, slot->least,
                             slot->most);
     }
     self->observed_rows += rows;
-    rec_stencil_begin(stencil);
+    rec_template_begin(tmpl);
 }
 
 /* Makes the row that was just converted the model, if it can be one. */
-static void trace_stencil(rec_converter *self)
+static void trace_template(rec_converter *self)
 {
     const rec_rows *rows = self->options->rows;
     const rec_row *row = &self->row;
     bool usable = row->present.count > 0 && !row->sequence;
-    drop_stencil(self);
+    drop_template(self);
     for (size_t i = 0; i < row->present.count && usable; i++) {
         const rec_field *field = row->present.items[i];
         const key_state *key = &self->keys[field->index];
         /* A new form must take the full path, which notes where it first appeared. */
         uint32_t forms = self->observing ? key->evidence.forms : REC_FORMS_ALL;
         usable = key->plan.shape.rank == 0 &&
-                 rec_stencil_add(&self->stencil, field, rec_type_kind(key->plan.type),
-                                 forms & ~rec_forms_to_coerce(key->plan.type));
+                 rec_template_add(&self->tmpl, field, rec_type_kind(key->plan.type),
+                                  forms & ~rec_forms_to_coerce(key->plan.type));
     }
-    if (usable && rows->ops->trace(rows, row->source, &self->stencil))
-        rec_stencil_finish(&self->stencil);
+    if (usable && rows->ops->trace(rows, row->source, &self->tmpl))
+        rec_template_finish(&self->tmpl);
     else
-        rec_stencil_begin(&self->stencil);
+        rec_template_begin(&self->tmpl);
 }
 
-/* Returns false, having changed nothing, unless the row fits the stencil and keeps the rules. */
-static bool convert_by_stencil(rec_converter *self, rec_view bytes)
+/* Returns false, having changed nothing, unless the row fits the template and keeps the rules. */
+static bool convert_by_template(rec_converter *self, rec_view bytes, rec_error *scratch)
 {
     const rec_rows *rows = self->options->rows;
-    rec_stencil *stencil = &self->stencil;
+    rec_template *tmpl = &self->tmpl;
     rec_buf *frames = &self->result.frames;
-    if (stencil->slots.count == 0)
+    if (tmpl->slots.count == 0)
         return false;
     rec_row_begin(&self->row);
-    if (!rows->ops->fit(rows, bytes, stencil, &self->row))
+    if (!rows->ops->fit(rows, bytes, tmpl, &self->row))
         return false;
     size_t begun = rec_frame_begin(frames);
-    rec_buf_add_packed_example(frames, stencil->features.items, stencil->features.count);
+    rec_buf_add_packed_example(frames, tmpl->features.items, tmpl->features.count);
     rec_view payload = rec_frame_end(frames, begun);
-    if (self->rules && !rec_row_rules_hold(self->rules, payload))
+    if (self->has_rules && rec_row_encoder_check(self->encoder, payload, scratch) != REC_OK) {
+        rec_error_clear(scratch);
         return false;
+    }
     rec_frame_seal(&self->result.frames, payload.size);
-    rec_stencil_count(stencil);
+    rec_template_count(tmpl);
     count_record(self, self->row.identity);
     return true;
 }
@@ -200,8 +198,7 @@ static rec_status read_row(rec_converter *self, const rec_span *span, rec_error 
     const rec_rows *rows = self->options->rows;
     rec_row_begin(&self->row);
     self->parsed = false;
-    REC_TRY(rows->ops->parse(rows, rec_view_of(self->chunk->bytes.data + span->at, span->size),
-                             &self->row, err));
+    REC_TRY(rows->ops->parse(rows, rec_row_chunk_text(&self->task->chunk, span), &self->row, err));
     self->parsed = true;
     if (self->options->depth != REC_CONVERT_COUNT)
         meet_keys(self, span->line);
@@ -211,12 +208,9 @@ static rec_status read_row(rec_converter *self, const rec_span *span, rec_error 
 static rec_status convert_row(rec_converter *self, const rec_span *span, rec_error *err)
 {
     const rec_convert_options *options = self->options;
-    /* A row has no more values than bytes. */
-    bool short_cut = options->rows->ops->fit && options->depth >= REC_CONVERT_MEASURE &&
-                     !options->split_key &&
-                     span->size < REC_MIN(REC_STENCIL_ROW_BYTES, options->max_values);
-    if (short_cut &&
-        convert_by_stencil(self, rec_view_of(self->chunk->bytes.data + span->at, span->size))) {
+    bool fast_path = options->rows->ops->fit && options->depth >= REC_CONVERT_MEASURE &&
+                     !options->split_key && span->size < REC_TEMPLATE_ROW_BYTES;
+    if (fast_path && convert_by_template(self, rec_row_chunk_text(&self->task->chunk, span), err)) {
         self->misses = 0;
         return REC_OK;
     }
@@ -229,8 +223,8 @@ static rec_status convert_row(rec_converter *self, const rec_span *span, rec_err
     REC_TRY(make_record(self, err));
     /* One odd row does not replace the model, and rows that all differ are seldom tried. */
     self->misses++;
-    if (short_cut && self->misses > 1 && (self->misses & (self->misses - 1)) == 0)
-        trace_stencil(self);
+    if (fast_path && self->misses > 1 && (self->misses & (self->misses - 1)) == 0)
+        trace_template(self);
     return REC_OK;
 }
 
@@ -254,7 +248,7 @@ static void handle_fault(rec_converter *self, uint64_t line, rec_error *fault)
         for (size_t i = 0; self->parsed && i <= self->row.present.count; i++)
             *REC_PUSH(self->result.rejected_names) =
                 i < self->row.present.count ? self->row.present.items[i]->name : (rec_view){0};
-    } else if (self->coercion.doubts_guess && self->guessing && !options->typing->one_pass) {
+    } else if (self->coercion.doubts_guess && self->guessing && !options->one_pass) {
         rec_error_set(&self->failure, REC_AGAIN, "a later row may widen the type of a key");
     } else if (self->failure.status == REC_OK) {
         rec_row_blame(&self->row, name, line, fault);
@@ -263,67 +257,52 @@ static void handle_fault(rec_converter *self, uint64_t line, rec_error *fault)
     rec_error_clear(fault);
 }
 
-static void clear_result(rec_converted *result)
+static void begin_run(rec_converter *self)
 {
-    result->frames.size = result->splits.size = result->rejects.size = 0;
-    result->count = result->reject_count = result->rejected_names.count = 0;
-    rec_strings_free(&result->warnings);
-}
-
-static void convert_rows(rec_converter *self, bool observing)
-{
-    const rec_convert_options *options = self->options;
     rec_converted *result = &self->result;
-    size_t count = self->chunk->spans.count;
-    rec_error fault = {0};
     self->run++;
-    self->observing = observing;
+    self->observing =
+        !self->task->observed && (self->guessing || self->options->depth == REC_CONVERT_SURVEY);
     self->unplanned = false;
     self->observed_rows = self->misses = self->met.count = 0;
     rec_error_clear(&self->failure);
-    clear_result(result);
+    result->frames.size = result->splits.size = result->rejects.size = 0;
+    result->count = result->reject_count = result->rejected_names.count = 0;
+    rec_strings_free(&result->warnings);
     rec_converter_trim(self);
-    result->next_row = self->first_row;
-    if (options->depth == REC_CONVERT_COUNT && !options->splits)
-        result->count = result->next_row = count;
-    size_t at = result->next_row;
-    while (at < count && result->frames.size < options->max_output_bytes &&
-           self->failure.status == REC_OK && !self->unplanned) {
-        const rec_span *span = &self->chunk->spans.items[at++];
-        rec_status status = convert_row(self, span, &fault);
-        /* Ahead of its turn, a row may not load a large file. */
-        if (status == REC_LIMIT && self->coercion.max_file_bytes < REC_MAX_EXAMPLE_BYTES) {
-            rec_strings_free(&self->coercion.warnings);
-            break;
-        }
-        if (status != REC_OK)
-            handle_fault(self, span->line, &fault);
-        if (self->coercion.warnings.count > 0)
-            pass_on_warnings(self, span->line);
-        result->next_row = at;
-    }
-    drop_stencil(self);
-    /* The guess sees whole chunks, wherever a run stops. Faults there will be met again. */
-    for (; at < count && observing && self->guessing; at++)
-        if (read_row(self, &self->chunk->spans.items[at], &fault) != REC_OK)
-            rec_error_clear(&fault);
-    rec_row_begin(&self->row);
 }
 
-void rec_converter_run(rec_converter *self, const rec_row_chunk *chunk)
+void rec_converter_run(rec_converter *self, rec_convert_task *task, rec_row_limits limits)
 {
     const rec_convert_options *options = self->options;
-    self->chunk = chunk;
-    self->first_row = 0;
-    self->coercion.max_file_bytes = options->max_early_file_bytes;
-    convert_rows(self, self->guessing || options->depth == REC_CONVERT_SURVEY);
-}
-
-void rec_converter_resume(rec_converter *self)
-{
-    self->first_row = self->result.next_row;
-    self->coercion.max_file_bytes = REC_MAX_EXAMPLE_BYTES;
-    convert_rows(self, self->options->depth == REC_CONVERT_SURVEY);
+    const rec_span *spans = task->chunk.spans.items;
+    size_t at = task->next_row, count = task->chunk.spans.count;
+    rec_error fault = {0};
+    /* The fast path counts no values, and a row has no more of them than bytes. */
+    assert(at < count && limits.of[REC_ROW_VALUES] >= REC_TEMPLATE_ROW_BYTES);
+    self->task = task;
+    self->row.limits = limits;
+    begin_run(self);
+    if (options->depth == REC_CONVERT_COUNT && !options->splits)
+        self->result.count = at = count;
+    for (; at < count && self->result.frames.size < options->max_output_bytes &&
+           self->failure.status == REC_OK && !self->unplanned && !self->row.outgrown;
+         at++) {
+        if (convert_row(self, &spans[at], &fault) != REC_OK)
+            handle_fault(self, spans[at].line, &fault);
+        if (self->coercion.warnings.count > 0)
+            pass_on_warnings(self, spans[at].line);
+    }
+    self->next_row = at;
+    drop_template(self);
+    /* The guess sees whole chunks, wherever a run stops. Faults there will be met again. */
+    for (; at < count && self->observing && self->guessing && !self->row.outgrown; at++)
+        if (read_row(self, &spans[at], &fault) != REC_OK)
+            rec_error_clear(&fault);
+    self->outgrown = self->row.outgrown;
+    for (size_t i = 0; i < self->met.count && self->outgrown; i++)
+        rec_evidence_free(&self->keys[self->met.items[i]].evidence);
+    rec_row_begin(&self->row);
 }
 
 void rec_converter_trim(rec_converter *self)
@@ -343,8 +322,8 @@ static rec_status hand_over_evidence(rec_converter *self, rec_profile *profile, 
                         : rec_typing_learn(typing, name, &key->evidence, err));
         rec_evidence_free(&key->evidence);
         if (!profile) {
-            rec_key_type plan = rec_typing_plan(typing, name, &key->labels);
-            *stale |= !rec_plan_writes_alike(&key->plan, &plan);
+            rec_key_type plan = rec_typing_type_of(typing, name);
+            *stale |= !rec_key_types_write_alike(&key->plan, &plan);
         }
     }
     if (profile)
@@ -355,33 +334,44 @@ static rec_status hand_over_evidence(rec_converter *self, rec_profile *profile, 
 }
 
 rec_status rec_converter_confirm(rec_converter *self, rec_profile *profile,
-                                 const rec_converted **result, rec_error *err)
+                                 const rec_converted **result, rec_row_part *outgrown,
+                                 rec_error *err)
 {
     bool stale = false;
     REC_TRY(rec_cancel_check(err));
-    if (self->observing)
+    assert((profile != NULL) == (self->options->depth == REC_CONVERT_SURVEY));
+    if (self->observing && !self->outgrown) {
         REC_TRY(hand_over_evidence(self, profile, &stale, err));
+        self->task->observed = true;
+    }
     if (stale)
-        convert_rows(self, false);
-    *result = &self->result;
-    return rec_error_copy(err, &self->failure);
+        rec_converter_run(self, self->task, self->row.limits);
+    *result = self->outgrown ? NULL : &self->result;
+    *outgrown = self->row.outgrown_part;
+    if (self->outgrown)
+        return REC_OK;
+    REC_TRY(rec_error_copy(err, &self->failure));
+    /* Every row that the run passed is one record or one reject, and none waits for its type. */
+    assert(!self->unplanned);
+    assert(profile ||
+           self->result.count + self->result.reject_count == self->next_row - self->task->next_row);
+    assert(!self->options->splits || self->result.splits.size == self->result.count);
+    self->task->next_row = self->next_row;
+    return REC_OK;
 }
 
 void rec_converter_free(rec_converter *self)
 {
     if (!self)
         return;
-    for (size_t i = 0; i < self->key_count; i++) {
-        rec_names_free(&self->keys[i].labels);
+    for (size_t i = 0; i < self->key_count; i++)
         rec_evidence_free(&self->keys[i].evidence);
-    }
     free(self->keys);
     free(self->met.items);
     rec_row_free(&self->row);
-    rec_row_example_free(&self->example);
-    rec_stencil_free(&self->stencil);
+    rec_row_encoder_free(self->encoder);
+    rec_template_free(&self->tmpl);
     rec_buf_free(&self->identity);
-    rec_row_rules_free(self->rules);
     rec_buf_free(&self->result.frames);
     rec_buf_free(&self->result.splits);
     rec_buf_free(&self->result.rejects);

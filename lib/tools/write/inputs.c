@@ -1,35 +1,40 @@
 /* Turns the operands of rec-write into inputs, each with its format. */
 #include "base/checksum.h"
 #include "ingest/archive/members.h"
+#include "output/destination.h"
 #include "store/path.h"
 #include "stream/split_names.h"
-#include "tools/write/source_feed.h"
+#include "tfds/info.h"
+#include "tools/write/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 typedef struct {
-    rec_source_feed *feed;
-    rec_from format;     /* from --from */
-    bool apart;          /* each input goes to a split of its own naming */
-    const char *split;   /* that the operand gave, or NULL */
-    rec_strings *splits; /* of each input; "" if nothing says */
+    const rec_context *context;
+    const rec_source_options *options;
+    rec_source_inputs *inputs;
+    const rec_source_format *format; /* from --from */
+    bool apart;                      /* each input goes to a split of its own naming */
+    const char *split;               /* that the operand gave, or NULL */
+    rec_strings *splits;             /* of each input; "" if nothing says */
 } finder;
 
 static rec_source_input *add_input(const finder *find, const char *path, const rec_file_info *info,
-                                   rec_from format)
+                                   const rec_source_format *format)
 {
-    rec_source_feed *self = find->feed;
-    rec_source_input *input = REC_APPEND(self->inputs, self->input_count);
+    rec_source_inputs *inputs = find->inputs;
+    rec_source_input *input = REC_APPEND(inputs->items, inputs->count);
     input->path = rec_strdup(path);
     input->info = *info;
     input->format = format;
+    inputs->has_stream |= info->kind == REC_STREAM;
 
-    rec_strings_take(&self->names, strcmp(path, "-") == 0 ? rec_strdup("standard input")
-                                                          : rec_path_printable(path));
+    rec_strings_take(&inputs->names, strcmp(path, "-") == 0 ? rec_strdup("standard input")
+                                                            : rec_path_printable(path));
     const char *split =
-        find->split ? find->split : rec_split_of_path(self->names.items[self->names.count - 1]);
+        find->split ? find->split : rec_split_of_path(inputs->names.items[inputs->names.count - 1]);
     rec_strings_add(find->splits, split ? split : "");
     /* `train.zip` is all one split, but `train_val.zip` is not. */
     const char *base = rec_path_base(path);
@@ -43,12 +48,12 @@ static rec_status add_file(const finder *find, const char *path, const rec_file_
                            rec_error *err)
 {
     rec_source_input *input = add_input(find, path, info, find->format);
-    const char *name = find->feed->names.items[find->feed->names.count - 1];
-    if (input->format == REC_FROM_UNKNOWN)
+    const char *name = find->inputs->names.items[find->inputs->names.count - 1];
+    if (!input->format)
         input->format = rec_format_of_name(name);
-    if (input->format == REC_FROM_UNKNOWN && (info->kind == REC_STREAM || strcmp(path, "-") == 0))
-        input->format = REC_FROM_JSONL;
-    return input->format == REC_FROM_UNKNOWN ? rec_fail_unknown_format(name, err) : REC_OK;
+    if (!input->format && (info->kind == REC_STREAM || strcmp(path, "-") == 0))
+        input->format = &rec_jsonl_format;
+    return !input->format ? rec_fail_unknown_format(name, err) : REC_OK;
 }
 
 rec_status rec_refuse_hidden_split(const char *member, rec_error *err)
@@ -68,24 +73,17 @@ rec_status rec_refuse_hidden_split(const char *member, rec_error *err)
     return REC_OK;
 }
 
-static rec_status refuse_hidden_splits(const rec_source_input *input, rec_error *err)
-{
-    for (size_t i = 0; input->may_hide_splits && i < input->members.count; i++)
-        if (rec_refuse_hidden_split(input->members.items[i], err) != REC_OK)
-            return rec_error_prefix(err, "%s", input->path);
-    return REC_OK;
-}
-
-static void add_folder(const finder *find, const char *path, const rec_listing *listing)
+static rec_status add_folder(const finder *find, const char *path, const rec_listing *listing,
+                             rec_error *err)
 {
     rec_source_input *input =
-        add_input(find, path, &(rec_file_info){.kind = REC_DIRECTORY}, REC_FROM_FILES);
+        add_input(find, path, &(rec_file_info){.kind = REC_DIRECTORY}, &rec_files_format);
     uint64_t hash = 0;
     for (size_t i = 0; i < listing->count; i++) {
         const rec_entry *entry = &listing->entries[i];
         /* A dangling link counts, so that it fails by name and is not left out in silence. */
         if (entry->info.kind == REC_DIRECTORY ||
-            !rec_member_is_wanted(entry->name, &find->feed->options->patterns))
+            !rec_member_is_wanted(entry->name, &find->options->patterns))
             continue;
         rec_strings_add(&input->members, entry->name);
         input->info.size += entry->info.kind == REC_FILE ? entry->info.size : 0;
@@ -94,6 +92,10 @@ static void add_folder(const finder *find, const char *path, const rec_listing *
         input->info.changed_ns = rec_mix64(input->info.changed_ns + entry->info.changed_ns);
     }
     snprintf(input->info.version, sizeof input->info.version, "%s", rec_hex64_text(hash).text);
+    for (size_t i = 0; input->may_hide_splits && i < input->members.count; i++)
+        if (rec_refuse_hidden_split(input->members.items[i], err) != REC_OK)
+            return rec_error_prefix(err, "%s", input->path);
+    return REC_OK;
 }
 
 /* For any other format, a folder stands for the files in it, as Spark leaves them. */
@@ -101,12 +103,12 @@ static rec_status add_each_file(const finder *find, const char *path, const rec_
                                 rec_error *err)
 {
     const rec_strings *patterns =
-        find->format == REC_FROM_WEBDATASET ? NULL : &find->feed->options->patterns;
+        find->format == &rec_webdataset_format ? NULL : &find->options->patterns;
     for (size_t i = 0; i < listing->count; i++) {
         const rec_entry *entry = &listing->entries[i];
         if (!rec_member_is_wanted(entry->name, patterns) ||
-            (find->format == REC_FROM_WEBDATASET &&
-             rec_format_of_name(entry->name) != REC_FROM_FILES))
+            (find->format == &rec_webdataset_format &&
+             rec_format_of_name(entry->name) != &rec_files_format))
             continue;
         char *file = rec_path_join(path, entry->name);
         rec_status status = add_file(find, file, &entry->info, err);
@@ -119,18 +121,13 @@ static rec_status add_each_file(const finder *find, const char *path, const rec_
 static rec_status add_directory(const finder *find, const char *path, const rec_listing *listing,
                                 rec_error *err)
 {
-    rec_source_feed *self = find->feed;
-    size_t before = self->input_count;
-    bool whole = find->format == REC_FROM_FILES || find->format == REC_FROM_UNKNOWN;
-    if (whole)
-        add_folder(find, path, listing);
-    else
-        REC_TRY(add_each_file(find, path, listing, err));
-    if (whole)
-        REC_TRY(refuse_hidden_splits(&self->inputs[before], err));
-    if (whole ? self->inputs[before].members.count > 0 : self->input_count > before)
+    rec_source_inputs *inputs = find->inputs;
+    size_t before = inputs->count;
+    bool whole = find->format == &rec_files_format || !find->format;
+    REC_TRY((whole ? add_folder : add_each_file)(find, path, listing, err));
+    if (whole ? inputs->items[before].members.count > 0 : inputs->count > before)
         return REC_OK;
-    bool matches = self->options->patterns.count > 0;
+    bool matches = find->options->patterns.count > 0;
     rec_error_set(err, REC_BAD_DATA, "the folder \"%s\" has no files to read%s", path,
                   matches ? " that --match allows" : "");
     if (matches)
@@ -143,7 +140,7 @@ static rec_status add_directory(const finder *find, const char *path, const rec_
 /* REC_NOT_FOUND if it is neither a file nor a folder. On a store, a folder is a prefix. */
 static rec_status add_path(const finder *find, const char *path, rec_error *err)
 {
-    rec_store *store = find->feed->context->input;
+    rec_store *store = find->context->input;
     rec_file_info info;
     rec_store_traits traits;
     rec_listing listing = {0};
@@ -165,28 +162,23 @@ static rec_status add_path(const finder *find, const char *path, rec_error *err)
     return status;
 }
 
-static rec_status add_operand(const finder *find, const char *operand, rec_error *err)
+static rec_status add_operand(finder *find, const char *operand, rec_error *err)
 {
     rec_strings paths = {0};
-    rec_status status = rec_glob_expand(find->feed->context->input, operand, &paths, err);
+    char *split = find->apart ? rec_split_named_by(find->context, operand) : NULL;
+    find->split = split;
+    rec_status status = rec_glob_expand(find->context->input,
+                                        operand + (split ? strlen(split) + 1 : 0), &paths, err);
     for (size_t i = 0; i < paths.count && status == REC_OK; i++)
         status = add_path(find, paths.items[i], err);
+    find->split = NULL;
+    free(split);
     rec_strings_free(&paths);
     return status;
 }
 
-static rec_status add_named_operand(finder *find, const char *operand, rec_error *err)
-{
-    char *split = find->apart ? rec_split_named_by(find->feed->context, operand) : NULL;
-    find->split = split;
-    rec_status status = add_operand(find, operand + (split ? strlen(split) + 1 : 0), err);
-    find->split = NULL;
-    free(split);
-    return status;
-}
-
 /* Where one input speaks of a split, all must, or test rows could slip into train. */
-static rec_status number_splits(rec_source_feed *self, const rec_strings *names, rec_error *err)
+static rec_status number_splits(rec_source_inputs *inputs, const rec_strings *names, rec_error *err)
 {
     bool any = false;
     for (size_t i = 0; i < names->count; i++)
@@ -194,56 +186,115 @@ static rec_status number_splits(rec_source_feed *self, const rec_strings *names,
     for (size_t i = 0; i < names->count && any; i++) {
         if (!names->items[i][0]) {
             rec_error_set(err, REC_USAGE, "cannot tell which split \"%s\" is",
-                          self->names.items[i]);
+                          inputs->names.items[i]);
             return rec_hint(err, "name each input's split, as in train=INPUT test=INPUT");
         }
-        REC_TRY(rec_split_number(&self->feed.splits, names->items[i], &self->inputs[i].split, err));
+        REC_TRY(rec_split_number(&inputs->splits, names->items[i], &inputs->items[i].split, err));
     }
     return REC_OK;
 }
 
-static rec_status refuse_idle_options(const rec_source_feed *self, rec_error *err)
+static rec_status refuse_idle_options(const finder *find, rec_error *err)
 {
-    const rec_source_options *options = self->options;
-    bool table = false, opaque = false, text = false;
-    for (size_t i = 0; i < self->input_count; i++) {
-        rec_from format = self->inputs[i].format;
-        table |= format == REC_FROM_CSV || format == REC_FROM_TSV;
-        opaque |= format == REC_FROM_LINES || format == REC_FROM_RAW;
-        text |= format <= REC_FROM_LINES;
+    const rec_source_options *options = find->options;
+    unsigned some = 0, all = ~0U;
+    for (size_t i = 0; i < find->inputs->count; i++) {
+        some |= find->inputs->items[i].format->traits;
+        all &= find->inputs->items[i].format->traits;
     }
-    if (!table &&
+    if (!(some & REC_FORMAT_TABLE) &&
         (options->delimiter || options->decimal || options->columns || options->nulls.count ||
          options->no_header || options->no_quotes || options->skip_lines != REC_UNKNOWN)) {
         rec_error_set(err, REC_USAGE,
                       "--null, --no-header and the other options for tables need CSV or TSV input");
         return rec_hint(err, "if that is what the input is, pass --from csv");
     }
-    if (opaque && (options->types.count || options->schema || options->split_key || options->tfds))
+    if (!(all & REC_FORMAT_KEYS) &&
+        (options->types.count || options->schema || options->split_key || options->tfds))
         return rec_fail(err, REC_USAGE,
                         "--from %s makes records without keys, so --type, --schema, "
                         "--split-key and --tfds do not apply",
                         options->from);
-    if (!text && options->encoding)
+    if (!(some & REC_FORMAT_TEXT) && options->encoding)
         return rec_fail(err, REC_USAGE, "--encoding applies only to jsonl, csv, tsv and lines");
     return REC_OK;
 }
 
-rec_status rec_source_feed_find_inputs(rec_source_feed *self, rec_error *err)
+/* The file itself, a shard of NAME@N, or the info of a TFDS directory. */
+static bool is_output(const char *path, const char *destination, bool tfds)
 {
-    const rec_source_options *options = self->options;
+    const char *at = tfds ? NULL : strrchr(rec_path_base(destination), '@');
+    size_t size = at ? (size_t)(at - destination) : strlen(destination);
+    if (strncmp(path, destination, size) != 0)
+        return false;
+    if (tfds)
+        return rec_ends_with(path + size, "/" REC_TFDS_INFO);
+    return !path[size] ? !at : at && path[size] == '-' && strstr(path + size, "-of-");
+}
+
+static rec_status refuse_output(const finder *find, const char *path, const char *destination,
+                                rec_error *err)
+{
+    if (!is_output(path, destination, find->options->tfds))
+        return REC_OK;
+    char *name = rec_path_printable(path);
+    rec_error_set(err, REC_USAGE, "\"%s\" would be both read and replaced", name);
+    free(name);
+    return rec_hint(err, "give -o a name of its own, outside the folders that are read");
+}
+
+static rec_status check_input(const finder *find, const char *path, const rec_strings *members,
+                              const char *destination, rec_error *err)
+{
+    if (strcmp(path, "-") == 0)
+        return REC_OK;
+    char *real = rec_resolve_path(path);
+    rec_status status = refuse_output(find, real, destination, err);
+    for (size_t i = 0; i < members->count && status == REC_OK && rec_starts_with(destination, real);
+         i++) {
+        char *member = rec_path_join(real, members->items[i]);
+        status = refuse_output(find, member, destination, err);
+        free(member);
+    }
+    free(real);
+    return status;
+}
+
+/* rec-write must not replace its own input, nor read what it wrote the last time. */
+static rec_status refuse_overlap(const finder *find, rec_error *err)
+{
+    const rec_source_options *options = find->options;
+    const rec_context *context = find->context;
+    const rec_source_inputs *inputs = find->inputs;
+    if (!options->destination || strcmp(options->destination, "-") == 0 ||
+        (context->input != context->output && rec_path_is_url(options->destination)))
+        return REC_OK;
+    char *destination = rec_resolve_entry(options->destination);
+    rec_status status =
+        options->schema ? check_input(find, options->schema, &(rec_strings){0}, destination, err)
+                        : REC_OK;
+    for (size_t i = 0; i < inputs->count && status == REC_OK; i++)
+        status =
+            check_input(find, inputs->items[i].path, &inputs->items[i].members, destination, err);
+    free(destination);
+    return status;
+}
+
+rec_status rec_source_inputs_find(const rec_context *context, const rec_source_options *options,
+                                  rec_source_inputs *inputs, rec_error *err)
+{
     rec_strings splits = {0};
-    finder find = {
-        .feed = self, .apart = options->keep_apart && !options->split, .splits = &splits};
-    rec_status status = rec_format_parse(options->from, &find.format, err);
+    finder find = {context, options, inputs, .apart = options->keep_apart && !options->split,
+                   .splits = &splits};
+    rec_status status = options->from ? rec_format_parse(options->from, &find.format, err) : REC_OK;
     for (size_t i = 0; i < options->input_count && status == REC_OK; i++)
-        status = add_named_operand(&find, options->inputs[i], err);
+        status = add_operand(&find, options->inputs[i], err);
     if (status == REC_OK && options->input_count == 0)
         status = add_path(&find, "-", err);
     if (status == REC_OK && find.apart)
-        status = number_splits(self, &splits, err);
+        status = number_splits(inputs, &splits, err);
     rec_strings_free(&splits);
     REC_TRY(status);
-    REC_TRY(rec_source_feed_refuse_overlap(self, err));
-    return refuse_idle_options(self, err);
+    REC_TRY(refuse_overlap(&find, err));
+    return refuse_idle_options(&find, err);
 }

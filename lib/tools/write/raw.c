@@ -1,13 +1,16 @@
 /* --from raw: a file's bytes, just as they are stored, are one payload. */
 #include "base/cancel.h"
-#include "tools/write/source_feed.h"
+#include "tools/write/open_input.h"
+#include "tools/write/reading.h"
 
 #include <stdlib.h>
 
 #define FRAGMENT_BYTES REC_MIB
 
 struct rec_raw_reading {
-    rec_open_input open;
+    rec_open_input *open;
+    const rec_file_info *info;
+    bool only_counts;
     rec_source *source;
     rec_buf frame;
     rec_charge charge;
@@ -16,12 +19,13 @@ struct rec_raw_reading {
     bool ended;
 };
 
-rec_raw_reading *rec_raw_reading_new(rec_source_feed *self, const rec_feed_request *request)
+rec_raw_reading *rec_raw_reading_new(const rec_write_settings *settings,
+                                     const rec_feed_request *request)
 {
     rec_raw_reading *raw = rec_alloc(1, sizeof *raw);
-    raw->open.feed = self;
-    raw->open.input = &self->inputs[request->piece];
-    raw->open.request = *request;
+    raw->open = rec_open_input_new(settings, request);
+    raw->info = &settings->inputs.items[request->piece].info;
+    raw->only_counts = request->purpose == REC_READ_COUNT;
     return raw;
 }
 
@@ -47,7 +51,7 @@ static rec_status read_stream(rec_raw_reading *raw, rec_batch *batch, rec_error 
 static rec_status read_part(rec_raw_reading *raw, rec_batch *batch, rec_error *err)
 {
     rec_batch *part = &raw->part;
-    part->frame_bytes = rec_frame_bytes(raw->open.input->info.size);
+    part->frame_bytes = rec_frame_bytes(raw->info->size);
     size_t room = (size_t)REC_MIN(part->frame_bytes, rec_frame_bytes(FRAGMENT_BYTES)), got;
     uint8_t *buffer = rec_buf_reserve(&raw->frame, room);
     rec_fragment_advance(part, buffer, room);
@@ -68,14 +72,14 @@ rec_status rec_raw_reading_next(rec_raw_reading *raw, rec_feed_batch *batch, rec
     if (raw->ended)
         return REC_OK;
     REC_TRY(rec_cancel_check(err));
-    if (raw->open.request.purpose == REC_READ_COUNT) {
+    if (raw->only_counts) {
         batch->batch.count = 1;
     } else {
         if (!raw->source)
-            REC_TRY(rec_open_input_source(&raw->open, 0, &raw->source, err));
-        bool stream = raw->open.input->info.kind == REC_STREAM;
+            REC_TRY(rec_open_input_source(raw->open, 0, &raw->source, err));
+        bool stream = raw->info->kind == REC_STREAM;
         if ((stream ? read_stream : read_part)(raw, &batch->batch, err) != REC_OK)
-            return rec_open_input_blame(&raw->open, err);
+            return rec_open_input_blame(raw->open, err);
     }
     raw->ended = batch->batch.count > 0;
     return REC_OK;
@@ -88,5 +92,6 @@ void rec_raw_reading_free(rec_raw_reading *raw)
     rec_source_free(raw->source);
     rec_buf_free(&raw->frame);
     rec_charge_free(&raw->charge);
+    rec_open_input_free(raw->open);
     free(raw);
 }

@@ -1,9 +1,9 @@
-/* The file of --rejects. It appears whole, just before the dataset does. */
+#include "tools/write/rejects.h"
+
 #include "base/loss.h"
-#include "ingest/row_fault.h"
+#include "ingest/row.h"
 #include "store/path.h"
 #include "store/through.h"
-#include "tools/write/source_feed.h"
 #include "txn/scratch.h"
 
 #include <inttypes.h>
@@ -70,13 +70,13 @@ static rec_status begin(rec_rejects *self, rec_error *err)
     return REC_OK;
 }
 
-rec_status rec_rejects_add(rec_rejects *self, const rec_converted *converted, rec_error *err)
+rec_status rec_rejects_add(rec_rejects *self, rec_view lines, size_t count, rec_error *err)
 {
-    if (converted->reject_count == 0 || self->context->dry_run)
+    if (count == 0 || self->context->dry_run)
         return REC_OK;
-    self->count += converted->reject_count;
+    self->count += count;
     REC_TRY(begin(self, err));
-    return rec_sink_write(self->sink, rec_buf_view(&converted->rejects), err);
+    return rec_sink_write(self->sink, lines, err);
 }
 
 rec_status rec_rejects_judge(const rec_rejects *self, uint64_t kept, rec_error *err)

@@ -1,13 +1,11 @@
-/* Checks rec-write's options, and turns them into a schema and the settings of the readers. */
-#include "ingest/transcode.h"
+#include "tools/write/settings.h"
+
+#include "ingest/text_rows.h"
 #include "store/path.h"
-#include "tools/write/source_feed.h"
 
 #include <stdlib.h>
 
 #define MAX_SCHEMA_BYTES (64 * REC_MIB)
-/* What one value costs while its row is parsed, with room for its vectors to grow. */
-#define BYTES_PER_VALUE 64
 
 /* A key may hold `=`, and so may a class's name: the type starts after the last that leaves one. */
 static const char *find_type(const char *option)
@@ -33,9 +31,9 @@ static rec_status declare_type(rec_schema *schema, const char *option, rec_error
     return rec_feature_spec_parse(equals + 1, spec, err);
 }
 
-static rec_status parse_schema(rec_source_feed *self, rec_error *err)
+/* The schema file's keys, and then those of --type. */
+static rec_status parse_schema(rec_write_settings *self, rec_schema *schema, rec_error *err)
 {
-    rec_schema *schema = &self->schema;
     const rec_source_options *options = self->options;
     if (options->schema) {
         char *name = rec_path_printable(options->schema);
@@ -49,33 +47,26 @@ static rec_status parse_schema(rec_source_feed *self, rec_error *err)
     return REC_OK;
 }
 
-/* Keys that only --type names may be absent, and images were decoded when they were embedded. */
-static rec_status read_rules(rec_source_feed *self, rec_error *err)
-{
-    rec_schema *rules = &self->rules;
-    REC_TRY(rec_schema_parse(rec_buf_view(&self->schema_text), "the schema", rules, err));
-    for (size_t i = 0; i < self->options->types.count; i++)
-        REC_TRY(declare_type(rules, self->options->types.items[i], err));
-    for (size_t i = 0; i < rules->keys.count; i++) {
-        rec_feature_spec *spec = &rules->features[i];
-        spec->optional |= i >= self->schema_key_count;
-        if (spec->type == REC_TYPE_IMAGE)
-            spec->type = REC_TYPE_BYTES;
-    }
-    return REC_OK;
-}
-
-static rec_status read_schema(rec_source_feed *self, rec_error *err)
+static rec_status read_schema(rec_write_settings *self, rec_error *err)
 {
     const char *path = self->options->schema;
     if (path)
         REC_TRY(rec_store_read_all(self->context->input, path, MAX_SCHEMA_BYTES, &self->schema_text,
                                    err));
-    REC_TRY(parse_schema(self, err));
+    REC_TRY(parse_schema(self, &self->schema, err));
     for (size_t i = 0; i < self->schema.keys.count; i++)
         self->embeds |= self->schema.features[i].type == REC_TYPE_IMAGE ||
                         self->schema.features[i].type == REC_TYPE_FILE;
-    return path ? read_rules(self, err) : REC_OK;
+    if (path)
+        REC_TRY(parse_schema(self, &self->rules, err));
+    /* Keys that only --type names may be absent, and images are decoded as they are embedded. */
+    for (size_t i = 0; i < self->rules.keys.count; i++) {
+        rec_feature_spec *spec = &self->rules.features[i];
+        spec->optional |= i >= self->schema_key_count;
+        if (spec->type == REC_TYPE_IMAGE)
+            spec->type = REC_TYPE_BYTES;
+    }
+    return REC_OK;
 }
 
 static bool is_either(const char *text, const char *word, const char *other)
@@ -104,30 +95,22 @@ static rec_status read_table_options(const rec_source_options *options, rec_rows
     return REC_OK;
 }
 
-static rec_status read_splits(rec_source_feed *self, rec_error *err)
+rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err)
 {
     const rec_source_options *options = self->options;
     if (options->split_key && !options->split)
         return rec_fail(err, REC_USAGE, "--split-key needs --split");
     if (options->split)
         REC_TRY(rec_splits_parse(options->split, &self->splits, err));
-    for (size_t i = 0; i < self->splits.names.count; i++)
-        rec_strings_add(&self->feed.splits, self->splits.names.items[i]);
-    return REC_OK;
-}
-
-rec_status rec_source_feed_configure(rec_source_feed *self, rec_error *err)
-{
-    const rec_source_options *options = self->options;
-    REC_TRY(read_splits(self, err));
     REC_TRY(read_schema(self, err));
-    size_t memory = REC_MAX(self->context->memory_bytes, 16 * REC_MIB);
-    self->max_values = memory / BYTES_PER_VALUE;
     self->rows = (rec_rows_options){
         .schema = &self->schema,
-        .max_row_bytes = REC_MIN(memory / 2, REC_MAX_EXAMPLE_BYTES),
+        /* A row and its record are both held, and an open quote must not swallow all memory. */
+        .max_row_bytes =
+            REC_MIN(REC_MAX(rec_budget_left(), 16 * REC_MIB) / 2, REC_MAX_EXAMPLE_BYTES),
         .max_chunk_rows = self->embeds ? REC_EMBEDDING_CHUNK_ROWS : REC_CHUNK_ROWS,
         .needs_identity = options->split && !options->split_key,
+        .encoding = options->encoding,
         .no_header = options->no_header,
         .no_quotes = options->no_quotes,
         .skip_lines = options->skip_lines,
@@ -138,8 +121,22 @@ rec_status rec_source_feed_configure(rec_source_feed *self, rec_error *err)
     REC_TRY(read_table_options(options, &self->rows, err));
     if (options->encoding)
         REC_TRY(rec_encoding_check(options->encoding, err));
-    if (options->rejects)
-        return rec_rejects_new(self->context, options->rejects, options->max_loss, &self->rejects,
-                               err);
-    return options->max_loss ? rec_fail(err, REC_USAGE, "--max-loss goes with --rejects") : REC_OK;
+    if (options->max_loss && !options->rejects)
+        return rec_fail(err, REC_USAGE, "--max-loss goes with --rejects");
+    return REC_OK;
+}
+
+void rec_write_settings_free(rec_write_settings *self)
+{
+    for (size_t i = 0; i < self->inputs.count; i++) {
+        free(self->inputs.items[i].path);
+        rec_strings_free(&self->inputs.items[i].members);
+    }
+    free(self->inputs.items);
+    rec_strings_free(&self->inputs.names);
+    rec_strings_free(&self->inputs.splits);
+    rec_splits_free(&self->splits);
+    rec_schema_free(&self->schema);
+    rec_schema_free(&self->rules);
+    rec_buf_free(&self->schema_text);
 }

@@ -1,4 +1,4 @@
-#include "ingest/json/tape.h"
+#include "ingest/json/document.h"
 
 /* Each function takes where its token starts, and returns where it ends; NULL after a failure. */
 typedef struct {
@@ -119,8 +119,8 @@ static bool check_limits(const parser *parse, unsigned depth)
     if (depth > REC_MAX_NESTING)
         rec_error_set(parse->err, REC_BAD_DATA,
                       "the row is nested deeper than the limit of %d levels", REC_MAX_NESTING);
-    else if (parse->row->nodes.count >= parse->row->max_values)
-        rec_row_fail_too_many_values(parse->row, parse->err);
+    else if (parse->row->nodes.count >= parse->row->limits.of[REC_ROW_VALUES])
+        rec_row_outgrow(parse->row, REC_ROW_VALUES, parse->err);
     else
         return true;
     return false;
@@ -159,7 +159,8 @@ static const uint8_t *parse_container(const parser *parse, const uint8_t *at, un
     return at + 1;
 }
 
-rec_status rec_json_tape_parse(rec_row *row, rec_view text, const rec_datum **nodes, rec_error *err)
+rec_status rec_json_document_parse(rec_row *row, rec_view text, const rec_datum **nodes,
+                                   rec_error *err)
 {
     parser parse = {row, text.data, text.data + text.size, err};
     row->nodes.count = 0;

@@ -1,5 +1,5 @@
 /* Whatever both our parsers and yajl are meant to accept, they must judge and read alike. */
-#include "ingest/json/tape.h"
+#include "ingest/json/document.h"
 
 #include <stdlib.h>
 #include <yajl/yajl_parse.h>
@@ -170,10 +170,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         compare_documents(text);
     if (!rec_is_utf8(text))
         return 0;
-    rec_row row = {.max_values = SIZE_MAX};
+    rec_row row = {.limits.of[REC_ROW_VALUES] = SIZE_MAX};
     rec_error err = {0};
     comparison compare = {0};
-    bool accepted = rec_json_tape_parse(&row, text, &compare.nodes, &err) == REC_OK;
+    bool accepted = rec_json_document_parse(&row, text, &compare.nodes, &err) == REC_OK;
     if (!accepted)
         compare.nodes = NULL;
     /* yajl lacks NaN, takes two more spaces, and overlooks a string left open after the end. */

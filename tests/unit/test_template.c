@@ -66,7 +66,7 @@ static void add_row(rec_buf *file, const char *pattern, uint64_t *state)
     rec_buf_add_byte(file, '\n');
 }
 
-static void compare(rows_opener *open, const char *pattern, uint64_t state)
+static void compare(const rec_source_format *format, const char *pattern, uint64_t state)
 {
     const char *header_end = strchr(pattern, '\n');
     const char *row = header_end ? header_end + 1 : pattern;
@@ -76,32 +76,34 @@ static void compare(rows_opener *open, const char *pattern, uint64_t state)
         rec_buf_add(&file, pattern, (size_t)(row - pattern));
         for (unsigned j = 0; j < ROWS; j++)
             add_row(&file, row, &state);
-        fuzz_rows(open, rec_buf_view(&file));
+        fuzz_rows(format, rec_buf_view(&file));
     }
     rec_buf_free(&file);
 }
 
-START_TEST(json_rows_come_out_the_same_by_stencil)
+START_TEST(json_rows_come_out_the_same_by_template)
 {
-    stencil_hits = 0;
-    compare(rec_json_rows_open, json_patterns[_i], (uint64_t)_i << 32);
+    template_hits = 0;
+    compare(&rec_jsonl_format, json_patterns[_i], (uint64_t)_i << 32);
     if (strstr(json_patterns[_i], "[{"))
-        ck_assert_uint_lt(stencil_hits, FILES);
+        ck_assert_uint_lt(template_hits, FILES);
     else
-        ck_assert_uint_gt(stencil_hits, FILES * ROWS / 4);
+        ck_assert_uint_gt(template_hits, FILES * ROWS / 4);
 }
 END_TEST
 
-START_TEST(table_rows_come_out_the_same_by_stencil)
+START_TEST(table_rows_come_out_the_same_by_template)
 {
-    stencil_hits = 0;
-    compare(rec_csv_rows_open, csv_patterns[_i], (uint64_t)_i << 32);
-    ck_assert_uint_gt(stencil_hits, FILES * ROWS / 10);
+    template_hits = 0;
+    compare(&rec_csv_format, csv_patterns[_i], (uint64_t)_i << 32);
+    ck_assert_uint_gt(template_hits, FILES * ROWS / 10);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, json_rows_come_out_the_same_by_stencil, 0, REC_COUNT(json_patterns));
-    tcase_add_loop_test(tests, table_rows_come_out_the_same_by_stencil, 0, REC_COUNT(csv_patterns));
+    tcase_add_loop_test(tests, json_rows_come_out_the_same_by_template, 0,
+                        REC_COUNT(json_patterns));
+    tcase_add_loop_test(tests, table_rows_come_out_the_same_by_template, 0,
+                        REC_COUNT(csv_patterns));
 }

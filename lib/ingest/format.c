@@ -1,25 +1,35 @@
-/* The formats that rec-write reads, by their names in --from and by the names of files. */
-#include "tools/write/source_feed.h"
+#include "ingest/format.h"
 
 #include <strings.h>
 
-static const char *const format_names[] = {"jsonl", "csv",   "tsv",       "lines",
-                                           "raw",   "files", "webdataset"};
+/* It has no rows to read: each file, just as it is stored, is one payload. */
+const rec_source_format rec_raw_format = {.name = "raw"};
 
-const char *rec_format_name(rec_from format)
+static const rec_source_format *const formats[] = {
+    &rec_jsonl_format, &rec_csv_format,   &rec_tsv_format,       &rec_lines_format,
+    &rec_raw_format,   &rec_files_format, &rec_webdataset_format};
+
+static rec_status hint_at_formats(const char *before, const char *after, rec_error *err)
 {
-    return format_names[format];
+    rec_buf names = {0};
+    for (size_t i = 0; i < REC_COUNT(formats); i++)
+        rec_buf_printf(&names, "%s%s",
+                       i == 0                       ? ""
+                       : i + 1 < REC_COUNT(formats) ? ", "
+                                                    : " or ",
+                       formats[i]->name);
+    rec_hint(err, "%s %s%s", before, rec_buf_text(&names), after);
+    rec_buf_free(&names);
+    return REC_USAGE;
 }
 
-rec_status rec_format_parse(const char *name, rec_from *format, rec_error *err)
+rec_status rec_format_parse(const char *name, const rec_source_format **format, rec_error *err)
 {
-    for (*format = 0; *format < REC_FROM_UNKNOWN; ++*format)
-        if (name && strcmp(name, format_names[*format]) == 0)
+    for (size_t i = 0; i < REC_COUNT(formats); i++)
+        if (strcmp(name, (*format = formats[i])->name) == 0)
             return REC_OK;
-    if (!name)
-        return REC_OK;
     rec_error_set(err, REC_USAGE, "unknown format \"%s\"", name);
-    return rec_hint(err, "--from takes jsonl, csv, tsv, lines, raw, files or webdataset");
+    return hint_at_formats("--from takes", "", err);
 }
 
 static bool strip_extension(const char *name, size_t *size, const char *extension)
@@ -46,21 +56,14 @@ bool rec_is_compressed_name(const char *name)
     return name[size_without_compression(name)] != '\0';
 }
 
-rec_from rec_format_of_name(const char *name)
+const rec_source_format *rec_format_of_name(const char *name)
 {
-    static const struct {
-        const char *extension;
-        rec_from format;
-    } formats[] = {
-        {".jsonl", REC_FROM_JSONL}, {".ndjson", REC_FROM_JSONL}, {".json", REC_FROM_JSONL},
-        {".csv", REC_FROM_CSV},     {".tsv", REC_FROM_TSV},      {".tab", REC_FROM_TSV},
-        {".tar", REC_FROM_FILES},   {".tgz", REC_FROM_FILES},    {".zip", REC_FROM_FILES},
-    };
     size_t size = size_without_compression(name);
     for (size_t i = 0; i < REC_COUNT(formats); i++)
-        if (strip_extension(name, &size, formats[i].extension))
-            return formats[i].format;
-    return REC_FROM_UNKNOWN;
+        for (size_t j = 0; j < REC_COUNT(formats[i]->extensions) && formats[i]->extensions[j]; j++)
+            if (strip_extension(name, &size, formats[i]->extensions[j]))
+                return formats[i];
+    return NULL;
 }
 
 rec_status rec_fail_unknown_format(const char *name, rec_error *err)
@@ -72,6 +75,5 @@ rec_status rec_fail_unknown_format(const char *name, rec_error *err)
     for (size_t i = 0; i < REC_COUNT(foreign); i++)
         if (strip_extension(name, &size, foreign[i]))
             return rec_hint(err, "such a file cannot be read: export it as CSV or JSON Lines");
-    return rec_hint(err, "pass --from jsonl, csv, tsv, lines, raw, files or webdataset; for "
-                         "images, name their folder");
+    return hint_at_formats("pass --from", "; for images, name their folder", err);
 }

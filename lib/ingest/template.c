@@ -1,11 +1,11 @@
-#include "ingest/stencil.h"
+#include "ingest/template.h"
 
 #include <stdlib.h>
 
-void rec_stencil_begin(rec_stencil *stencil)
+void rec_template_begin(rec_template *tmpl)
 {
-    stencil->slots.count = stencil->features.count = stencil->literals.size = 0;
-    stencil->rows = 0;
+    tmpl->slots.count = tmpl->features.count = tmpl->literals.size = 0;
+    tmpl->rows = 0;
 }
 
 static bool has_fixed_count(const rec_feature_spec *spec)
@@ -13,12 +13,12 @@ static bool has_fixed_count(const rec_feature_spec *spec)
     return spec && spec->has_shape && !(spec->rank == 1 && spec->shape[0] == REC_ANY_LENGTH);
 }
 
-bool rec_stencil_add(rec_stencil *stencil, const rec_field *field, rec_kind kind, uint32_t forms)
+bool rec_template_add(rec_template *tmpl, const rec_field *field, rec_kind kind, uint32_t forms)
 {
     if (field->values.count == 0 || field->rank > 1 || rec_name_is_list(field->name) ||
         (field->forms & ~forms))
         return false;
-    *REC_PUSH(stencil->slots) = (rec_slot){
+    *REC_PUSH(tmpl->slots) = (rec_template_slot){
         .field = field,
         .kind = kind,
         .forms = forms,
@@ -26,7 +26,7 @@ bool rec_stencil_add(rec_stencil *stencil, const rec_field *field, rec_kind kind
         .fixed_count = has_fixed_count(field->spec) ? field->values.count : 0,
         .least = UINT64_MAX,
     };
-    *REC_PUSH(stencil->features) = (rec_packed_feature){.key = field->name, .kind = kind};
+    *REC_PUSH(tmpl->features) = (rec_packed_feature){.key = field->name, .kind = kind};
     return true;
 }
 
@@ -36,13 +36,13 @@ static int compare_keys(const void *left, const void *right)
     return rec_view_compare(a->key, b->key);
 }
 
-void rec_stencil_finish(rec_stencil *stencil)
+void rec_template_finish(rec_template *tmpl)
 {
-    rec_packed_feature *features = stencil->features.items;
-    size_t count = stencil->features.count;
+    rec_packed_feature *features = tmpl->features.items;
+    size_t count = tmpl->features.count;
     qsort(features, count, sizeof *features, compare_keys);
     for (size_t i = 0; i < count; i++) {
-        rec_slot *slot = &stencil->slots.items[i];
+        rec_template_slot *slot = &tmpl->slots.items[i];
         rec_packed_feature wanted = {.key = slot->field->name};
         const rec_packed_feature *found =
             bsearch(&wanted, features, count, sizeof *features, compare_keys);
@@ -50,20 +50,20 @@ void rec_stencil_finish(rec_stencil *stencil)
     }
 }
 
-void rec_stencil_count(rec_stencil *stencil)
+void rec_template_count(rec_template *tmpl)
 {
-    for (size_t i = 0; i < stencil->slots.count; i++) {
-        rec_slot *slot = &stencil->slots.items[i];
+    for (size_t i = 0; i < tmpl->slots.count; i++) {
+        rec_template_slot *slot = &tmpl->slots.items[i];
         slot->least = REC_MIN(slot->least, slot->count);
         slot->most = REC_MAX(slot->most, slot->count);
     }
-    stencil->rows++;
+    tmpl->rows++;
 }
 
-void rec_stencil_free(rec_stencil *stencil)
+void rec_template_free(rec_template *tmpl)
 {
-    free(stencil->slots.items);
-    free(stencil->features.items);
-    rec_buf_free(&stencil->literals);
-    rec_buf_free(&stencil->packed);
+    free(tmpl->slots.items);
+    free(tmpl->features.items);
+    rec_buf_free(&tmpl->literals);
+    rec_buf_free(&tmpl->packed);
 }

@@ -1,11 +1,11 @@
 /* --from lines: each line, an empty one too, is a payload. */
 #include "ingest/text_rows.h"
 
-static rec_status cut_line(rec_text_rows *text_rows, rec_view text, bool last, rec_cut *cut,
+static rec_status cut_line(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
                            rec_error *err)
 {
     (void)err;
-    rec_cut_line(text, text_rows->newline, last, cut);
+    rec_cut_line(text, reader->newline, last, cut);
     return REC_OK;
 }
 
@@ -18,8 +18,8 @@ static rec_status parse_line(const rec_rows *rows, rec_view bytes, rec_row *row,
     return REC_OK;
 }
 
-rec_status rec_line_rows_open(rec_source **source, const rec_rows_options *options, rec_rows **rows,
-                              rec_error *err)
+static rec_status open_lines(rec_source **source, const rec_rows_options *options, rec_rows **rows,
+                             rec_error *err)
 {
     static const rec_rows_ops ops = {
         .fill = rec_text_rows_fill,
@@ -32,3 +32,5 @@ rec_status rec_line_rows_open(rec_source **source, const rec_rows_options *optio
     *rows = &lines->rows;
     return rec_text_rows_start(lines, source, err);
 }
+
+const rec_source_format rec_lines_format = {"lines", {NULL}, REC_FORMAT_TEXT, open_lines};

@@ -1,6 +1,6 @@
 /* Parses one row of JSON, with the NaN and Infinity of Python, into a flat list of nodes. */
-#ifndef REC_INGEST_JSON_TAPE_H
-#define REC_INGEST_JSON_TAPE_H
+#ifndef REC_INGEST_JSON_DOCUMENT_H
+#define REC_INGEST_JSON_DOCUMENT_H
 
 #include "ingest/row.h"
 #include "json/lexer.h"
@@ -21,8 +21,8 @@ enum {
  * `text` is UTF-8, starts with a bracket and ends in no space. The nodes last until the next parse,
  * and the text in them until the next row.
  */
-REC_MUST rec_status rec_json_tape_parse(rec_row *row, rec_view text, const rec_datum **nodes,
-                                        rec_error *err);
+REC_MUST rec_status rec_json_document_parse(rec_row *row, rec_view text, const rec_datum **nodes,
+                                            rec_error *err);
 /* Reads any number, true, false, null, NaN or an infinity; NULL if none starts there. */
 const uint8_t *rec_json_read_bare(const uint8_t *at, const uint8_t *end, rec_datum *value);
 

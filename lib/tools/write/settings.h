@@ -1,0 +1,54 @@
+/* What rec-write's options and operands come to. Once made, it is only read, by any thread. */
+#ifndef REC_TOOLS_WRITE_SETTINGS_H
+#define REC_TOOLS_WRITE_SETTINGS_H
+
+#include "base/split.h"
+#include "ingest/format.h"
+#include "tools/write/write.h"
+
+/* Rows that name files are far more work than their text shows. */
+#define REC_EMBEDDING_CHUNK_ROWS 32
+
+/* A file, an archive or a folder: one piece of the feed. */
+typedef struct {
+    char *path;
+    rec_file_info info; /* of a folder: its files' total size, and hashes of their times */
+    const rec_source_format *format;
+    uint8_t split;
+    bool may_hide_splits; /* the destination keeps splits apart, and nothing names this one's */
+    rec_strings members;  /* of a folder */
+} rec_source_input;
+
+typedef struct {
+    rec_source_input *items;
+    size_t count;
+    rec_strings names;  /* fit to print */
+    rec_strings splits; /* that they are named for; or none */
+    bool has_stream;
+} rec_source_inputs;
+
+typedef struct {
+    const rec_context *context;
+    const rec_source_options *options;
+    rec_schema schema;       /* the types that were declared */
+    size_t schema_key_count; /* of those, the first came from --schema */
+    bool implied_label;      /* and the last from a folder of classes */
+    rec_schema rules;        /* what --schema holds each record to */
+    rec_buf schema_text;
+    rec_splits splits;
+    rec_rows_options rows; /* what all inputs share */
+    bool embeds;           /* rows name files */
+    rec_source_inputs inputs;
+} rec_write_settings;
+
+/* Set `context` and `options` first. Fills in all but the inputs. Free it whatever the result. */
+REC_MUST rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err);
+void rec_write_settings_free(rec_write_settings *self);
+
+REC_MUST rec_status rec_source_inputs_find(const rec_context *context,
+                                           const rec_source_options *options,
+                                           rec_source_inputs *inputs, rec_error *err);
+/* Folders named `train` and `test` must not become one split unasked. */
+REC_MUST rec_status rec_refuse_hidden_split(const char *member, rec_error *err);
+
+#endif

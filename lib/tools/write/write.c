@@ -1,0 +1,336 @@
+#include "tools/write/write.h"
+
+#include "base/checksum.h"
+#include "ingest/archive/members.h"
+#include "store/path.h"
+#include "tools/write/advice.h"
+#include "tools/write/open_input.h"
+#include "tools/write/reading.h"
+#include "tools/write/rejects.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#define MAX_ROW_WARNINGS 20
+
+typedef struct {
+    atomic_bool announced; /* notes on its layout were given */
+    atomic_bool clean;     /* this process read all of it, and rejected nothing */
+    rec_profile survey;    /* until it is absorbed, unless it is stored */
+} input_state;
+
+typedef struct {
+    rec_feed feed;
+    rec_write_settings settings;
+    rec_piece *pieces;
+    input_state *states;
+    bool keeps_surveys; /* no other process needs them, so they are spared the trip through JSON */
+    rec_typing *typing;
+    rec_rejects *rejects;
+    rec_charge description;
+
+    pthread_mutex_t lock; /* guards the rest */
+    rec_strings warnings;
+} source_feed;
+
+typedef struct {
+    rec_feed_cursor cursor;
+    rec_feed_request request;
+    rec_reading *reading;
+    rec_raw_reading *raw;
+    bool rejected;
+} cursor_state;
+
+static void close_cursor(rec_feed_cursor *cursor)
+{
+    cursor_state *state = (cursor_state *)cursor;
+    if (!state)
+        return;
+    rec_reading_free(state->reading);
+    rec_raw_reading_free(state->raw);
+    free(state);
+}
+
+static rec_status start_reading(source_feed *self, const rec_feed_request *request,
+                                rec_profile *profile, rec_reading **reading, rec_error *err)
+{
+    bool announced = atomic_exchange(&self->states[request->piece].announced, true);
+    return rec_reading_start(&self->settings, self->typing, request, profile,
+                             announced ? NULL : self->settings.context->observer, reading, err);
+}
+
+static rec_status open_cursor(rec_feed *feed, const rec_feed_request *request,
+                              rec_feed_cursor **cursor, rec_error *err)
+{
+    source_feed *self = (source_feed *)feed;
+    cursor_state *state = rec_alloc(1, sizeof *state);
+    rec_status status = REC_OK;
+    *state = (cursor_state){.cursor = {feed}, .request = *request};
+    if (!self->settings.inputs.items[request->piece].format->open)
+        state->raw = rec_raw_reading_new(&self->settings, request);
+    else
+        status = start_reading(self, request, NULL, &state->reading, err);
+    if (status == REC_OK)
+        *cursor = &state->cursor;
+    else
+        close_cursor(&state->cursor);
+    return status;
+}
+
+/* Neighbouring shards convert the rows at their seam twice, so repeats are dropped. */
+static void log_warnings(source_feed *self, const rec_strings *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++) {
+        pthread_mutex_lock(&self->lock);
+        size_t count = self->warnings.count;
+        bool is_new =
+            count <= MAX_ROW_WARNINGS && !rec_strings_contain(&self->warnings, warnings->items[i]);
+        if (is_new)
+            rec_strings_add(&self->warnings, warnings->items[i]);
+        pthread_mutex_unlock(&self->lock);
+        if (is_new)
+            rec_log(self->settings.context->observer, REC_LOG_WARNING, "%s",
+                    count < MAX_ROW_WARNINGS ? warnings->items[i]
+                                             : "further warnings about rows are not shown");
+    }
+}
+
+/* Once for each row, in order. */
+static rec_status set_aside(source_feed *self, const rec_converted *converted, rec_error *err)
+{
+    const rec_view *names = converted->rejected_names.items;
+    for (size_t i = 0, first = 0; i < converted->rejected_names.count; i++) {
+        if (names[i].data)
+            continue;
+        rec_typing_discount(self->typing, &names[first], i - first);
+        first = i + 1;
+    }
+    return rec_rejects_add(self->rejects, rec_buf_view(&converted->rejects),
+                           converted->reject_count, err);
+}
+
+static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec_error *err)
+{
+    cursor_state *state = (cursor_state *)cursor;
+    source_feed *self = (source_feed *)cursor->feed;
+    const rec_converted *converted;
+    *batch = (rec_feed_batch){0};
+    if (state->raw)
+        return rec_raw_reading_next(state->raw, batch, err);
+    do {
+        REC_TRY(rec_reading_next(state->reading, &converted, batch, err));
+        if (!converted) {
+            if (!state->request.from && !state->rejected)
+                self->states[state->request.piece].clean = true;
+            batch->end = true;
+            return REC_OK;
+        }
+        state->rejected |= converted->reject_count > 0;
+        log_warnings(self, &converted->warnings);
+        if (self->rejects && self->feed.one_pass)
+            REC_TRY(set_aside(self, converted, err));
+    } while (converted->count == 0);
+    batch->batch =
+        (rec_batch){.bytes = rec_buf_view(&converted->frames), .count = converted->count};
+    batch->splits = self->settings.options->split ? converted->splits.data : NULL;
+    return REC_OK;
+}
+
+static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
+{
+    source_feed *self = (source_feed *)feed;
+    const rec_write_settings *settings = &self->settings;
+    self->keeps_surveys = !rec_job_is_durable(job);
+    for (size_t i = 0; i < settings->inputs.count; i++)
+        rec_job_add_input(job, settings->inputs.items[i].path, &settings->inputs.items[i].info);
+    if (settings->options->schema) {
+        char *fact = rec_format(
+            "schema %s", rec_hex64_text(rec_hash64(rec_buf_view(&settings->schema_text), 0)).text);
+        rec_job_add_input(job, fact, NULL);
+        free(fact);
+    }
+    return rec_add_named_files(settings, job, err);
+}
+
+static bool has_keys(const source_feed *self, size_t piece)
+{
+    return self->settings.inputs.items[piece].format->traits & REC_FORMAT_KEYS;
+}
+
+/* Reads a whole piece for its profile, or else for its rejects. */
+static rec_status read_through(source_feed *self, const rec_feed_request *request,
+                               rec_profile *profile, rec_error *err)
+{
+    rec_reading *reading;
+    rec_status status = start_reading(self, request, profile, &reading, err);
+    while (status == REC_OK) {
+        const rec_converted *converted;
+        status = rec_reading_next(reading, &converted, &(rec_feed_batch){0}, err);
+        if (status != REC_OK || !converted)
+            break;
+        if (!profile)
+            status = set_aside(self, converted, err);
+    }
+    rec_reading_free(reading);
+    return status;
+}
+
+static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_object **result,
+                         rec_error *err)
+{
+    source_feed *self = (source_feed *)feed;
+    rec_profile *profile = &self->states[request->piece].survey;
+    profile->stored = !self->keeps_surveys;
+    if (has_keys(self, request->piece))
+        REC_TRY(read_through(self, request, profile, err));
+    *result = self->keeps_surveys ? rec_json_object() : rec_profile_to_json(profile);
+    if (!self->keeps_surveys)
+        rec_profile_free(profile);
+    return REC_OK;
+}
+
+static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_error *err)
+{
+    source_feed *self = (source_feed *)feed;
+    rec_profile *profile = &self->states[piece].survey;
+    if (!self->keeps_surveys)
+        REC_TRY(rec_profile_merge_json(profile, result, piece, err));
+    REC_TRY(rec_typing_absorb(self->typing, piece, feed->piece_count, profile, err));
+    if (piece + 1 < feed->piece_count)
+        return REC_OK;
+    return rec_refuse_mistakes(&self->settings, rec_typing_profile(self->typing), err);
+}
+
+/* Shards may have been written in any order and by any process, so the rows are found anew. */
+static rec_status gather_rejects(source_feed *self, rec_error *err)
+{
+    for (size_t i = 0; i < self->feed.piece_count && !self->feed.one_pass; i++) {
+        rec_feed_request request = {.piece = i,
+                                    .purpose = REC_READ_WRITE,
+                                    .threads = self->settings.context->jobs,
+                                    .memory_bytes = rec_budget_left()};
+        if (has_keys(self, i) && !self->states[i].clean)
+            REC_TRY(read_through(self, &request, NULL, err));
+    }
+    return REC_OK;
+}
+
+static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
+{
+    source_feed *self = (source_feed *)feed;
+    const rec_profile *seen = rec_typing_profile(self->typing);
+    rec_schema *written = &feed->meaning.schema;
+    REC_TRY(rec_typing_check(self->typing, err));
+    REC_TRY(rec_refuse_mistakes(&self->settings, seen, err));
+    if (self->rejects) {
+        REC_TRY(gather_rejects(self, err));
+        REC_TRY(rec_rejects_judge(self->rejects, records, err));
+    }
+    /* The description takes the place of the converters, and lasts until the end. */
+    size_t bytes = seen->names.count * (sizeof(rec_feature_spec) + 64);
+    REC_TRY(rec_charge_window(&self->description, bytes, bytes, "describing the keys", err));
+    rec_typing_warn(self->typing, self->settings.context->observer);
+    rec_typing_describe(self->typing, written);
+    rec_warn_of_mistakes(&self->settings, seen, written);
+    if (self->settings.inputs.items[0].format == &rec_files_format &&
+        rec_schema_find(written, rec_view_text(REC_LABEL_KEY))) {
+        feed->meaning.input_key =
+            rec_schema_find(written, rec_view_text("image")) ? "image" : "data";
+        feed->meaning.target_key = REC_LABEL_KEY;
+    }
+    return REC_OK;
+}
+
+static rec_status finish(rec_feed *feed, rec_error *err)
+{
+    rec_rejects *rejects = ((source_feed *)feed)->rejects;
+    return rejects ? rec_rejects_finish(rejects, err) : REC_OK;
+}
+
+static void free_feed(rec_feed *feed)
+{
+    source_feed *self = (source_feed *)feed;
+    for (size_t i = 0; i < feed->piece_count; i++)
+        rec_profile_free(&self->states[i].survey);
+    free(self->states);
+    free(self->pieces);
+    rec_rejects_free(self->rejects);
+    rec_typing_free(self->typing);
+    rec_strings_free(&self->warnings);
+    rec_meaning_free(&feed->meaning);
+    rec_charge_free(&self->description);
+    rec_write_settings_free(&self->settings);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
+
+static void describe_pieces(source_feed *self)
+{
+    rec_feed *feed = &self->feed;
+    rec_write_settings *settings = &self->settings;
+    const rec_source_inputs *inputs = &settings->inputs;
+    rec_view label = rec_view_text(REC_LABEL_KEY);
+    bool splits = settings->options->split;
+    feed->pieces = self->pieces = rec_alloc(inputs->count, sizeof *self->pieces);
+    self->states = rec_alloc(inputs->count, sizeof *self->states);
+    feed->piece_count = inputs->count;
+    feed->splits = splits ? settings->splits.names : inputs->splits;
+    feed->one_pass = inputs->has_stream;
+    feed->converts = inputs->items[0].format->open;
+    feed->splits_by_record = splits && feed->converts;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const rec_source_input *input = &inputs->items[i];
+        rec_piece *piece = &self->pieces[i];
+        *piece = (rec_piece){.path = inputs->names.items[i],
+                             .stored_bytes = input->info.size,
+                             .split = input->split};
+        /* A fragment cannot name its split, so the piece does. */
+        if (splits && !feed->converts)
+            piece->split =
+                rec_splits_pick(&settings->splits, rec_view_text(rec_path_base(piece->path)));
+        feed->guesses |= has_keys(self, i) && !feed->one_pass;
+        if (input->format == &rec_files_format && !rec_schema_find(&settings->schema, label)) {
+            rec_schema_feature(&settings->schema, label)->type = REC_TYPE_LABEL;
+            settings->implied_label = true;
+        }
+    }
+    /* With rejects, the guess could blame other rows than a survey would. */
+    feed->needs_survey = feed->guesses && self->rejects;
+    for (size_t i = 0; i < settings->schema.keys.count && !feed->one_pass; i++)
+        feed->needs_survey |= rec_spec_discovers_labels(&settings->schema.features[i]);
+    self->typing = rec_typing_new(&settings->schema, inputs->names.items, feed->one_pass);
+}
+
+rec_status rec_source_feed_new(const rec_context *context, const void *argument, rec_feed **feed,
+                               rec_error *err)
+{
+    static const rec_feed_ops ops = {
+        .open = open_cursor,
+        .next = next_batch,
+        .close = close_cursor,
+        .add_inputs = add_inputs,
+        .free = free_feed,
+        .survey = survey,
+        .absorb = absorb,
+        .describe = describe,
+        .finish = finish,
+    };
+    const rec_source_options *options = argument;
+    source_feed *self = rec_alloc(1, sizeof *self);
+    self->feed.ops = &ops;
+    self->settings = (rec_write_settings){.context = context, .options = options};
+    pthread_mutex_init(&self->lock, NULL);
+    rec_status status = rec_write_settings_read(&self->settings, err);
+    if (status == REC_OK && options->rejects)
+        status = rec_rejects_new(context, options->rejects, options->max_loss, &self->rejects, err);
+    if (status == REC_OK)
+        status = rec_source_inputs_find(context, options, &self->settings.inputs, err);
+    if (status != REC_OK) {
+        free_feed(&self->feed);
+        return status;
+    }
+    describe_pieces(self);
+    *feed = &self->feed;
+    return REC_OK;
+}
