@@ -6,6 +6,7 @@
 #ifndef REC_EXAMPLE_EXAMPLE_H
 #define REC_EXAMPLE_EXAMPLE_H
 
+#include "base/budget.h"
 #include "example/schema.h"
 #include "example/wire.h"
 
@@ -36,6 +37,7 @@ typedef struct {
     rec_feature *stored;
     uint32_t *order;
     size_t ordered, capacity;
+    rec_charge charge;
 } rec_features;
 
 /* Starts zeroed. */

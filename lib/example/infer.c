@@ -1,6 +1,7 @@
 #include "example/infer.h"
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "example/image.h"
 #include "example/key_index.h"
 #include "json/json.h"
@@ -9,6 +10,8 @@
 #include <stdlib.h>
 
 #define INFERENCE_VERSION 1
+/* A key's facts and its entry in rec_names, in arrays that may be half empty. */
+#define KEY_BYTES 144
 
 /* What was seen at least once. The values are stored in plans, so they never change. */
 enum {
@@ -33,6 +36,7 @@ struct rec_inference {
     rec_names keys;
     key_facts *facts;
     rec_key_hints hints;
+    rec_charge charge, reserved;
 };
 
 rec_inference *rec_inference_new(void)
@@ -48,6 +52,11 @@ static rec_status merge_facts(rec_inference *into, size_t position, rec_view key
         if (into->keys.count == REC_MAX_KEYS)
             return rec_fail(err, REC_LIMIT, "the records have more than %d distinct keys",
                             REC_MAX_KEYS);
+        size_t bytes = into->charge.bytes + KEY_BYTES + key.size;
+        /* The number of keys is not known yet, so a refusal asks for the most that there can be. */
+        if (rec_charge_table(&into->charge, bytes, "", &(rec_error){0}) != REC_OK)
+            REC_TRY(rec_charge_table(&into->charge, bytes + REC_MAX_KEYS * (KEY_BYTES + key.size),
+                                     "a schema with so many keys", err));
         number = rec_names_add(&into->keys, key);
         into->facts = rec_grow(into->facts, number, sizeof *into->facts);
         into->facts[number].min_values = INT32_MAX;
@@ -113,6 +122,12 @@ rec_status rec_inference_merge(rec_inference *into, const rec_inference *from, r
     for (size_t i = 0; i < from->keys.count; i++)
         REC_TRY(merge_facts(into, i, from->keys.items[i], from->facts[i], err));
     return REC_OK;
+}
+
+rec_status rec_inference_reserve(rec_inference *inference, size_t bytes_per_key, rec_error *err)
+{
+    size_t bytes = inference->keys.count * bytes_per_key;
+    return rec_charge_window(&inference->reserved, bytes, bytes, "a schema with so many keys", err);
 }
 
 json_object *rec_inference_to_json(const rec_inference *inference)
@@ -224,6 +239,8 @@ void rec_inference_free(rec_inference *inference)
     if (!inference)
         return;
     rec_names_free(&inference->keys);
+    rec_charge_free(&inference->charge);
+    rec_charge_free(&inference->reserved);
     free(inference->facts);
     free(inference);
 }

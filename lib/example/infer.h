@@ -11,11 +11,14 @@
 typedef struct rec_inference rec_inference;
 
 rec_inference *rec_inference_new(void);
-/* `example` was just parsed. REC_LIMIT past REC_MAX_KEYS distinct keys, here and in merging. */
+/* `example` was just parsed. REC_LIMIT past REC_MAX_KEYS or the budget, here and in merging. */
 REC_MUST rec_status rec_inference_add(rec_inference *inference, rec_example *example,
                                       rec_error *err);
 REC_MUST rec_status rec_inference_merge(rec_inference *into, const rec_inference *from,
                                         rec_error *err);
+/* Borrows memory for what is to be made of the keys so far, until the inference is freed. */
+REC_MUST rec_status rec_inference_reserve(rec_inference *inference, size_t bytes_per_key,
+                                          rec_error *err);
 json_object *rec_inference_to_json(const rec_inference *inference);
 /* Merges in what rec_inference_to_json gave. The JSON is untrusted. */
 REC_MUST rec_status rec_inference_merge_json(rec_inference *into, json_object *json,

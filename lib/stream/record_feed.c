@@ -12,6 +12,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* What a key takes, measured, as JSON in a survey and in features.json. */
+#define TFDS_KEY_BYTES (4 * REC_KIB)
+
 typedef struct {
     rec_feed feed;
     const rec_context *context;
@@ -150,7 +153,8 @@ static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_o
     rec_status status = REC_OK;
     for (rec_feed_batch batch = {0}; status == REC_OK && !batch.end;)
         status = next_batch(cursor, &batch, err);
-    if (status == REC_OK)
+    if (status == REC_OK &&
+        (status = rec_inference_reserve(self->inference, TFDS_KEY_BYTES, err)) == REC_OK)
         *result = rec_inference_to_json(self->inference);
     rec_inference_free(self->inference);
     close_cursor(cursor);
@@ -165,9 +169,12 @@ static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_
 
 static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
 {
-    const rec_inference *inference = ((record_feed *)feed)->inference;
+    rec_inference *inference = ((record_feed *)feed)->inference;
     (void)records;
-    return inference ? rec_tfds_infer_schema(inference, &feed->meaning.schema, err) : REC_OK;
+    if (!inference)
+        return REC_OK;
+    REC_TRY(rec_inference_reserve(inference, TFDS_KEY_BYTES, err));
+    return rec_tfds_infer_schema(inference, &feed->meaning.schema, err);
 }
 
 static void free_feed(rec_feed *feed)

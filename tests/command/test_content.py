@@ -1,5 +1,6 @@
 """rec-verify as a gate: schemas, TFDS features, duplicates, leaks and the JUnit report."""
 
+import contextlib
 import json
 import math
 import os
@@ -367,15 +368,24 @@ def test_a_full_disk_names_temp():
         assert "could not write to" in (told := fail(useless)) and useless not in told
 
 
+@contextlib.contextmanager
+def spilling(temp, env=None):
+    """A run that has spilled, and waits for the end of its input. Leaving the block kills it."""
+    write_numbers("many", range(600_000))
+    words = command("rec-verify", "--unique", "--memory=20M", "-j1", "--temp", temp, "-")
+    with subprocess.Popen(words, stdin=subprocess.PIPE, env=environment(env)) as tool:
+        try:
+            tool.stdin.write(Path("many").read_bytes())
+            tool.stdin.flush()
+            yield tool
+        finally:
+            tool.kill()
+
+
 def test_a_kill_leaves_no_scratch_file():
-    write_numbers("a", range(300_000))
-    words = command("rec-verify", "--unique", "--memory=20M", "-j1", "--temp", "tmp", "-")
-    with subprocess.Popen(words, stdin=subprocess.PIPE, env=environment()) as tool:
-        tool.stdin.write(Path("a").read_bytes())
-        tool.stdin.flush()
+    with spilling("tmp") as tool:
         held = [fd for fd in Path(f"/proc/{tool.pid}/fd").iterdir() if ".rec-" in os.readlink(fd)]
         assert len(held) == 1 and held[0].stat().st_size > 0
-        tool.kill()
     assert os.listdir("tmp") == []
 
 
@@ -386,6 +396,17 @@ def test_spilling_to_a_store(s3):
     found = json_lines(run("rec-verify", *words, env=s3.env, status=1), "finding")
     assert places(found) == [("duplicate", "a", 150_000), ("duplicate", "a", 150_001)]
     assert not s3.keys()
+    with spilling(f"{s3.url}/tmp", s3.env):
+        assert s3.keys()
+    run("rec-job", "abort", f"{s3.url}/tmp", env=s3.env)
+    assert not s3.keys()
+
+
+def test_inferring_many_keys_fits_or_is_refused_with_the_memory_that_does():
+    write_examples("a", [{f"k{i}": [i] for i in range(20_000)}])
+    line = ["rec-shard", "--tfds", "-o", "d/1.0.0", "a"]
+    refused = run(*line, "--memory=64M", status=3).err
+    run(*line, "--memory", re.search(r"many keys needs --memory (\d+M)", refused)[1])
 
 
 def test_junit():

@@ -18,6 +18,7 @@
 
 #define PENDING_COUNT 512
 #define USUALLY_LISTED 100
+#define LEAST_SORTER_BYTES (512 * REC_KIB)
 
 /* Members are in the order by which the sorter goes. */
 typedef struct {
@@ -93,7 +94,7 @@ static rec_status open_scratch(void *context, const char **directory, rec_error 
 
 static rec_sorter *new_sorter(rec_repeats *self, size_t item_bytes)
 {
-    return rec_sorter_new(&(rec_sorter_options){item_bytes, REC_MIB, self->options.temp,
+    return rec_sorter_new(&(rec_sorter_options){item_bytes, LEAST_SORTER_BYTES, self->options.temp,
                                                 open_scratch, self, self->store});
 }
 
@@ -262,6 +263,8 @@ rec_status rec_repeats_finish(rec_repeats *self, rec_emit_late_fn *emit, void *c
         REC_TRY(flush(self, &self->workers[i], err));
     self->repeats = new_sorter(self, sizeof(repeat));
     REC_TRY(find_repeats(self, err));
+    rec_sorter_free(self->occurrences); /* the next key can use its memory and disk */
+    self->occurrences = NULL;
     REC_TRY(emit_kind(self, REC_FINDING_DUPLICATE, emit, context, err));
     return emit_kind(self, REC_FINDING_LEAK, emit, context, err);
 }
