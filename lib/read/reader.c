@@ -15,9 +15,8 @@ struct rec_reader {
     bool can_restart;
 };
 
-rec_status rec_reader_open_source(const rec_context *context, const rec_input *file,
-                                  const rec_reader_options *options, rec_source **stored,
-                                  rec_reader **reader, rec_error *err)
+rec_status rec_reader_open(const rec_context *context, const rec_input *file,
+                           const rec_reader_options *options, rec_reader **reader, rec_error *err)
 {
     rec_scan_options scan_options = {.offset = options->offset,
                                      .record = options->record,
@@ -28,16 +27,10 @@ rec_status rec_reader_open_source(const rec_context *context, const rec_input *f
                                      .first_damage_only = true};
     rec_scan *scan;
     *reader = NULL;
-    REC_TRY(rec_scan_open(context, file, &scan_options, stored, &scan, err));
+    REC_TRY(rec_scan_open(context, file, &scan_options, options->stored, &scan, err));
     *reader = rec_alloc(1, sizeof **reader);
     **reader = (rec_reader){.context = context, .scan = scan, .file = file, .options = *options};
     return REC_OK;
-}
-
-rec_status rec_reader_open(const rec_context *context, const rec_input *file,
-                           const rec_reader_options *options, rec_reader **reader, rec_error *err)
-{
-    return rec_reader_open_source(context, file, options, NULL, reader, err);
 }
 
 /* The machine returned wrong bytes; but if the true ones are damaged too, that matters more. */

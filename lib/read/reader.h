@@ -19,16 +19,13 @@ typedef struct {
     bool never_join; /* the bytes are not needed, so even a middling record may come as fragments */
     size_t memory_bytes; /* for reading ahead */
     bool count_progress; /* add the stored bytes read to the context's progress */
+    rec_source **stored; /* unless NULL, it is consumed, and read in the file's place */
 } rec_reader_options;
 
 /* `file` must outlive the reader. */
 REC_MUST rec_status rec_reader_open(const rec_context *context, const rec_input *file,
                                     const rec_reader_options *options, rec_reader **reader,
                                     rec_error *err);
-/* The same over stored bytes that the caller supplies, and perhaps copies. Consumes `*stored`. */
-REC_MUST rec_status rec_reader_open_source(const rec_context *context, const rec_input *file,
-                                           const rec_reader_options *options, rec_source **stored,
-                                           rec_reader **reader, rec_error *err);
 /* The batch is valid until the next call. All intact records come before a failure. */
 REC_MUST rec_status rec_reader_next(rec_reader *reader, rec_batch *batch, rec_error *err);
 /* Whether another reader could start at the place of the latest batch. */

@@ -41,8 +41,8 @@ static rec_status check_records(const rec_context *context, const rec_input *fil
     rec_reader *reader = NULL;
     rec_batch batch;
     /* A download has one core for all its work, so there a copy saved is time saved. */
-    rec_reader_options options = {.never_join = rec_path_is_url(file->path)};
-    REC_TRY(rec_reader_open_source(context, file, &options, &source, &reader, err));
+    rec_reader_options options = {.never_join = rec_path_is_url(file->path), .stored = &source};
+    REC_TRY(rec_reader_open(context, file, &options, &reader, err));
     rec_status status;
     do {
         status = rec_reader_next(reader, &batch, err);
@@ -51,15 +51,6 @@ static rec_status check_records(const rec_context *context, const rec_input *fil
     through->entry->compression = rec_reader_compression(reader);
     rec_reader_free(reader);
     return status;
-}
-
-static rec_status pass_rest(tee *through, rec_error *err)
-{
-    rec_view bytes;
-    do {
-        REC_TRY(tee_next(&through->source, &bytes, err));
-    } while (bytes.size > 0);
-    return REC_OK;
 }
 
 rec_status rec_transfer(const rec_context *context, const rec_input *file,
@@ -85,8 +76,8 @@ rec_status rec_transfer(const rec_context *context, const rec_input *file,
     }
     if (result->checked)
         status = check_records(context, &input, &through, err);
-    if (status == REC_OK)
-        status = pass_rest(&through, err);
+    for (rec_view bytes = {.size = 1}; status == REC_OK && bytes.size > 0;)
+        status = tee_next(&through.source, &bytes, err);
     rec_source_free(through.stored);
     return status;
 }

@@ -125,10 +125,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memory_file file = {{"", data[0] & 1 ? built.size : REC_UNKNOWN, reopen},
                         rec_buf_view(&built),
                         (built.size >> data[0] / 4 % 10) + 1};
-    rec_framer_options options = {.file = &file.file};
+    rec_source *source;
     rec_error err = {0};
-    require(reopen(&file.file, 0, false, &options.source, &err) == REC_OK);
-    rec_framer *framer = rec_framer_new(&options);
+    require(reopen(&file.file, 0, false, &source, &err) == REC_OK);
+    rec_framer *framer = rec_framer_new(&file.file, source, &(rec_container_options){0});
     uint64_t at = 0;
     for (;;) {
         rec_batch batch;

@@ -93,9 +93,9 @@ static outcome frame_all(rec_view bytes, bool seekable, size_t step)
 {
     memory_file file = {{"", seekable ? bytes.size : REC_UNKNOWN, reopen}, bytes, step, 0};
     rec_error err = {0};
-    rec_framer_options options = {.file = &file.file};
-    ck_assert_int_eq(reopen(&file.file, 0, false, &options.source, &err), REC_OK);
-    rec_framer *framer = rec_framer_new(&options);
+    rec_source *source;
+    ck_assert_int_eq(reopen(&file.file, 0, false, &source, &err), REC_OK);
+    rec_framer *framer = rec_framer_new(&file.file, source, &(rec_container_options){0});
     outcome found = {0};
     uint64_t at = 0;
     bool sound = true;

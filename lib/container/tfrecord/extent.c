@@ -1,7 +1,20 @@
+/*
+ * Damage has a start, where a check failed. This file finds its end, and then its cause.
+ *
+ * Say that record 7 starts at byte 700, its header is valid and gives a payload of 84 bytes, and
+ * the payload fails its CRC. If a header follows at byte 800, the length holds and the extent is
+ * that one record; the CRC's syndrome may then show that a single bit flipped. If none follows, a
+ * search slides on from byte 712. Should the records go on at byte 797, three bytes were dropped.
+ *
+ * For that search a valid header is not enough, since a payload can contain frames. A place counts
+ * if the CRC before it proves the damaged record's length, or if it starts an intact record and a
+ * chain of headers that could not lie inside a payload: one that reaches the end of the stream,
+ * goes on for HORIZON_BYTES, or stops at what is plainly other damage. Work on places that fail is
+ * limited to a multiple of the offset reached; what that cannot settle stays damaged.
+ */
 #include "container/tfrecord/extent.h"
 
 #include "base/text.h"
-#include "container/tfrecord/resync.h"
 #include "container/tfrecord/sniff.h"
 
 #include <stdlib.h>
@@ -12,6 +25,36 @@
 #define CUT_HEAD_BYTES 64
 #define SUSPECT_MISSING_BYTES (16 * REC_MIB)
 #define BRIEF_SEARCH_BYTES (16 * REC_MIB)
+#define FREE_BYTES (64 * REC_MIB)
+#define BYTES_PER_OFFSET 4
+/* What a jump costs, as the bytes that could be checked meanwhile. */
+#define JUMP_BYTES (256 * REC_KIB)
+#define LONG_RUN_FRAMES 32
+#define STEP_BYTES (256 * REC_KIB)
+#define HORIZON_BYTES (3 * REC_MIB)
+#define LONG_ZERO_RUN 64
+/* An insertion is found in a copy of the extent: up to twice this, or twice its record. */
+#define INSERTION_BYTES (4 * REC_MIB)
+
+/* Follows the runs of zeros in bytes that are fed in order. Starts zeroed. */
+typedef struct {
+    uint64_t current;
+    uint64_t longest, longest_at;
+    uint64_t long_runs;
+} zero_runs;
+
+typedef struct {
+    uint64_t start;       /* of the damaged record */
+    uint64_t from;        /* the first place to try */
+    uint64_t claimed_end; /* by that record's header if it is valid, or else 0 */
+    uint64_t give_up;     /* the last place to try; REC_UNKNOWN for the end of the stream */
+    uint64_t *wasted;     /* bytes examined in vain so far in this stream */
+
+    uint64_t found; /* where the records go on, or where the search ended */
+    bool proven;    /* the bytes from start to found are one record with an intact payload */
+    uint64_t doubtful_frames;
+    zero_runs zeros; /* from `from` to `found` */
+} resync_search;
 
 struct rec_extents {
     rec_seek_buffer *buffer;
@@ -51,8 +94,284 @@ bool rec_extents_is_constant(const rec_extents *extents, uint32_t stored_crc)
     return extents->has_constant && stored_crc == extents->constant;
 }
 
+static void follow_zeros(zero_runs *runs, uint64_t offset, rec_view bytes)
+{
+    for (size_t at = 0; at < bytes.size;) {
+        if (bytes.data[at] != 0) {
+            const uint8_t *zero = memchr(bytes.data + at, 0, bytes.size - at);
+            runs->current = 0;
+            if (!zero)
+                return;
+            at = (size_t)(zero - bytes.data);
+        }
+        size_t start = at;
+        while (bytes.size - at >= 8 && rec_load64(bytes.data + at) == 0)
+            at += 8;
+        while (at < bytes.size && bytes.data[at] == 0)
+            at++;
+        bool was_long = runs->current >= LONG_ZERO_RUN;
+        runs->current += at - start;
+        runs->long_runs += !was_long && runs->current >= LONG_ZERO_RUN;
+        if (runs->current > runs->longest) {
+            runs->longest = runs->current;
+            runs->longest_at = offset + at - runs->current;
+        }
+    }
+}
+
+static bool can_afford(uint64_t wasted, uint64_t offset, uint64_t bytes)
+{
+    return wasted + bytes <= FREE_BYTES + BYTES_PER_OFFSET * offset;
+}
+
+/* Charges for examining `bytes` in vain at `offset`; false if that would be too much. */
+static bool spend(uint64_t *wasted, uint64_t offset, uint64_t bytes)
+{
+    if (!can_afford(*wasted, offset, bytes))
+        return false;
+    *wasted += bytes;
+    return true;
+}
+
+/* Shows the bytes from `offset` to the next header, or a part of them; none at a header. */
+static rec_status view_to_header(rec_seek_buffer *buffer, uint64_t offset, uint64_t limit,
+                                 rec_view *passed, rec_error *err)
+{
+    REC_TRY(rec_seek_buffer_view(buffer, offset, REC_HEADER_BYTES, passed, err));
+    size_t most = (size_t)REC_MIN(limit - offset, STEP_BYTES);
+    if (passed->size < REC_HEADER_BYTES)
+        passed->size = REC_MIN(passed->size, most);
+    else
+        passed->size = rec_frames_find_header(passed->data, REC_MIN(passed->size - 11, most));
+    return REC_OK;
+}
+
+rec_status rec_find_header(rec_seek_buffer *buffer, uint64_t *offset, uint64_t limit,
+                           rec_error *err)
+{
+    rec_view passed;
+    do {
+        REC_TRY(view_to_header(buffer, *offset, limit, &passed, err));
+        *offset += passed.size;
+    } while (passed.size > 0);
+    return REC_OK;
+}
+
+/* Whether the stream ends at `offset`, or has a header there that is at most one bit wrong. */
+static rec_status is_boundary(rec_seek_buffer *buffer, uint64_t offset, bool *is, rec_error *err)
+{
+    rec_view bytes;
+    REC_TRY(rec_seek_buffer_view(buffer, offset, REC_HEADER_BYTES, &bytes, err));
+    *is = bytes.size < REC_HEADER_BYTES ? offset == buffer->size : rec_is_nearly_header(bytes);
+    return REC_OK;
+}
+
+/* Whether the bytes from `start` to `end` have an intact payload, whatever their header. */
+static rec_status check_payload(rec_seek_buffer *buffer, uint64_t start, uint64_t end, bool *intact,
+                                rec_error *err)
+{
+    uint32_t crc = 0;
+    rec_view footer;
+    REC_TRY(
+        rec_seek_buffer_crc(buffer, start + REC_HEADER_BYTES, end - REC_FOOTER_BYTES, &crc, err));
+    REC_TRY(rec_seek_buffer_view(buffer, end - REC_FOOTER_BYTES, REC_FOOTER_BYTES, &footer, err));
+    *intact = footer.size >= REC_FOOTER_BYTES && rec_load32(footer.data) == rec_crc_mask(crc);
+    return REC_OK;
+}
+
+/* A row of valid headers, each where the one before it points. */
+typedef struct {
+    uint64_t start, last, end; /* the first header, the last, and where that points */
+    uint64_t frames;
+    uint64_t furthest; /* byte examined */
+} header_run;
+
+/* Whether the bytes between a run and the next valid header are damage of their own. */
+static rec_status judge_gap(rec_seek_buffer *buffer, header_run *run, uint64_t claimed,
+                            bool *damage, rec_error *err)
+{
+    uint64_t next = run->end + 1;
+    uint64_t limit =
+        REC_MAX(next, REC_MIN(next + STEP_BYTES, buffer->keep_from + REC_SEEK_BUFFER_REACH));
+    rec_view header;
+    REC_TRY(rec_find_header(buffer, &next, limit, err));
+    REC_TRY(rec_seek_buffer_view(buffer, next, REC_HEADER_BYTES, &header, err));
+    run->furthest = next;
+    uint64_t gap = next - run->end;
+
+    /* One payload is unlikely to hold so much if the next record is as small as its parts. */
+    bool has_successor = next < limit && header.size >= REC_HEADER_BYTES;
+    uint64_t successor = has_successor ? rec_load64(header.data) : 0;
+    *damage = run->frames >= LONG_RUN_FRAMES && gap >= REC_HEADER_BYTES &&
+              successor <= (run->end - run->start) / 8;
+    if (*damage || gap < REC_FRAMING_BYTES)
+        return REC_OK;
+    /* Is the gap one record, by its length or by its payload's CRC? */
+    *damage = claimed == gap - REC_FRAMING_BYTES;
+    return *damage ? REC_OK : check_payload(buffer, run->end, next, damage, err);
+}
+
+/* Whether a run stops at damage of its own, as opposed to the rest of a payload that holds it. */
+static rec_status stops_at_damage(rec_seek_buffer *buffer, header_run *run, bool *damage,
+                                  rec_error *err)
+{
+    static const uint8_t zeros[32];
+    rec_view bytes;
+    REC_TRY(rec_seek_buffer_view(buffer, run->end, sizeof zeros, &bytes, err));
+    bool only_footer_follows =
+        bytes.size == REC_FOOTER_BYTES ||
+        (bytes.size >= REC_FRAMING_BYTES && rec_header_is_valid(bytes.data + REC_FOOTER_BYTES));
+    *damage =
+        !only_footer_follows && (bytes.size < REC_HEADER_BYTES ||
+                                 memcmp(bytes.data, zeros, REC_MIN(bytes.size, sizeof zeros)) == 0);
+    if (only_footer_follows || *damage)
+        return REC_OK;
+    uint64_t claimed = rec_load64(bytes.data);
+
+    bool intact;
+    REC_TRY(check_payload(buffer, run->last, run->end, &intact, err));
+    REC_TRY(is_boundary(buffer, run->end, damage, err));
+    *damage = *damage || !intact;
+    if (*damage)
+        return REC_OK;
+
+    return judge_gap(buffer, run, claimed, damage, err);
+}
+
+/* Follows the headers after the intact record that `run` starts with. */
+static rec_status follow_run(rec_seek_buffer *buffer, uint64_t claimed_end, header_run *run,
+                             bool *real, rec_error *err)
+{
+    uint64_t horizon = run->last + HORIZON_BYTES;
+    if (buffer->file)
+        horizon = REC_MAX(horizon, claimed_end);
+    *real = true;
+    while (run->end < horizon || claimed_end > buffer->size) {
+        rec_view header;
+        REC_TRY(rec_seek_buffer_view(buffer, run->end, REC_HEADER_BYTES, &header, err));
+        if (header.size == 0) {
+            /* A file that is cut inside a payload is cut inside the frames there too. */
+            *real = claimed_end <= buffer->size || run->end == buffer->size;
+            return REC_OK;
+        }
+        if (header.size < REC_HEADER_BYTES || !rec_header_is_valid(header.data)) {
+            /* If it never left the damaged record, it may have stopped at that same damage. */
+            *real = false;
+            return run->end < claimed_end ? REC_OK : stops_at_damage(buffer, run, real, err);
+        }
+        run->last = run->end;
+        run->end += REC_MIN(rec_load64(header.data), REC_MAX_PAYLOAD_BYTES) + REC_FRAMING_BYTES;
+        run->frames++;
+    }
+    return REC_OK;
+}
+
+/* The search as it slides. The CRC trails by a footer's length, to be compared with those bytes. */
+typedef struct {
+    rec_seek_buffer *buffer;
+    resync_search *search;
+    uint64_t at;
+    uint64_t doubtful_until;
+    uint64_t crc_at; /* the CRC covers the damaged record's payload up to here; or REC_UNKNOWN */
+    uint32_t crc;
+} slider;
+
+static rec_status catch_up(slider *slide, rec_error *err)
+{
+    if (slide->crc_at == REC_UNKNOWN || slide->at < slide->crc_at + REC_FOOTER_BYTES)
+        return REC_OK;
+    uint64_t from = slide->crc_at;
+    slide->crc_at = slide->at - REC_FOOTER_BYTES;
+    return rec_seek_buffer_crc(slide->buffer, from, slide->crc_at, &slide->crc, err);
+}
+
+static rec_status try_proof(slider *slide, rec_error *err)
+{
+    rec_view footer;
+    if (slide->crc_at == REC_UNKNOWN || slide->crc_at + REC_FOOTER_BYTES != slide->at)
+        return REC_OK;
+    /* A header is 8 bytes and their CRC too: that of an intact inner frame proves nothing. */
+    if (slide->at - slide->search->start == 2 * (uint64_t)REC_HEADER_BYTES &&
+        slide->at < slide->doubtful_until)
+        return REC_OK;
+    REC_TRY(rec_seek_buffer_view(slide->buffer, slide->crc_at, REC_FOOTER_BYTES, &footer, err));
+    slide->search->proven =
+        footer.size >= REC_FOOTER_BYTES && rec_load32(footer.data) == rec_crc_mask(slide->crc);
+    return REC_OK;
+}
+
+/* Whether the records go on at the valid header under the slider. */
+static rec_status try_header(slider *slide, uint64_t length, bool *real, rec_error *err)
+{
+    rec_seek_buffer *buffer = slide->buffer;
+    resync_search *search = slide->search;
+    header_run run = {.start = slide->at,
+                      .last = slide->at,
+                      .end = slide->at + length + REC_FRAMING_BYTES,
+                      .frames = 1};
+    uint64_t cost = length + (length > STEP_BYTES ? JUMP_BYTES : 0);
+    *real = false;
+    if (slide->at < slide->doubtful_until || (buffer->file && run.end > buffer->size))
+        return REC_OK;
+    if (!rec_seek_buffer_reaches(buffer, run.end + REC_FRAMING_BYTES)) {
+        /* A stream has no way back from there, so the framer's own check must settle it. */
+        *real = length < 2 * REC_GIB;
+        return REC_OK;
+    }
+    /* The first record to follow may be far larger than the damage before it. */
+    if (!can_afford(*search->wasted, slide->at, REC_MIN(cost, FREE_BYTES)))
+        return REC_OK;
+    REC_TRY(check_payload(buffer, slide->at, run.end, real, err));
+    if (!*real) {
+        *search->wasted += cost;
+        return REC_OK;
+    }
+    REC_TRY(follow_run(buffer, search->claimed_end, &run, real, err));
+    if (!*real) {
+        slide->doubtful_until = run.end;
+        search->doubtful_frames += run.frames;
+        *search->wasted += REC_MAX(run.furthest, run.end) - slide->at;
+    }
+    return REC_OK;
+}
+
+static rec_status slide_to_header(slider *slide, rec_error *err)
+{
+    rec_view passed;
+    do {
+        REC_TRY(catch_up(slide, err));
+        slide->buffer->keep_from = REC_MIN(slide->at, slide->crc_at);
+        REC_TRY(view_to_header(slide->buffer, slide->at, slide->search->give_up, &passed, err));
+        follow_zeros(&slide->search->zeros, slide->at, passed);
+        slide->at += passed.size;
+    } while (passed.size > 0);
+    return REC_OK;
+}
+
+static rec_status resync(rec_seek_buffer *buffer, resync_search *search, rec_error *err)
+{
+    slider slide = {.buffer = buffer, .search = search, .at = search->from, .crc_at = REC_UNKNOWN};
+    if (search->from <= search->start + REC_HEADER_BYTES)
+        slide.crc_at = search->start + REC_HEADER_BYTES;
+    for (;; slide.at++) {
+        rec_view header;
+        bool real;
+        REC_TRY(slide_to_header(&slide, err));
+        search->found = slide.at;
+        REC_TRY(try_proof(&slide, err));
+        REC_TRY(rec_seek_buffer_view(buffer, slide.at, REC_HEADER_BYTES, &header, err));
+        if (search->proven || header.size < REC_HEADER_BYTES || slide.at >= search->give_up)
+            return REC_OK;
+        uint8_t first = header.data[0];
+        REC_TRY(try_header(&slide, rec_load64(header.data), &real, err));
+        if (real)
+            return REC_OK;
+        follow_zeros(&search->zeros, slide.at, rec_view_of(&first, 1));
+    }
+}
+
 /* Payloads hold zeros of their own, so a run must be alone, aligned, or over the framing. */
-static bool is_zero_fill(const rec_damage *damage, const rec_zero_runs *zeros)
+static bool is_zero_fill(const rec_damage *damage, const zero_runs *zeros)
 {
     uint64_t start = zeros->longest_at;
     uint64_t end = start + zeros->longest;
@@ -138,7 +457,7 @@ static rec_cause name_shift(rec_damage *damage)
 }
 
 /* For an extent that no single bit, cut or bad header explains. */
-static void name_cause(rec_damage *damage, const rec_zero_runs *zeros)
+static void name_cause(rec_damage *damage, const zero_runs *zeros)
 {
     bool shifted = damage->failed == REC_FAILED_PAYLOAD && !damage->one_record;
     damage->cause = REC_CAUSE_OVERWRITTEN;
@@ -176,8 +495,8 @@ static rec_status extend_head(rec_extents *extents, rec_damage *damage, uint64_t
 }
 
 /* Reads on to `to`, or to the end of the stream, which `*reached` then says. */
-static rec_status pass_over(rec_seek_buffer *buffer, uint64_t from, uint64_t to,
-                            rec_zero_runs *zeros, uint64_t *reached, rec_error *err)
+static rec_status pass_over(rec_seek_buffer *buffer, uint64_t from, uint64_t to, zero_runs *zeros,
+                            uint64_t *reached, rec_error *err)
 {
     for (*reached = from; *reached < to;) {
         rec_view bytes;
@@ -185,20 +504,20 @@ static rec_status pass_over(rec_seek_buffer *buffer, uint64_t from, uint64_t to,
         if (bytes.size == 0)
             break;
         bytes.size = (size_t)REC_MIN(bytes.size, to - *reached);
-        rec_zero_runs_feed(zeros, *reached, bytes);
+        follow_zeros(zeros, *reached, bytes);
         *reached += bytes.size;
     }
     return REC_OK;
 }
 
-static void note_zeros(rec_damage *damage, const rec_zero_runs *zeros)
+static void note_zeros(rec_damage *damage, const zero_runs *zeros)
 {
     damage->zeros_at = zeros->longest_at;
     damage->zeros_bytes = zeros->longest;
 }
 
 /* Ends the extent with its first record, and notes the zeros in that. */
-static rec_status end_with_record(rec_extents *extents, rec_damage *damage, rec_zero_runs *zeros,
+static rec_status end_with_record(rec_extents *extents, rec_damage *damage, zero_runs *zeros,
                                   rec_error *err)
 {
     uint64_t reached;
@@ -207,7 +526,7 @@ static rec_status end_with_record(rec_extents *extents, rec_damage *damage, rec_
     if (damage->payload_bytes <= extents->whole_bytes)
         REC_TRY(extend_head(extents, damage, damage->length, err));
     if (damage->head.size >= damage->length)
-        rec_zero_runs_feed(zeros, damage->offset, rec_view_of(damage->head.data, damage->length));
+        follow_zeros(zeros, damage->offset, rec_view_of(damage->head.data, damage->length));
     else if (rec_seek_buffer_has(extents->buffer, damage->offset))
         REC_TRY(
             pass_over(extents->buffer, damage->offset, claimed_end(damage), zeros, &reached, err));
@@ -216,19 +535,19 @@ static rec_status end_with_record(rec_extents *extents, rec_damage *damage, rec_
 }
 
 static rec_status search_from(rec_extents *extents, rec_damage *damage, uint64_t from,
-                              rec_resync_search *search, rec_error *err)
+                              resync_search *search, rec_error *err)
 {
-    *search = (rec_resync_search){
-        .start = damage->offset,
-        .from = from,
-        .claimed_end = damage->failed == REC_FAILED_HEADER ? 0 : claimed_end(damage),
-        .give_up = extents->brief ? from + BRIEF_SEARCH_BYTES : REC_UNKNOWN,
-        .wasted = &extents->wasted};
+    *search = (resync_search){.start = damage->offset,
+                              .from = from,
+                              .claimed_end =
+                                  damage->failed == REC_FAILED_HEADER ? 0 : claimed_end(damage),
+                              .give_up = extents->brief ? from + BRIEF_SEARCH_BYTES : REC_UNKNOWN,
+                              .wasted = &extents->wasted};
     size_t skipped = (size_t)REC_MIN(from - damage->offset, damage->head.size);
-    rec_zero_runs_feed(&search->zeros, damage->offset, rec_view_of(damage->head.data, skipped));
+    follow_zeros(&search->zeros, damage->offset, rec_view_of(damage->head.data, skipped));
     if (skipped < from - damage->offset)
         search->zeros.current = 0;
-    REC_TRY(rec_resync(extents->buffer, search, err));
+    REC_TRY(resync(extents->buffer, search, err));
     damage->length = search->found - damage->offset;
     damage->doubtful_frames = search->doubtful_frames;
     note_zeros(damage, &search->zeros);
@@ -241,8 +560,8 @@ static rec_status measure_cut(rec_extents *extents, rec_damage *damage, rec_erro
     damage->cause = REC_CAUSE_CUT;
     damage->length = buffer->size - damage->offset;
     if (damage->payload_bytes == REC_UNKNOWN) {
-        rec_zero_runs zeros = {0};
-        rec_zero_runs_feed(&zeros, damage->offset, damage->head);
+        zero_runs zeros = {0};
+        follow_zeros(&zeros, damage->offset, damage->head);
         note_zeros(damage, &zeros);
         /* Eight zeros could be the length of an empty record, but no header has more. */
         if (zeros.longest > 8)
@@ -257,7 +576,7 @@ static rec_status measure_cut(rec_extents *extents, rec_damage *damage, rec_erro
     uint64_t from = damage->offset + REC_HEADER_BYTES;
     if (!suspect || !rec_seek_buffer_has(buffer, from))
         return REC_OK;
-    rec_resync_search search;
+    resync_search search;
     REC_TRY(search_from(extents, damage, from, &search, err));
     if (search.found < buffer->size && search.found != search.give_up)
         damage->cause = REC_CAUSE_FALSE_LENGTH;
@@ -306,7 +625,7 @@ static rec_status detect_constant(rec_extents *extents, const rec_damage *damage
 static rec_status measure_one_bad_payload(rec_extents *extents, rec_damage *damage, bool flipped,
                                           rec_error *err)
 {
-    rec_zero_runs zeros = {0};
+    zero_runs zeros = {0};
     REC_TRY(end_with_record(extents, damage, &zeros, err));
     if (!flipped && !extents->has_constant && damage->record == 0)
         REC_TRY(detect_constant(extents, damage, err));
@@ -329,7 +648,7 @@ static rec_status measure_bad_payload(rec_extents *extents, rec_damage *damage, 
     bool constant = rec_extents_is_constant(extents, damage->stored_crc);
     bool length_holds = constant;
     if (!length_holds)
-        REC_TRY(rec_is_boundary(buffer, end, &length_holds, err));
+        REC_TRY(is_boundary(buffer, end, &length_holds, err));
     /* A short record's length is also borne out if one bit mends it. */
     bool flipped = !constant &&
                    (length_holds || rec_flip_coincidence(damage->payload_bytes) < 1e-3) &&
@@ -340,11 +659,12 @@ static rec_status measure_bad_payload(rec_extents *extents, rec_damage *damage, 
 
     /* Bytes may have been dropped, so the next record can start before this one should end. */
     uint64_t from = damage->offset + REC_HEADER_BYTES;
-    if (!rec_seek_buffer_has(buffer, from) || !rec_resync_afford(&extents->wasted, end, end - from))
+    if (!rec_seek_buffer_has(buffer, from) || !spend(&extents->wasted, end, end - from))
         from = end;
-    rec_resync_search search;
+    resync_search search;
     REC_TRY(search_from(extents, damage, from, &search, err));
-    if (damage->length <= 2 * extents->whole_bytes)
+    uint64_t most = REC_MIN(extents->whole_bytes, REC_MAX(damage->payload_bytes, INSERTION_BYTES));
+    if (damage->length <= 2 * most)
         REC_TRY(extend_head(extents, damage, damage->length, err));
     damage->head.size = (size_t)REC_MIN(damage->head.size, damage->length);
     damage->one_record = search.found == end;
@@ -366,14 +686,14 @@ static rec_status try_header_length(rec_extents *extents, rec_damage *damage, bo
     /* Only a mended header is worth following in a stream to where there is no way back. */
     if (!*flipped && !rec_seek_buffer_reaches(buffer, end + REC_HEADER_BYTES))
         return REC_OK;
-    if (!rec_resync_afford(&extents->wasted, end, length))
+    if (!spend(&extents->wasted, end, length))
         return REC_OK;
     if (*flipped && length <= extents->whole_bytes)
         REC_TRY(extend_head(extents, damage, length + REC_FRAMING_BYTES, err));
-    REC_TRY(rec_check_payload(buffer, damage->offset, end, &damage->payload_intact, err));
+    REC_TRY(check_payload(buffer, damage->offset, end, &damage->payload_intact, err));
     *holds = damage->payload_intact;
     if (!*holds)
-        REC_TRY(rec_is_boundary(buffer, end, holds, err));
+        REC_TRY(is_boundary(buffer, end, holds, err));
     /* Zeros read as a length of 0, whether or not a record was there. */
     *holds = *holds && (damage->payload_intact || length > 0);
     if (*holds || *flipped)
@@ -387,7 +707,7 @@ static rec_status search_past_bad_header(rec_extents *extents, rec_damage *damag
     uint64_t from = damage->offset + 1;
     if (!rec_seek_buffer_has(buffer, from))
         from = REC_MIN(claimed_end(damage), buffer->size);
-    rec_resync_search search;
+    resync_search search;
     REC_TRY(search_from(extents, damage, from, &search, err));
     if (search.proven) {
         damage->cause = REC_CAUSE_HEADER_ONLY;
@@ -410,7 +730,7 @@ static rec_status measure_bad_header(rec_extents *extents, rec_damage *damage, r
     REC_TRY(try_header_length(extents, damage, &flipped, &holds, err));
     if (!holds)
         return search_past_bad_header(extents, damage, err);
-    rec_zero_runs zeros = {0};
+    zero_runs zeros = {0};
     REC_TRY(end_with_record(extents, damage, &zeros, err));
     if (!damage->payload_intact) {
         name_cause(damage, &zeros);
@@ -427,14 +747,12 @@ static rec_status measure_bad_header(rec_extents *extents, rec_damage *damage, r
 static rec_status measure_bad_start(rec_extents *extents, rec_damage *damage, rec_error *err)
 {
     rec_seek_buffer *buffer = extents->buffer;
-    rec_flip flip;
-    uint64_t length;
     bool is_cut = damage->failed == REC_FAILED_END;
     const rec_foreign *type = rec_foreign_identify(damage->head, damage->head.size < SAMPLE_BYTES);
-    if (!is_cut && rec_locate_header_flip(damage->head.data, &flip, &length))
+    if (!is_cut && rec_is_nearly_header(damage->head))
         type = NULL;
     if (type && type->is_container) {
-        rec_zero_runs zeros = {0};
+        zero_runs zeros = {0};
         damage->length = buffer->file ? buffer->size : damage->head.size;
         if (!buffer->file && !extents->brief)
             REC_TRY(pass_over(buffer, damage->length, REC_UNKNOWN, &zeros, &damage->length, err));

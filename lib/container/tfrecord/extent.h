@@ -22,4 +22,8 @@ void rec_extents_release(rec_extents *extents);
  */
 REC_MUST rec_status rec_extent_measure(rec_extents *extents, rec_damage *damage, rec_error *err);
 
+/* Moves `*offset` on to the next valid header before `limit`, or else to `limit` or the end. */
+REC_MUST rec_status rec_find_header(rec_seek_buffer *buffer, uint64_t *offset, uint64_t limit,
+                                    rec_error *err);
+
 #endif

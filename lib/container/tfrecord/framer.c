@@ -1,7 +1,6 @@
 #include "container/tfrecord/framer.h"
 
 #include "container/tfrecord/extent.h"
-#include "container/tfrecord/resync.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -14,7 +13,7 @@ struct rec_framer {
     rec_tally tally;
     rec_record_place next;
     uint64_t done_bytes;
-    rec_framer_options options;
+    rec_container_options options;
     rec_seek_buffer buffer;
     rec_extents *extents;
     rec_damage damage;
@@ -28,12 +27,12 @@ struct rec_framer {
     } large;
 };
 
-rec_framer *rec_framer_new(const rec_framer_options *options)
+rec_framer *rec_framer_new(rec_file *file, rec_source *source, const rec_container_options *options)
 {
     rec_framer *framer = rec_alloc(1, sizeof *framer);
     framer->options = *options;
     framer->options.whole_bytes = REC_MAX(options->whole_bytes, REC_WHOLE_BYTES);
-    framer->buffer = rec_seek_buffer_of(options->file, options->source);
+    framer->buffer = rec_seek_buffer_of(file, source);
     framer->extents =
         rec_extents_new(&framer->buffer, framer->options.whole_bytes, options->first_damage_only);
     return framer;

@@ -16,20 +16,17 @@
 typedef struct rec_framer rec_framer;
 
 typedef struct {
-    rec_file *file;       /* NULL for a stream */
-    rec_source *source;   /* from offset 0, and taken over; optional if the file is no stream */
-    uint64_t whole_bytes; /* larger payloads come as fragments; at least REC_WHOLE_BYTES is used */
-    bool first_damage_only; /* the caller will stop there, so its end is not sought for long */
-    bool never_join; /* a large record that straddles two reads comes as fragments, uncopied */
-} rec_framer_options;
-
-typedef struct {
     rec_tally tally;       /* of the intact records yielded */
     rec_record_place next; /* of the next record */
     uint64_t done_bytes;   /* of its frame, if fragments of it were yielded already */
 } rec_framer_state;
 
-rec_framer *rec_framer_new(const rec_framer_options *options);
+/*
+ * `file` may be NULL for a stream. `source` is at offset 0, and is taken over; it is optional if
+ * the file is no stream. The framer starts at 0 too, whatever the options say.
+ */
+rec_framer *rec_framer_new(rec_file *file, rec_source *source,
+                           const rec_container_options *options);
 /*
  * Yields a batch, or damage and an empty batch, or `batch.end`. Both are valid until the
  * next call. Fragments that are followed by damage, in place of their last, belong to it.

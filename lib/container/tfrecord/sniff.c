@@ -202,7 +202,7 @@ static bool is_header(rec_view head)
     return head.size >= REC_HEADER_BYTES && rec_header_is_valid(head.data);
 }
 
-static bool is_nearly_header(rec_view head)
+bool rec_is_nearly_header(rec_view head)
 {
     rec_flip flip;
     uint64_t length;
@@ -240,7 +240,7 @@ rec_compression rec_sniff_compression(rec_view head)
     if (compression == REC_PLAIN || head.size < REC_HEADER_BYTES)
         return compression;
     /* A length can spell a codec's magic, so a header that is valid, or nearly so, comes first. */
-    if (is_nearly_header(head))
+    if (rec_is_nearly_header(head))
         return REC_PLAIN;
     if (compression == REC_ZLIB &&
         (rec_load32(head.data + 4) == 0 || is_noise_before_records(head)))
@@ -263,7 +263,7 @@ rec_file_start rec_sniff_start(rec_view stored, uint64_t file_bytes)
 {
     uint8_t decoded[REC_SAMPLE_BYTES];
     size_t zeros = rec_count_leading_zeros(stored);
-    if (is_nearly_header(stored))
+    if (rec_is_nearly_header(stored))
         return (rec_file_start){.records = true};
     if (zeros >= REC_HEADER_BYTES)
         return (rec_file_start){.records = has_header(stored, zeros, file_bytes),

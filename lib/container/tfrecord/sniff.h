@@ -7,6 +7,8 @@
 #include "container/tfrecord/damage.h"
 
 unsigned rec_sniff_bid(rec_view head);
+/* Whether it starts with a header that is at most one bit wrong. */
+bool rec_is_nearly_header(rec_view head);
 
 /* `head` has at least REC_SNIFF_BYTES, unless the file has not; more make it surer. */
 #define REC_SNIFF_BYTES 16

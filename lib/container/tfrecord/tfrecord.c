@@ -40,29 +40,26 @@ typedef struct {
 static rec_status start_framer(reader *self, bool from_start, rec_error *err)
 {
     rec_file *file = self->file;
-    rec_framer_options options = {.whole_bytes = self->options.whole_bytes,
-                                  .first_damage_only = self->options.first_damage_only,
-                                  .never_join = self->options.never_join};
+    rec_source *source = NULL;
     rec_framer_free(self->framer);
     self->framer = NULL;
     self->members = NULL;
     if (from_start) {
         rec_view head;
-        REC_TRY(file->open(file, 0, false, &options.source, err));
-        if (rec_source_peek(options.source, REC_SNIFF_BYTES, &head, err) != REC_OK) {
-            rec_source_free(options.source);
+        REC_TRY(file->open(file, 0, false, &source, err));
+        if (rec_source_peek(source, REC_SNIFF_BYTES, &head, err) != REC_OK) {
+            rec_source_free(source);
             return err->status;
         }
         self->base.compression = rec_sniff_compression(head);
     }
     bool is_stream = file->size == REC_UNKNOWN;
     if (self->base.compression != REC_PLAIN)
-        options.source = self->members =
+        source = self->members =
             rec_members_new(self->base.compression,
-                            is_stream || options.first_damage_only ? NULL : file, &options.source);
+                            is_stream || self->options.first_damage_only ? NULL : file, &source);
     self->can_seek = !is_stream && !self->members;
-    options.file = self->can_seek ? file : NULL;
-    self->framer = rec_framer_new(&options);
+    self->framer = rec_framer_new(self->can_seek ? file : NULL, source, &self->options);
     return REC_OK;
 }
 

@@ -2,7 +2,7 @@
 #include "base/alloc.h"
 #include "container/seek_buffer.h"
 #include "output/shard_writer.h"
-#include "tools/repair/ranges.h"
+#include "tools/repair/copy.h"
 #include "tools/repair/recipe.h"
 
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 
 typedef struct {
     const rec_input *file;
-    rec_ranges *ranges; /* NULL until it is opened */
+    rec_repair_copy *input; /* NULL until it is opened */
     rec_seek_buffer buffer;
 } reader;
 
@@ -118,7 +118,7 @@ static rec_status pass_segment(cursor *at, rec_error *err)
 {
     const rec_repair_segment *segment = at->segment;
     uint64_t end = segment->offset + segment->length;
-    at->from->ranges->needed_until = end;
+    at->from->input->needed_until = end;
     while (at->offset < end) {
         rec_batch batch = {0};
         uint64_t before = at->tally.records;
@@ -141,14 +141,14 @@ static rec_status prepare(reader *from, const rec_context *context, const rec_in
                           uint64_t offset, rec_error *err)
 {
     from->file = file;
-    if (!from->ranges)
-        REC_TRY(rec_ranges_open(context, file, &from->ranges, err));
-    else if (!from->ranges->is_plain && rec_seek_buffer_has(&from->buffer, offset))
+    if (!from->input)
+        REC_TRY(rec_repair_copy_open(context, file, &from->input, err));
+    else if (!from->input->is_plain && rec_seek_buffer_has(&from->buffer, offset))
         return REC_OK;
-    rec_file *copy = &from->ranges->file;
+    rec_file *copy = &from->input->file;
     rec_source *source = NULL;
     rec_seek_buffer_drop(&from->buffer);
-    if (!from->ranges->is_plain)
+    if (!from->input->is_plain)
         REC_TRY(copy->open(copy, 0, false, &source, err));
     from->buffer = rec_seek_buffer_of(copy, source);
     return REC_OK;
@@ -176,7 +176,7 @@ rec_status rec_assemble(const rec_context *context, const rec_input *copies, siz
         status = rec_shard_writer_finish(writer, entry, err);
     for (size_t i = 0; i < copy_count; i++) {
         rec_seek_buffer_drop(&readers[i].buffer);
-        rec_ranges_close(readers[i].ranges);
+        rec_repair_copy_close(readers[i].input);
     }
     free(readers);
     rec_shard_writer_free(writer);

@@ -2,13 +2,20 @@
  * Fills gaps from another copy. What lies there counts only if the intact records on either side
  * of the gap, its anchors, show that it is the same place of the same file, and if nothing that is
  * left in the gap contradicts it.
+ *
+ * That last test is needed because another version of a dataset has the same anchors round a gap,
+ * and only the damaged bytes can tell the two apart:
+ *
+ *   source     header  some ........row 700  CRC a
+ *   borrowed   header  SOME text of row 700  CRC b
+ *
+ * The bytes agree again after the damage, so it did not reach the CRC, and that CRC is not b.
  */
 #include "base/alloc.h"
 #include "container/tfrecord/framer.h"
 #include "container/tfrecord/members.h"
 #include "store/path.h"
-#include "tools/repair/evidence.h"
-#include "tools/repair/ranges.h"
+#include "tools/repair/copy.h"
 #include "tools/repair/recipe.h"
 
 #include <inttypes.h>
@@ -16,17 +23,30 @@
 
 /* Reading a whole copy for one gap is rationed, so that many gaps take no quadratic time. */
 #define MAX_WHOLE_READS 32
+/* So many equal bytes in a row are no chance: anywhere in a payload, and at its very end. */
+#define TELLING_RUN_BYTES 12
+#define TELLING_TAIL_BYTES 3
+/* What is compared at the end of a shifted gap: the footer and the bytes before it. */
+#define END_BYTES 12
+#define STEP_BYTES (4 * REC_KIB)
+
+/* Whole records of another copy, and the damaged bytes of the source that they would replace. */
+typedef struct {
+    uint64_t offset, length;
+    uint64_t source_offset, source_length;
+    bool shifted; /* bytes were added or lost, so that only the two ends line up */
+} overlay_range;
 
 /* One record, one damaged extent, or the end. */
 typedef struct {
     uint64_t offset, end;
-    rec_record_signature mark;
+    rec_record_signature signature;
     const rec_damage *damage;
     bool is_end;
 } item;
 
 typedef struct {
-    rec_ranges *ranges;
+    rec_repair_copy *input;
     const rec_members_state *members; /* of the framer's source, if that is compressed */
     size_t copy;
     bool same_size;
@@ -36,7 +56,7 @@ typedef struct {
     rec_framer *framer;
     rec_batch batch;
     item current;
-    rec_overlay *overlays; /* of all that was taken */
+    overlay_range *overlays; /* of all that was taken */
     size_t overlay_count;
 } lender;
 
@@ -62,7 +82,7 @@ static rec_status advance(lender *self, rec_error *err)
 {
     item *next = &self->current;
     *next = (item){0};
-    while (!rec_batch_take_mark(&self->batch, &next->offset, &next->mark)) {
+    while (!rec_batch_take_signature(&self->batch, &next->offset, &next->signature)) {
         REC_TRY(rec_framer_next(self->framer, REC_UNKNOWN, &self->batch, &next->damage, err));
         if (next->damage && next->damage->cause != REC_CAUSE_MISCOMPUTED) {
             next->offset = next->damage->offset;
@@ -76,28 +96,29 @@ static rec_status advance(lender *self, rec_error *err)
         }
         next->damage = NULL;
     }
-    next->end = next->offset + next->mark.frame_bytes;
+    next->end = next->offset + next->signature.frame_bytes;
     return REC_OK;
 }
 
 /* Makes current the item that starts at `offset`, or else holds it or follows it. */
 static rec_status wind_to(lender *self, uint64_t offset, uint64_t needed_until, rec_error *err)
 {
-    rec_ranges *ranges = self->ranges;
-    rec_file *file = &ranges->file;
-    rec_framer_options options = {.file = file, .whole_bytes = REC_MEND_WHOLE_BYTES};
-    ranges->needed_until = needed_until;
-    if (ranges->is_plain || !self->framer || offset < self->current.offset) {
+    rec_repair_copy *input = self->input;
+    rec_file *file = &input->file;
+    rec_source *source = NULL;
+    input->needed_until = needed_until;
+    if (input->is_plain || !self->framer || offset < self->current.offset) {
         rec_framer_free(self->framer);
         self->framer = NULL;
         self->batch = (rec_batch){0};
-        self->whole_reads += !ranges->is_plain;
-        if (!ranges->is_plain) {
-            REC_TRY(file->open(file, 0, false, &options.source, err));
-            self->members = rec_members_get_state(options.source);
+        self->whole_reads += !input->is_plain;
+        if (!input->is_plain) {
+            REC_TRY(file->open(file, 0, false, &source, err));
+            self->members = rec_members_get_state(source);
         }
-        self->framer = rec_framer_new(&options);
-        if (ranges->is_plain)
+        self->framer = rec_framer_new(
+            file, source, &(rec_container_options){.whole_bytes = REC_MEND_WHOLE_BYTES});
+        if (input->is_plain)
             rec_framer_seek(self->framer,
                             (rec_record_place){offset > 0, REC_MIN(offset, file->size)},
                             (rec_tally){0});
@@ -110,12 +131,12 @@ static rec_status wind_to(lender *self, uint64_t offset, uint64_t needed_until, 
 
 static bool is_record(const item *it)
 {
-    return it->mark.frame_bytes > 0;
+    return it->signature.frame_bytes > 0;
 }
 
 static bool is_anchor(const item *it, rec_record_signature anchor)
 {
-    return is_record(it) && rec_record_signature_equal(it->mark, anchor);
+    return is_record(it) && rec_record_signature_equal(it->signature, anchor);
 }
 
 /* Passes the anchor before the stretch. A damaged record of its very length counts as it. */
@@ -134,7 +155,7 @@ static rec_status open_offer(lender *self, const stretch *place, offer *out, rec
         bool in_place = it->end == out->start && it->end - it->offset == before;
         out->opened =
             in_place && (it->damage ? it->damage->one_record
-                                    : rec_record_signature_equal(it->mark, place->before));
+                                    : rec_record_signature_equal(it->signature, place->before));
         out->wrong_start = !it->damage && !out->opened;
         if (it->damage && it->end > out->start)
             rec_recipe_add_gap(&out->found, out->start, it->end - out->start, it->damage->cause)
@@ -179,7 +200,7 @@ static rec_status read_offer(lender *self, const stretch *place, bool anywhere, 
         if (it->damage)
             rec_recipe_add_damage(&out->found, self->copy, it->damage);
         else
-            rec_recipe_add_record(&out->found, self->copy, it->offset, it->mark);
+            rec_recipe_add_record(&out->found, self->copy, it->offset, it->signature);
         REC_TRY(advance(self, err));
     }
     out->end = it->offset;
@@ -223,7 +244,7 @@ static rec_status find_offer(lender *self, const stretch *place, offer *out, rec
     bool placed = !out->wrong_start && (out->opened || (has_after && out->closed) ||
                                         (self->same_size && !out->wrong_end));
     bool may_have_more =
-        !place->gaps->speculative || !self->ranges->is_plain || self->longest > place->start;
+        !place->gaps->speculative || !self->input->is_plain || self->longest > place->start;
     if (has_before && !placed && may_have_more && self->whole_reads < MAX_WHOLE_READS) {
         REC_TRY(realign(self, place, &placed, err));
         if (placed)
@@ -291,7 +312,7 @@ static void note_overlay(lender *self, const stretch *place, const offer *out,
     if (has_remains && place->gaps->copy == 0 && run->at < place->end &&
         (!shifted || is_whole_offer))
         *REC_APPEND(self->overlays, self->overlay_count) =
-            (rec_overlay){run->offset, run->length, run->at, place->end - run->at, shifted};
+            (overlay_range){run->offset, run->length, run->at, place->end - run->at, shifted};
 }
 
 static void take_offer(lender *self, const stretch *place, const offer *out, bool source_is_plain,
@@ -345,6 +366,213 @@ static stretch stretch_at(const rec_recipe *recipe, size_t first)
     return place;
 }
 
+/* A place in the uncompressed stream of one copy. */
+typedef struct {
+    rec_repair_copy *input;
+    rec_source *source;
+    uint64_t offset, end;
+} cursor;
+
+/* What the source's bytes of one payload have shown so far. */
+typedef struct {
+    bool differs;
+    bool differs_beyond_zeros;
+    uint8_t fill;  /* the source's last differing byte, which proves nothing where it agrees */
+    size_t filled; /* how often in a row the source has had that byte */
+    size_t run;    /* bytes that have agreed since, but for the fill and for repeats */
+    uint8_t previous;
+    bool recovers, recovers_beyond_zeros; /* a telling run followed such a difference */
+} remains;
+
+/* Copies fewer bytes only at the cursor's end, or at a sector that cannot be read. */
+static rec_status take(cursor *self, uint8_t *into, size_t size, size_t *got, rec_error *err)
+{
+    rec_error failure = {0};
+    size = (size_t)REC_MIN(size, self->end - REC_MIN(self->end, self->offset));
+    *got = 0;
+    rec_status status = size ? rec_source_read(self->source, into, size, got, &failure) : REC_OK;
+    self->offset += *got;
+    if (*got < size)
+        self->end = self->offset;
+    return status == REC_UNREADABLE ? REC_OK : rec_error_copy(err, &failure);
+}
+
+/* A compressed copy is read only once, so what lies behind the cursor gives no bytes. */
+static rec_status aim(cursor *self, uint64_t offset, uint64_t length, rec_error *err)
+{
+    uint8_t skipped[STEP_BYTES];
+    size_t got;
+    if (self->input->is_plain || !self->source) {
+        rec_source_free(self->source);
+        self->source = NULL;
+        self->offset = self->input->is_plain ? offset : 0;
+        self->input->needed_until = offset + length;
+        REC_TRY(
+            self->input->file.open(&self->input->file, self->offset, false, &self->source, err));
+    }
+    for (self->end = offset; self->offset < self->end;)
+        REC_TRY(take(self, skipped, sizeof skipped, &got, err));
+    self->end = self->offset == offset ? offset + length : self->offset;
+    return REC_OK;
+}
+
+static void observe(remains *self, uint8_t left, uint8_t borrowed)
+{
+    /* Foreign bytes often have a run of zeros just where a sparse payload has one. */
+    bool tells = left != self->fill && left != self->previous;
+    self->previous = left;
+    self->filled = left == self->fill ? self->filled + 1 : 0;
+    if (left != borrowed) {
+        self->differs = true;
+        self->differs_beyond_zeros |= left != 0;
+        self->filled = REC_MAX(self->filled, 1);
+        self->fill = left;
+        self->run = 0;
+    } else if (self->differs && tells && ++self->run >= TELLING_RUN_BYTES) {
+        self->recovers = true;
+        self->recovers_beyond_zeros |= self->differs_beyond_zeros;
+    }
+}
+
+static bool is_one_byte_repeated(const uint8_t *bytes, size_t size)
+{
+    return memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+/* Two right bytes of four show a damaged CRC of this very payload. */
+static bool footers_agree(const uint8_t *left, const uint8_t *borrowed)
+{
+    size_t equal = 0;
+    for (size_t i = 0; i < REC_FOOTER_BYTES; i++)
+        equal += left[i] == borrowed[i];
+    return equal >= 2;
+}
+
+/* `left` is NULL if the source ends before the footer does. */
+static bool contradicts(const remains *payload, const uint8_t *left, const uint8_t *borrowed)
+{
+    if (!payload->differs || (left && footers_agree(left, borrowed)))
+        return false;
+    bool ends_well = payload->run >= TELLING_TAIL_BYTES;
+    /* The CRC is lost, and bytes that were not zeroed are all that can speak. */
+    if (!left || is_one_byte_repeated(left, REC_FOOTER_BYTES))
+        return payload->recovers_beyond_zeros || (ends_well && payload->differs_beyond_zeros);
+    bool fill_stops_short = payload->filled >= REC_FOOTER_BYTES && left[0] != payload->fill;
+    return payload->recovers || ends_well || fill_stops_short;
+}
+
+/* Leaves the payloads to be read. `*payload_bytes` is REC_UNKNOWN if either copy has ended. */
+static rec_status check_header(cursor *source, cursor *other, uint64_t *payload_bytes, bool *wrong,
+                               rec_error *err)
+{
+    uint8_t left[REC_HEADER_BYTES], borrowed[REC_HEADER_BYTES];
+    size_t got_left, got;
+    REC_TRY(take(source, left, sizeof left, &got_left, err));
+    REC_TRY(take(other, borrowed, got_left, &got, err));
+    *payload_bytes = got == sizeof borrowed ? rec_load64(borrowed) : REC_UNKNOWN;
+    *wrong =
+        got == sizeof borrowed && rec_header_is_valid(left) && rec_load64(left) != *payload_bytes;
+    return REC_OK;
+}
+
+static rec_status check_payload(cursor *source, cursor *other, uint64_t size, remains *payload,
+                                bool *wrong, rec_error *err)
+{
+    uint8_t left[STEP_BYTES], borrowed[STEP_BYTES];
+    *payload = (remains){0};
+    size_t got = 1;
+    uint32_t crc = 0;
+    for (; size > 0 && got > 0; size -= got) {
+        REC_TRY(take(source, left, (size_t)REC_MIN(size, sizeof left), &got, err));
+        REC_TRY(take(other, borrowed, got, &got, err));
+        crc = rec_crc32c(crc, left, got);
+        for (size_t i = 0; i < got; i++)
+            observe(payload, left[i], borrowed[i]);
+    }
+    REC_TRY(take(source, left, REC_FOOTER_BYTES, &got, err));
+    REC_TRY(take(other, borrowed, got, &got, err));
+    bool has_footer = got == REC_FOOTER_BYTES;
+    bool is_intact = has_footer && rec_crc_mask(crc) == rec_load32(left);
+    *wrong =
+        is_intact ? payload->differs : contradicts(payload, has_footer ? left : NULL, borrowed);
+    return REC_OK;
+}
+
+static rec_status check_end(cursor *source, cursor *other, const overlay_range *overlay,
+                            bool *wrong, rec_error *err)
+{
+    const size_t tail = END_BYTES - REC_FOOTER_BYTES;
+    uint8_t left[END_BYTES], borrowed[END_BYTES];
+    size_t got;
+    if (overlay->source_length < END_BYTES)
+        return REC_OK;
+    REC_TRY(
+        aim(source, overlay->source_offset + overlay->source_length - END_BYTES, END_BYTES, err));
+    REC_TRY(aim(other, overlay->offset + overlay->length - END_BYTES, END_BYTES, err));
+    REC_TRY(take(source, left, END_BYTES, &got, err));
+    REC_TRY(take(other, borrowed, got, &got, err));
+    *wrong = got == END_BYTES && memcmp(left, borrowed, tail) == 0 &&
+             !is_one_byte_repeated(left, tail) &&
+             !is_one_byte_repeated(left + tail, REC_FOOTER_BYTES) &&
+             !footers_agree(left + tail, borrowed + tail);
+    return REC_OK;
+}
+
+static rec_status check_overlay(cursor *source, cursor *other, const overlay_range *overlay,
+                                uint64_t *contradicted, rec_error *err)
+{
+    uint64_t length = REC_MIN(overlay->length, overlay->source_length), payload_bytes = 0, at = 0;
+    remains payload = {0};
+    bool wrong = false;
+    if (overlay->shifted)
+        length = REC_MIN(length, REC_HEADER_BYTES);
+    REC_TRY(aim(source, overlay->source_offset, length, err));
+    REC_TRY(aim(other, overlay->offset, length, err));
+    while (!wrong && source->offset < source->end && payload_bytes != REC_UNKNOWN) {
+        at = source->offset;
+        REC_TRY(check_header(source, other, &payload_bytes, &wrong, err));
+        if (!wrong && payload_bytes != REC_UNKNOWN)
+            REC_TRY(check_payload(source, other, payload_bytes, &payload, &wrong, err));
+    }
+    /* Bytes that were dropped from a file's last record look like a cut, until they are compared.
+     */
+    bool lost_bytes = payload.differs && overlay->source_length < overlay->length &&
+                      overlay->length == payload_bytes + REC_FRAMING_BYTES;
+    if (!wrong && (overlay->shifted || lost_bytes))
+        REC_TRY(check_end(source, other, overlay, &wrong, err));
+    *contradicted = wrong ? REC_MAX(at, overlay->source_offset) : REC_UNKNOWN;
+    return REC_OK;
+}
+
+static void close_cursor(cursor *self)
+{
+    rec_source_free(self->source);
+    rec_repair_copy_close(self->input);
+}
+
+/*
+ * The overlays ascend. `*contradicted` is where in the source a record starts whose remains are
+ * not those of the borrowed one, or REC_UNKNOWN.
+ */
+static rec_status check_overlays(const rec_context *context, const rec_input *source,
+                                 const rec_input *other, const overlay_range *overlays,
+                                 size_t count, uint64_t *contradicted, rec_error *err)
+{
+    cursor ours = {0}, theirs = {0};
+    rec_error failure = {0};
+    *contradicted = REC_UNKNOWN;
+    if (count == 0)
+        return REC_OK;
+    rec_status status = rec_repair_copy_open(context, source, &ours.input, &failure);
+    if (status == REC_OK)
+        status = rec_repair_copy_open(context, other, &theirs.input, &failure);
+    for (size_t i = 0; status == REC_OK && i < count && *contradicted == REC_UNKNOWN; i++)
+        status = check_overlay(&ours, &theirs, &overlays[i], contradicted, &failure);
+    close_cursor(&ours);
+    close_cursor(&theirs);
+    return status == REC_UNREADABLE ? REC_OK : rec_error_copy(err, &failure);
+}
+
 static void warn_of_other_version(const rec_context *context, const rec_input *source,
                                   const rec_input *other, uint64_t offset)
 {
@@ -364,8 +592,8 @@ rec_status rec_borrow(const rec_context *context, const rec_input *copies, size_
     lender self = {.copy = copy};
     rec_recipe result = {0};
     rec_status status = REC_OK;
-    REC_TRY(rec_ranges_open(context, other, &self.ranges, err));
-    self.same_size = self.ranges->is_plain && other->info.size == plain_size;
+    REC_TRY(rec_repair_copy_open(context, other, &self.input, err));
+    self.same_size = self.input->is_plain && other->info.size == plain_size;
     self.longest = REC_MAX(other->info.size, plain_size);
     for (size_t i = 0; status == REC_OK && i < recipe->count;) {
         if (recipe->segments[i].intact) {
@@ -374,7 +602,7 @@ rec_status rec_borrow(const rec_context *context, const rec_input *copies, size_
         }
         stretch place = stretch_at(recipe, i);
         offer out = {.wrong_start = true};
-        if (self.ranges->is_plain || self.whole_reads <= 2 * MAX_WHOLE_READS)
+        if (self.input->is_plain || self.whole_reads <= 2 * MAX_WHOLE_READS)
             status = find_offer(&self, &place, &out, err);
         if (status == REC_OK)
             take_offer(&self, &place, &out, plain_size != REC_UNKNOWN, &result);
@@ -382,11 +610,11 @@ rec_status rec_borrow(const rec_context *context, const rec_input *copies, size_
         i += place.count;
     }
     rec_framer_free(self.framer);
-    rec_ranges_close(self.ranges);
+    rec_repair_copy_close(self.input);
     uint64_t contradicted = REC_UNKNOWN;
     if (status == REC_OK)
-        status = rec_evidence_check(context, copies, other, self.overlays, self.overlay_count,
-                                    &contradicted, err);
+        status = check_overlays(context, copies, other, self.overlays, self.overlay_count,
+                                &contradicted, err);
     free(self.overlays);
     rec_recipe_free(contradicted == REC_UNKNOWN ? recipe : &result);
     if (contradicted == REC_UNKNOWN)

@@ -31,7 +31,7 @@ REC_MUST rec_status rec_shard_plan_write(const rec_context *context, const rec_s
                                          rec_shard_entry *entry, rec_error *err);
 /* From the manifest or shardLengths, or REC_UNKNOWN. */
 uint64_t rec_shard_plan_listed_records(const rec_shard_plan *plan);
-/* In account.c. `typical_records` is the guess for a shard of which nothing is known. */
+/* `typical_records` is the guess for a shard of which nothing is known. */
 void rec_shard_plan_describe(const rec_shard_plan *plan, uint64_t typical_records,
                              rec_repaired_shard *shard);
 void rec_shard_plan_free(rec_shard_plan *plan);

@@ -1,5 +1,5 @@
 /*
- * How to put one shard together again: a row of segments, each a range of some copy of it. survey.c
+ * How to put one shard together again: a row of segments, each a range of some copy of it. recipe.c
  * draws it up from the source, borrow.c fills its gaps from other copies, plan.c decides on the
  * mends, and assemble.c follows it.
  */
@@ -62,12 +62,15 @@ static inline bool rec_record_signature_equal(rec_record_signature a, rec_record
 }
 
 /* Takes the next record that ends in a batch off its front; false if there is none. */
-bool rec_batch_take_mark(rec_batch *batch, uint64_t *offset, rec_record_signature *mark);
+bool rec_batch_take_signature(rec_batch *batch, uint64_t *offset, rec_record_signature *signature);
 void rec_recipe_add_record(rec_recipe *recipe, size_t copy, uint64_t offset,
-                           rec_record_signature mark);
+                           rec_record_signature signature);
 void rec_recipe_add_damage(rec_recipe *recipe, size_t copy, const rec_damage *damage);
 rec_repair_segment *rec_recipe_add_gap(rec_recipe *recipe, uint64_t at, uint64_t length,
                                        rec_cause cause);
+/* Grows `charge` to cover the recipe for `source`, or gives REC_LIMIT. */
+REC_MUST rec_status rec_recipe_charge(const rec_recipe *recipe, const rec_input *source,
+                                      rec_charge *charge, rec_error *err);
 void rec_recipe_free(rec_recipe *recipe);
 
 typedef struct {
@@ -78,6 +81,7 @@ typedef struct {
     uint64_t stored_unread; /* compressed bytes after the last fault that ended the records */
 } rec_survey;
 
+/* Reads the source once, and notes its runs of intact records and the gaps between them. */
 REC_MUST rec_status rec_survey_source(const rec_context *context, const rec_input *source,
                                       size_t memory_bytes, rec_recipe *recipe, rec_survey *survey,
                                       rec_error *err);

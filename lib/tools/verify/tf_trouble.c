@@ -1,5 +1,6 @@
 #include "tools/verify/tf_trouble.h"
 
+#include "container/tfrecord/tfrecord.h"
 #include "store/path.h"
 
 #include <inttypes.h>
@@ -58,6 +59,8 @@ bool rec_tf_has_trouble(const rec_place *place, const rec_scan_result *result, r
     const char *path = place->file->path;
     const char *type = rec_tf_compression_type(result->compression);
     const char *name = rec_compression_name(result->compression);
+    if (rec_container_or_default(place->file->container) != &rec_tfrecord)
+        return false;
     if (!type) {
         rec_finding_init(finding, REC_FINDING_TF_UNREADABLE, path, "TensorFlow cannot read zstd");
         rec_finding_set_cause(finding, "zstd", NULL);

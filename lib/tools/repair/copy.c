@@ -1,4 +1,4 @@
-#include "tools/repair/ranges.h"
+#include "tools/repair/copy.h"
 
 #include "base/alloc.h"
 #include "container/tfrecord/members.h"
@@ -12,7 +12,7 @@
 #define LAST_STEP_BYTES (64 * REC_MIB)
 
 typedef struct {
-    rec_ranges ranges;
+    rec_repair_copy base;
     const rec_context *context;
     const rec_input *input;
     rec_compression compression;
@@ -30,8 +30,8 @@ static rec_status start_request(ranged_source *self, rec_error *err)
 {
     const shard_copy *copy = self->copy;
     rec_read_options range = {.offset = self->offset, .pinned = &copy->input->info};
-    if (self->offset < copy->ranges.needed_until) {
-        range.length = REC_MIN(copy->ranges.needed_until, copy->input->info.size) - self->offset;
+    if (self->offset < copy->base.needed_until) {
+        range.length = REC_MIN(copy->base.needed_until, copy->input->info.size) - self->offset;
     } else {
         range.length = self->step;
         self->step = REC_MIN(2 * self->step, LAST_STEP_BYTES);
@@ -67,7 +67,7 @@ static rec_status open_source(rec_file *file, uint64_t offset, bool aside, rec_s
 {
     static const rec_source_ops ops = {ranged_next, ranged_free};
     shard_copy *copy = (shard_copy *)file;
-    if (copy->ranges.is_plain) {
+    if (copy->base.is_plain) {
         ranged_source *self = rec_alloc(1, sizeof *self);
         *self = (ranged_source){{.ops = &ops}, copy, .offset = offset, .step = FIRST_STEP_BYTES};
         *source = &self->source;
@@ -79,8 +79,8 @@ static rec_status open_source(rec_file *file, uint64_t offset, bool aside, rec_s
     return REC_OK;
 }
 
-rec_status rec_ranges_open(const rec_context *context, const rec_input *file, rec_ranges **ranges,
-                           rec_error *err)
+rec_status rec_repair_copy_open(const rec_context *context, const rec_input *file,
+                                rec_repair_copy **opened, rec_error *err)
 {
     static const rec_stored_options past_holes = {.skip_unreadable = true};
     uint8_t head[REC_SNIFF_BYTES];
@@ -97,13 +97,13 @@ rec_status rec_ranges_open(const rec_context *context, const rec_input *file, re
         file,
         compression,
         rec_stored_reader_new(context, file, &past_holes, NULL)};
-    *ranges = &copy->ranges;
+    *opened = &copy->base;
     return REC_OK;
 }
 
-void rec_ranges_close(rec_ranges *ranges)
+void rec_repair_copy_close(rec_repair_copy *opened)
 {
-    if (ranges)
-        rec_stored_reader_free(((shard_copy *)ranges)->stored);
-    free(ranges);
+    if (opened)
+        rec_stored_reader_free(((shard_copy *)opened)->stored);
+    free(opened);
 }

@@ -3,8 +3,8 @@
  * the reader says it needs. A compressed one is a stream that goes on past any damage, and can be
  * opened again at its start once the former source is freed.
  */
-#ifndef REC_TOOLS_REPAIR_RANGES_H
-#define REC_TOOLS_REPAIR_RANGES_H
+#ifndef REC_TOOLS_REPAIR_COPY_H
+#define REC_TOOLS_REPAIR_COPY_H
 
 #include "dataset/dataset.h"
 #include "job/context.h"
@@ -13,11 +13,11 @@ typedef struct {
     rec_file file;
     bool is_plain;
     uint64_t needed_until; /* set by the reader: each request ends here, unless it starts beyond */
-} rec_ranges;
+} rec_repair_copy;
 
 /* It must outlive its sources. Those of a compressed copy come from rec_members_new. */
-REC_MUST rec_status rec_ranges_open(const rec_context *context, const rec_input *file,
-                                    rec_ranges **ranges, rec_error *err);
-void rec_ranges_close(rec_ranges *ranges);
+REC_MUST rec_status rec_repair_copy_open(const rec_context *context, const rec_input *file,
+                                         rec_repair_copy **opened, rec_error *err);
+void rec_repair_copy_close(rec_repair_copy *opened);
 
 #endif
