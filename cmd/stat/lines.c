@@ -23,7 +23,7 @@ static json_object *new_float(float value)
     return rec_json_new_real(value, rec_float_text(value).text);
 }
 
-static json_object *new_place(const rec_stat_report *report, const rec_spot *place)
+static json_object *new_place(const rec_stat_report *report, const rec_location *place)
 {
     json_object *json = rec_json_object();
     rec_json_set_text(json, "file", report->files[place->file].input->path);
@@ -34,7 +34,7 @@ static json_object *new_place(const rec_stat_report *report, const rec_spot *pla
 
 /* Adds an entry to the line's "odd", and returns it; NULL if there are no such records. */
 static json_object *add_odd(const rec_stat_report *report, json_object *line, const char *what,
-                            rec_spots places)
+                            rec_locations places)
 {
     if (places.count == 0)
         return NULL;
@@ -42,7 +42,7 @@ static json_object *add_odd(const rec_stat_report *report, json_object *line, co
     rec_json_set_text(odd, "what", what);
     rec_json_set_count(odd, "count", places.count);
     json_object *first = rec_json_set(odd, "first", rec_json_array());
-    for (size_t i = 0; i < rec_spots_kept(&places); i++)
+    for (size_t i = 0; i < rec_locations_kept(&places); i++)
         rec_json_push(first, new_place(report, &places.first[i]));
     return odd;
 }
@@ -187,7 +187,7 @@ static void add_odd_lengths(const rec_stat_report *report, const rec_key_stats *
     rec_class usual = ranked[0];
     free(ranked);
     if (usual.count <= total / 2 ||
-        (total - usual.count > REC_FIRST_SPOTS && usual.count < total / 10 * USUAL_TENTHS))
+        (total - usual.count > REC_FIRST_LOCATIONS && usual.count < total / 10 * USUAL_TENTHS))
         return;
     json_object *odd =
         add_odd(report, line, "length",
@@ -200,7 +200,7 @@ static json_object *feature_line(const rec_stat_report *report, rec_view name,
                                  const rec_key_stats *key, bool is_list)
 {
     json_object *line = rec_report_new_line("feature");
-    rec_spots absent = rec_stats_absent(&report->stats, key);
+    rec_locations absent = rec_stats_absent(&report->stats, key);
     rec_json_set(line, "key", rec_json_new_bytes(name));
     rec_json_set_bool(line, "feature_list", is_list);
     rec_json_set_count(line, "present", key->present);

@@ -56,9 +56,11 @@ typedef struct {
     rec_example *example; /* that worker's, to parse into */
 } rec_chunk;
 
+typedef rec_status rec_walk_read_fn(void *context, rec_walker *walker, size_t piece,
+                                    rec_error *err);
+
 typedef struct {
-    /* Pieces are started in order. */
-    rec_status (*read)(void *context, rec_walker *walker, size_t piece, rec_error *err);
+    rec_walk_read_fn *read; /* pieces are started in order */
     /* These two get the `state` that came with the records. Many calls at once. */
     rec_status (*work)(void *state, const rec_chunk *chunk, rec_error *err);
     /* In order, on any thread, even for the chunk on which `work` failed. Optional. */

@@ -50,49 +50,48 @@ static void count(rec_example *example)
 {
     rec_error err = {0};
     rec_stats stats = {0}, total = {0};
-    if (rec_stats_add(&stats, example, &(rec_spot){0}, SIZE_MAX, &err) != REC_OK)
+    if (rec_stats_add(&stats, example, &(rec_location){0}, 1, &err) != REC_OK)
         abort();
     rec_stats_merge(&total, &stats);
     rec_stats_free(&total);
+    rec_stats_free(&stats);
 }
 
-static void print(rec_page *page)
+static void print(rec_example *example, bool scalars)
 {
     rec_view key;
-    rec_page_add_json(page, &key);
-    if (!rec_is_utf8(rec_buf_view(&page->text)))
-        abort();
     rec_names columns = {0};
-    for (size_t i = 0; i < page->example.features.count; i++)
-        rec_names_add(&columns, page->example.features.items[i].key);
-    for (size_t i = 0; i < page->example.lists.count; i++)
-        rec_names_add(&columns, page->example.lists.items[i].key);
-    page->keys = &columns;
-    page->found = calloc(columns.count + 1, sizeof(bool));
-    rec_page_add_csv_header(page);
-    rec_page_add_csv(page, &key);
-    page->keys = NULL;
-    free(page->found);
+    rec_cat_options options = {.scalars = scalars};
+    rec_page_format format = {&options, &columns, NULL};
+    rec_page page = {.most_bytes = SIZE_MAX};
+    rec_page_add_example(&page, &format, example, &key);
+    if (!rec_is_utf8(rec_buf_view(&page.text)))
+        abort();
+    for (size_t i = 0; i < example->features.count; i++)
+        rec_names_add(&columns, example->features.items[i].key);
+    for (size_t i = 0; i < example->lists.count; i++)
+        rec_names_add(&columns, example->lists.items[i].key);
+    options.form = REC_CAT_CSV;
+    rec_page_add_csv_header(&page, &format);
+    rec_page_add_example(&page, &format, example, &key);
     rec_names_free(&columns);
+    rec_buf_free(&page.text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const rec_cat_options options = {.scalars = size % 2};
-    rec_page page = {.options = &options, .keys = &options.keys};
+    rec_example example = {0};
     rec_view payload = rec_view_of(data, size);
-    if (rec_example_parse(&page.example, payload)) {
+    if (rec_example_parse(&example, payload)) {
         rec_identity identity;
         rec_identifier *identifier = rec_identifier_new();
-        rec_identify(identifier, payload, &page.example,
-                     &(rec_strings){(char *[]){"a", "b"}, size % 3}, &identity);
+        rec_identify(identifier, payload, &example, &(rec_strings){(char *[]){"a", "b"}, size % 3},
+                     &identity);
         rec_identifier_free(identifier);
-        infer_and_check(&page.example);
-        count(&page.example);
-        print(&page);
+        infer_and_check(&example);
+        count(&example);
+        print(&example, size % 2);
     }
-    rec_example_free(&page.example);
-    rec_buf_free(&page.text);
-    rec_buf_free(&page.scratch);
+    rec_example_free(&example);
     return 0;
 }

@@ -5,6 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* Beside its name: the key's own figures, its entries in the tables, and malloc's. */
+#define KEY_BYTES (sizeof(rec_key_stats) + 160)
+#define CHARGE_STEP_BYTES (64 * REC_KIB)
+
 static void add_integers(rec_key_stats *key, rec_view values)
 {
     while (values.size > 0) {
@@ -59,14 +63,14 @@ static void end_run(rec_key_stats *key)
 }
 
 __attribute__((always_inline)) static inline void
-add_values(rec_key_stats *key, const rec_feature *feature, const rec_spot *place)
+add_values(rec_key_stats *key, const rec_feature *feature, const rec_location *place)
 {
     if (feature->kind != key->run.kind || feature->count != key->run.values) {
         end_run(key);
         key->run.kind = feature->kind;
         key->run.values = feature->count;
     }
-    if (++key->run.count <= REC_FIRST_SPOTS) {
+    if (++key->run.count <= REC_FIRST_LOCATIONS) {
         rec_variants_add(&key->length_variants, feature->count, place);
         if (feature->kind != REC_KIND_NONE)
             rec_variants_add(&key->kind_variants, feature->kind, place);
@@ -88,7 +92,7 @@ static size_t class_memory(const rec_key_stats *key)
 }
 
 static void add_feature(rec_stats *stats, rec_key_stats *key, const rec_feature *feature,
-                        rec_example *of_list, const rec_spot *place)
+                        rec_example *of_list, const rec_location *place)
 {
     uint64_t nans = key->nans, infinities = key->infinities;
     key->present++;
@@ -103,11 +107,11 @@ static void add_feature(rec_stats *stats, rec_key_stats *key, const rec_feature 
         add_values(key, feature, place);
     }
     if (feature->count == 0)
-        rec_spots_add(&key->empty, place);
+        rec_locations_add(&key->empty, place);
     if (key->nans > nans)
-        rec_spots_add(&key->with_nan, place);
+        rec_locations_add(&key->with_nan, place);
     if (key->infinities > infinities)
-        rec_spots_add(&key->with_infinity, place);
+        rec_locations_add(&key->with_infinity, place);
     size_t class_bytes = class_memory(key);
     stats->memory_bytes += class_bytes - key->class_bytes;
     key->class_bytes = class_bytes;
@@ -118,12 +122,27 @@ static rec_key_stats *add_key(rec_stats *stats, rec_stats_table *table, rec_view
     size_t count = rec_names_add(&table->keys, name);
     rec_key_stats *key = *REC_APPEND(table->items, count) = rec_alloc(1, sizeof *key);
     key->absent = stats->examples;
-    stats->memory_bytes += sizeof *key + name.size;
+    stats->memory_bytes += KEY_BYTES + name.size;
     return key;
 }
 
+/* The advice is for each thread to have the keys so far, `more_keys`, and room for buffers. */
+static rec_status charge(rec_stats *stats, size_t more_keys, unsigned threads, rec_error *err)
+{
+    rec_error refusal = {0};
+    if (rec_charge_table(&stats->charge, stats->memory_bytes + CHARGE_STEP_BYTES, "", &refusal) ==
+        REC_OK)
+        return REC_OK;
+    size_t keys = stats->features.keys.count + stats->lists.keys.count;
+    uint64_t bytes = (stats->memory_bytes / keys + 1) * (keys + more_keys) + CHARGE_STEP_BYTES;
+    char *what = rec_format("keeping the statistics of %zu keys", keys + more_keys);
+    rec_budget_refuse(what, 2 * (bytes + 4 * REC_MIB) * threads, err);
+    free(what);
+    return rec_hint(err, "raise --memory or lower -j; --count and --emit-schema need less");
+}
+
 static rec_status add_table(rec_stats *stats, rec_example *example, bool lists,
-                            const rec_spot *place, size_t memory_bytes, rec_error *err)
+                            const rec_location *place, unsigned threads, rec_error *err)
 {
     rec_stats_table *table = lists ? &stats->lists : &stats->features;
     const rec_features *features = lists ? &example->lists : &example->features;
@@ -135,33 +154,47 @@ static rec_status add_table(rec_stats *stats, rec_example *example, bool lists,
             key = table->items[number];
         } else {
             key = add_key(stats, table, feature->key);
-            if (key->absent.count < REC_FIRST_SPOTS)
+            if (rec_locations_would_keep(&key->absent, place))
                 *REC_APPEND(stats->watched, stats->watched_count) = key;
         }
         if (lists || feature->kind != REC_KIND_NONE)
             add_feature(stats, key, feature, lists ? example : NULL, place);
-        if (stats->memory_bytes > memory_bytes) {
-            rec_error_set(err, REC_LIMIT, "the statistics of %zu keys do not fit in memory",
-                          stats->features.keys.count + stats->lists.keys.count);
-            return rec_hint(err, "raise --memory or lower -j; --count and --emit-schema need less");
-        }
+        if (stats->memory_bytes > stats->charge.bytes)
+            REC_TRY(charge(stats, features->count - REC_MIN(features->count, table->keys.count),
+                           threads, err));
     }
     return REC_OK;
 }
 
-rec_status rec_stats_add(rec_stats *stats, rec_example *example, const rec_spot *place,
-                         size_t memory_bytes, rec_error *err)
+/* Runs and watched keys spare the work on later records, which earlier ones need again. */
+static void go_back(rec_stats *stats, const rec_stats_table *table, const rec_location *place)
 {
-    REC_TRY(add_table(stats, example, false, place, memory_bytes, err));
+    for (size_t i = 0; i < table->keys.count; i++) {
+        end_run(table->items[i]);
+        if (rec_locations_would_keep(&table->items[i]->absent, place))
+            *REC_APPEND(stats->watched, stats->watched_count) = table->items[i];
+    }
+}
+
+rec_status rec_stats_add(rec_stats *stats, rec_example *example, const rec_location *place,
+                         unsigned threads, rec_error *err)
+{
+    if (rec_location_compare(place, &stats->latest) < 0) {
+        stats->watched_count = 0;
+        go_back(stats, &stats->features, place);
+        go_back(stats, &stats->lists, place);
+    }
+    stats->latest = *place;
+    REC_TRY(add_table(stats, example, false, place, threads, err));
     if (example->lists.count > 0)
-        REC_TRY(add_table(stats, example, true, place, memory_bytes, err));
-    rec_spots_add(&stats->examples, place);
+        REC_TRY(add_table(stats, example, true, place, threads, err));
+    rec_locations_add(&stats->examples, place);
     for (size_t i = stats->watched_count; i-- > 0;) {
         rec_key_stats *key = stats->watched[i];
         if (key->last_example == stats->examples.count)
             continue;
-        rec_spots_add(&key->absent, place);
-        if (key->absent.count == REC_FIRST_SPOTS)
+        rec_locations_add(&key->absent, place);
+        if (!rec_locations_would_keep(&key->absent, place))
             stats->watched[i] = stats->watched[--stats->watched_count];
     }
     return REC_OK;
@@ -179,16 +212,15 @@ static void free_key(rec_key_stats *key)
 
 static void merge_key(rec_key_stats *into, rec_key_stats *from)
 {
-    end_run(from);
     into->present += from->present;
     into->nans += from->nans;
     into->infinities += from->infinities;
     for (size_t kind = 0; kind < REC_COUNT(into->kinds); kind++)
         into->kinds[kind] += from->kinds[kind];
-    rec_spots_merge(&into->absent, &from->absent);
-    rec_spots_merge(&into->empty, &from->empty);
-    rec_spots_merge(&into->with_nan, &from->with_nan);
-    rec_spots_merge(&into->with_infinity, &from->with_infinity);
+    rec_locations_merge(&into->absent, &from->absent);
+    rec_locations_merge(&into->empty, &from->empty);
+    rec_locations_merge(&into->with_nan, &from->with_nan);
+    rec_locations_merge(&into->with_infinity, &from->with_infinity);
     rec_variants_merge(&into->kind_variants, &from->kind_variants);
     rec_variants_merge(&into->length_variants, &from->length_variants);
     rec_int_spread_merge(&into->lengths, &from->lengths);
@@ -201,19 +233,25 @@ static void merge_key(rec_key_stats *into, rec_key_stats *from)
     rec_classes_merge(&into->text_classes, &from->text_classes);
 }
 
-static void merge_table(rec_stats *into, rec_stats_table *ours, const rec_stats *from,
+static void merge_table(const rec_stats *into, rec_stats_table *ours, const rec_stats *from,
                         rec_stats_table *theirs)
 {
     for (size_t i = 0; i < ours->keys.count; i++) {
         if (rec_names_find(&theirs->keys, ours->keys.items[i]) == REC_NAME_ABSENT)
-            rec_spots_merge(&ours->items[i]->absent, &from->examples);
+            rec_locations_merge(&ours->items[i]->absent, &from->examples);
     }
     for (size_t i = 0; i < theirs->keys.count; i++) {
         rec_view name = theirs->keys.items[i];
-        size_t number = rec_names_find(&ours->keys, name);
-        merge_key(number == REC_NAME_ABSENT ? add_key(into, ours, name) : ours->items[number],
-                  theirs->items[i]);
-        free_key(theirs->items[i]);
+        rec_key_stats *key = theirs->items[i];
+        size_t known = ours->keys.count, number = rec_names_add(&ours->keys, name);
+        end_run(key);
+        if (number == known) {
+            rec_locations_merge(&key->absent, &into->examples);
+            *REC_APPEND(ours->items, known) = key;
+        } else {
+            merge_key(ours->items[number], key);
+            free_key(key);
+        }
         theirs->items[i] = NULL;
     }
 }
@@ -222,13 +260,12 @@ void rec_stats_merge(rec_stats *into, rec_stats *from)
 {
     merge_table(into, &into->features, from, &from->features);
     merge_table(into, &into->lists, from, &from->lists);
-    rec_spots_merge(&into->examples, &from->examples);
-    rec_stats_free(from);
+    rec_locations_merge(&into->examples, &from->examples);
 }
 
-rec_spots rec_stats_absent(const rec_stats *stats, const rec_key_stats *key)
+rec_locations rec_stats_absent(const rec_stats *stats, const rec_key_stats *key)
 {
-    rec_spots absent = key->absent;
+    rec_locations absent = key->absent;
     absent.count = stats->examples.count - key->present;
     return absent;
 }
@@ -246,5 +283,6 @@ void rec_stats_free(rec_stats *stats)
     free_table(&stats->features);
     free_table(&stats->lists);
     free(stats->watched);
+    rec_charge_free(&stats->charge);
     *stats = (rec_stats){0};
 }

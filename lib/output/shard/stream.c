@@ -4,7 +4,6 @@
 #include "output/shard/needs.h"
 #include "output/shard/open_shard.h"
 #include "store/path.h"
-#include "stream/fan_out.h"
 
 #include <stdlib.h>
 

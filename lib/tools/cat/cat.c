@@ -1,304 +1,352 @@
 #include "tools/cat/cat.h"
 
 #include "base/alloc.h"
-#include "stream/fan_out.h"
+#include "read/reader.h"
+#include "stream/record_feed.h"
+#include "stream/walk.h"
 #include "tools/cat/page.h"
 #include "tools/cat/save.h"
-#include "tools/cat/selection.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Text can be this many times the size of its records. */
+#define TEXT_RATIO 6
+/* Beside its name, in rec_names. */
+#define COLUMN_BYTES 80
+
 typedef struct {
     rec_page page;
-    char *quirk; /* the warning about the page's first record that has one */
+    rec_sink *out;
+    /* Of the work that is filling the page. */
+    const rec_chunk *chunk;
+    rec_error *err;
 } cat_slot;
 
 typedef struct {
     const rec_context *context;
     const rec_cat_options *options;
     rec_sink *out;
-    rec_selection selection;
-    rec_names columns; /* of CSV without --keys */
-    const rec_names *keys;
-    bool header_due, warned;
-    uint64_t records;
+    rec_feed *feed;
+    rec_walk *walk;
+    rec_walk_plan plan;
     cat_slot *slots;
-    size_t slot_count;
+    rec_page_format format;
+    rec_names columns; /* of CSV without --keys, or the key to save */
+    rec_charge column_charge;
+    /* What is left of --at, --skip and -n. With any of them, one file is read at a time. */
+    uint64_t at, skip, limit;
+    bool jumped; /* into the file, so that record indexes are not known */
+    /* A worker changes these only when all before its chunk is printed. */
+    atomic_bool header_due, warned;
+    uint64_t records;
 } cat_run;
 
-static uint64_t record_index(const cat_run *run, const rec_batch *record)
+typedef struct {
+    cat_run *run;
+    rec_walker *walker;
+} file_reading;
+
+static char *describe_place(const cat_run *run, const rec_chunk *chunk, rec_record_place place)
 {
-    return run->selection.jumped ? REC_UNKNOWN : record->record;
+    const char *path = run->feed->pieces[chunk->piece].path;
+    if (run->jumped)
+        return rec_format("%s: record at byte %" PRIu64, path, place.offset);
+    return rec_format("%s: record %" PRIu64 " at byte %" PRIu64, path, place.index, place.offset);
 }
 
-static char *describe_place(const cat_run *run, const rec_batch *record)
+static rec_status blame(const cat_run *run, const rec_chunk *chunk, rec_record_place place,
+                        rec_error *err)
 {
-    const char *path = run->selection.file->path;
-    if (run->selection.jumped)
-        return rec_format("%s: record at byte %" PRIu64, path, record->offset);
-    return rec_format("%s: record %" PRIu64 " at byte %" PRIu64, path, record->record,
-                      record->offset);
-}
-
-static rec_status blame(const cat_run *run, const rec_batch *record, rec_error *err)
-{
-    char *place = describe_place(run, record);
-    rec_error_prefix(err, "%s", place);
-    free(place);
+    char *text = describe_place(run, chunk, place);
+    rec_error_prefix(err, "%s", text);
+    free(text);
     return err->status;
 }
 
-static rec_status parse(const cat_run *run, const rec_batch *record, rec_example *example,
+static rec_status parse(const cat_run *run, const rec_chunk *chunk, const rec_record *record,
                         rec_error *err)
 {
-    if (rec_example_parse(example, rec_frame_payload(record->bytes.data)))
+    if (rec_example_parse(chunk->example, record->payload))
         return REC_OK;
     rec_finding finding;
-    rec_example_explain(example, run->selection.file->path, &finding);
-    finding.record = record_index(run, record);
-    finding.offset = record->offset;
+    rec_example_explain(chunk->example, run->feed->pieces[chunk->piece].path, &finding);
+    finding.record = record->place.index;
+    finding.offset = record->place.offset;
     rec_finding_hint(&finding, "--to base64 prints any payload, and --to lines one that is text");
     rec_fail_finding(err, &finding);
-    return err->status = example->past_limit ? REC_LIMIT : REC_BAD_DATA;
+    return err->status = chunk->example->past_limit ? REC_LIMIT : REC_BAD_DATA;
 }
 
-static rec_status add_payload(const cat_run *run, const rec_batch *record, rec_page *page,
-                              rec_error *err)
+static rec_status warn_of_quirk(cat_run *run, const rec_chunk *chunk, rec_record_place place,
+                                rec_error *err)
 {
-    rec_view payload = rec_frame_payload(record->bytes.data);
-    if (run->options->form == REC_CAT_BASE64) {
-        rec_page_add_encoded(page, payload, false, rec_buf_add_base64);
-    } else if (memchr(payload.data, '\n', payload.size)) {
-        rec_error_set(err, REC_BAD_DATA, "the payload holds a newline, so it cannot be one line");
-        rec_hint(err, "use --to base64, or --to jsonl if the payloads are Examples");
-        return blame(run, record, err);
-    } else {
-        rec_page_add_text(page, payload);
-    }
-    rec_buf_add_byte(&page->text, '\n');
+    REC_TRY(rec_walk_await(chunk, err));
+    char *text = describe_place(run, chunk, place);
+    if (!atomic_exchange(&run->warned, true))
+        rec_log(run->context->observer, REC_LOG_WARNING,
+                "%s: %s; it is printed as protobuf reads it", text,
+                rec_quirk_text(chunk->example->quirk));
+    free(text);
     return REC_OK;
 }
 
-static rec_status add_example(const cat_run *run, const rec_batch *record, cat_slot *slot,
-                              rec_error *err)
+static rec_status add_record(cat_run *run, const rec_chunk *chunk, const rec_record *record,
+                             rec_error *err)
 {
-    rec_page *page = &slot->page;
-    REC_TRY(parse(run, record, &page->example, err));
-    if (page->example.quirk != REC_QUIRK_NONE && !slot->quirk) {
-        char *place = describe_place(run, record);
-        slot->quirk = rec_format("%s: %s; it is printed as protobuf reads it", place,
-                                 rec_quirk_text(page->example.quirk));
-        free(place);
+    rec_page *page = &run->slots[chunk->slot].page;
+    rec_cat_form form = run->options->form;
+    if (form == REC_CAT_LINES && memchr(record->payload.data, '\n', record->payload.size)) {
+        rec_error_set(err, REC_BAD_DATA, "the payload holds a newline, so it cannot be one line");
+        rec_hint(err, "use --to base64, or --to jsonl if the payloads are Examples");
+        return blame(run, chunk, record->place, err);
     }
-    if (run->options->form == REC_CAT_FILES) {
-        if (rec_page_save(page, run->context, run->selection.file->path, record->offset, err))
-            return blame(run, record, err);
+    if (form == REC_CAT_LINES || form == REC_CAT_BASE64) {
+        rec_page_add_payload(page, &run->format, record->payload);
+        return REC_OK;
+    }
+    REC_TRY(parse(run, chunk, record, err));
+    if (chunk->example->quirk != REC_QUIRK_NONE && !run->warned)
+        REC_TRY(warn_of_quirk(run, chunk, record->place, err));
+    if (form == REC_CAT_FILES) {
+        size_t listed = page->text.size;
+        if (rec_save_feature(run->context, run->options, &chunk->example->features,
+                             run->feed->pieces[chunk->piece].path, record->place.offset,
+                             &page->text, err) != REC_OK)
+            return blame(run, chunk, record->place, err);
+        if (page->text.size > listed)
+            run->format.found[0] = true;
+        if (page->text.size > page->most_bytes)
+            page->empty(page);
         return REC_OK;
     }
     rec_view key;
-    const char *refusal = run->options->form == REC_CAT_CSV ? rec_page_add_csv(page, &key)
-                                                            : rec_page_add_json(page, &key);
+    const char *refusal = rec_page_add_example(page, &run->format, chunk->example, &key);
     if (!refusal)
         return REC_OK;
     rec_error_set(err, REC_UNSUPPORTED, "\"%.*s\": %s", (int)key.size, key.data, refusal);
-    return blame(run, record, err);
+    return blame(run, chunk, record->place, err);
 }
 
-static rec_status fill_page(void *context, const rec_fan_chunk *chunk, rec_error *err)
+static rec_status add_keys(cat_run *run, const rec_features *features, rec_error *err)
 {
-    cat_run *run = context;
-    cat_slot *slot = &run->slots[chunk->slot];
-    rec_cat_form form = run->options->form;
-    slot->page.overflow = chunk->alone ? run->out : NULL;
-    slot->page.overflow_err = err;
-    for (rec_batch rest = chunk->batch; rest.count > 0 && err->status == REC_OK;) {
-        rec_batch record = rec_batch_take_one(&rest);
-        REC_TRY(form == REC_CAT_LINES || form == REC_CAT_BASE64
-                    ? add_payload(run, &record, &slot->page, err)
-                    : add_example(run, &record, slot, err));
+    size_t bytes = 0;
+    for (size_t i = 0; i < features->count; i++) {
+        size_t known = run->columns.count;
+        if (rec_names_add(&run->columns, features->items[i].key) == known)
+            bytes += features->items[i].key.size + COLUMN_BYTES;
     }
-    return err->status;
-}
-
-static rec_status print_page(void *context, const rec_fan_chunk *chunk, rec_error *err)
-{
-    cat_run *run = context;
-    cat_slot *slot = &run->slots[chunk->slot];
-    if (slot->quirk && !run->warned) {
-        rec_log(run->context->observer, REC_LOG_WARNING, "%s", slot->quirk);
-        run->warned = true;
-    }
-    run->records += chunk->batch.count;
-    rec_status status = rec_sink_write(run->out, rec_buf_view(&slot->page.text), err);
-    slot->page.text.size = 0;
-    return status;
-}
-
-static rec_status add_columns(cat_run *run, const rec_batch *record, rec_error *err)
-{
-    rec_example *example = &run->slots[0].page.example;
-    REC_TRY(parse(run, record, example, err));
-    for (size_t i = 0; i < example->features.count; i++)
-        rec_names_add(&run->columns, example->features.items[i].key);
-    for (size_t i = 0; i < example->lists.count; i++)
-        rec_names_add(&run->columns, example->lists.items[i].key);
-    if (run->columns.count <= REC_MAX_KEYS)
+    if (run->columns.count > REC_MAX_KEYS)
+        rec_error_set(err, REC_LIMIT, "the records have more than %d distinct keys", REC_MAX_KEYS);
+    else if (bytes == 0 || rec_charge_table(&run->column_charge, run->column_charge.bytes + bytes,
+                                            "the list of columns", err) == REC_OK)
         return REC_OK;
-    rec_error_set(err, REC_LIMIT, "the records have more than %d distinct keys", REC_MAX_KEYS);
     return rec_hint(err, "name the columns with --keys");
 }
 
-static void reset_found(cat_run *run)
+/* Columns are in the order in which their keys first appear. */
+static rec_status add_columns(cat_run *run, const rec_chunk *chunk, rec_batch batch, rec_error *err)
 {
-    for (size_t i = 0; i < run->slot_count; i++) {
-        free(run->slots[i].page.found);
-        run->slots[i].page.found = rec_alloc(run->keys->count + 1, sizeof(bool));
+    for (rec_record record; rec_batch_next(&batch, &record);) {
+        REC_TRY(parse(run, chunk, &record, err));
+        REC_TRY(add_keys(run, &chunk->example->features, err));
+        REC_TRY(add_keys(run, &chunk->example->lists, err));
     }
+    return REC_OK;
 }
 
-static rec_status print_header(cat_run *run, rec_error *err)
+static rec_status survey_chunk(void *state, const rec_chunk *chunk, rec_error *err)
 {
-    rec_page *page = &run->slots[0].page;
-    run->header_due = false;
-    reset_found(run);
-    rec_page_add_csv_header(page);
-    rec_status status = rec_sink_write(run->out, rec_buf_view(&page->text), err);
-    page->text.size = 0;
-    return status;
+    REC_TRY(rec_walk_await(chunk, err));
+    return add_columns(state, chunk, chunk->batch, err);
 }
 
-static rec_status next_batch(void *context, rec_batch *batch, rec_error *err)
+static rec_status write_page(cat_slot *slot, rec_error *err)
+{
+    rec_view text = rec_buf_view(&slot->page.text);
+    slot->page.text.size = 0;
+    return rec_sink_write(slot->out, text, err);
+}
+
+static void write_page_early(rec_page *page)
+{
+    cat_slot *slot = (cat_slot *)page;
+    if (slot->err->status == REC_OK &&
+        (!slot->chunk || rec_walk_await(slot->chunk, slot->err) == REC_OK))
+        slot->err->status = write_page(slot, slot->err);
+    page->text.size = 0;
+}
+
+static rec_status fill_page(void *state, const rec_chunk *chunk, rec_error *err)
+{
+    cat_run *run = state;
+    cat_slot *slot = &run->slots[chunk->slot];
+    *slot =
+        (cat_slot){{slot->page.text, chunk->result_bytes, write_page_early}, run->out, chunk, err};
+    rec_batch rest = chunk->batch;
+    /* Files are saved in order, so that of two with one name it is always the same that stays. */
+    if (run->header_due || run->options->form == REC_CAT_FILES)
+        REC_TRY(rec_walk_await(chunk, err));
+    /* A stream cannot be surveyed, so its first record names the columns. */
+    if (run->header_due) {
+        rec_batch front = rest;
+        REC_TRY(add_columns(run, chunk, rec_batch_take(&front, 1, REC_UNKNOWN), err));
+        rec_page_add_csv_header(&slot->page, &run->format);
+        run->header_due = false;
+    }
+    for (rec_record record; err->status == REC_OK && rec_batch_next(&rest, &record);)
+        REC_TRY(add_record(run, chunk, &record, err));
+    return err->status;
+}
+
+static rec_status print_page(void *state, const rec_chunk *chunk, rec_error *err)
+{
+    cat_run *run = state;
+    run->records += chunk->batch.count;
+    return write_page(&run->slots[chunk->slot], err);
+}
+
+static rec_status fail_offset(const cat_run *run, uint64_t inside, rec_error *err)
+{
+    rec_error_set(err, REC_USAGE, "%s: no record starts at offset %" PRIu64,
+                  run->feed->pieces[0].path, run->at);
+    if (inside == REC_UNKNOWN)
+        return rec_hint(err, "the records end before it; offsets count uncompressed bytes");
+    return rec_hint(err, "it lies inside the record at offset %" PRIu64, inside);
+}
+
+/* Drops what --at, --skip and -n leave out. */
+static rec_status select_records(cat_run *run, rec_batch *batch, rec_error *err)
+{
+    while (run->at != REC_UNKNOWN && batch->bytes.size > 0) {
+        rec_record record = {.frame.size = batch->frame_bytes, .place.offset = batch->offset};
+        if (batch->offset >= run->at)
+            run->at = REC_UNKNOWN;
+        else if (batch->fragment || !rec_batch_next(batch, &record))
+            *batch = (rec_batch){0};
+        if (record.place.offset + record.frame.size > run->at)
+            return fail_offset(run, record.place.offset, err);
+    }
+    if (!batch->fragment) {
+        run->skip -= rec_batch_take(batch, run->skip, REC_UNKNOWN).count;
+        *batch = rec_batch_take(batch, run->limit, REC_UNKNOWN);
+    } else if (run->skip > 0) {
+        run->skip -= batch->count;
+        *batch = (rec_batch){0};
+    }
+    run->limit -= batch->count;
+    return REC_OK;
+}
+
+static bool selects(const rec_cat_options *options)
+{
+    return options->at != REC_UNKNOWN || options->skip > 0 || options->limit != REC_UNKNOWN;
+}
+
+static rec_status take_batch(void *context, size_t piece, rec_feed_batch *read, rec_error *err)
+{
+    const file_reading *file = context;
+    cat_run *run = file->run;
+    (void)piece;
+    if (selects(run->options))
+        REC_TRY(select_records(run, &read->batch, err));
+    read->end = run->limit == 0;
+    if (run->options->form != REC_CAT_TFRECORD)
+        return rec_walk_add(file->walker, &read->batch, run, err);
+    REC_TRY(rec_walk_flush(file->walker, err));
+    return rec_sink_write(run->out, read->batch.bytes, err);
+}
+
+static rec_status read_file(void *context, rec_walker *walker, size_t piece, rec_error *err)
 {
     cat_run *run = context;
-    REC_TRY(rec_selection_next(&run->selection, batch, err));
-    if (!run->header_due || batch->count == 0)
+    const rec_input *frames = run->feed->pieces[piece].frames;
+    if (run->limit == 0)
         return REC_OK;
-    /* A stream cannot be surveyed, so its first record names the columns. */
-    REC_TRY(add_columns(run, batch, err));
-    return print_header(run, err);
+    if (frames && run->at != REC_UNKNOWN && run->at > 0)
+        REC_TRY(rec_reader_can_start_at(run->context, frames, run->at, &run->jumped, err));
+    rec_feed_request request = {.piece = piece,
+                                .from = run->jumped ? &(rec_mark){.offset = run->at} : NULL,
+                                .purpose = REC_READ_WRITE,
+                                /* Reading far ahead would only delay a look at a few records. */
+                                .memory_bytes = run->limit <= 1000 ? 0 : run->plan.read_ahead_bytes,
+                                .count_progress = true,
+                                .whole = run->options->form != REC_CAT_TFRECORD};
+    REC_TRY(rec_feed_read(run->feed, &request, take_batch, &(file_reading){run, walker}, err));
+    return run->at == REC_UNKNOWN ? REC_OK : fail_offset(run, REC_UNKNOWN, err);
 }
 
-static rec_status print_file(cat_run *run, rec_error *err)
+static rec_status walk_files(cat_run *run, const char *phase, uint64_t bytes,
+                             const rec_walk_steps *steps, rec_error *err)
 {
-    rec_fan_out_steps steps = {
-        next_batch,
-        fill_page,
-        print_page,
-        run,
-        /* One thread saves, so that of two files with one name it is always the same that stays. */
-        .threads = run->options->form == REC_CAT_FILES ? 1 : run->context->jobs,
-        /* Text can be six times its payload, in a buffer with room for twice that. */
-        .memory_bytes = run->context->memory_bytes / 20,
-    };
-    return rec_fan_out(&steps, err);
+    run->at = run->options->at;
+    run->skip = run->options->skip;
+    run->limit = run->options->limit;
+    rec_progress_phase(run->context->observer, phase, bytes);
+    return rec_walk_run(run->walk, run->feed->piece_count, steps, err);
 }
 
-static rec_status copy_file(cat_run *run, rec_error *err)
+static rec_status start_csv(cat_run *run, uint64_t bytes, rec_error *err)
 {
-    rec_batch batch;
-    do {
-        REC_TRY(rec_selection_next(&run->selection, &batch, err));
-        REC_TRY(rec_sink_write(run->out, batch.bytes, err));
-    } while (batch.bytes.size > 0);
-    return REC_OK;
-}
-
-static rec_status survey_file(cat_run *run, rec_error *err)
-{
-    for (rec_batch batch = {0};;) {
-        if (batch.count == 0)
-            REC_TRY(rec_selection_next(&run->selection, &batch, err));
-        if (batch.count == 0)
-            return REC_OK;
-        rec_batch record = rec_batch_take_one(&batch);
-        REC_TRY(add_columns(run, &record, err));
-    }
-}
-
-static rec_status for_each_file(cat_run *run, const rec_datasets *datasets, const char *phase,
-                                rec_status (*visit)(cat_run *, rec_error *), rec_error *err)
-{
-    rec_progress_phase(run->context->observer, phase, rec_datasets_stored_bytes(datasets));
-    run->selection = rec_selection_start(run->options);
-    for (size_t d = 0; d < datasets->count; d++) {
-        const rec_dataset *dataset = &datasets->items[d];
-        for (size_t f = 0; f < dataset->count && run->selection.limit > 0; f++) {
-            rec_status status = rec_selection_open(&run->selection, run->context,
-                                                   &dataset->files[f], visit != copy_file, err);
-            if (status == REC_OK)
-                status = visit(run, err);
-            rec_selection_close(&run->selection);
-            REC_TRY(status);
-        }
-    }
-    return REC_OK;
-}
-
-static rec_status start_csv(cat_run *run, const rec_datasets *datasets, rec_error *err)
-{
-    if (run->keys == &run->columns) {
-        run->header_due = rec_datasets_stored_bytes(datasets) == REC_UNKNOWN;
-        if (run->header_due)
-            return REC_OK;
-        REC_TRY(for_each_file(run, datasets, "finding columns", survey_file, err));
-    }
-    return print_header(run, err);
-}
-
-static void warn_of_absent_keys(const cat_run *run)
-{
-    for (size_t k = 0; run->records > 0 && k < run->keys->count; k++) {
-        bool found = false;
-        for (size_t i = 0; i < run->slot_count; i++)
-            found |= run->slots[i].page.found[k];
-        if (!found)
-            rec_log(run->context->observer, REC_LOG_WARNING,
-                    "no record had the key \"%s\"; rec-stat lists the keys",
-                    (const char *)run->keys->items[k].data);
-    }
+    bool has_columns = run->options->keys.count > 0;
+    run->header_due = !has_columns && bytes == REC_UNKNOWN;
+    if (!has_columns && !run->header_due)
+        REC_TRY(walk_files(run, "finding columns", bytes,
+                           &(rec_walk_steps){read_file, survey_chunk, NULL, run}, err));
+    run->slots[0] =
+        (cat_slot){{.most_bytes = REC_MIB, .empty = write_page_early}, run->out, NULL, err};
+    rec_page_add_csv_header(&run->slots[0].page, &run->format);
+    return err->status == REC_OK ? write_page(&run->slots[0], err) : err->status;
 }
 
 static rec_status print_all(cat_run *run, const rec_datasets *datasets, rec_error *err)
 {
-    rec_cat_form form = run->options->form;
-    if (form == REC_CAT_CSV)
-        REC_TRY(start_csv(run, datasets, err));
-    REC_TRY(for_each_file(run, datasets, "reading",
-                          form == REC_CAT_TFRECORD ? copy_file : print_file, err));
-    warn_of_absent_keys(run);
+    const rec_names *keys = run->format.keys;
+    rec_walk_options walking = {.parses = run->options->form != REC_CAT_TFRECORD,
+                                .result_ratio = TEXT_RATIO,
+                                .in_order = true,
+                                .one_at_a_time = selects(run->options) || run->feed->one_pass,
+                                .read_ahead_bytes = rec_budget_left() / 4};
+    REC_TRY(rec_walk_new(run->context, datasets, &walking, &run->plan, &run->walk, err));
+    run->slots = rec_alloc(run->plan.slots, sizeof *run->slots);
+    uint64_t bytes = rec_datasets_stored_bytes(datasets);
+    if (run->options->form == REC_CAT_CSV)
+        REC_TRY(start_csv(run, bytes, err));
+    REC_TRY(walk_files(run, "reading", bytes,
+                       &(rec_walk_steps){read_file, fill_page, print_page, run}, err));
+    for (size_t i = 0; run->format.found && run->records > 0 && i < keys->count; i++)
+        if (!run->format.found[i])
+            rec_log(run->context->observer, REC_LOG_WARNING,
+                    "no record had the key \"%s\"; rec-stat lists the keys",
+                    rec_names_text(keys, i));
     return REC_OK;
 }
 
 rec_status rec_cat(const rec_context *context, const rec_datasets *datasets,
                    const rec_cat_options *options, rec_sink *out, rec_error *err)
 {
-    cat_run run = {context, options, out, .slot_count = rec_fan_out_slots(context->jobs)};
-    run.keys = options->keys.count > 0 ? &options->keys : &run.columns;
+    cat_run run = {context, options, out, .feed = rec_feed_of_datasets(context, datasets)};
     if (options->form == REC_CAT_FILES)
         rec_names_add(&run.columns, rec_view_text(options->save_key));
-    run.slots = rec_alloc(run.slot_count, sizeof *run.slots);
-    for (size_t i = 0; i < run.slot_count; i++)
-        run.slots[i].page = (rec_page){.options = options, .keys = run.keys};
-    reset_found(&run);
+    const rec_names *keys = options->keys.count > 0 ? &options->keys : &run.columns;
+    run.format = (rec_page_format){
+        options, keys, keys->count > 0 ? rec_alloc(keys->count, sizeof(atomic_bool)) : NULL};
 
     rec_status status = print_all(&run, datasets, err);
-    if (status != REC_OK && run.selection.jumped && err->has_finding) {
+    if (status != REC_OK && run.jumped && err->has_finding) {
         rec_finding finding = err->finding;
         finding.record = REC_UNKNOWN;
         rec_error_clear(err);
         rec_fail_finding(err, &finding);
         err->status = status;
     }
-    for (size_t i = 0; i < run.slot_count; i++) {
-        rec_page *page = &run.slots[i].page;
-        rec_example_free(&page->example);
-        rec_buf_free(&page->text);
-        rec_buf_free(&page->scratch);
-        free(page->found);
-        free(run.slots[i].quirk);
-    }
+    for (size_t i = 0; i < run.plan.slots; i++)
+        rec_buf_free(&run.slots[i].page.text);
     free(run.slots);
+    free(run.format.found);
     rec_names_free(&run.columns);
+    rec_charge_free(&run.column_charge);
+    rec_walk_free(run.walk);
+    run.feed->ops->free(run.feed);
     return status;
 }

@@ -57,24 +57,12 @@ rec_status rec_index_choose_paths(const rec_context *context, const char *direct
     return status;
 }
 
-static void add_line(rec_buf *lines, uint64_t offset, uint64_t size)
+void rec_index_add_line(rec_buf *lines, uint64_t offset, uint64_t size)
 {
     rec_buf_add_int64(lines, (int64_t)offset);
     rec_buf_add_byte(lines, ' ');
     rec_buf_add_int64(lines, (int64_t)size);
     rec_buf_add_byte(lines, '\n');
-}
-
-rec_status rec_index_add(rec_staged *index, const rec_batch *batch, rec_buf *lines, rec_error *err)
-{
-    lines->size = 0;
-    for (size_t i = 0, at = 0; i < batch->count; i++) {
-        uint64_t size =
-            batch->fragment ? batch->frame_bytes : rec_frame_size(batch->bytes.data + at);
-        add_line(lines, batch->offset + at, size);
-        at += size;
-    }
-    return rec_sink_write(rec_staged_sink(index), rec_buf_view(lines), err);
 }
 
 rec_status rec_index_publish(const rec_context *context, const rec_stat_report *report,

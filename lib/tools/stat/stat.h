@@ -22,7 +22,7 @@ typedef struct {
     rec_compression compression;
     rec_tally tally;
     uint64_t largest_bytes; /* of a payload */
-    rec_spot largest;
+    rec_location largest;
     char *index_path;
 } rec_file_stat;
 
@@ -33,7 +33,7 @@ typedef struct {
     size_t file_count;
     rec_tally total;
     rec_stats stats;
-    rec_spots not_examples, ambiguous; /* the latter as tf.io.parse_example reads them */
+    rec_locations not_examples, ambiguous; /* the latter as tf.io.parse_example reads them */
     /* Inferred; or, with REC_STAT_FEATURES, what TFDS says, for the names of classes. */
     rec_schema schema;
 } rec_stat_report;

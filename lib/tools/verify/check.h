@@ -1,29 +1,23 @@
-/* Checks one file, on as many threads as it is given. What the parts of a verification share. */
+/* Checks files: every checksum, the manifest, and through an inspector the content. */
 #ifndef REC_TOOLS_VERIFY_CHECK_H
 #define REC_TOOLS_VERIFY_CHECK_H
 
-#include "read/scan.h"
-#include "tools/verify/inspection.h"
 #include "tools/verify/verify.h"
 
-typedef struct {
-    const rec_context *context;
-    const rec_verify_options *options;
-    rec_inspection *inspection; /* NULL if no content is checked */
-    const rec_place *place;
-    unsigned threads;
-    size_t memory_bytes; /* for reading ahead */
-    rec_emit_fn *emit;
-    void *emit_context;
-} rec_check;
+typedef struct rec_verifier rec_verifier;
 
-/* A file that cannot be read is no failure, but noted in its outcome, which the caller frees. */
-REC_MUST rec_status rec_check_file(const rec_check *check, rec_file_outcome *outcome,
-                                   rec_error *err);
+/* Plans threads and memory, and begins the inspector. Free the result in any case. */
+REC_MUST rec_status rec_verifier_new(const rec_context *context, const rec_verify_options *options,
+                                     const rec_datasets *datasets, rec_verifier **verifier,
+                                     rec_error *err);
+/* Calls `check` for each number below `count`, as a walk calls its `read`. */
+REC_MUST rec_status rec_verifier_run(rec_verifier *verifier, size_t count, rec_walk_read_fn *check,
+                                     void *context, rec_error *err);
+/* For that function. A file that cannot be read is no failure, but noted in its outcome. */
+REC_MUST rec_status rec_verifier_check(rec_verifier *verifier, rec_walker *walker,
+                                       const rec_place *place, rec_emit_fn *emit, void *context,
+                                       rec_file_outcome *outcome, rec_error *err);
+void rec_verifier_free(rec_verifier *verifier);
 void rec_file_outcome_free(rec_file_outcome *outcome);
-
-/* Emits the scan's findings up to its end. */
-REC_MUST rec_status rec_scan_drain(rec_scan *scan, rec_emit_fn *emit, void *context,
-                                   rec_error *err);
 
 #endif

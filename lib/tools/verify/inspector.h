@@ -8,7 +8,7 @@
 #ifndef REC_TOOLS_VERIFY_INSPECTOR_H
 #define REC_TOOLS_VERIFY_INSPECTOR_H
 
-#include "dataset/dataset.h"
+#include "base/names.h"
 #include "tools/verify/findings.h"
 
 typedef struct {
@@ -29,12 +29,9 @@ struct rec_inspector {
     /* Sees the datasets before any is read, and sets the members below. They outlive finish. */
     rec_status (*begin)(rec_inspector *self, const rec_datasets *datasets, unsigned workers,
                         rec_error *err);
-    /*
-     * Gets each intact record once, in batches of whole frames; see rec_frame_size. No two calls
-     * at once share a `worker`, which is below `workers`. A failure ends the whole verification.
-     */
-    rec_status (*inspect)(rec_inspector *self, const rec_place *place, const rec_batch *batch,
-                          unsigned worker, rec_findings *findings, rec_error *err);
+    /* Gets each intact record once. A failure ends the whole verification. */
+    rec_status (*inspect)(rec_inspector *self, const rec_place *place, const rec_chunk *chunk,
+                          rec_findings *findings, rec_error *err);
     /* After the last file, for findings that span files. */
     rec_status (*finish)(rec_inspector *self, rec_emit_late_fn *emit, void *context,
                          rec_error *err);

@@ -4,7 +4,6 @@
 #include "job/job.h"
 #include "store/path.h"
 #include "tfds/info.h"
-#include "tools/verify/check.h"
 #include "json/json.h"
 
 #include <inttypes.h>
@@ -14,9 +13,10 @@
 #define MAX_KEPT_FINDINGS 5000
 
 typedef struct {
-    const rec_verify_work *work;
+    const rec_verify_job *work;
     rec_verify_results *results;
     rec_job *job;
+    const size_t *units; /* that are being checked */
 } verify_job;
 
 typedef struct {
@@ -89,28 +89,32 @@ static rec_status prepare(void *context, rec_phase_size *size, rec_error *err)
     (void)err;
     const verify_job *self = context;
     *size = (rec_phase_size){.units = rec_verify_results_file_count(self->results),
-                             .workers = self->work->workers,
+                             .workers = 1,
+                             .contiguous = true, /* so that one walk gets them all */
+
                              .total_bytes = self->work->total_bytes};
     return REC_OK;
 }
 
-static rec_status run_unit(const verify_job *self, size_t unit, rec_error *err)
+static rec_status run_unit(void *context, rec_walker *walker, size_t piece, rec_error *err)
 {
+    const verify_job *self = context;
+    size_t unit = self->units[piece];
+    const rec_place *place = rec_verify_results_place(self->results, unit);
     unit_report report = {.findings = rec_json_array()};
     json_object *result = rec_json_object();
     rec_file_outcome outcome;
     rec_json_set(result, "findings", report.findings);
-    rec_status status =
-        self->work->check(self->work->context, unit, keep_finding, &report, &outcome, err);
+    rec_status status = rec_verifier_check(self->work->verifier, walker, place, keep_finding,
+                                           &report, &outcome, err);
     /* A file that could not be read fails its task, so that the engine tries it again. */
     if (status == REC_OK && outcome.failure) {
         status = rec_fail(err, REC_IO, "%s", outcome.failure);
         rec_hint(err, "%s", outcome.failure_hint ? outcome.failure_hint : "run the task again");
     }
-    const char *path = rec_verify_results_place(self->results, unit)->file->path;
     for (rec_finding_id id = 0; id < REC_FINDING_ID_COUNT; id++) {
-        note_left_out(&report, path, id, false);
-        note_left_out(&report, path, id, true);
+        note_left_out(&report, place->file->path, id, false);
+        note_left_out(&report, place->file->path, id, true);
     }
     outcome_to_json(&outcome, result);
     rec_file_outcome_free(&outcome);
@@ -122,9 +126,9 @@ static rec_status run_unit(const verify_job *self, size_t unit, rec_error *err)
 
 static rec_status run(void *context, const size_t *units, size_t count, rec_error *err)
 {
-    for (size_t i = 0; i < count; i++)
-        REC_TRY(run_unit(context, units[i], err));
-    return REC_OK;
+    verify_job *self = context;
+    self->units = units;
+    return rec_verifier_run(self->work->verifier, count, run_unit, self, err);
 }
 
 static rec_status absorb(void *context, size_t unit, json_object *result, rec_error *err)
@@ -178,11 +182,11 @@ static rec_status add_inputs(const rec_context *context, const verify_job *self,
     return REC_OK;
 }
 
-rec_status rec_verify_as_job(const rec_context *context, const rec_verify_work *work,
-                             rec_verify_results *results, bool *merged, rec_error *err)
+rec_status rec_verify_as_job(const rec_context *context, const rec_verify_job *work, bool *merged,
+                             rec_error *err)
 {
     static const rec_phase phase = {"verify", prepare, run, absorb};
-    verify_job self = {.work = work, .results = results};
+    verify_job self = {.work = work, .results = work->results};
     *merged = false;
     REC_TRY(rec_job_open(context, NULL, &self.job, err));
     rec_status status = add_inputs(context, &self, err);

@@ -21,13 +21,13 @@ typedef struct {
 } tfds_rules;
 
 typedef struct {
-    rec_example example;
     rec_checker **checkers; /* for each schema */
     rec_checker *tfds_checker;
     const rec_schema *tfds_schema; /* that tfds_checker was made for */
     /* The record that is being checked, and a finding on it whose message is being written. */
     const char *path;
     rec_record record;
+    rec_example *example;
     rec_findings *findings;
     rec_finding *open;
     const char *rules_name, *open_rules_name; /* the schema's path, if there are several */
@@ -106,7 +106,7 @@ static void report(worker_state *worker, rec_rule rule, rec_view key, const char
 
 static rec_status check_encoding(worker_state *worker, bool parsed, rec_error *err)
 {
-    const rec_example *example = &worker->example;
+    const rec_example *example = worker->example;
     if (example->past_limit)
         return rec_fail(err, REC_LIMIT, "cannot check record %" PRIu64 " of \"%s\": %s",
                         worker->record.place.index, worker->path, example->problem);
@@ -124,21 +124,21 @@ static rec_status check_record(content *self, const rec_place *place, unsigned n
                                bool must_be_example, rec_error *err)
 {
     worker_state *worker = self->workers[number];
-    bool parsed = rec_example_parse(&worker->example, worker->record.payload);
+    bool parsed = rec_example_parse(worker->example, worker->record.payload);
     if (must_be_example)
         REC_TRY(check_encoding(worker, parsed, err));
     for (size_t i = 0; parsed && i < self->schema_paths.count; i++) {
         if (self->schema_paths.count > 1)
             worker->rules_name = (const char *)self->schema_paths.items[i].data;
-        REC_TRY(rec_checker_check(worker->checkers[i], &worker->example, err));
+        REC_TRY(rec_checker_check(worker->checkers[i], worker->example, err));
     }
     worker->rules_name = NULL;
     if (parsed && worker->tfds_checker)
-        REC_TRY(rec_checker_check(worker->tfds_checker, &worker->example, err));
+        REC_TRY(rec_checker_check(worker->tfds_checker, worker->example, err));
     for (size_t i = 0; i < self->repeat_keys.count; i++) {
         const char *lacked;
         REC_TRY(rec_repeats_add(self->repeats[i], number, place->file_index, &worker->record,
-                                parsed ? &worker->example : NULL, &lacked, err));
+                                parsed ? worker->example : NULL, &lacked, err));
         if (parsed && lacked)
             report(worker, REC_RULE_NO_IDENTITY, rec_view_text(lacked), "",
                    "the key is missing, so the record cannot be compared with the others");
@@ -146,13 +146,13 @@ static rec_status check_record(content *self, const rec_place *place, unsigned n
     return REC_OK;
 }
 
-static rec_status inspect(rec_inspector *inspector, const rec_place *place, const rec_batch *batch,
-                          unsigned number, rec_findings *findings, rec_error *err)
+static rec_status inspect(rec_inspector *inspector, const rec_place *place, const rec_chunk *chunk,
+                          rec_findings *findings, rec_error *err)
 {
     content *self = (content *)inspector;
-    worker_state *worker = self->workers[number];
+    worker_state *worker = self->workers[chunk->worker];
     dataset_state *dataset = &self->by_dataset[place->dataset_index];
-    dataset->records += batch->count;
+    dataset->records += chunk->batch.count;
     if (worker->tfds_schema != dataset->tfds_schema) {
         rec_checker_free(worker->tfds_checker);
         worker->tfds_schema = dataset->tfds_schema;
@@ -165,10 +165,11 @@ static rec_status inspect(rec_inspector *inspector, const rec_place *place, cons
         return REC_OK;
 
     worker->path = place->file->path;
+    worker->example = chunk->example;
     worker->findings = findings;
     rec_status status = REC_OK;
-    for (rec_batch rest = *batch; status == REC_OK && rec_batch_next(&rest, &worker->record);)
-        status = check_record(self, place, number, must_be_example, err);
+    for (rec_batch rest = chunk->batch; status == REC_OK && rec_batch_next(&rest, &worker->record);)
+        status = check_record(self, place, chunk->worker, must_be_example, err);
     close_finding(worker);
     return status;
 }
@@ -350,7 +351,7 @@ static rec_status load_schema(content *self, const char *path, rec_schema *schem
     return status;
 }
 
-rec_status rec_content_new(rec_context *context, const rec_content_options *options,
+rec_status rec_content_new(const rec_context *context, const rec_content_options *options,
                            rec_inspector **inspector, rec_error *err)
 {
     content *self = rec_alloc(1, sizeof *self);
@@ -363,8 +364,6 @@ rec_status rec_content_new(rec_context *context, const rec_content_options *opti
     add_each_once(&self->repeat_keys, &options->disjoint);
     self->schemas = rec_alloc(self->schema_paths.count, sizeof *self->schemas);
     self->repeats = rec_alloc(self->repeat_keys.count, sizeof(rec_repeats *));
-    if (self->repeat_keys.count > 0)
-        context->memory_bytes /= 3;
     for (size_t i = 0; i < self->schema_paths.count; i++)
         REC_TRY(load_schema(self, (const char *)self->schema_paths.items[i].data, &self->schemas[i],
                             err));
@@ -384,7 +383,6 @@ void rec_content_free(rec_inspector *inspector)
         return;
     for (unsigned i = 0; i < self->worker_count; i++) {
         worker_state *worker = self->workers[i];
-        rec_example_free(&worker->example);
         for (size_t j = 0; j < self->schema_paths.count; j++)
             rec_checker_free(worker->checkers[j]);
         free(worker->checkers);

@@ -16,8 +16,8 @@ typedef struct {
     bool skip_tfds;
 } rec_content_options;
 
-/* Reads the schemas. The checks take their share out of the context's memory. */
-REC_MUST rec_status rec_content_new(rec_context *context, const rec_content_options *options,
+/* Reads the schemas. */
+REC_MUST rec_status rec_content_new(const rec_context *context, const rec_content_options *options,
                                     rec_inspector **inspector, rec_error *err);
 void rec_content_free(rec_inspector *inspector);
 
