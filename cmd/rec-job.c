@@ -1,25 +1,98 @@
 #include "base/alloc.h"
+#include "common/progress.h"
 #include "dataset/dataset.h"
 #include "job/list.h"
-#include "job/step.h"
 #include "store/path.h"
 #include "store/temp_file.h"
 #include "txn/area.h"
 #include "txn/scratch.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static uint64_t task = REC_UNKNOWN;
 static const char *phase;
 static bool brief;
 
-static const cli_option options[] = {
+static const cli_option own_options[] = {
     {"task", 0, CLI_COUNT, &task, "I", "run: which task, from 0"},
     {"phase", 0, CLI_TEXT, &phase, "NAME", "run: in which phase, if the job has several"},
     {"brief", 0, CLI_FLAG, &brief, NULL, "list: only PHASE TASKS MISSING, for scripts"},
     {0},
 };
+
+static const char *ours_or_planned(const char *ours, const rec_plan *plan, const char *option)
+{
+    for (char *const *word = plan->arguments.items; !ours && strcmp(*word, "--") != 0; word++)
+        if (rec_starts_with(*word, option))
+            return *word + strlen(option);
+    return ours;
+}
+
+/* A store with the settings that the plan was made with, where ours give none. */
+static rec_store *store_of_plan(const cli_run *cli, const rec_plan *plan)
+{
+    rec_store_options options = cli->store_options;
+    options.endpoint_url = ours_or_planned(options.endpoint_url, plan, "--endpoint-url=");
+    options.region = ours_or_planned(options.region, plan, "--region=");
+    options.profile = ours_or_planned(options.profile, plan, "--profile=");
+    options.no_sign_request =
+        options.no_sign_request || ours_or_planned(NULL, plan, "--no-sign-request");
+    return rec_store_new(&options);
+}
+
+/* Our own options come after the plan's, and so override them. */
+static void build_command(const cli_run *cli, const rec_plan *plan, const char *plan_path,
+                          const char *step, rec_strings *words)
+{
+    char *absolute = rec_path_absolute(plan_path);
+    size_t next = 0;
+    rec_strings_add(words, plan->tool);
+    for (; strcmp(plan->arguments.items[next], "--") != 0; next++)
+        rec_strings_add(words, plan->arguments.items[next]);
+    for (size_t i = 0; i < cli->common_options.count; i++)
+        rec_strings_add(words, cli->common_options.items[i]);
+    rec_strings_take(words, rec_format("--plan=%s", absolute));
+    rec_strings_take(words, rec_format("--tasks=%" PRIu64, plan->tasks));
+    rec_strings_take(words, rec_format("--" REC_JOB_STEP_OPTION "=%s", step));
+    for (; next < plan->arguments.count; next++)
+        rec_strings_add(words, plan->arguments.items[next]);
+    rec_strings_take(words, NULL);
+    free(absolute);
+}
+
+/*
+ * Hands one step to the tool that made the plan, which lies beside this program. `step` is a value
+ * for REC_JOB_STEP_OPTION. Returns only if the tool could not be started.
+ */
+static rec_status exec_step(const cli_run *cli, const rec_plan *plan, const char *plan_path,
+                            const char *step, rec_error *err)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return rec_fail_errno(err, errno, "could not find where %s is installed", plan->tool);
+    char *directory = rec_path_directory(self);
+    char *program = rec_path_join(directory, plan->tool);
+    rec_strings words = {0};
+    build_command(cli, plan, plan_path, step, &words);
+
+    /* A job that names only URLs and absolute paths runs as well without that directory. */
+    if (chdir(plan->directory) != 0)
+        rec_log(cli->context.observer, REC_LOG_DETAIL,
+                "the plan's directory, \"%s\", is not on this machine", plan->directory);
+    cli_progress_stop();
+    fflush(stdout);
+    execv(program, words.items);
+    rec_status status = rec_fail_errno(err, errno, "could not run \"%s\"", program);
+    rec_strings_free(&words);
+    free(program);
+    free(directory);
+    free(self);
+    return status;
+}
 
 typedef struct {
     cli_run *cli;
@@ -76,7 +149,7 @@ static rec_status run_task(target *self, rec_error *err)
         return rec_hint(err, "every task of a phase must be done before the next phase starts");
     }
     char *step = rec_format("%" PRIu64 ":%s", task, phase ? phase : phases->items[0]);
-    rec_status status = cli_exec_step(self->cli, &self->plan, self->name, step, err);
+    rec_status status = exec_step(self->cli, &self->plan, self->name, step, err);
     free(step);
     return status;
 }
@@ -117,7 +190,7 @@ static rec_status confirm_committed(const target *self, rec_error *err)
 static rec_status commit_job_in(target *self, const rec_unfinished_write *job, rec_error *err)
 {
     char *master = rec_path_join(job->staging, REC_PLAN_FILE);
-    rec_status status = cli_exec_step(self->cli, &job->plan, master, "commit", err);
+    rec_status status = exec_step(self->cli, &job->plan, master, "commit", err);
     free(master);
     return status;
 }
@@ -125,7 +198,7 @@ static rec_status commit_job_in(target *self, const rec_unfinished_write *job, r
 static rec_status commit(target *self, rec_error *err)
 {
     if (self->plan.id)
-        return cli_exec_step(self->cli, &self->plan, self->name, "commit", err);
+        return exec_step(self->cli, &self->plan, self->name, "commit", err);
     REC_TRY(find(self, false, err));
     if (self->found.count == 0)
         return confirm_committed(self, err);
@@ -211,7 +284,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     target self = {.cli = cli, .store = cli->context.output, .name = cli->operands[1]};
     rec_status status = rec_target_read_plan(self.store, self.name, &self.plan, err);
     if (status == REC_OK && self.plan.id)
-        self.store = cli_store_of_plan(cli, &self.plan);
+        self.store = store_of_plan(cli, &self.plan);
     if (status == REC_OK)
         status = verbs[verb].act(&self, err);
     rec_unfinished_free(&self.found);
@@ -236,7 +309,7 @@ int main(int argc, char **argv)
         .examples = "  rec-job list s3://bucket/data/train.tfrecord@\n"
                     "  rec-job run job.plan --phase write --task 3\n"
                     "  rec-job commit job.plan\n",
-        .options = {options},
+        .options = {own_options},
         .run = run,
         .describe = describe,
     };

@@ -1,11 +1,11 @@
 #include "common/cli.h"
 
 #include "base/alloc.h"
+#include "base/cancel.h"
 #include "base/parallel.h"
 #include "common/options.h"
 #include "common/output.h"
 #include "common/progress.h"
-#include "common/signals.h"
 #include "job/plan.h"
 #include "store/headers.h"
 #include "store/secret_url.h"
@@ -27,6 +27,7 @@ static uint64_t jobs, memory_limit = 512 * REC_MIB;
 static const char *progress, *job_step;
 static rec_strings headers;
 static bool help, version, resume;
+static atomic_int caught_signal;
 
 const cli_option cli_dataset_options[] = {
     {"allow-empty", 0, CLI_FLAG, &cli.context.allow_empty, NULL, "accept files without records"},
@@ -75,6 +76,40 @@ static const cli_option plan_options[] = {
     {REC_JOB_STEP_OPTION, 0, CLI_TEXT, &job_step, "STEP", NULL},
     {0},
 };
+
+/* Ends the process as that signal would have, so that a shell sees why. */
+static void die_by(int signal_number)
+{
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+/* A first signal cancels the work, which then cleans up. A second kills at once. */
+static void on_signal(int signal_number)
+{
+    if (atomic_exchange(&caught_signal, signal_number) != 0)
+        die_by(signal_number);
+    rec_cancel_request();
+}
+
+static void only_wake(int signal_number)
+{
+    (void)signal_number;
+}
+
+static void catch_signals(void)
+{
+    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < REC_COUNT(stopping); i++) {
+        struct sigaction before, action = {.sa_handler = on_signal};
+        if (sigaction(stopping[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(stopping[i], &action, NULL);
+    }
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = only_wake}, NULL);
+    /* As errors, these two leave time to discard what was staged. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
 
 static cli_tables tables_of(const cli_tool *tool)
 {
@@ -239,7 +274,7 @@ static rec_status run_tool(const cli_tool *tool, const cli_tables *tables, rec_e
     REC_TRY(start_observer(tool, err));
     open_stores(context);
 
-    cli_catch_signals();
+    catch_signals();
     rec_status status = tool->run(&cli, err);
     cli_progress_stop();
     if (context->input != context->output)
@@ -311,11 +346,11 @@ static int conclude(rec_status status, rec_error *err)
         return cli.status;
 
     if (status == REC_CLOSED || (status == REC_CANCELLED && output_errno == EPIPE))
-        cli_die_by(SIGPIPE);
+        die_by(SIGPIPE);
     cli_print_error(err);
     rec_stdout_tear();
-    if (cli_caught_signal() != 0)
-        cli_die_by(cli_caught_signal());
+    if (caught_signal != 0)
+        die_by(caught_signal);
     /* Confirmed damage outranks a later failure to finish. */
     return cli.status == 1 ? 1 : cli_exit_status(status);
 }

@@ -41,11 +41,11 @@ typedef struct {
 void rec_report_add_sink(rec_report *report, rec_report_sink *sink);
 /* A new object with its "type". */
 json_object *rec_report_new_line(const char *type);
-/* These two consume the line. */
+/* Consumes the line. */
 void rec_report_add(rec_report *report, rec_report_entry entry);
 /*
- * Adds the failure, if any, to the summary. Sinks end in the reverse order of their adding, so the
- * summary of the first can still tell that another has failed.
+ * Consumes the summary, and first adds the failure to it, if there is one. Sinks end in the reverse
+ * order of their adding, so the summary of the first can still tell that another has failed.
  */
 rec_status rec_report_end(rec_report *report, json_object *summary, const rec_error *failure,
                           rec_error *err);
