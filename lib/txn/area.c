@@ -1,7 +1,6 @@
 #include "txn/area.h"
 
 #include "base/alloc.h"
-#include "dataset/shard_name.h"
 #include "store/path.h"
 #include "json/json.h"
 
@@ -175,9 +174,10 @@ rec_status rec_area_remove_note(const rec_area *area, const char *staging, const
     return status;
 }
 
-rec_status rec_area_has_writer(const rec_area *area, const char *staging, bool *has, rec_error *err)
+rec_status rec_area_has_note(const rec_area *area, const char *staging, const char *name, bool *has,
+                             rec_error *err)
 {
-    char *path = rec_path_join(staging, REC_WRITER_FILE);
+    char *path = rec_path_join(staging, name);
     rec_status status = rec_store_exists(area->store, path, has, err);
     free(path);
     return status;

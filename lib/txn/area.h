@@ -47,9 +47,8 @@ REC_MUST rec_status rec_area_write_note(const rec_area *area, const char *stagin
                                         json_object *json, bool replace, rec_error *err);
 REC_MUST rec_status rec_area_remove_note(const rec_area *area, const char *staging,
                                          const char *name, rec_error *err);
-/* Whether a staging directory has its REC_WRITER_FILE. */
-REC_MUST rec_status rec_area_has_writer(const rec_area *area, const char *staging, bool *has,
-                                        rec_error *err);
+REC_MUST rec_status rec_area_has_note(const rec_area *area, const char *staging, const char *name,
+                                      bool *has, rec_error *err);
 /* A new directory name for scratch files below `temp`, of a form that sweeping accepts. */
 char *rec_scratch_directory(const char *temp);
 bool rec_is_scratch_directory(const char *path);

@@ -13,9 +13,38 @@
 /* After this many looks at single names, listing whole directories is the cheaper way. */
 #define LOOKS_BEFORE_LISTING 16
 
-static bool has(const rec_names *names, const char *name)
+struct rec_claims {
+    const rec_area *area;
+    bool overwrite;
+    rec_observer *observer;
+
+    rec_set_name *sets;
+    size_t set_count;
+    uint64_t shards;
+    rec_strings files, to_retire;
+    rec_strings bound; /* single files that need guards */
+    rec_names spared;
+    rec_names manifests;           /* the names that were chosen for them */
+    rec_set_name *manifest_owners; /* in the same order */
+
+    /* What the last look found. */
+    rec_names old;      /* shards and manifests, which must go first */
+    rec_names replaced; /* claimed files that exist */
+    size_t looks;
+    rec_names directories;
+    rec_listing *listings; /* of those directories */
+};
+
+rec_claims *rec_claims_new(const rec_area *area, bool overwrite, rec_observer *observer)
 {
-    return rec_names_find(names, rec_view_text(name)) != REC_NAME_ABSENT;
+    rec_claims *claims = rec_alloc(1, sizeof *claims);
+    *claims = (rec_claims){.area = area, .overwrite = overwrite, .observer = observer};
+    return claims;
+}
+
+static bool needs_guards(const rec_claims *claims)
+{
+    return claims->set_count + claims->bound.count > 0;
 }
 
 static bool prefers_listing(rec_claims *claims)
@@ -142,7 +171,7 @@ static rec_status look_at_manifest(rec_claims *claims, const rec_set_name *set, 
     rec_status status = REC_OK;
     for (size_t i = 0; i < REC_COUNT(names); i++) {
         bool exists = false, foreign = false;
-        if (status == REC_OK && !has(&claims->spared, names[i]))
+        if (status == REC_OK && !rec_names_has(&claims->spared, names[i]))
             status = look_up_manifest(claims, set, names[i], &exists, &foreign, err);
         if (status == REC_OK && exists && !foreign)
             rec_names_add(&claims->old, rec_view_text(names[i]));
@@ -200,9 +229,9 @@ rec_status rec_claims_name_manifest(rec_claims *claims, const rec_set_name *set,
 static rec_status confirm_manifest_names(rec_claims *claims, rec_error *err)
 {
     for (size_t i = 0; i < claims->manifests.count; i++) {
-        const char *name = (const char *)claims->manifests.items[i].data;
+        const char *name = rec_names_text(&claims->manifests, i);
         bool exists, foreign = false;
-        if (!has(&claims->old, name) && !has(&claims->spared, name))
+        if (!rec_names_has(&claims->old, name) && !rec_names_has(&claims->spared, name))
             REC_TRY(look_up_manifest(claims, &claims->manifest_owners[i], name, &exists, &foreign,
                                      err));
         if (foreign)
@@ -226,7 +255,7 @@ static rec_status require_regular_file(const rec_claims *claims, const char *nam
 
 static rec_status look_at_file(rec_claims *claims, const char *name, rec_error *err)
 {
-    if (has(&claims->spared, name) || has(&claims->old, name))
+    if (rec_names_has(&claims->spared, name) || rec_names_has(&claims->old, name))
         return REC_OK;
     bool exists;
     rec_file_kind kind;
@@ -238,7 +267,7 @@ static rec_status look_at_file(rec_claims *claims, const char *name, rec_error *
     if (exists)
         rec_names_add(&claims->replaced, rec_view_text(name));
     /* Such a bucket cannot replace a file in one step, so readers need a guard. */
-    if (exists && claims->area->traits.creates_only && !rec_claims_need_guards(claims))
+    if (exists && claims->area->traits.creates_only && !needs_guards(claims))
         rec_strings_add(&claims->bound, name);
     if (rec_find_bookkeeping(name))
         return REC_OK;
@@ -252,17 +281,15 @@ static rec_status clear_dead_guard(rec_claims *claims, const char *path, rec_err
     rec_guard guard;
     REC_TRY(rec_guard_read(store, path, &guard, err));
     rec_status status = REC_OK;
-    if (guard.key && claims->area->lock) {
-        rec_area theirs;
-        rec_error ignored = {0};
-        bool belongs;
-        if (rec_area_open(store, guard.root, guard.key, &theirs, &ignored) == REC_OK &&
-            strcmp(theirs.path, claims->area->path) != 0 &&
-            rec_guard_belongs_to(&guard, &theirs, &belongs, &ignored) == REC_OK && belongs &&
-            rec_area_lock(&theirs, false, &ignored) == REC_OK)
-            status = rec_recover_area(&theirs, claims->observer, err);
-        rec_area_close(&theirs);
-    }
+    rec_area theirs = {0};
+    rec_error ignored = {0};
+    bool belongs;
+    if (claims->area->lock &&
+        rec_guard_open_area(store, &guard, &theirs, &belongs, &ignored) == REC_OK && belongs &&
+        strcmp(theirs.path, claims->area->path) != 0 &&
+        rec_area_lock(&theirs, false, &ignored) == REC_OK)
+        status = rec_recover_area(&theirs, claims->observer, err);
+    rec_area_close(&theirs);
     rec_guard_free(&guard);
     bool still_there = false;
     if (status == REC_OK)
@@ -285,7 +312,7 @@ static rec_status look_at_entry(rec_claims *claims, const rec_set_name *set, con
         rec_set_name_free(&of_guard);
         return status;
     }
-    if (!rec_set_owns(set, name) || has(&claims->spared, name))
+    if (!rec_set_owns(set, name) || rec_names_has(&claims->spared, name))
         return REC_OK;
     if (!claims->overwrite)
         return refuse_existing(claims, name, err);
@@ -317,11 +344,13 @@ static rec_status look_at_shards(rec_claims *claims, const rec_set_name *set, bo
     if (status == REC_DENIED)
         rec_hint(err, "a set of shards needs permission to list, read, write and delete");
     /* In byte order, a guard comes before the shards that it speaks for. */
-    for (size_t i = 0; status == REC_OK && i < listing->count; i++) {
-        if (!rec_starts_with(listing->entries[i].name, base) ||
-            listing->entries[i].info.kind == REC_DIRECTORY)
+    char *start = rec_format("%s-", base);
+    rec_listing members = rec_listing_with_prefix(listing, start);
+    free(start);
+    for (size_t i = 0; status == REC_OK && i < members.count; i++) {
+        if (members.entries[i].info.kind == REC_DIRECTORY)
             continue;
-        char *name = rec_path_beside(set->stem, listing->entries[i].name);
+        char *name = rec_path_beside(set->stem, members.entries[i].name);
         status = look_at_entry(claims, set, name, guarded, err);
         free(name);
     }
@@ -343,6 +372,7 @@ static rec_status look_at_set(rec_claims *claims, const rec_set_name *set, bool 
 rec_status rec_claims_add_set(rec_claims *claims, const rec_set_name *set, rec_error *err)
 {
     *REC_APPEND(claims->sets, claims->set_count) = rec_set_name_copy(set);
+    claims->shards += set->count;
     return look_at_set(claims, set, false, err);
 }
 
@@ -352,7 +382,8 @@ rec_status rec_claims_add_file(rec_claims *claims, const char *name, rec_error *
     return look_at_file(claims, name, err);
 }
 
-rec_status rec_claims_look_again(rec_claims *claims, bool guarded, rec_error *err)
+/* `guarded` says that the guards found are our own. */
+static rec_status look_again(rec_claims *claims, bool guarded, rec_error *err)
 {
     forget_listings(claims);
     claims->looks = 0;
@@ -372,29 +403,106 @@ rec_status rec_claims_look_again(rec_claims *claims, bool guarded, rec_error *er
     return confirm_manifest_names(claims, err);
 }
 
-bool rec_claims_need_guards(const rec_claims *claims)
+void rec_claims_mark(rec_claims *claims, const char *name, rec_claim_mark mark)
 {
-    return claims->set_count + claims->bound.count > 0;
+    if (mark == REC_CLAIM_SPARED)
+        rec_names_insert(&claims->spared, name);
+    else
+        rec_strings_add(mark == REC_CLAIM_BOUND ? &claims->bound : &claims->to_retire, name);
 }
 
-void rec_claims_list_guards(const rec_claims *claims, rec_strings *guards)
+rec_claims_summary rec_claims_summarize(const rec_claims *claims)
 {
-    for (size_t i = 0; i < claims->set_count; i++)
-        rec_strings_take(guards, rec_guard_path(&claims->sets[i]));
-    for (size_t i = 0; i < claims->bound.count; i++)
-        rec_strings_take(guards, rec_guard_path(&(rec_set_name){.stem = claims->bound.items[i],
-                                                                .extension = (char *)""}));
-    /* In one order for all, so that of two writers of the same sets one gets through. */
-    rec_strings_sort_unique(guards);
+    return (rec_claims_summary){.files = claims->files.count,
+                                .shards = claims->shards,
+                                .first_stem = claims->set_count > 0 ? claims->sets->stem : NULL,
+                                .needs_guards = needs_guards(claims),
+                                .retires = claims->old.count + claims->to_retire.count > 0,
+                                .replaces = claims->replaced.count > 0};
 }
 
-void rec_claims_list_retired(const rec_claims *claims, bool all, rec_strings *retired)
+json_object *rec_claims_to_json(const rec_claims *claims)
+{
+    json_object *names = rec_json_new_paths(&claims->files);
+    for (size_t i = 0; i < claims->set_count; i++) {
+        const rec_set_name *set = &claims->sets[i];
+        char *owned[] = {rec_set_key(set), rec_manifest_path(set->stem),
+                         rec_second_manifest_path(set)};
+        for (size_t j = 0; j < REC_COUNT(owned); j++) {
+            rec_json_push(names, rec_json_new_path(owned[j]));
+            free(owned[j]);
+        }
+    }
+    return names;
+}
+
+void rec_claims_list_old(const rec_claims *claims, bool replaced, rec_strings *names)
 {
     for (size_t i = 0; i < claims->old.count; i++)
-        rec_strings_add(retired, (const char *)claims->old.items[i].data);
-    for (size_t i = 0; all && i < claims->replaced.count; i++)
-        rec_strings_add(retired, (const char *)claims->replaced.items[i].data);
-    rec_strings_sort_unique(retired);
+        rec_strings_add(names, rec_names_text(&claims->old, i));
+    for (size_t i = 0; replaced && i < claims->replaced.count; i++)
+        rec_strings_add(names, rec_names_text(&claims->replaced, i));
+}
+
+void rec_claims_list_directories(const rec_claims *claims, rec_strings *names)
+{
+    size_t sets = claims->set_count;
+    for (size_t i = 0; i < sets + claims->files.count; i++) {
+        const char *name = i < sets ? claims->sets[i].stem : claims->files.items[i - sets];
+        for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
+            rec_strings_take(names, rec_strndup(name, (size_t)(slash - name)));
+    }
+    rec_strings_sort_unique(names);
+}
+
+/* Files that were added without a claim, such as label files, get theirs now. */
+static void claim_the_rest(rec_claims *claims, const rec_journal *journal)
+{
+    rec_names claimed = {0};
+    for (size_t i = 0; i < claims->files.count; i++)
+        rec_names_insert(&claimed, claims->files.items[i]);
+    for (size_t i = 0; i < claims->set_count; i++) {
+        char *key = rec_set_key(&claims->sets[i]);
+        rec_names_insert(&claimed, key);
+        free(key);
+    }
+    for (size_t i = 0; i < journal->count; i++)
+        if (!rec_keys_cover(&claimed, journal->files[i].name))
+            rec_strings_add(&claims->files, journal->files[i].name);
+    rec_names_free(&claimed);
+}
+
+rec_status rec_claims_plan(rec_claims *claims, rec_journal *journal, rec_error *err)
+{
+    claim_the_rest(claims, journal);
+    if (claims->to_retire.count > 0)
+        REC_TRY(look_again(claims, false, err));
+    for (size_t i = 0; i < claims->set_count; i++)
+        rec_strings_take(&journal->guards, rec_guard_path(&claims->sets[i]));
+    for (size_t i = 0; i < claims->bound.count; i++)
+        rec_strings_take(&journal->guards,
+                         rec_format("%s" REC_GUARD_INFIX, claims->bound.items[i]));
+    /* In one order for all, so that of two writers of the same sets one gets through. */
+    rec_strings_sort_unique(&journal->guards);
+    journal->replace = claims->overwrite && journal->guards.count == 0;
+    rec_claims_list_old(claims, !journal->replace, &journal->retired);
+    rec_strings_sort_unique(&journal->retired);
+    return REC_OK;
+}
+
+rec_status rec_claims_settle(rec_claims *claims, rec_journal *journal, bool *unchanged,
+                             rec_error *err)
+{
+    REC_TRY(look_again(claims, true, err));
+    rec_strings before = journal->retired;
+    journal->retired = (rec_strings){0};
+    rec_claims_list_old(claims, true, &journal->retired);
+    rec_strings_sort_unique(&journal->retired);
+    *unchanged = before.count == journal->retired.count;
+    for (size_t i = 0; *unchanged && i < before.count; i++)
+        *unchanged = strcmp(before.items[i], journal->retired.items[i]) == 0;
+    rec_strings_free(&before);
+    return REC_OK;
 }
 
 void rec_claims_free(rec_claims *claims)
@@ -413,4 +521,5 @@ void rec_claims_free(rec_claims *claims)
     rec_names_free(&claims->spared);
     rec_names_free(&claims->old);
     rec_names_free(&claims->replaced);
+    free(claims);
 }

@@ -7,8 +7,9 @@
 #include "store/path.h"
 #include "tfds/info.h"
 #include "txn/guard.h"
-#include "txn/inventory.h"
 
+#include <assert.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -34,29 +35,22 @@ typedef rec_status pass_step(pass *self, size_t item, const char *path, rec_erro
 
 /* One step over all the new files, or all the retired ones. */
 struct pass {
-    rec_journal *journal;
+    const rec_journal *journal;
     pass_step *step;
     bool over_retired;
     const char *base; /* the root, or what stands in for it */
     int rank;
     bool only_uploads;
     rec_names others; /* the names of the retired files, or in a pass over those, of the new ones */
-    size_t first;     /* the retired file that went ahead of the others */
+    size_t first;     /* the retired file that goes ahead of the others */
+    bool only_first;
     atomic_size_t counted;
 };
 
-static void index_others(pass *self)
-{
-    const rec_journal *journal = self->journal;
-    for (size_t i = 0; i < (self->over_retired ? journal->count : journal->retired.count); i++)
-        rec_names_add(&self->others, rec_view_text(self->over_retired ? journal->files[i].name
-                                                                      : journal->retired.items[i]));
-}
-
 static bool replaces_retired(const pass *self, size_t item)
 {
-    const char *name = self->journal->files[item].name;
-    return rec_names_find(&self->others, rec_view_text(name)) != REC_NAME_ABSENT;
+    assert(!self->over_retired);
+    return rec_names_has(&self->others, self->journal->files[item].name);
 }
 
 static rec_status run_step(void *context, size_t item, unsigned worker, rec_error *err)
@@ -75,9 +69,16 @@ static rec_status run_step(void *context, size_t item, unsigned worker, rec_erro
 static rec_status run_pass(pass *self, pass_step *step, rec_error *err)
 {
     const rec_journal *journal = self->journal;
+    size_t retired = journal->retired.count, added = journal->count;
+    for (size_t i = 0; retired > 0 && i < (self->over_retired ? added : retired); i++)
+        rec_names_insert(&self->others,
+                         self->over_retired ? journal->files[i].name : journal->retired.items[i]);
     self->step = step;
-    return rec_parallel_for(self->over_retired ? journal->retired.count : journal->count,
-                            journal->area->traits.streams, run_step, self, err);
+    self->counted = 0;
+    rec_status status = rec_parallel_for(self->over_retired ? retired : added,
+                                         journal->area->traits.streams, run_step, self, err);
+    rec_names_free(&self->others);
+    return status;
 }
 
 static void add_directory(rec_names *directories, const char *base, const char *name)
@@ -105,7 +106,7 @@ static rec_status sync_directories(const rec_journal *journal, const char *base,
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < directories.count; i++) {
         rec_error failure = {0};
-        if (rec_directory_sync((const char *)directories.items[i].data, &failure) != REC_NOT_FOUND)
+        if (rec_directory_sync(rec_names_text(&directories, i), &failure) != REC_NOT_FOUND)
             status = rec_error_copy(err, &failure);
     }
     rec_names_free(&directories);
@@ -143,9 +144,10 @@ static rec_status is_replaced(const pass *self, size_t item, const char *path, b
 static rec_status retire_step(pass *self, size_t item, const char *path, rec_error *err)
 {
     const rec_journal *journal = self->journal;
-    bool replaced = item == self->first;
-    if (!replaced)
-        REC_TRY(is_replaced(self, item, path, &replaced, err));
+    bool replaced;
+    if ((item == self->first) != self->only_first)
+        return REC_OK;
+    REC_TRY(is_replaced(self, item, path, &replaced, err));
     if (replaced)
         return REC_OK;
     if (!journal->area->traits.has_directories)
@@ -202,48 +204,36 @@ static rec_status count_published_step(pass *self, size_t item, const char *path
 }
 
 /* On a store one file of data goes first and alone, so that a refusal leaves the old set whole. */
-static rec_status retire_first(pass *self, rec_error *err)
-{
-    const rec_strings *retired = &self->journal->retired;
-    size_t first = retired->count - 1;
-    while (first > 0 && rank_of(retired->items[first]) != RANK_DATA)
-        first--;
-    self->step = retire_step;
-    REC_TRY(run_step(self, first, 0, err));
-    self->first = first;
-    return REC_OK;
-}
-
-static rec_status retire_old_files(rec_journal *journal, rec_error *err)
+static rec_status retire_old_files(const rec_journal *journal, rec_error *err)
 {
     pass retiring = {.journal = journal, .over_retired = true, .first = SIZE_MAX};
-    index_others(&retiring);
-    rec_status status =
-        journal->area->traits.has_directories ? REC_OK : retire_first(&retiring, err);
-    if (status == REC_OK)
-        status = run_pass(&retiring, retire_step, err);
-    rec_names_free(&retiring.others);
-    return status == REC_OK ? sync_directories(journal, journal->area->root, err) : status;
+    assert(journal->retired.count > 0);
+    if (!journal->area->traits.has_directories) {
+        retiring.first = journal->retired.count - 1;
+        while (retiring.first > 0 && rank_of(journal->retired.items[retiring.first]) != RANK_DATA)
+            retiring.first--;
+        retiring.only_first = true;
+        REC_TRY(run_pass(&retiring, retire_step, err));
+        retiring.only_first = false;
+    }
+    REC_TRY(run_pass(&retiring, retire_step, err));
+    return sync_directories(journal, journal->area->root, err);
 }
 
-static rec_status publish_below(rec_journal *journal, const char *base, bool only_uploads,
+static rec_status publish_below(const rec_journal *journal, const char *base, bool only_uploads,
                                 rec_error *err)
 {
     pass publishing = {.journal = journal, .base = base, .only_uploads = only_uploads};
-    rec_status status = REC_OK;
-    index_others(&publishing);
-    for (; status == REC_OK && publishing.rank < RANK_COUNT; publishing.rank++) {
-        publishing.counted = 0;
-        status = run_pass(&publishing, publish_step, err);
-        if (status == REC_OK && publishing.counted > 0)
-            status = sync_directories(journal, base, err);
+    for (; publishing.rank < RANK_COUNT; publishing.rank++) {
+        REC_TRY(run_pass(&publishing, publish_step, err));
+        if (publishing.counted > 0)
+            REC_TRY(sync_directories(journal, base, err));
     }
-    rec_names_free(&publishing.others);
-    return status;
+    return REC_OK;
 }
 
 /* Builds the directory inside staging, and shows it with one rename. */
-static rec_status publish_directory(rec_journal *journal, rec_error *err)
+static rec_status publish_directory(const rec_journal *journal, rec_error *err)
 {
     char *base = rec_journal_base(journal);
     char *built = rec_path_join(base, journal->new_directory);
@@ -269,7 +259,7 @@ static rec_status publish_directory(rec_journal *journal, rec_error *err)
     return status;
 }
 
-rec_status rec_commit_publish(rec_journal *journal, rec_error *err)
+rec_status rec_commit_publish(const rec_journal *journal, rec_error *err)
 {
     if (journal->new_directory)
         return publish_directory(journal, err);
@@ -279,6 +269,126 @@ rec_status rec_commit_publish(rec_journal *journal, rec_error *err)
         REC_TRY(retire_old_files(journal, err));
     }
     return publish_below(journal, root, false, err);
+}
+
+/* A pass that looks at the new files, and counts the open uploads among them. */
+typedef struct {
+    pass pass;
+    bool reads_back;
+    bool old_is_whole;
+    pthread_mutex_t mutex;
+    rec_strings *lost; /* or NULL */
+    size_t first_lost;
+    rec_error why; /* of that one */
+} inspection;
+
+static rec_status read_file_back(const rec_journal *journal, const rec_journal_file *file,
+                                 const char *path, rec_error *err)
+{
+    bool published = false;
+    if (journal->area->traits.has_directories)
+        REC_TRY(rec_staged_is_published(file->staged, path, &published, err));
+    rec_error failure = {0};
+    rec_status status = rec_staged_read_back(file->staged, published ? path : NULL, &failure);
+    if (status == REC_OK)
+        return REC_OK;
+    rec_error_prefix(&failure, "%s", path);
+    if (status == REC_IO || status == REC_UNREADABLE || status == REC_NOT_FOUND)
+        failure.status = REC_CHANGED;
+    return rec_error_copy(err, &failure);
+}
+
+/* Fails with REC_CHANGED if the file is lost. */
+static rec_status inspect_file(inspection *self, size_t item, const char *path, rec_error *err)
+{
+    const rec_journal_file *file = &self->pass.journal->files[item];
+    if (rec_staged_is_readable(file->staged))
+        return self->reads_back ? read_file_back(self->pass.journal, file, path, err)
+                                : rec_staged_confirm(file->staged, err);
+    self->pass.counted++;
+    /* Once old files are gone, an upload is all that is left, and is worth a try. */
+    if (self->reads_back || !self->old_is_whole || !replaces_retired(&self->pass, item))
+        return REC_OK;
+    return rec_fail(err, REC_CHANGED,
+                    "will not replace \"%s\": its new bytes are only in an open upload, which "
+                    "deleting the old object could destroy",
+                    path);
+}
+
+static rec_status inspect_step(pass *base, size_t item, const char *path, rec_error *err)
+{
+    inspection *self = (inspection *)base;
+    const rec_journal_file *file = &base->journal->files[item];
+    rec_error failure = {0};
+    if (inspect_file(self, item, path, &failure) != REC_CHANGED)
+        return rec_error_copy(err, &failure);
+    /* A local file that is published was read in its place, and is not there twice. */
+    bool published = false;
+    if (!self->reads_back || !base->journal->area->traits.has_directories)
+        REC_TRY(rec_staged_is_published(file->staged, path, &published, err));
+    if (published)
+        return REC_OK;
+    pthread_mutex_lock(&self->mutex);
+    if (self->lost)
+        rec_strings_add(self->lost, file->name);
+    if (self->why.status == REC_OK || item < self->first_lost) {
+        self->why = failure;
+        self->first_lost = item;
+    }
+    pthread_mutex_unlock(&self->mutex);
+    return REC_OK;
+}
+
+static rec_status count_old_step(pass *self, size_t item, const char *path, rec_error *err)
+{
+    bool exists, replaced = false;
+    REC_TRY(rec_store_exists(self->journal->area->store, path, &exists, err));
+    if (exists)
+        REC_TRY(is_replaced(self, item, path, &replaced, err));
+    self->counted += exists && !replaced;
+    return REC_OK;
+}
+
+static rec_status inspect(inspection *self, bool looks_at_old, rec_error *err)
+{
+    const rec_journal *journal = self->pass.journal;
+    self->old_is_whole = true;
+    /* A local commit keeps the old files in staging. */
+    if (looks_at_old && !journal->area->traits.has_directories) {
+        pass counting = {.journal = journal, .over_retired = true};
+        REC_TRY(run_pass(&counting, count_old_step, err));
+        self->old_is_whole = counting.counted == journal->retired.count;
+    }
+    char *base = rec_journal_base(journal);
+    self->pass.base = base;
+    pthread_mutex_init(&self->mutex, NULL);
+    rec_status status = run_pass(&self->pass, inspect_step, err);
+    pthread_mutex_destroy(&self->mutex);
+    free(base);
+    return status;
+}
+
+rec_status rec_commit_confirm(const rec_journal *journal, bool read_back, rec_strings *lost,
+                              rec_error *err)
+{
+    inspection self = {.pass.journal = journal, .reads_back = read_back, .lost = lost};
+    bool has_uploads = false;
+    for (size_t i = 0; i < journal->count; i++)
+        has_uploads |= !rec_staged_is_readable(journal->files[i].staged);
+    REC_TRY(inspect(&self, has_uploads && !read_back, err));
+    return rec_error_copy(err, &self.why);
+}
+
+rec_status rec_commit_inventory(const rec_journal *journal, rec_inventory *inventory,
+                                rec_error *err)
+{
+    inspection self = {.pass.journal = journal};
+    rec_status status = inspect(&self, true, err);
+    inventory->old_is_whole = self.old_is_whole;
+    inventory->new_files = self.why.status != REC_OK ? REC_NEW_LOST
+                           : self.pass.counted > 0   ? REC_NEW_IN_UPLOADS
+                                                     : REC_NEW_SAFE;
+    return status;
 }
 
 rec_status rec_commit_guard(const rec_journal *journal, rec_error *err)
@@ -327,7 +437,7 @@ bool rec_commit_can_undo(const rec_journal *journal)
            (journal->area->traits.has_directories || journal->retired.count == 0);
 }
 
-rec_status rec_commit_undo(rec_journal *journal, rec_error *err)
+rec_status rec_commit_undo(const rec_journal *journal, rec_error *err)
 {
     const char *root = journal->area->root;
     /* Every new file goes before any old one returns, so that no reader meets a mixture. */
@@ -341,7 +451,7 @@ rec_status rec_commit_undo(rec_journal *journal, rec_error *err)
     return rec_commit_unguard(journal, err);
 }
 
-rec_status rec_commit_finish(rec_journal *journal, bool *finished, rec_error *err)
+rec_status rec_commit_finish(const rec_journal *journal, bool *finished, rec_error *err)
 {
     pass counting = {.journal = journal};
     bool open;
@@ -356,8 +466,8 @@ rec_status rec_commit_finish(rec_journal *journal, bool *finished, rec_error *er
     } else if (*finished) {
         REC_TRY(rec_commit_guard(journal, err));
         if (journal->read_back)
-            REC_TRY(rec_inventory_read_back(journal, NULL, err));
-        REC_TRY(rec_inventory_confirm(journal, NULL, err));
+            REC_TRY(rec_commit_confirm(journal, true, NULL, err));
+        REC_TRY(rec_commit_confirm(journal, false, NULL, err));
         REC_TRY(rec_commit_publish(journal, err));
     }
     return rec_commit_unguard(journal, err);

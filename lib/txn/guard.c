@@ -7,7 +7,6 @@
 
 #include <stdlib.h>
 
-#define MAX_GUARD_BYTES (64 * REC_KIB)
 #define MAX_DEPTH 64
 
 /* The last line of a guard is this JSON, for programs. */
@@ -17,7 +16,7 @@ static json_object *locator(const rec_area *area, const char *name, const char *
     for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
         depth++;
     json_object *json = rec_json_object();
-    rec_json_set_count(json, "reckit_guard", 1);
+    rec_json_set_count(json, REC_GUARD_MEMBER, 1);
     rec_json_set_text(json, "id", id);
     rec_json_set_count(json, "levels_up", depth);
     rec_json_set(json, "key", rec_json_new_path(area->key));
@@ -80,7 +79,7 @@ rec_status rec_guard_read(rec_store *store, const char *path, rec_guard *guard, 
 {
     rec_buf text = {0};
     rec_error failure = {0};
-    rec_status status = rec_store_read_all(store, path, MAX_GUARD_BYTES, &text, &failure);
+    rec_status status = rec_store_read_all(store, path, REC_GUARD_MAX_BYTES, &text, &failure);
     *guard = (rec_guard){.exists = status == REC_OK};
     if (status == REC_OK)
         read_locator(rec_buf_view(&text), path, guard);
@@ -100,11 +99,15 @@ rec_status rec_guard_has_id(const rec_area *area, const char *name, const char *
     return status;
 }
 
-rec_status rec_guard_belongs_to(const rec_guard *guard, const rec_area *area, bool *belongs,
-                                rec_error *err)
+rec_status rec_guard_open_area(rec_store *store, const rec_guard *guard, rec_area *area,
+                               bool *belongs, rec_error *err)
 {
     rec_strings writers = {0};
     *belongs = false;
+    *area = (rec_area){0};
+    if (!guard->key)
+        return REC_OK;
+    REC_TRY(rec_area_open(store, guard->root, guard->key, area, err));
     rec_status status = rec_area_list(area, &writers, err);
     for (size_t i = 0; status == REC_OK && !*belongs && i < writers.count; i++) {
         char *staging = rec_path_join(area->path, writers.items[i]);

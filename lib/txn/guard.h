@@ -20,9 +20,12 @@ REC_MUST rec_status rec_guard_read(rec_store *store, const char *path, rec_guard
                                    rec_error *err);
 REC_MUST rec_status rec_guard_has_id(const rec_area *area, const char *name, const char *id,
                                      bool *has, rec_error *err);
-/* Whether a journal in `area` has the guard's id. Else the guard's word of that area is nothing. */
-REC_MUST rec_status rec_guard_belongs_to(const rec_guard *guard, const rec_area *area,
-                                         bool *belongs, rec_error *err);
+/*
+ * Opens the area that the guard names; close it in any case. The guard's word counts only if it
+ * `belongs`: if a journal there has its id.
+ */
+REC_MUST rec_status rec_guard_open_area(rec_store *store, const rec_guard *guard, rec_area *area,
+                                        bool *belongs, rec_error *err);
 /* Fails with REC_EXISTS, and says how to get past the guard at `path`. */
 rec_status rec_guard_refuse(const char *path, rec_error *err);
 void rec_guard_free(rec_guard *guard);

@@ -4,7 +4,6 @@
 #include "base/cancel.h"
 #include "base/names.h"
 #include "base/parallel.h"
-#include "dataset/shard_name.h"
 #include "store/headers.h"
 #include "store/path.h"
 #include "json/json.h"
@@ -169,11 +168,6 @@ rec_status rec_journal_store(const rec_journal *journal, rec_error *err)
     return status;
 }
 
-rec_status rec_journal_erase(const rec_journal *journal, rec_error *err)
-{
-    return rec_area_remove_note(journal->area, journal->staging, REC_JOURNAL_FILE, err);
-}
-
 rec_status rec_journal_read_headers(json_object *json, const char *staging, rec_strings *headers,
                                     rec_error *err)
 {
@@ -216,19 +210,6 @@ rec_status rec_journal_from_json(rec_journal *journal, json_object *json, rec_er
         *REC_APPEND(journal->files, journal->count) = (rec_journal_file){rec_strdup(name), staged};
     }
     return directory && journal->count == 0 ? refuse(journal, err) : REC_OK;
-}
-
-rec_status rec_journal_load(const rec_area *area, const char *staging, rec_journal *journal,
-                            bool *found, rec_error *err)
-{
-    json_object *json;
-    *journal = (rec_journal){.area = area, .staging = rec_strdup(staging)};
-    *found = false;
-    REC_TRY(rec_area_read_note(area, staging, REC_JOURNAL_FILE, &json, err));
-    *found = json != NULL;
-    rec_status status = json ? rec_journal_from_json(journal, json, err) : REC_OK;
-    json_object_put(json);
-    return status;
 }
 
 static rec_status drop_file(void *context, size_t item, unsigned worker, rec_error *err)

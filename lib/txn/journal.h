@@ -40,15 +40,11 @@ REC_MUST rec_status rec_journal_load_file(const rec_journal *journal, json_objec
 /* Fails if a link lies on the way to `name`, since no journal may hold such a name. */
 REC_MUST rec_status rec_journal_check_name(const rec_area *area, const char *name, rec_error *err);
 REC_MUST rec_status rec_journal_store(const rec_journal *journal, rec_error *err);
-REC_MUST rec_status rec_journal_erase(const rec_journal *journal, rec_error *err);
-/* Fills in a journal that has only its area and staging. */
+/* Fills in a journal that has only its area and staging. Free it even after a failure. */
 REC_MUST rec_status rec_journal_from_json(rec_journal *journal, json_object *json, rec_error *err);
 /* The headers with which its writer created objects. */
 REC_MUST rec_status rec_journal_read_headers(json_object *json, const char *staging,
                                              rec_strings *headers, rec_error *err);
-/* Free the journal even after a failure. */
-REC_MUST rec_status rec_journal_load(const rec_area *area, const char *staging,
-                                     rec_journal *journal, bool *found, rec_error *err);
 /* Frees the files; those neither published nor kept are discarded. */
 void rec_journal_drop_files(rec_journal *journal);
 void rec_journal_keep_files(rec_journal *journal, bool keep);

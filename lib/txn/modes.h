@@ -11,24 +11,24 @@
 #ifndef REC_TXN_MODES_H
 #define REC_TXN_MODES_H
 
-#include "base/names.h"
-#include "txn/txn.h"
+#include "txn/claims.h"
 
 /* The modes of a copy's sources, by the names that they land under. Starts zeroed. */
 typedef struct {
     rec_names names;
     mode_t *modes; /* with S_IFDIR for a directory */
-    bool shielded; /* the staging directory has been made fit for the claims */
-} rec_txn_modes;
+} rec_source_modes;
 
+/* The first mode of a name stays. */
+void rec_modes_set(rec_source_modes *sources, const char *name, mode_t mode);
 /* The mode to create this file with, or 0 for the default. `name` may be NULL. */
-mode_t rec_txn_mode_of(const rec_txn *txn, const char *name);
-/* After the claims, and before any data is staged. It acts once. */
-REC_MUST rec_status rec_txn_shield(rec_txn *txn, rec_error *err);
-/* Makes a local directory for scratch files that is as closed as the staging directory. */
-REC_MUST rec_status rec_txn_make_scratch(const rec_txn *txn, const char *path, rec_error *err);
+mode_t rec_modes_get(const rec_source_modes *sources, const char *name);
+/* After the claims, and before any data is staged: closes staging if the data is private. */
+REC_MUST rec_status rec_modes_shield(const rec_source_modes *sources, const rec_claims *claims,
+                                     const rec_journal *journal, rec_error *err);
 /* Before the journal is stored: gives each file its access, and makes a copy's directories. */
-REC_MUST rec_status rec_txn_settle_modes(rec_txn *txn, rec_error *err);
-void rec_txn_modes_free(rec_txn_modes *modes);
+REC_MUST rec_status rec_modes_settle(const rec_source_modes *sources, const rec_claims *claims,
+                                     const rec_journal *journal, rec_error *err);
+void rec_modes_free(rec_source_modes *sources);
 
 #endif

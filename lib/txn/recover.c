@@ -5,7 +5,6 @@
 #include "dataset/shard_name.h"
 #include "store/path.h"
 #include "txn/commit.h"
-#include "txn/inventory.h"
 #include "txn/uploads.h"
 #include "json/json.h"
 
@@ -94,7 +93,7 @@ void rec_recover_give_up(rec_journal *journal, bool is_retry, rec_error *err)
     bool may_undo =
         rec_commit_can_undo(journal) ||
         rec_area_remove_note(journal->area, journal->staging, REC_WRITER_FILE, &ignored) == REC_OK;
-    if (rec_inventory_take(journal, &state, &ignored) != REC_OK)
+    if (rec_commit_inventory(journal, &state, &ignored) != REC_OK)
         state = (rec_inventory){.old_is_whole = rec_commit_can_undo(journal)};
     /* What to do about the cause must not give way to what to do about the commit. */
     size_t used = strlen(err->message);
@@ -108,7 +107,7 @@ void rec_recover_give_up(rec_journal *journal, bool is_retry, rec_error *err)
 static rec_status refuse_unless_undoable(rec_journal *journal, bool had_writer, rec_error *err)
 {
     rec_inventory state;
-    REC_TRY(rec_inventory_take(journal, &state, err));
+    REC_TRY(rec_commit_inventory(journal, &state, err));
     if (state.old_is_whole && (!had_writer || state.new_files == REC_NEW_LOST))
         return REC_OK;
     rec_error_set(err, REC_UNSUPPORTED, "cannot undo the commit in \"%s\": %s", journal->staging,
@@ -130,16 +129,21 @@ typedef enum {
 static rec_status undo_if_open(const rec_area *area, const char *staging, writer_state writer,
                                rec_error *err)
 {
-    rec_journal journal;
-    bool found, open = false;
-    rec_status status = rec_journal_load(area, staging, &journal, &found, err);
-    if (status == REC_OK && found)
+    json_object *json;
+    REC_TRY(rec_area_read_note(area, staging, REC_JOURNAL_FILE, &json, err));
+    if (!json)
+        return REC_OK;
+    rec_journal journal = {.area = area, .staging = rec_strdup(staging)};
+    bool open = false;
+    rec_status status = rec_journal_from_json(&journal, json, err);
+    json_object_put(json);
+    if (status == REC_OK)
         status = rec_commit_is_open(&journal, &open, err);
     if (status == REC_OK && open && !rec_commit_can_undo(&journal))
         status = refuse_unless_undoable(&journal, writer != NO_WRITER, err);
     if (status == REC_OK && open)
         status = rec_commit_undo(&journal, err);
-    else if (status == REC_OK && found && writer != WRITER_MAY_RUN)
+    else if (status == REC_OK && writer != WRITER_MAY_RUN)
         status = rec_commit_unguard(&journal, err);
     /* Its tokens name its uploads, whatever became of the other notes. */
     rec_journal_keep_files(&journal, status != REC_OK || !open || area->traits.has_directories);
@@ -151,7 +155,7 @@ static rec_status undo_if_open(const rec_area *area, const char *staging, writer
 static rec_status restore_writer_note(const rec_area *area, const char *staging, rec_error *err)
 {
     bool has_writer;
-    REC_TRY(rec_area_has_writer(area, staging, &has_writer, err));
+    REC_TRY(rec_area_has_note(area, staging, REC_WRITER_FILE, &has_writer, err));
     if (has_writer)
         return REC_OK;
     json_object *writer = rec_describe_process();
@@ -161,11 +165,11 @@ static rec_status restore_writer_note(const rec_area *area, const char *staging,
     return status;
 }
 
-/* See rec_txn_confirm_not_aborted. A commit that has just begun needs none of the uploads. */
+/* See confirm_not_aborted in txn.c. A commit that has just begun needs none of the uploads. */
 static rec_status stop_writer(const rec_area *area, const char *staging, rec_error *err)
 {
     bool has_writer;
-    REC_TRY(rec_area_has_writer(area, staging, &has_writer, err));
+    REC_TRY(rec_area_has_note(area, staging, REC_WRITER_FILE, &has_writer, err));
     REC_TRY(undo_if_open(area, staging, has_writer ? WRITER_MAY_RUN : NO_WRITER, err));
     REC_TRY(rec_uploads_abort_own(area, area->root, staging, err));
     if (!has_writer)
@@ -235,10 +239,7 @@ rec_status rec_recover_commit(const rec_area *area, const char *staging, bool re
 
 rec_status rec_area_has_job(const rec_area *area, bool *has_job, rec_error *err)
 {
-    char *plan = rec_path_join(area->path, REC_JOB_STAGING "/" REC_PLAN_FILE);
-    rec_status status = rec_store_exists(area->store, plan, has_job, err);
-    free(plan);
-    return status;
+    return rec_area_has_note(area, area->path, REC_JOB_STAGING "/" REC_PLAN_FILE, has_job, err);
 }
 
 rec_status rec_refuse_job_in_commit(const rec_area *area, rec_error *err)

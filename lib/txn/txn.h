@@ -4,7 +4,8 @@
  *   rec_txn_begin -> rec_txn_claim... -> rec_txn_create, write, finish, rec_txn_add... -> commit
  *
  * Freeing it before the commit discards everything, unless it is durable. All names are relative
- * to the root. create, load, add and put may be called from many threads.
+ * to the root. create, load, add and put may be called from many threads. txn/commit.h shows the
+ * steps of a commit, and what a crash at each leaves.
  */
 #ifndef REC_TXN_TXN_H
 #define REC_TXN_TXN_H

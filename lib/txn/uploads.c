@@ -36,21 +36,6 @@ static void add_claims(const rec_area *area, json_object *claims, rec_names *cla
     }
 }
 
-static bool is_claimed(const rec_names *claimed, const char *path)
-{
-    rec_set_name set;
-    uint64_t index;
-    if (rec_names_find(claimed, rec_view_text(path)) != REC_NAME_ABSENT)
-        return true;
-    if (!rec_shard_name_parse(path, &set, &index))
-        return false;
-    char *key = rec_set_key(&set);
-    bool found = rec_names_find(claimed, rec_view_text(key)) != REC_NAME_ABSENT;
-    free(key);
-    rec_set_name_free(&set);
-    return found;
-}
-
 static rec_short_text hash_of(const char *text)
 {
     return rec_hex64_text(rec_hash64(rec_view_text(text), 0));
@@ -88,7 +73,7 @@ static rec_status note_once(rec_upload_notes *notes, const char *path, bool is_s
 {
     if (!notes->has_tested)
         REC_TRY(test_permission(notes, err));
-    *is_covered = !notes->is_allowed || (is_small && is_claimed(&notes->claimed, path));
+    *is_covered = !notes->is_allowed || (is_small && rec_keys_cover(&notes->claimed, path));
     if (!*is_covered || !notes->is_allowed || notes->has_noted_small)
         return REC_OK;
     rec_strings_add(&notes->written, SMALL_UPLOADS_FILE);
@@ -235,7 +220,7 @@ static bool is_own(const evidence *found, const rec_upload *upload)
 {
     bool is_named;
     size_t place = find_notes(found, upload, &is_named);
-    return place == REC_NAME_ABSENT ? is_claimed(&found->claimed, upload->path)
+    return place == REC_NAME_ABSENT ? rec_keys_cover(&found->claimed, upload->path)
                                     : is_named || found->unnamed[place] >= 0;
 }
 

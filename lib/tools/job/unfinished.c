@@ -43,10 +43,9 @@ rec_status rec_target_read_plan(rec_store *store, const char *target, rec_plan *
 static rec_status describe_write(const rec_area *area, bool live, rec_unfinished_write *write,
                                  rec_error *err)
 {
-    char *journal = rec_path_join(write->staging, REC_JOURNAL_FILE);
     json_object *plan = NULL;
-    rec_status status = rec_store_exists(area->store, journal, &write->has_journal, err);
-    free(journal);
+    rec_status status =
+        rec_area_has_note(area, write->staging, REC_JOURNAL_FILE, &write->has_journal, err);
     if (status == REC_OK)
         status = rec_area_read_note(area, write->staging, REC_WRITER_FILE, &write->writer, err);
     if (status == REC_OK)
@@ -61,14 +60,6 @@ static rec_status describe_write(const rec_area *area, bool live, rec_unfinished
                    : write->plan.id     ? REC_WRITE_PLANNED
                                         : REC_WRITE_STAGING;
     return status;
-}
-
-static bool is_known(const rec_unfinished *found, const char *staging)
-{
-    for (size_t i = 0; i < found->count; i++)
-        if (strcmp(found->writes[i].staging, staging) == 0)
-            return true;
-    return false;
 }
 
 static rec_status add_area(rec_store *store, const char *root, const char *key,
@@ -89,7 +80,7 @@ static rec_status add_area(rec_store *store, const char *root, const char *key,
     for (size_t i = 0; status == REC_OK && i < writers.count; i++) {
         char *staging = rec_path_join(area.path, writers.items[i]);
         rec_error foreign = {0};
-        if (is_known(found, staging) ||
+        if (!rec_names_insert(&found->seen, staging) ||
             (geteuid() != 0 && rec_area_refuse_foreign(&area, staging, &foreign) != REC_OK)) {
             free(staging);
             continue;
@@ -137,14 +128,14 @@ static rec_status follow_guard(rec_store *store, const char *path, rec_unfinishe
 {
     rec_guard guard;
     rec_status status = rec_guard_read(store, path, &guard, err);
+    rec_area area = {0};
     bool belongs = false;
-    if (status == REC_OK && guard.key) {
-        rec_area area;
-        status = rec_area_open(store, guard.root, guard.key, &area, err);
-        if (status == REC_OK)
-            status = rec_guard_belongs_to(&guard, &area, &belongs, err);
-        rec_area_close(&area);
-    }
+    /* A commit of many sets has as many guards, and its journal is read only for the first. */
+    char *commit = guard.key ? rec_format("%s//%s//%s", guard.root, guard.key, guard.id) : NULL;
+    if (commit && rec_names_insert(&found->seen, commit))
+        status = rec_guard_open_area(store, &guard, &area, &belongs, err);
+    rec_area_close(&area);
+    free(commit);
     if (status == REC_OK && belongs)
         status = add_area(store, guard.root, guard.key, found, err);
     if (status == REC_OK && guard.exists && found->count == 0) {
@@ -165,7 +156,7 @@ static rec_status follow_guards(rec_store *store, const char *directory, const c
     rec_listing listing;
     rec_status status = rec_store_list(store, directory, prefix, false, &listing, err);
     for (size_t i = 0; status == REC_OK && i < listing.count; i++) {
-        if (!strstr(listing.entries[i].name, REC_GUARD_INFIX))
+        if (!rec_is_guard_name(listing.entries[i].name))
             continue;
         char *path = rec_path_join(directory, listing.entries[i].name);
         status = follow_guard(store, path, found, err);
@@ -297,6 +288,7 @@ void rec_unfinished_free(rec_unfinished *found)
     free(found->writes);
     rec_uploads_free(&found->uploads);
     free(found->own_uploads);
+    rec_names_free(&found->seen);
     *found = (rec_unfinished){0};
 }
 

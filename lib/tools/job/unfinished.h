@@ -2,6 +2,7 @@
 #ifndef REC_TOOLS_JOB_UNFINISHED_H
 #define REC_TOOLS_JOB_UNFINISHED_H
 
+#include "base/names.h"
 #include "job/context.h"
 #include "job/plan.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     size_t count;
     rec_uploads uploads; /* to the target's names */
     bool *own_uploads;   /* for each: whether one of the writes began it, or it goes to staging */
+    rec_names seen;      /* the staging directories and commits that the search has met */
 } rec_unfinished;
 
 /* Sets plan->id to NULL if `target` is no plan. */
