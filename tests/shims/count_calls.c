@@ -19,9 +19,9 @@ DIR *opendir(const char *name)
     return real(name);
 }
 
-struct dirent *readdir(DIR *dirp)
+struct dirent64 *readdir64(DIR *dirp)
 {
-    static _Thread_local struct dirent *(*real)(DIR *);
+    static _Thread_local struct dirent64 *(*real)(DIR *);
     if (!real)
         real = dlsym(RTLD_NEXT, "readdir64");
     entries++;

@@ -1,5 +1,6 @@
 /* The names of shards, parts and manifests. */
 #include "base/alloc.h"
+#include "base/checksum.h"
 #include "dataset/likeness.h"
 #include "dataset/shard_name.h"
 #include "unit.h"
@@ -117,10 +118,75 @@ START_TEST(only_generations_share_a_second_manifest)
 }
 END_TEST
 
+static rec_set_name any_set(uint64_t seed)
+{
+    static const char *const stems[] = {"t",     "d@1/t.tfrecord", "a@2", "t-00001-of-00002",
+                                        "x-of-", "part-00007",     "-",   "s3://b/7"};
+    static const char *const extensions[] = {"", ".gz", ".tfrecord", ".tfrecord.zst", ".1"};
+    uint64_t bits = rec_mix64(seed);
+    return (rec_set_name){(char *)stems[seed % REC_COUNT(stems)],
+                          (char *)extensions[bits % REC_COUNT(extensions)], true,
+                          1 + ((bits >> 8) % REC_MAX_SHARDS >> bits % 21)};
+}
+
+static void assert_set(rec_set_name *found, const rec_set_name *wanted, uint64_t count)
+{
+    ck_assert(found->is_set);
+    ck_assert_str_eq(found->stem, wanted->stem);
+    ck_assert_str_eq(found->extension, wanted->extension);
+    ck_assert_uint_eq(found->count, count);
+    rec_set_name_free(found);
+}
+
+START_TEST(the_names_of_a_set_parse_back)
+{
+    for (uint64_t seed = 0; seed < 1000; seed++) {
+        rec_set_name set = any_set(seed), found;
+        uint64_t index = rec_mix64(~seed) % set.count, found_index;
+        char *text = rec_set_name_text(&set), *key = rec_set_key(&set);
+        char *shard = rec_shard_path(&set, index, set.count), *guard = rec_guard_path(&set);
+        rec_error err = {0};
+        ck_assert_int_eq(rec_set_name_parse(text, &found, &err), REC_OK);
+        assert_set(&found, &set, set.count);
+        ck_assert(rec_shard_name_parse(shard, &found, &found_index));
+        assert_set(&found, &set, set.count);
+        ck_assert_uint_eq(found_index, index);
+        ck_assert(rec_guard_name_parse(guard, &found));
+        assert_set(&found, &set, 0);
+        assert_text(rec_shard_key(shard), key);
+        assert_text(rec_dataset_key(guard), key);
+        ck_assert(rec_set_owns(&set, shard) && !rec_part_name_parse(shard, &(rec_part_name){0}));
+        free(guard);
+        free(shard);
+        free(key);
+        free(text);
+    }
+}
+END_TEST
+
+START_TEST(the_name_of_another_part_parses_back)
+{
+    static const char *const models[] = {"d/part-00001", "x-r-00003.gz", "scene-007.tfrecord.gz",
+                                         "t_7.tfrecord", ("part-00001-" UUID "-c000.tfrecord")};
+    for (uint64_t seed = 0; seed < 1000; seed++) {
+        rec_part_name model, found;
+        uint64_t number = rec_mix64(seed) % 1000000 >> seed % 21;
+        ck_assert(rec_part_name_parse(models[seed % REC_COUNT(models)], &model));
+        char *path = rec_part_path(&model, number), *glob = rec_part_glob(&model);
+        ck_assert(rec_part_name_parse(path, &found) && rec_part_has_glob(path, glob));
+        ck_assert_uint_eq(found.number, number);
+        free(glob);
+        free(path);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_name_tells_format_and_compression, 0, REC_COUNT(names));
     tcase_add_loop_test(tests, parts_are_told_from_other_numbered_names, 0, REC_COUNT(parts));
     tcase_add_test(tests, a_shape_forgets_numbers_and_splits);
     tcase_add_test(tests, only_generations_share_a_second_manifest);
+    tcase_add_test(tests, the_names_of_a_set_parse_back);
+    tcase_add_test(tests, the_name_of_another_part_parses_back);
 }
