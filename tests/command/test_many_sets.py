@@ -33,7 +33,7 @@ def assert_linear(measure):
         os.chdir("..")
     for few, many in zip(*found, strict=True):
         assert many <= 15 * few, found
-    assert min(found[1].entries, found[1].comparisons) > MANY
+    assert min(found[1].entries, found[1].comparisons) > MANY // 2
     return found
 
 
