@@ -9,7 +9,6 @@
 
 /* Code, libraries and stacks; a sixteenth of --memory is also left for bookkeeping. */
 #define PROCESS_BYTES (16 * REC_MIB)
-#define LEAST_CAPACITY (4 * REC_MIB)
 #define LOOK_EVERY_MS 50
 
 struct rec_account {
@@ -22,7 +21,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
 static uint64_t memory_limit;
 static size_t capacity = SIZE_MAX / 2;
-static size_t buffers, tables, windows, records, extras, largest_window;
+static size_t buffers, tables, windows, records, extras; /* `records` has the spare too */
+static size_t largest_window, peak_windows;
 static unsigned running; /* accounts that hold loans, and are not waiting */
 static rec_account main_account, accounts[1024];
 static _Thread_local rec_account *current;
@@ -41,8 +41,15 @@ void rec_budget_set(uint64_t limit)
 {
     uint64_t reserved = PROCESS_BYTES + limit / 16;
     memory_limit = limit;
-    capacity = REC_MIN(REC_MAX(limit, reserved + LEAST_CAPACITY) - reserved, SIZE_MAX / 2);
-    largest_window = 0;
+    capacity = REC_MIN(REC_MAX(limit, reserved + REC_LEAST_BUDGET_BYTES) - reserved, SIZE_MAX / 2);
+    rec_budget_forget_windows();
+}
+
+void rec_budget_forget_windows(void)
+{
+    pthread_mutex_lock(&mutex);
+    largest_window = peak_windows = 0;
+    pthread_mutex_unlock(&mutex);
 }
 
 size_t rec_budget_left(void)
@@ -154,9 +161,14 @@ static bool must_wait(const rec_account *account, const rec_charge *charge, size
     return running > 0 && wanted > capacity;
 }
 
+static rec_account *account_for(const rec_charge *charge)
+{
+    return charge->account ? charge->account : current ? current : &main_account;
+}
+
 static rec_status lend(rec_charge *charge, size_t *total, size_t bytes, rec_error *err)
 {
-    rec_account *account = charge->account ? charge->account : current ? current : &main_account;
+    rec_account *account = account_for(charge);
     rec_status status = REC_OK;
     change_account(account, account->loans, 0, 1);
     while (status == REC_OK && bytes > charge->bytes && must_wait(account, charge, bytes)) {
@@ -177,7 +189,7 @@ rec_status rec_charge_window(rec_charge *charge, size_t used, size_t most, const
 {
     assert(used <= most);
     pthread_mutex_lock(&mutex);
-    size_t room = REC_MAX(capacity - REC_MIN(capacity, buffers + tables), LEAST_CAPACITY);
+    size_t room = REC_MAX(capacity - REC_MIN(capacity, buffers + tables), REC_LEAST_BUDGET_BYTES);
     rec_status status = REC_OK;
     if (used > REC_MAX(room, largest_window)) {
         status = require_room(tables + most, what, err);
@@ -185,6 +197,9 @@ rec_status rec_charge_window(rec_charge *charge, size_t used, size_t most, const
         largest_window = REC_MAX(largest_window, used);
         if (REC_MAX(used, REC_MIN(most, room)) > charge->bytes)
             status = lend(charge, &windows, REC_MAX(used, REC_MIN(most, room)), err);
+        /* One that may outgrow all the room counts only as far as it is filled. */
+        if (most <= room)
+            peak_windows = REC_MAX(peak_windows, windows);
     }
     pthread_mutex_unlock(&mutex);
     return status;
@@ -204,6 +219,20 @@ bool rec_charge_extra(rec_charge *charge, size_t bytes)
     size_t needed = buffers + tables + REC_MAX(windows, largest_window) + records;
     bool fits = needed + 2 * (extras - charge->bytes + bytes) <= capacity;
     set_bytes(charge, &extras, fits ? bytes : 0);
+    pthread_mutex_unlock(&mutex);
+    return fits;
+}
+
+/* A worker between two files will want its window back, so that room is not spare. */
+bool rec_charge_spare(rec_charge *charge, size_t bytes)
+{
+    pthread_mutex_lock(&mutex);
+    size_t needed = buffers + tables + extras + REC_MAX(peak_windows, largest_window);
+    bool fits = needed + records - charge->bytes + bytes <= capacity;
+    if (fits) {
+        charge->account = account_for(charge);
+        set_bytes(charge, &records, bytes);
+    }
     pthread_mutex_unlock(&mutex);
     return fits;
 }

@@ -1,6 +1,6 @@
 /*
  * The one memory budget of the process: --memory, less what the program itself needs. Everything
- * that grows holds a rec_charge, and says so before it allocates. There are four kinds:
+ * that grows holds a rec_charge, and says so before it allocates. There are five kinds:
  *
  *   buffer   Its size is ours to choose: ranges in flight, parts, a sorter's items. Choose it
  *            from rec_budget_left, before the work starts. The charge never fails.
@@ -9,12 +9,14 @@
  *            for other workers to give theirs back, and is refused only if it cannot fit alone.
  *   record   A record that must be held whole. It waits like a window, but is never refused: the
  *            manual allows two records on top of --memory.
+ *   spare    What nothing else needs for the moment: a shuffle's arena. Nothing is refused for its
+ *            sake. Its owner asks again at each batch, and gives it back once the answer is no.
  *
  * Say that 100 MiB are left, and four workers each open an xz file with a window of 64 MiB. One
  * goes ahead and three wait their turn, so the run is that of -j1. A window of 128 MiB is refused
  * at any -j, with the --memory that would do.
  *
- * Windows and records are lent to an account: one worker of the outermost rec_parallel_for, with
+ * The last three kinds are lent to an account: one worker of the outermost rec_parallel_for, with
  * the threads that it starts. An account waits only for others that are running. If all that hold
  * loans are waiting, one goes ahead over the budget, so there is no deadlock. A worker must
  * therefore never wait for another worker while it holds a loan, unless it takes turns.
@@ -24,6 +26,9 @@
 #define REC_BASE_BUDGET_H
 
 #include "base/error.h"
+
+/* The budget is never smaller. The program has so much to spare, even once that is all taken. */
+#define REC_LEAST_BUDGET_BYTES ((size_t)4 << 20)
 
 typedef struct rec_account rec_account;
 
@@ -38,6 +43,8 @@ typedef struct {
 void rec_budget_set(uint64_t limit);
 /* What new buffers may take: all but buffers, tables, and room for windows, present and past. */
 size_t rec_budget_left(void);
+/* Says that the input is read, so that no room need be kept for its windows. */
+void rec_budget_forget_windows(void);
 /* The --memory that leaves `bytes` to charge. */
 uint64_t rec_budget_limit_for(uint64_t bytes);
 /* REC_LIMIT: "WHAT needs --memory 200M, and has 64 MiB", for `bytes` in all. */
@@ -60,6 +67,8 @@ REC_MUST rec_status rec_charge_record(rec_charge *charge, size_t bytes, rec_erro
  * while as much again stays free, and no other charge waits or is refused for it. False frees it.
  */
 REC_MUST bool rec_charge_extra(rec_charge *charge, size_t bytes);
+/* Never waits. False if `bytes` are not spare, even if the charge has as many already. */
+REC_MUST bool rec_charge_spare(rec_charge *charge, size_t bytes);
 void rec_charge_free(rec_charge *charge);
 
 /* The rest is for code that starts threads. NULL is the main account, for which none waits. */

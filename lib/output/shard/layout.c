@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "dataset/likeness.h"
+#include "output/shard/arithmetic.h"
 #include "store/path.h"
 #include "tfds/info.h"
 #include "json/json.h"
@@ -9,6 +10,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define DEFAULT_SHARD_BYTES (256 * REC_MIB)
 #define SPLIT_MARK "{split}"
 
 static rec_status parse_tfds(const rec_shard_options *options, rec_layout *layout, rec_error *err)
@@ -59,7 +61,9 @@ static rec_status parse_name(const rec_shard_options *options, rec_layout *layou
 
 rec_status rec_layout_parse(const rec_shard_options *options, rec_layout *layout, rec_error *err)
 {
-    *layout = (rec_layout){.to_stdout = strcmp(options->destination, "-") == 0};
+    *layout = (rec_layout){.to_stdout = strcmp(options->destination, "-") == 0,
+                           .shard_bytes =
+                               options->shard_bytes ? options->shard_bytes : DEFAULT_SHARD_BYTES};
     if (options->compress)
         REC_TRY(rec_codec_parse(options->compress, &layout->codec, err));
     if (options->manifest && options->no_manifest)
@@ -138,14 +142,12 @@ rec_status rec_layout_count_shards(const rec_layout *layout, const rec_shard_opt
                                    rec_error *err)
 {
     const rec_output *to = &layout->outputs[output];
-    uint64_t shard_bytes = options->shard_bytes ? options->shard_bytes : REC_DEFAULT_SHARD_BYTES;
-    uint64_t by_size = (rec_tally_framed_bytes(total) + shard_bytes - 1) / shard_bytes;
     if (!to->set.is_set || to->set.count > 0)
         *count = REC_MAX(to->set.count, 1);
     else if (layout->tfds_info && !options->shard_bytes)
         *count = rec_tfds_shard_count(total->records, rec_tally_framed_bytes(total));
     else
-        *count = REC_MIN(by_size, total->records);
+        *count = rec_shards_for_size(total, layout->shard_bytes);
 
     if (total->records == 0 && to->split) {
         rec_error_set(err, REC_BAD_DATA, "the split \"%s\" has no records", to->split);
@@ -167,24 +169,6 @@ rec_status rec_layout_count_shards(const rec_layout *layout, const rec_shard_opt
         return rec_hint(err, "raise --shard-size");
     }
     return REC_OK;
-}
-
-bool rec_layout_needs_sizes(const rec_layout *layout, const rec_shard_options *options)
-{
-    const rec_set_name *set = &layout->outputs[0].set;
-    return set->is_set && (set->count == 0 || options->balance_bytes);
-}
-
-rec_publication rec_layout_publication(const rec_layout *layout, rec_txn *txn,
-                                       const rec_meaning *meaning)
-{
-    return (rec_publication){.txn = txn,
-                             .outputs = layout->outputs,
-                             .count = layout->count,
-                             .origin = REC_SHARDS_NEW,
-                             .meaning = meaning,
-                             .tfds_info = layout->tfds_info,
-                             .tfds_directory = layout->key};
 }
 
 void rec_layout_free(rec_layout *layout)

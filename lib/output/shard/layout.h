@@ -5,13 +5,12 @@
 #include "output/publish.h"
 #include "output/shard/shard.h"
 
-#define REC_DEFAULT_SHARD_BYTES (256 * REC_MIB)
-
 typedef struct {
     bool to_stdout;
     bool has_manifest;
     const rec_container *container; /* NULL if the name does not tell */
     rec_codec codec;
+    uint64_t shard_bytes; /* for a set whose name gives no count */
     char *root, *key;
     rec_set_name pattern;   /* relative to the root, perhaps with {split} */
     json_object *tfds_info; /* the key is then the version directory */
@@ -29,11 +28,6 @@ REC_MUST rec_status rec_layout_count_shards(const rec_layout *layout,
                                             const rec_shard_options *options, size_t output,
                                             const rec_tally *total, uint64_t *count,
                                             rec_error *err);
-/* Whether it takes bytes, and not only a count of records, to lay the shards out. */
-bool rec_layout_needs_sizes(const rec_layout *layout, const rec_shard_options *options);
-/* What the publisher is to make of it. `txn` is NULL for standard output. */
-rec_publication rec_layout_publication(const rec_layout *layout, rec_txn *txn,
-                                       const rec_meaning *meaning);
 void rec_layout_free(rec_layout *layout);
 
 #endif
