@@ -1,7 +1,9 @@
 import collections
 import gzip
 import itertools
+import lzma
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -149,6 +151,41 @@ def test_the_spill_may_lie_on_a_store(s3):
     assert output() == shuffled(files, 0) and s3.keys() == []
     run("rec-shard", *options, "-o", f"{s3.url}/d@4", env={**s3.env, "TMPDIR": "/nonexistent"})
     assert s3.tree() == tree("out") and s3.uploads() == []
+
+
+def late_window():
+    """Two inputs for rec-write. The second fills a window of 24 MiB, most of --memory 48M."""
+    files = [[b"%d.%d" % (f, i) + b"-" * 4000 for i in range(n)] for f, n in enumerate([4000, 7000])]
+    window = [{"id": lzma.FILTER_LZMA2, "preset": 0, "dict_size": 24 << 20}]
+    Path("a.txt").write_bytes(b"\n".join(files[0]))
+    Path("b.txt.xz").write_bytes(lzma.compress(b"\n".join(files[1]), filters=window))
+    return files, ["rec-write", "--from", "lines", "--shuffle", "a.txt", "b.txt.xz"]
+
+
+@pytest.mark.threads
+def test_held_runs_give_way_to_a_later_window():
+    files, command = late_window()
+    run(*command, "-j1", "--memory", "48M", "-o", "out/d@3")
+    assert output() == shuffled(files, 0)
+    # With nowhere to go they cannot, though either would fit alone.
+    assert "--temp" in run(*command, "-j1", "--memory", "48M", "-o", "-", status=3).err
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("jobs", ["-j1", "-j8"])
+def test_a_shuffle_works_with_the_memory_that_a_refusal_names(jobs):
+    files, command = late_window()
+    refusal = run(*command, jobs, "--memory", "32M", "-o", "out/d@3", status=3).err
+    run(*command, jobs, "--memory", re.search(r"needs --memory (\w+)", refusal)[1], "-o", "out/d@3")
+    assert output() == shuffled(files, 0)
+
+
+@pytest.mark.peer
+def test_a_shuffle_to_a_store_leaves_room_for_a_window(s3):
+    _, command = late_window()
+    run(*command, "-o", "out/d@3")
+    run(*command, "--memory", "96M", "-o", f"{s3.url}/d@3", env=s3.env)
+    assert s3.tree() == tree("out")
 
 
 def test_a_shuffle_that_cannot_fit_says_what_it_needs():
