@@ -107,3 +107,9 @@ def test_a_signal_ends_a_run_whose_reader_has_stopped(small_files):
             assert tool.wait(60) == -signal.SIGTERM
         finally:
             tool.kill()
+
+
+def test_threads_share_the_keys_of_a_wide_schema():
+    write_examples("a", [{f"key{i}": [1] for i in range(60_000)}])
+    done = run("rec-stat", "--emit-schema", "-j8", "--memory", "64M", *link_files("a", 8))
+    assert done.out.count('"key') == 60_000

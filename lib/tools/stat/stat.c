@@ -10,7 +10,11 @@
 #include "tools/stat/index.h"
 #include "txn/scratch.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+
+/* The keys of a record with more go straight to the shared inference, not to each worker's. */
+#define MOST_OWN_KEYS 4096
 
 typedef struct {
     rec_stats stats;
@@ -26,6 +30,9 @@ typedef struct {
     rec_walk *walk;
     rec_walk_plan plan;
     worker_state *workers;
+    size_t scarce_bytes; /* with less left, workers keep no inference from one chunk to the next */
+    pthread_mutex_t mutex;
+    rec_inference *inference; /* under the mutex */
     rec_txn *index_txn;
     const char *index_staging;
     rec_staged **indexes;
@@ -38,7 +45,27 @@ typedef struct {
     rec_buf index_lines;
 } file_reading;
 
-static rec_status examine(const stat_run *run, const rec_chunk *chunk, const rec_record *record,
+static rec_status infer(stat_run *run, worker_state *worker, rec_example *example, rec_error *err)
+{
+    if (example->features.count + example->lists.count <= MOST_OWN_KEYS)
+        return rec_inference_add(worker->inference, example, err);
+    pthread_mutex_lock(&run->mutex);
+    rec_status status = rec_inference_add(run->inference, example, err);
+    pthread_mutex_unlock(&run->mutex);
+    return status;
+}
+
+static rec_status share_inference(stat_run *run, worker_state *worker, rec_error *err)
+{
+    pthread_mutex_lock(&run->mutex);
+    rec_status status = rec_inference_merge(run->inference, worker->inference, err);
+    pthread_mutex_unlock(&run->mutex);
+    rec_inference_free(worker->inference);
+    worker->inference = rec_inference_new();
+    return status;
+}
+
+static rec_status examine(stat_run *run, const rec_chunk *chunk, const rec_record *record,
                           rec_error *err)
 {
     worker_state *worker = &run->workers[chunk->worker];
@@ -59,7 +86,7 @@ static rec_status examine(const stat_run *run, const rec_chunk *chunk, const rec
     if (chunk->example->quirk > REC_QUIRK_EXTRA_FIELD)
         rec_locations_add(&worker->ambiguous, &place);
     if (run->options->depth == REC_STAT_SCHEMA)
-        return rec_inference_add(worker->inference, chunk->example, err);
+        return infer(run, worker, chunk->example, err);
     /* With more memory, more of the threads that were asked for would run. */
     unsigned threads = REC_MAX(run->plan.workers, run->context->jobs);
     return rec_stats_add(&worker->stats, chunk->example, &place, threads, err);
@@ -67,10 +94,12 @@ static rec_status examine(const stat_run *run, const rec_chunk *chunk, const rec
 
 static rec_status examine_chunk(void *state, const rec_chunk *chunk, rec_error *err)
 {
+    stat_run *run = state;
     rec_batch rest = chunk->batch;
     for (rec_record record; rec_batch_next(&rest, &record);)
-        REC_TRY(examine(state, chunk, &record, err));
-    return REC_OK;
+        REC_TRY(examine(run, chunk, &record, err));
+    bool scarce = run->options->depth == REC_STAT_SCHEMA && rec_budget_left() < run->scarce_bytes;
+    return scarce ? share_inference(run, &run->workers[chunk->worker], err) : REC_OK;
 }
 
 static inline void measure(file_reading *file, size_t piece, rec_record_place place, uint64_t size)
@@ -129,7 +158,7 @@ static rec_status read_file(void *context, rec_walker *walker, size_t piece, rec
     return result->index_path ? rec_sink_finish(rec_staged_sink(run->indexes[piece]), err) : REC_OK;
 }
 
-static rec_status merge_workers(const stat_run *run, rec_error *err)
+static rec_status merge_workers(stat_run *run, rec_error *err)
 {
     rec_stat_report *report = run->report;
     for (unsigned i = 0; i < run->plan.workers; i++) {
@@ -137,13 +166,12 @@ static rec_status merge_workers(const stat_run *run, rec_error *err)
         rec_stats_merge(&report->stats, &worker->stats);
         rec_locations_merge(&report->not_examples, &worker->not_examples);
         rec_locations_merge(&report->ambiguous, &worker->ambiguous);
-        if (i > 0)
-            REC_TRY(rec_inference_merge(run->workers[0].inference, worker->inference, err));
+        REC_TRY(share_inference(run, worker, err));
     }
     for (size_t i = 0; i < report->file_count; i++)
         rec_tally_merge(&report->total, &report->files[i].tally);
     if (run->options->depth == REC_STAT_SCHEMA)
-        rec_inference_schema(run->workers[0].inference, &report->schema);
+        rec_inference_schema(run->inference, &report->schema);
     return REC_OK;
 }
 
@@ -200,7 +228,11 @@ static rec_status read_files(stat_run *run, rec_error *err)
 rec_status rec_stat(const rec_context *context, const rec_datasets *datasets,
                     const rec_stat_options *options, rec_stat_report *report, rec_error *err)
 {
-    stat_run run = {.context = context, .options = options, .report = report};
+    stat_run run = {.context = context,
+                    .options = options,
+                    .report = report,
+                    .mutex = PTHREAD_MUTEX_INITIALIZER,
+                    .inference = rec_inference_new()};
     report->datasets = datasets;
     for (size_t d = 0; d < datasets->count; d++) {
         for (size_t f = 0; f < datasets->items[d].count; f++)
@@ -210,6 +242,7 @@ rec_status rec_stat(const rec_context *context, const rec_datasets *datasets,
     rec_walk_options walking = {.parses = options->depth != REC_STAT_COUNTS,
                                 .read_ahead_bytes = rec_budget_left() / 4};
     rec_status status = rec_walk_new(context, datasets, &walking, &run.plan, &run.walk, err);
+    run.scarce_bytes = rec_budget_left() / 4 * 3;
     run.workers = rec_alloc(run.plan.workers, sizeof *run.workers);
     for (unsigned i = 0; i < run.plan.workers; i++)
         run.workers[i].inference = rec_inference_new();
@@ -223,6 +256,7 @@ rec_status rec_stat(const rec_context *context, const rec_datasets *datasets,
         rec_stats_free(&run.workers[i].stats);
         rec_inference_free(run.workers[i].inference);
     }
+    rec_inference_free(run.inference);
     free(run.indexes);
     free(run.workers);
     rec_walk_free(run.walk);
