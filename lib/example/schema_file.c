@@ -60,30 +60,25 @@ static const field feature_fields[] = {
     {0},
 };
 
-static rec_status check_field(const char *name, const field *fields, rec_type type, rec_error *err)
-{
-    rec_near_miss search = {.wanted = rec_view_text(name)};
-    const field *known = fields;
-    while (known->name && strcmp(known->name, name) != 0)
-        known++;
-    if (known->types & 1U << type)
-        return REC_OK;
-    if (known->name)
-        return rec_fail(err, REC_USAGE, "\"%s\" does not apply to type %s", name,
-                        rec_type_name(type));
-    for (known = fields; known->name; known++)
-        rec_near_miss_offer(&search, rec_view_text(known->name));
-    rec_error_set(err, REC_USAGE, "unknown field \"%s\"", name);
-    return rec_near_miss_hint(&search, err);
-}
-
 static rec_status check_fields(json_object *object, const field *fields, rec_type type,
                                rec_error *err)
 {
     json_object_iter member;
     json_object_object_foreachC(object, member)
     {
-        REC_TRY(check_field(member.key, fields, type, err));
+        const field *known = fields;
+        while (known->name && strcmp(known->name, member.key) != 0)
+            known++;
+        if (known->types & 1U << type)
+            continue;
+        if (known->name)
+            return rec_fail(err, REC_USAGE, "\"%s\" does not apply to type %s", member.key,
+                            rec_type_name(type));
+        rec_near_miss search = {.wanted = rec_view_text(member.key)};
+        for (known = fields; known->name; known++)
+            rec_near_miss_offer(&search, rec_view_text(known->name));
+        rec_error_set(err, REC_USAGE, "unknown field \"%s\"", member.key);
+        return rec_near_miss_hint(&search, err);
     }
     return REC_OK;
 }

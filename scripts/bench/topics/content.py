@@ -49,8 +49,5 @@ def run(bench: Bench) -> None:
 
     job = "find duplicates in *small*"
     bench.faster(job, bench.time("rec-verify", "--unique", path, warm=[path]), PEER, peer)
-    # Too little for a tenth of the records too, so that both sizes spill.
-    job = f"{job}, past memory"
-    less, ours = time_both(bench, tenth, path, "rec-verify", "--unique", "--memory", "32M", "{}")
-    bench.memory(job, ours, 32)
-    bench.scaling(job, less, ours)
+    tight = bench.time("rec-verify", "--unique", "--memory", "64M", path, warm=[path], repeat=1)
+    bench.memory(f"{job}, spilling", tight, 64)

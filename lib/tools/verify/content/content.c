@@ -16,22 +16,19 @@
 
 typedef struct {
     rec_schema schema;
-    bool usable;
     rec_finding *fault; /* of features.json itself, or NULL */
 } tfds_rules;
 
 typedef struct {
-    rec_checker **checkers; /* for each schema */
-    rec_checker *tfds_checker;
-    const rec_schema *tfds_schema; /* that tfds_checker was made for */
+    const rec_schema *tfds_schema; /* of the dataset that it last worked on, or NULL */
     /* The record that is being checked, and a finding on it whose message is being written. */
     const char *path;
     rec_record record;
-    rec_example *example;
     rec_findings *findings;
     rec_finding *open;
     const char *rules_name, *open_rules_name; /* the schema's path, if there are several */
     rec_buf message;
+    rec_checker *checkers[]; /* for each schema, and then for tfds_schema */
 } worker_state;
 
 typedef struct {
@@ -104,41 +101,34 @@ static void report(worker_state *worker, rec_rule rule, rec_view key, const char
         rec_buf_printf(message, "%s%s", before, text);
 }
 
-static rec_status check_encoding(worker_state *worker, bool parsed, rec_error *err)
+static rec_status check_record(content *self, const rec_place *place, const rec_chunk *chunk,
+                               rec_error *err)
 {
-    const rec_example *example = worker->example;
-    if (example->past_limit)
+    worker_state *worker = self->workers[chunk->worker];
+    rec_example *example = chunk->example;
+    size_t schemas = self->schema_paths.count, checkers = schemas + (worker->tfds_schema != NULL);
+    bool parsed = rec_example_parse(example, worker->record.payload);
+    bool must_be_example = checkers > 0 || self->compares_keys;
+    if (must_be_example && example->past_limit)
         return rec_fail(err, REC_LIMIT, "cannot check record %" PRIu64 " of \"%s\": %s",
                         worker->record.place.index, worker->path, example->problem);
-    if (!parsed)
+    if (must_be_example && !parsed)
         report(worker, REC_RULE_EXAMPLE, example->problem_key,
                "the payload is not a tf.train.Example: ", example->problem);
-    else if (example->quirk != REC_QUIRK_NONE)
+    else if (must_be_example && example->quirk != REC_QUIRK_NONE)
         report(worker,
                example->quirk == REC_QUIRK_EXTRA_FIELD ? REC_RULE_EXTRA_FIELD : REC_RULE_ENCODING,
                example->quirk_key, "", rec_quirk_text(example->quirk));
-    return REC_OK;
-}
-
-static rec_status check_record(content *self, const rec_place *place, unsigned number,
-                               bool must_be_example, rec_error *err)
-{
-    worker_state *worker = self->workers[number];
-    bool parsed = rec_example_parse(worker->example, worker->record.payload);
-    if (must_be_example)
-        REC_TRY(check_encoding(worker, parsed, err));
-    for (size_t i = 0; parsed && i < self->schema_paths.count; i++) {
-        if (self->schema_paths.count > 1)
-            worker->rules_name = (const char *)self->schema_paths.items[i].data;
-        REC_TRY(rec_checker_check(worker->checkers[i], worker->example, err));
+    for (size_t i = 0; parsed && i < checkers; i++) {
+        if (schemas > 1 && i < schemas)
+            worker->rules_name = rec_names_text(&self->schema_paths, i);
+        REC_TRY(rec_checker_check(worker->checkers[i], example, err));
+        worker->rules_name = NULL;
     }
-    worker->rules_name = NULL;
-    if (parsed && worker->tfds_checker)
-        REC_TRY(rec_checker_check(worker->tfds_checker, worker->example, err));
     for (size_t i = 0; i < self->repeat_keys.count; i++) {
         const char *lacked;
-        REC_TRY(rec_repeats_add(self->repeats[i], number, place->file_index, &worker->record,
-                                parsed ? worker->example : NULL, &lacked, err));
+        REC_TRY(rec_repeats_add(self->repeats[i], chunk->worker, place->file_index, &worker->record,
+                                parsed ? example : NULL, &lacked, err));
         if (parsed && lacked)
             report(worker, REC_RULE_NO_IDENTITY, rec_view_text(lacked), "",
                    "the key is missing, so the record cannot be compared with the others");
@@ -152,30 +142,28 @@ static rec_status inspect(rec_inspector *inspector, const rec_place *place, cons
     content *self = (content *)inspector;
     worker_state *worker = self->workers[chunk->worker];
     dataset_state *dataset = &self->by_dataset[place->dataset_index];
+    const rec_schema *tfds = dataset->tfds_schema;
     dataset->records += chunk->batch.count;
-    if (worker->tfds_schema != dataset->tfds_schema) {
-        rec_checker_free(worker->tfds_checker);
-        worker->tfds_schema = dataset->tfds_schema;
-        worker->tfds_checker =
-            worker->tfds_schema ? rec_checker_new(worker->tfds_schema, open_finding, worker) : NULL;
+    if (worker->tfds_schema != tfds) {
+        rec_checker **last = &worker->checkers[self->schema_paths.count];
+        rec_checker_free(*last);
+        *last = tfds ? rec_checker_new(tfds, open_finding, worker) : NULL;
+        worker->tfds_schema = tfds;
     }
-    bool must_be_example =
-        self->schema_paths.count > 0 || worker->tfds_checker || self->compares_keys;
-    if (!must_be_example && self->repeat_keys.count == 0)
+    if (!tfds && self->schema_paths.count + self->repeat_keys.count == 0)
         return REC_OK;
 
     worker->path = place->file->path;
-    worker->example = chunk->example;
     worker->findings = findings;
     rec_status status = REC_OK;
     for (rec_batch rest = chunk->batch; status == REC_OK && rec_batch_next(&rest, &worker->record);)
-        status = check_record(self, place, chunk->worker, must_be_example, err);
+        status = check_record(self, place, chunk, err);
     close_finding(worker);
     return status;
 }
 
 /* Where no feature is left to check, the run has not done what it promises. */
-static rec_finding *tell_unchecked(const char *path, const rec_strings *keys, bool any_checked)
+static rec_finding *describe_unchecked(const char *path, const rec_strings *keys, bool any_checked)
 {
     rec_finding *finding = rec_alloc(1, sizeof *finding);
     if (!any_checked) {
@@ -202,9 +190,10 @@ static rec_status load_tfds(content *self, const char *directory, tfds_rules *ru
     rec_status status =
         rec_tfds_load_rules(self->context->input, directory, &rules->schema, &unchecked, err);
     char *path = rec_path_join(directory, REC_TFDS_FEATURES);
-    rules->usable = status == REC_OK && rules->schema.keys.count > 0;
+    if (status != REC_OK)
+        rec_schema_free(&rules->schema);
     if (status == REC_OK && unchecked.count > 0)
-        rules->fault = tell_unchecked(path, &unchecked, rules->usable);
+        rules->fault = describe_unchecked(path, &unchecked, rules->schema.keys.count > 0);
     if (status == REC_BAD_DATA || status == REC_NOT_FOUND) {
         rules->fault = rec_alloc(1, sizeof *rules->fault);
         rec_finding_init(rules->fault, REC_FINDING_SCHEMA, path, "features were not checked: %s",
@@ -230,7 +219,7 @@ static rec_status begin_tfds(content *self, rec_error *err)
         tfds_rules *rules = &self->tfds[number];
         if (number == known)
             REC_TRY(load_tfds(self, directory, rules, err));
-        if (rules->usable) {
+        if (rules->schema.keys.count > 0) {
             self->by_dataset[d].tfds_schema = &rules->schema;
             self->inspector.idle = false;
         }
@@ -248,7 +237,7 @@ static rec_status begin_repeats(content *self, rec_error *err)
         self->inspector.side_of_file = self->sides.of_file;
     }
     for (size_t i = 0; i < self->repeat_keys.count; i++) {
-        const char *key = (const char *)self->repeat_keys.items[i].data;
+        const char *key = rec_names_text(&self->repeat_keys, i);
         rec_repeats_options wanted = {
             .key = key,
             .unique = rec_strings_contain(&options->unique, key),
@@ -270,8 +259,8 @@ static rec_status begin(rec_inspector *inspector, const rec_datasets *datasets, 
     self->by_dataset = rec_alloc(datasets->count, sizeof *self->by_dataset);
     self->workers = rec_alloc(workers, sizeof(worker_state *));
     for (; self->worker_count < workers; self->worker_count++) {
-        worker_state *worker = self->workers[self->worker_count] = rec_alloc(1, sizeof *worker);
-        worker->checkers = rec_alloc(self->schema_paths.count, sizeof(rec_checker *));
+        worker_state *worker = self->workers[self->worker_count] =
+            rec_alloc(1, sizeof *worker + (self->schema_paths.count + 1) * sizeof(rec_checker *));
         for (size_t i = 0; i < self->schema_paths.count; i++)
             worker->checkers[i] = rec_checker_new(&self->schemas[i], open_finding, worker);
     }
@@ -280,29 +269,24 @@ static rec_status begin(rec_inspector *inspector, const rec_datasets *datasets, 
     return begin_tfds(self, err);
 }
 
-static bool breaks_record_count(const content *self, size_t dataset, const rec_count_range *range,
-                                rec_finding *finding)
-{
-    uint64_t count = self->by_dataset[dataset].records;
-    if (rec_count_in_range(range, count))
-        return false;
-    bool few = count < range->min;
-    rec_finding_init(finding, REC_FINDING_SCHEMA, self->datasets->items[dataset].name,
-                     "it has %" PRIu64 " record%s, and the schema asks for at %s %" PRIu64, count,
-                     rec_plural(count), few ? "least" : "most", few ? range->min : range->max);
-    return true;
-}
-
 static void check_record_counts(const content *self, rec_emit_late_fn *emit, void *context)
 {
     rec_finding finding;
     for (size_t d = 0, file = 0; d < self->datasets->count; d++) {
-        size_t files = self->datasets->items[d].count;
+        const rec_dataset *dataset = &self->datasets->items[d];
+        uint64_t count = self->by_dataset[d].records;
         for (size_t i = 0; i < self->schema_paths.count; i++) {
-            if (breaks_record_count(self, d, &self->schemas[i].records, &finding))
-                emit(context, files == 1 ? file : REC_NO_FILE, &finding);
+            const rec_count_range *range = &self->schemas[i].records;
+            bool few = count < range->min;
+            if (rec_count_in_range(range, count))
+                continue;
+            rec_finding_init(&finding, REC_FINDING_SCHEMA, dataset->name,
+                             "it has %" PRIu64 " record%s, and the schema asks for at %s %" PRIu64,
+                             count, rec_plural(count), few ? "least" : "most",
+                             few ? range->min : range->max);
+            emit(context, dataset->count == 1 ? file : REC_NO_FILE, &finding);
         }
-        file += files;
+        file += dataset->count;
     }
 }
 
@@ -365,8 +349,7 @@ rec_status rec_content_new(const rec_context *context, const rec_content_options
     self->schemas = rec_alloc(self->schema_paths.count, sizeof *self->schemas);
     self->repeats = rec_alloc(self->repeat_keys.count, sizeof(rec_repeats *));
     for (size_t i = 0; i < self->schema_paths.count; i++)
-        REC_TRY(load_schema(self, (const char *)self->schema_paths.items[i].data, &self->schemas[i],
-                            err));
+        REC_TRY(load_schema(self, rec_names_text(&self->schema_paths, i), &self->schemas[i], err));
 
     const char *spanning = check_that_spans_files(self);
     self->inspector.blames_late = spanning != NULL;
@@ -383,10 +366,8 @@ void rec_content_free(rec_inspector *inspector)
         return;
     for (unsigned i = 0; i < self->worker_count; i++) {
         worker_state *worker = self->workers[i];
-        for (size_t j = 0; j < self->schema_paths.count; j++)
+        for (size_t j = 0; j <= self->schema_paths.count; j++)
             rec_checker_free(worker->checkers[j]);
-        free(worker->checkers);
-        rec_checker_free(worker->tfds_checker);
         rec_buf_free(&worker->message);
         free(worker);
     }

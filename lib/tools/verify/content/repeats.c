@@ -191,16 +191,11 @@ static rec_status find_repeats(rec_repeats *self, rec_error *err)
     }
 }
 
-static const char *side_of(const rec_repeats *self, const location *at)
-{
-    const rec_sides *sides = self->options.sides;
-    return (const char *)sides->names.items[sides->of_file[file_of(at)]].data;
-}
-
 static void describe_repeat(const rec_repeats *self, const repeat *found, rec_finding_id id,
                             rec_finding *finding)
 {
     const location *again = &found->again, *first = &found->first;
+    const rec_sides *sides = self->options.sides;
     rec_buf text = {0};
     if (self->keys.count > 0)
         rec_buf_printf(&text, "it has the same \"%s\" as", self->options.key);
@@ -209,8 +204,9 @@ static void describe_repeat(const rec_repeats *self, const repeat *found, rec_fi
     rec_buf_printf(&text, " record %" PRIu64 " at byte %" PRIu64 " of \"%s\"", first->index,
                    first->offset, self->files[file_of(first)]->path);
     if (id == REC_FINDING_LEAK)
-        rec_buf_printf(&text, ", so it is in both %s and %s", side_of(self, first),
-                       side_of(self, again));
+        rec_buf_printf(&text, ", so it is in both %s and %s",
+                       rec_names_text(&sides->names, sides->of_file[file_of(first)]),
+                       rec_names_text(&sides->names, sides->of_file[file_of(again)]));
     rec_finding_init(finding, id, self->files[file_of(again)]->path, "%s", rec_buf_text(&text));
     rec_finding_set_key(finding, rec_view_text(self->options.key));
     finding->record = again->index;

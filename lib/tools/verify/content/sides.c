@@ -1,8 +1,8 @@
 #include "tools/verify/content/sides.h"
 
 #include "base/alloc.h"
+#include "base/split.h"
 #include "store/path.h"
-#include "stream/split_names.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -15,14 +15,6 @@ static size_t count_letters(const char *text)
     return size;
 }
 
-static bool is_usual_split(const char *word, size_t size)
-{
-    char *text = rec_strndup(word, size);
-    bool usual = count_letters(text) == size && rec_split_of_path(text);
-    free(text);
-    return usual;
-}
-
 /* The split that a folder stands for: `train`, TFX's `Split-train` or Hive's `split=train`. */
 static rec_view split_of_folder(const char *folder, size_t size)
 {
@@ -30,7 +22,7 @@ static rec_view split_of_folder(const char *folder, size_t size)
     if (size > prefix &&
         (rec_starts_with(folder, "Split-") || strncasecmp(folder, "split=", prefix) == 0))
         return rec_view_of(folder + prefix, size - prefix);
-    return rec_view_of(folder, is_usual_split(folder, size) ? size : 0);
+    return rec_view_of(folder, rec_split_word(rec_view_of(folder, size), false) ? size : 0);
 }
 
 /*
@@ -41,7 +33,7 @@ static rec_view split_of_file(const char *name)
 {
     const char *start = NULL, *end = name;
     for (const char *at = name; *at; at += REC_MAX(count_letters(at), 1)) {
-        if (is_usual_split(at, count_letters(at))) {
+        if (rec_split_word(rec_view_of(at, count_letters(at)), false)) {
             start = start ? start : at;
             end = at + count_letters(at);
         }
@@ -107,7 +99,7 @@ static rec_status require_two(const rec_names *names, const rec_strings *given, 
 {
     for (size_t i = 0; i < given->count; i++) {
         const char *name = given->items[i];
-        if (name && rec_names_find(names, rec_view_text(name)) == REC_NAME_ABSENT)
+        if (name && !rec_names_has(names, name))
             return rec_fail(err, REC_USAGE, "the side \"%s\" has no dataset of its own", name);
     }
     if (names->count >= 2)
@@ -116,7 +108,7 @@ static rec_status require_two(const rec_names *names, const rec_strings *given, 
         rec_error_set(err, REC_USAGE, "--disjoint compares splits, and found none");
     else
         rec_error_set(err, REC_USAGE, "--disjoint compares splits, and found only one: %s",
-                      (const char *)names->items[0].data);
+                      rec_names_text(names, 0));
     return rec_hint(err, "name the sides, as in old=DATASET new=DATASET, or use --unique to find "
                          "duplicates in one");
 }
