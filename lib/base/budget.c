@@ -81,6 +81,17 @@ static rec_status require_room(size_t bytes, const char *what, rec_error *err)
     return rec_budget_refuse(what, REC_MIN(REC_MAX(scaled, buffers + bytes), UINT64_MAX), err);
 }
 
+rec_status rec_budget_advise(const char *what, size_t bytes, rec_error *err)
+{
+    rec_error advice = {0};
+    pthread_mutex_lock(&mutex);
+    if (err->status == REC_LIMIT &&
+        require_room(tables + largest_window + bytes, what, &advice) != REC_OK)
+        *err = advice;
+    pthread_mutex_unlock(&mutex);
+    return err->status;
+}
+
 static bool is_running(const rec_account *account)
 {
     return account->loans > 0 && account->open > 0 && account->waiting == 0 &&

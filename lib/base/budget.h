@@ -49,6 +49,8 @@ void rec_budget_forget_windows(void);
 uint64_t rec_budget_limit_for(uint64_t bytes);
 /* REC_LIMIT: "WHAT needs --memory 200M, and has 64 MiB", for `bytes` in all. */
 rec_status rec_budget_refuse(const char *what, uint64_t bytes, rec_error *err);
+/* After a refusal of something that may grow by `bytes` yet: advises a --memory for those too. */
+rec_status rec_budget_advise(const char *what, size_t bytes, rec_error *err);
 
 /* Each sets the charge to `bytes`, up or down. After a failure it is as it was. */
 void rec_charge_buffer(rec_charge *charge, size_t bytes);

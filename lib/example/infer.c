@@ -36,7 +36,7 @@ struct rec_inference {
     rec_names keys;
     key_facts *facts;
     rec_key_hints hints;
-    rec_charge charge, reserved;
+    rec_charge charge;
 };
 
 rec_inference *rec_inference_new(void)
@@ -52,11 +52,12 @@ static rec_status merge_facts(rec_inference *into, size_t position, rec_view key
         if (into->keys.count == REC_MAX_KEYS)
             return rec_fail(err, REC_LIMIT, "the records have more than %d distinct keys",
                             REC_MAX_KEYS);
-        size_t bytes = into->charge.bytes + KEY_BYTES + key.size;
-        /* The number of keys is not known yet, so a refusal asks for the most that there can be. */
-        if (rec_charge_table(&into->charge, bytes, "", &(rec_error){0}) != REC_OK)
-            REC_TRY(rec_charge_table(&into->charge, bytes + REC_MAX_KEYS * (KEY_BYTES + key.size),
-                                     "a schema with so many keys", err));
+        /* More keys may come, and more be made of each, so the advice is for the most of both. */
+        if (rec_charge_table(&into->charge, into->charge.bytes + KEY_BYTES + key.size, "keys",
+                             err) != REC_OK)
+            return rec_budget_advise(
+                "an input with up to 100000 keys",
+                REC_MAX_KEYS * (2 * KEY_BYTES + REC_INFERENCE_JSON_KEY_BYTES + 6 * key.size), err);
         number = rec_names_add(&into->keys, key);
         into->facts = rec_grow(into->facts, number, sizeof *into->facts);
         into->facts[number].min_values = INT32_MAX;
@@ -124,10 +125,9 @@ rec_status rec_inference_merge(rec_inference *into, const rec_inference *from, r
     return REC_OK;
 }
 
-rec_status rec_inference_reserve(rec_inference *inference, size_t bytes_per_key, rec_error *err)
+const rec_names *rec_inference_keys(const rec_inference *inference)
 {
-    size_t bytes = inference->keys.count * bytes_per_key;
-    return rec_charge_window(&inference->reserved, bytes, bytes, "a schema with so many keys", err);
+    return &inference->keys;
 }
 
 json_object *rec_inference_to_json(const rec_inference *inference)
@@ -240,7 +240,6 @@ void rec_inference_free(rec_inference *inference)
         return;
     rec_names_free(&inference->keys);
     rec_charge_free(&inference->charge);
-    rec_charge_free(&inference->reserved);
     free(inference->facts);
     free(inference);
 }

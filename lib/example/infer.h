@@ -16,9 +16,9 @@ REC_MUST rec_status rec_inference_add(rec_inference *inference, rec_example *exa
                                       rec_error *err);
 REC_MUST rec_status rec_inference_merge(rec_inference *into, const rec_inference *from,
                                         rec_error *err);
-/* Borrows memory for what is to be made of the keys so far, until the inference is freed. */
-REC_MUST rec_status rec_inference_reserve(rec_inference *inference, size_t bytes_per_key,
-                                          rec_error *err);
+const rec_names *rec_inference_keys(const rec_inference *inference);
+/* What a key takes in the tree below, and in its text. */
+#define REC_INFERENCE_JSON_KEY_BYTES 1500
 json_object *rec_inference_to_json(const rec_inference *inference);
 /* Merges in what rec_inference_to_json gave. The JSON is untrusted. */
 REC_MUST rec_status rec_inference_merge_json(rec_inference *into, json_object *json,

@@ -82,6 +82,9 @@ typedef struct {
     rec_count_range records; /* in each dataset or split */
 } rec_schema;
 
+/* What one key of a schema costs, beside its name. */
+#define REC_SCHEMA_KEY_BYTES (sizeof(rec_feature_spec) + 64)
+
 rec_kind rec_type_kind(rec_type type);
 const char *rec_type_name(rec_type type);
 const char *rec_kind_name(rec_kind kind);

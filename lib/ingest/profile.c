@@ -183,24 +183,13 @@ void rec_evidence_free(rec_evidence *evidence)
     *evidence = (rec_evidence){0};
 }
 
-/* Replaces a refusal by the one that `bytes` more would get. */
-static rec_status refuse(const char *what, size_t bytes, rec_error *err)
-{
-    rec_charge probe = {0};
-    rec_error advice = {0};
-    if (err->status == REC_LIMIT && rec_charge_table(&probe, bytes, what, &advice) != REC_OK)
-        *err = advice;
-    rec_charge_free(&probe);
-    return err->status;
-}
-
 /* A key lies in a row, in the profile of one input, and in that of all. */
 rec_status rec_refuse_for_keys(const char *what, size_t extra_bytes, size_t name_bytes, bool stored,
                                rec_error *err)
 {
     size_t row = (REC_ROW_KEY_BYTES + 2 * REC_ROW_VALUE_BYTES) * 9 / 8;
     size_t each = row + 2 * KEY_BYTES + 8 * name_bytes + (stored ? 2 * JSON_KEY_BYTES : 0);
-    return refuse(what, extra_bytes + REC_MAX_KEYS * each, err);
+    return rec_budget_advise(what, extra_bytes + REC_MAX_KEYS * each, err);
 }
 
 static rec_status charge(rec_profile *profile, rec_view name, const rec_names *labels,
@@ -216,8 +205,8 @@ static rec_status charge(rec_profile *profile, rec_view name, const rec_names *l
         return REC_OK;
     if (classes == 0)
         return rec_refuse_for_keys(REC_MANY_KEYS, 0, name.size, profile->stored, err);
-    return refuse("a key with up to a million classes",
-                  classes / (labels->count - known_labels) * 2 * REC_MAX_LABELS, err);
+    return rec_budget_advise("a key with up to a million classes",
+                             classes / (labels->count - known_labels) * 2 * REC_MAX_LABELS, err);
 }
 
 rec_status rec_profile_merge(rec_profile *profile, rec_view name, const rec_evidence *later,

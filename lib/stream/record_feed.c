@@ -12,9 +12,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* What a key takes, measured, as JSON in a survey and in features.json. */
-#define TFDS_KEY_BYTES (4 * REC_KIB)
-
 typedef struct {
     rec_feed feed;
     const rec_context *context;
@@ -24,6 +21,8 @@ typedef struct {
     const char *split_key;
     rec_splits shares;
     rec_inference *inference; /* if plain shards are to become a TFDS directory */
+    rec_inference **surveys;  /* by piece, until absorbed; NULL if they are stored as JSON */
+    rec_charge description;
 } record_feed;
 
 typedef struct {
@@ -127,9 +126,12 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
 static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
 {
     const rec_listing *side = &feed->meaning.tfds.side_files;
+    record_feed *self = (record_feed *)feed;
     (void)err;
+    if (self->inference && !self->surveys && !rec_job_is_durable(job))
+        self->surveys = rec_alloc(feed->piece_count + 1, sizeof(rec_inference *));
     for (size_t i = 0; i < feed->piece_count; i++) {
-        rec_job_add_shard(job, ((record_feed *)feed)->files[i]);
+        rec_job_add_shard(job, self->files[i]);
         if (feed->splits.count > 0)
             rec_job_add_input(job, feed->splits.items[feed->pieces[i].split], NULL);
     }
@@ -138,6 +140,20 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
     for (size_t i = 0; i < side->count; i++)
         rec_job_add_side_input(job, side->entries[i].name, &side->entries[i].info);
     return REC_OK;
+}
+
+/* Borrows room for the JSON of a survey, or for the schema and features: the one follows the other.
+ */
+static rec_status reserve(rec_charge *charge, const rec_inference *inference, bool as_json,
+                          rec_error *err)
+{
+    const rec_names *keys = rec_inference_keys(inference);
+    size_t bytes = REC_MAX(keys->count * REC_SCHEMA_KEY_BYTES + rec_tfds_features_bytes(keys),
+                           as_json ? keys->count * REC_INFERENCE_JSON_KEY_BYTES : 0);
+    if (rec_charge_window(charge, bytes, bytes, "keys", err) == REC_OK)
+        return REC_OK;
+    /* The merged survey is a second copy of the keys. */
+    return rec_budget_advise("describing the keys to TFDS", bytes + bytes / 4, err);
 }
 
 static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_object **result,
@@ -153,28 +169,38 @@ static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_o
     rec_status status = REC_OK;
     for (rec_feed_batch batch = {0}; status == REC_OK && !batch.end;)
         status = next_batch(cursor, &batch, err);
-    if (status == REC_OK &&
-        (status = rec_inference_reserve(self->inference, TFDS_KEY_BYTES, err)) == REC_OK)
-        *result = rec_inference_to_json(self->inference);
-    rec_inference_free(self->inference);
+    rec_inference **surveys = ((record_feed *)feed)->surveys;
+    rec_charge room = {0};
+    if (status == REC_OK && (status = reserve(&room, self->inference, !surveys, err)) == REC_OK)
+        *result = surveys ? rec_json_object() : rec_inference_to_json(self->inference);
+    if (surveys)
+        surveys[request->piece] = self->inference;
+    else
+        rec_inference_free(self->inference);
+    rec_charge_free(&room);
     close_cursor(cursor);
     return status;
 }
 
 static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_error *err)
 {
-    (void)piece;
-    return rec_inference_merge_json(((record_feed *)feed)->inference, result, err);
+    record_feed *self = (record_feed *)feed;
+    if (!self->surveys)
+        return rec_inference_merge_json(self->inference, result, err);
+    REC_TRY(rec_inference_merge(self->inference, self->surveys[piece], err));
+    rec_inference_free(self->surveys[piece]);
+    self->surveys[piece] = NULL;
+    return REC_OK;
 }
 
 static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
 {
-    rec_inference *inference = ((record_feed *)feed)->inference;
+    record_feed *self = (record_feed *)feed;
     (void)records;
-    if (!inference)
+    if (!self->inference)
         return REC_OK;
-    REC_TRY(rec_inference_reserve(inference, TFDS_KEY_BYTES, err));
-    return rec_tfds_infer_schema(inference, &feed->meaning.schema, err);
+    REC_TRY(reserve(&self->description, self->inference, false, err));
+    return rec_tfds_infer_schema(self->inference, &feed->meaning.schema, err);
 }
 
 static void free_feed(rec_feed *feed)
@@ -183,6 +209,10 @@ static void free_feed(rec_feed *feed)
     rec_strings_free(&feed->splits);
     rec_meaning_free(&feed->meaning);
     rec_inference_free(self->inference);
+    for (size_t i = 0; self->surveys && i < feed->piece_count; i++)
+        rec_inference_free(self->surveys[i]);
+    free(self->surveys);
+    rec_charge_free(&self->description);
     rec_splits_free(&self->shares);
     rec_datasets_free(&self->found);
     free(self->files);

@@ -104,9 +104,21 @@ static rec_status fail_key(const char *key, const char *why, rec_error *err)
     return rec_hint(err, "write plain shards, without --tfds, or change the source data");
 }
 
+/* A tree costs kilobytes, so keys that are described alike share one. Returns a reference. */
+static json_object *shared_description(json_object *known, const rec_feature_spec *spec)
+{
+    json_object *node = rec_json_object();
+    describe_feature(node, spec);
+    json_object *same = rec_json_get(known, rec_json_line(node), json_type_object);
+    if (!same)
+        same = rec_json_set(known, rec_json_line(node), json_object_get(node));
+    json_object_put(node);
+    return json_object_get(same);
+}
+
 /* The node for `a/b` is `b` in the dictionary `a`. */
-static rec_status add_feature(json_object *dict, const char *key, const rec_feature_spec *spec,
-                              rec_error *err)
+static rec_status add_feature(json_object *dict, json_object *known, const char *key,
+                              const rec_feature_spec *spec, rec_error *err)
 {
     size_t parts = 0;
     for (const char *part = key;; part += strcspn(part, "/") + 1) {
@@ -118,12 +130,11 @@ static rec_status add_feature(json_object *dict, const char *key, const rec_feat
         json_object *node = rec_json_get(dict, name, json_type_object);
         bool is_new = !node;
         if (is_new)
-            node = rec_json_set(dict, name, rec_json_object());
+            node = rec_json_set(dict, name,
+                                part[size] ? rec_json_object() : shared_description(known, spec));
         free(name);
-        if (part[size] == 0 && is_new) {
-            describe_feature(node, spec);
+        if (part[size] == 0 && is_new)
             return REC_OK;
-        }
         dict = is_new ? make_dict(node)
                       : rec_json_get(rec_json_get(node, "featuresDict", json_type_object),
                                      "features", json_type_object);
@@ -132,7 +143,8 @@ static rec_status add_feature(json_object *dict, const char *key, const rec_feat
     }
 }
 
-static rec_status add_features(json_object *dict, const rec_schema *schema, rec_error *err)
+static rec_status add_features(json_object *dict, json_object *known, const rec_schema *schema,
+                               rec_error *err)
 {
     for (size_t i = 0; i < schema->keys.count; i++) {
         const char *key = (const char *)schema->keys.items[i].data;
@@ -143,7 +155,7 @@ static rec_status add_features(json_object *dict, const rec_schema *schema, rec_
         if (strlen(key) != schema->keys.items[i].size)
             return fail_key(key, "it holds a zero byte", err);
         if (spec->type != REC_TYPE_ANY)
-            REC_TRY(add_feature(dict, key, spec, err));
+            REC_TRY(add_feature(dict, known, key, spec, err));
     }
     if (json_object_object_length(dict) == 0)
         return rec_fail(err, REC_BAD_DATA, "TFDS needs features, but no record has a value");
@@ -153,12 +165,36 @@ static rec_status add_features(json_object *dict, const rec_schema *schema, rec_
 rec_status rec_tfds_features(const rec_schema *schema, json_object **features, rec_error *err)
 {
     *features = rec_json_object();
-    rec_status status = add_features(make_dict(*features), schema, err);
+    json_object *known = rec_json_object();
+    rec_status status = add_features(make_dict(*features), known, schema, err);
+    json_object_put(known);
     if (status != REC_OK) {
         json_object_put(*features);
         *features = NULL;
     }
     return status;
+}
+
+size_t rec_tfds_features_bytes(const rec_names *keys)
+{
+    /* A key's entry and text, the indentation that each level adds, and a dictionary. */
+    const size_t key_bytes = 420, level_bytes = 80, dict_bytes = 3200;
+    rec_names dicts = {0};
+    size_t bytes = 0;
+    for (size_t i = 0; i < keys->count; i++) {
+        rec_view key = keys->items[i];
+        bytes += key_bytes + 2 * key.size;
+        for (size_t at = 0, levels = 0; at < key.size && levels < MAX_KEY_PARTS; at++) {
+            if (key.data[at] != '/')
+                continue;
+            rec_names_add(&dicts, rec_view_of(key.data, at));
+            bytes += level_bytes;
+            levels++;
+        }
+    }
+    bytes += dicts.count * dict_bytes;
+    rec_names_free(&dicts);
+    return bytes;
 }
 
 rec_status rec_tfds_infer_schema(const rec_inference *inference, rec_schema *schema, rec_error *err)

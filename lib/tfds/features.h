@@ -15,6 +15,8 @@ REC_MUST rec_status rec_tfds_infer_schema(const rec_inference *inference, rec_sc
  */
 REC_MUST rec_status rec_tfds_features(const rec_schema *schema, json_object **features,
                                       rec_error *err);
+/* The memory that those features and their text take, for a feed to charge before the work. */
+size_t rec_tfds_features_bytes(const rec_names *keys);
 /* `a/b` gives `a-b.labels.txt`; the caller frees it. */
 char *rec_labels_file_name(rec_view key);
 void rec_labels_format(const rec_strings *labels, rec_buf *text);

@@ -79,6 +79,16 @@ def test_too_many_keys(options):
     refused_then_advised("rec-write", *args, memory="32M", about="--memory")
 
 
+@pytest.mark.parametrize("options", [[], ["--resume"]])
+@pytest.mark.parametrize("memory", ["22M", "36M"])
+def test_too_many_keys_for_tfds(memory, options):
+    run("rec-write", "-o", "plain", wide(30_000))
+    args = ["--tfds", "-o", "d/t/1.0.0", "plain", *options]
+    refused_then_advised("rec-shard", *args, memory=memory, about="keys")
+    features = json.loads(Path("d/t/1.0.0/features.json").read_text())["featuresDict"]["features"]
+    assert len(features) == 30_000
+
+
 def test_too_many_values():
     save("t.jsonl", '{"a":[' + "1," * 1_000_000 + "1]}")
     refused_then_advised("rec-write", "-o", "t", "t.jsonl", memory="40M", about="values")

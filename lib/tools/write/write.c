@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 #include "ingest/archive/members.h"
 #include "store/path.h"
+#include "tfds/features.h"
 #include "tools/write/advice.h"
 #include "tools/write/open_input.h"
 #include "tools/write/reading.h"
@@ -228,7 +229,8 @@ static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
         REC_TRY(rec_rejects_judge(self->rejects, records, err));
     }
     /* The description takes the place of the converters, and lasts until the end. */
-    size_t bytes = seen->names.count * (sizeof(rec_feature_spec) + 64);
+    size_t bytes = seen->names.count * REC_SCHEMA_KEY_BYTES +
+                   (self->settings.options->tfds ? rec_tfds_features_bytes(&seen->names) : 0);
     REC_TRY(rec_charge_window(&self->description, bytes, bytes, "describing the keys", err));
     rec_typing_warn(self->typing, self->settings.context->observer);
     rec_typing_describe(self->typing, written);
