@@ -1,8 +1,8 @@
 #include "dataset/manifest.h"
 
 #include "base/alloc.h"
-#include "store/path.h"
 #include "json/json.h"
+#include "store/path.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -5,11 +5,11 @@
 #include "base/names.h"
 #include "base/parallel.h"
 #include "job/plan.h"
+#include "json/json.h"
 #include "store/path.h"
 #include "store/through.h"
 #include "txn/journal.h"
 #include "txn/recover.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
 #include "job/plan.h"
 
 #include "base/alloc.h"
-#include "store/staged.h"
 #include "json/json.h"
+#include "store/staged.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -11,9 +11,9 @@
 #define REC_NET_CALL_H
 
 #include "base/observer.h"
+#include "json/json.h"
 #include "net/http.h"
 #include "net/xml.h"
-#include "json/json.h"
 
 #include <stdatomic.h>
 

@@ -92,8 +92,8 @@ static rec_status read_back_shard(void *context, size_t item, unsigned worker, r
     return rec_fail_finding(err, &finding);
 }
 
-static rec_status read_back(const rec_context *context, const rec_store_traits *traits, const rec_dataset *dataset, bool *sound,
-                            rec_error *err)
+static rec_status read_back(const rec_context *context, const rec_store_traits *traits,
+                            const rec_dataset *dataset, bool *sound, rec_error *err)
 {
     reading self = {context->output, dataset};
     rec_error failure = {0};
@@ -117,12 +117,13 @@ static rec_status take_manifest(const rec_context *context, const rec_publicatio
     rec_datasets found = {0};
     rec_error ignored = {0};
     rec_status status = REC_OK;
-    *finished = rec_datasets_find(context->output, (const char *const *)&name, 1, NULL,
-                                  &found, &ignored) == REC_OK &&
+    *finished = rec_datasets_find(context->output, (const char *const *)&name, 1, NULL, &found,
+                                  &ignored) == REC_OK &&
                 found.count == 1 && found.items[0].finding_count == 0 && found.items[0].manifest &&
                 strcmp(found.items[0].manifest->job, fingerprint) == 0;
     if (*finished && context->read_back)
-        status = read_back(context, &rec_txn_area(dataset->txn)->traits, found.items, finished, err);
+        status =
+            read_back(context, &rec_txn_area(dataset->txn)->traits, found.items, finished, err);
     if (*finished) {
         output->manifest = *found.items[0].manifest;
         *found.items[0].manifest = (rec_manifest){0};
@@ -193,8 +194,8 @@ static rec_status list_stale(const rec_publication *dataset, rec_folders *folder
 }
 
 /* Parts were picked if the source has the next one too. */
-static rec_status refuse_stale(const rec_context *context, const char *source, const rec_strings *stale,
-                        rec_error *err)
+static rec_status refuse_stale(const rec_context *context, const char *source,
+                               const rec_strings *stale, rec_error *err)
 {
     char *next = rec_path_beside(source, rec_path_base(stale->items[0]));
     bool picked;
@@ -254,8 +255,8 @@ static void guard_parts(const rec_publication *dataset)
     for (size_t i = 0; changing > 1 && i < dataset->count; i++) {
         const rec_output *file = &dataset->outputs[i];
         rec_part_name part;
-        if (file->is_part && !file->in_place && awaits_claim(file) && rec_part_name_parse(file->set.stem, &part) &&
-            starts_dataset(&seen, &part))
+        if (file->is_part && !file->in_place && awaits_claim(file) &&
+            rec_part_name_parse(file->set.stem, &part) && starts_dataset(&seen, &part))
             rec_txn_bind(dataset->txn, file->set.stem);
     }
     rec_names_free(&seen);
@@ -475,7 +476,7 @@ static void show_labels(const rec_context *context, rec_view key, const rec_stri
 }
 
 static rec_status put_labels(const rec_context *context, rec_view key, const rec_strings *labels,
-                               const rec_publication *dataset, rec_names *files, rec_error *err)
+                             const rec_publication *dataset, rec_names *files, rec_error *err)
 {
     show_labels(context, key, labels);
     if (!dataset->txn)
@@ -496,7 +497,7 @@ static rec_status put_labels(const rec_context *context, rec_view key, const rec
 }
 
 static rec_status put_features(const rec_context *context, const rec_schema *schema,
-                                 const rec_publication *dataset, rec_error *err)
+                               const rec_publication *dataset, rec_error *err)
 {
     json_object *features;
     REC_TRY(rec_tfds_features(schema, &features, err));
@@ -519,12 +520,11 @@ static rec_status put_schema(const rec_context *context, const rec_publication *
 {
     const rec_schema *schema = &dataset->meaning->schema;
     rec_names files = {0};
-    rec_status status =
-        dataset->tfds_info ? put_features(context, schema, dataset, err) : REC_OK;
+    rec_status status = dataset->tfds_info ? put_features(context, schema, dataset, err) : REC_OK;
     for (size_t i = 0; i < schema->keys.count && status == REC_OK; i++)
         if (schema->features[i].labels.count > 0)
             status = put_labels(context, schema->keys.items[i], &schema->features[i].labels,
-                                  dataset, &files, err);
+                                dataset, &files, err);
     rec_names_free(&files);
     return status;
 }
@@ -533,7 +533,8 @@ static rec_status copy_side_file(const rec_context *context, const rec_publicati
                                  const rec_entry *entry, rec_error *err)
 {
     rec_txn *txn = dataset->txn;
-    rec_input file = {.path = rec_path_join(dataset->meaning->tfds.path, entry->name), .info = entry->info};
+    rec_input file = {.path = rec_path_join(dataset->meaning->tfds.path, entry->name),
+                      .info = entry->info};
     char *name = side_file_name(dataset, entry->name);
     rec_staged *staged = NULL;
     rec_transfer_result result;

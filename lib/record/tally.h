@@ -3,8 +3,8 @@
 #define REC_RECORD_TALLY_H
 
 #include "base/text.h"
-#include "record/batch.h"
 #include "json/json.h"
+#include "record/batch.h"
 
 /* Starts zeroed. */
 typedef struct {

@@ -5,8 +5,8 @@
 #ifndef REC_REPORT_REPORT_H
 #define REC_REPORT_REPORT_H
 
-#include "store/store.h"
 #include "json/json.h"
+#include "store/store.h"
 
 /* A sink that prints takes the first two roles. One that counts for itself ignores stand-ins. */
 typedef enum {

@@ -1,10 +1,10 @@
 #include "base/alloc.h"
 #include "base/cancel.h"
 #include "base/checksum.h"
+#include "json/json.h"
 #include "store/backend.h"
 #include "store/directory.h"
 #include "store/path.h"
-#include "json/json.h"
 
 #include <assert.h>
 #include <inttypes.h>

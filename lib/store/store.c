@@ -2,10 +2,10 @@
 #include "base/checksum.h"
 #include "base/late.h"
 #include "base/parallel.h"
+#include "json/json.h"
 #include "store/backend.h"
 #include "store/directory.h"
 #include "store/path.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,10 +4,10 @@
 #include "base/split.h"
 #include "example/example.h"
 #include "example/schema.h"
+#include "json/json.h"
 #include "read/reader.h"
 #include "stream/split_names.h"
 #include "tfds/features.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/names.h"
+#include "json/json.h"
 #include "store/bookkeeping.h"
 #include "store/path.h"
-#include "json/json.h"
 
 #include <stdlib.h>
 

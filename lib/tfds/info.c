@@ -301,8 +301,7 @@ rec_status rec_tfds_splits_read(json_object *info, const char *path, rec_tfds_sp
 
 void rec_tfds_list_formats(json_object *info, rec_strings *formats)
 {
-    json_object *others =
-        get(info, OTHER_FORMATS, json_type_array);
+    json_object *others = get(info, OTHER_FORMATS, json_type_array);
     rec_strings_add(formats, get_text(info, FILE_FORMAT, REC_TFDS_FORMAT));
     for (size_t i = 0; i < rec_json_length(others); i++) {
         const char *format = rec_json_as_text(json_object_array_get_idx(others, i));

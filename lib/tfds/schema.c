@@ -483,8 +483,8 @@ rec_status rec_schema_from_tfds(json_object *features, const char *path, rec_sch
     return add_node(&w, features, "", err) == REC_OK ? REC_OK : rec_error_prefix(err, "%s", path);
 }
 
-rec_status rec_tfds_load_rules(rec_store *store, const char *directory,
-                               rec_schema *schema, rec_strings *unchecked, rec_error *err)
+rec_status rec_tfds_load_rules(rec_store *store, const char *directory, rec_schema *schema,
+                               rec_strings *unchecked, rec_error *err)
 {
     char *path = rec_path_join(directory, REC_TFDS_FEATURES);
     json_object *features = NULL;
@@ -529,8 +529,8 @@ static rec_status load_names(rec_store *store, const char *directory, const char
     return err->status;
 }
 
-rec_status rec_tfds_load_labels(rec_store *store, const char *directory,
-                                rec_schema *schema, rec_error *err)
+rec_status rec_tfds_load_labels(rec_store *store, const char *directory, rec_schema *schema,
+                                rec_error *err)
 {
     rec_strings unchecked = {0};
     rec_status status = rec_tfds_load_rules(store, directory, schema, &unchecked, err);

@@ -3,8 +3,8 @@
 #define REC_TFDS_SCHEMA_H
 
 #include "example/schema.h"
-#include "store/store.h"
 #include "json/json.h"
+#include "store/store.h"
 
 /*
  * Fills a zeroed schema. Keys of a kind that it does not know go to `unchecked`, and have no rule.
@@ -14,8 +14,8 @@ REC_MUST rec_status rec_schema_from_tfds(json_object *features, const char *path
                                          rec_schema *schema, rec_strings *unchecked,
                                          rec_error *err);
 /* The same for a directory's features.json. */
-REC_MUST rec_status rec_tfds_load_rules(rec_store *store, const char *directory,
-                                        rec_schema *schema, rec_strings *unchecked, rec_error *err);
+REC_MUST rec_status rec_tfds_load_rules(rec_store *store, const char *directory, rec_schema *schema,
+                                        rec_strings *unchecked, rec_error *err);
 /* The same, with the names of classes from the label files. */
 REC_MUST rec_status rec_tfds_load_labels(rec_store *store, const char *directory,
                                          rec_schema *schema, rec_error *err);

@@ -1,8 +1,8 @@
 #include "txn/area.h"
 
 #include "base/alloc.h"
-#include "store/path.h"
 #include "json/json.h"
+#include "store/path.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -2,11 +2,11 @@
 
 #include "base/alloc.h"
 #include "dataset/manifest.h"
+#include "json/json.h"
 #include "store/path.h"
 #include "store/through.h"
 #include "txn/guard.h"
 #include "txn/recover.h"
-#include "json/json.h"
 
 #include <stdlib.h>
 

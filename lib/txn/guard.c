@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "dataset/shard_name.h"
-#include "store/path.h"
 #include "json/json.h"
+#include "store/path.h"
 
 #include <stdlib.h>
 

@@ -4,9 +4,9 @@
 #include "base/cancel.h"
 #include "base/names.h"
 #include "base/parallel.h"
+#include "json/json.h"
 #include "store/headers.h"
 #include "store/path.h"
-#include "json/json.h"
 
 #include <stdio.h>
 #include <stdlib.h>

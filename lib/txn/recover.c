@@ -3,10 +3,10 @@
 #include "base/alloc.h"
 #include "base/cancel.h"
 #include "dataset/shard_name.h"
+#include "json/json.h"
 #include "store/path.h"
 #include "txn/commit.h"
 #include "txn/uploads.h"
-#include "json/json.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,13 +3,13 @@
 
 #include "base/alloc.h"
 #include "base/cancel.h"
+#include "json/json.h"
 #include "store/headers.h"
 #include "store/path.h"
 #include "txn/commit.h"
 #include "txn/modes.h"
 #include "txn/recover.h"
 #include "txn/uploads.h"
-#include "json/json.h"
 
 #include <assert.h>
 #include <pthread.h>

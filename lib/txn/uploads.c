@@ -5,8 +5,8 @@
 #include "base/names.h"
 #include "base/parallel.h"
 #include "dataset/shard_name.h"
-#include "store/path.h"
 #include "json/json.h"
+#include "store/path.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* A plan and a commit's journal, both of which someone else may have written. */
 #include "base/alloc.h"
 #include "job/plan.h"
+#include "json/json.h"
 #include "store/path.h"
 #include "txn/journal.h"
-#include "json/json.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The stored survey of rec-write's input, and all that is decided from it. */
 #include "ingest/typing.h"
-#include "tfds/features.h"
 #include "json/json.h"
+#include "tfds/features.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

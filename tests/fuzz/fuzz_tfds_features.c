@@ -1,7 +1,7 @@
 /* TFDS's features.json, and a record held to it. */
 #include "checking.h"
-#include "tfds/schema.h"
 #include "json/json.h"
+#include "tfds/schema.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* Any dataset_info.json can be read and edited, and names no file outside its directory. */
+#include "json/json.h"
 #include "store/path.h"
 #include "tfds/info.h"
-#include "json/json.h"
 
 #include <stdlib.h>
 

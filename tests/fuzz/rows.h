@@ -7,10 +7,10 @@
 
 #include "example/example.h"
 #include "ingest/format.h"
+#include "json/json.h"
 #include "record/frame.h"
 #include "tfds/features.h"
 #include "tools/write/converter.h"
-#include "json/json.h"
 
 #include <stdlib.h>
 

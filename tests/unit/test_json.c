@@ -1,8 +1,8 @@
 #include "base/alloc.h"
 #include "base/checksum.h"
-#include "unit.h"
 #include "json/json.h"
 #include "json/lexer.h"
+#include "unit.h"
 
 static const struct {
     const char *text, *result;

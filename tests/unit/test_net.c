@@ -3,11 +3,11 @@
 
 #include "base/alloc.h"
 #include "base/checksum.h"
+#include "json/json.h"
 #include "net/aws/config.h"
 #include "net/aws/s3_service.h"
 #include "net/aws/sigv4.h"
 #include "net/aws/sources.h"
-#include "json/json.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,10 +2,10 @@
 
 #include "base/alloc.h"
 #include "dataset/likeness.h"
+#include "json/json.h"
 #include "output/shard/arithmetic.h"
 #include "store/path.h"
 #include "tfds/info.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,12 +1,12 @@
 #include "base/alloc.h"
 #include "base/cancel.h"
+#include "json/json.h"
 #include "store/bookkeeping.h"
 #include "store/directory.h"
 #include "store/path.h"
 #include "store/posix/posix.h"
 #include "store/temp_file.h"
 #include "store/through.h"
-#include "json/json.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,10 +4,10 @@
 #include "base/parallel.h"
 #include "base/torn.h"
 #include "job/job.h"
+#include "json/json.h"
 #include "store/path.h"
 #include "store/stdout.h"
 #include "tools/copy/target.h"
-#include "json/json.h"
 
 #include <stdio.h>
 #include <stdlib.h>

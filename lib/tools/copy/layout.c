@@ -84,7 +84,8 @@ static void place_in_directory(const planner *plan)
         layout->root_mode = directory_mode(plan->trees[0].root);
     bool has_own_key =
         only && !only->root && !only->partial && rec_path_is_inside(rec_path_base(only->set.stem));
-    layout->key = has_own_key ? rec_strdup(rec_path_base(only->set.stem)) : key_of_sources(plan->options);
+    layout->key =
+        has_own_key ? rec_strdup(rec_path_base(only->set.stem)) : key_of_sources(plan->options);
 }
 
 static rec_status choose_root(planner *plan, rec_error *err)
@@ -389,7 +390,8 @@ static rec_status add_everything(const planner *plan, rec_error *err)
             REC_TRY(add_dataset(plan, &layout->datasets.items[i], err));
     for (size_t i = 0; i < plan->tree_count; i++)
         for (size_t j = 0; j < plan->trees[i].files.count; j++)
-            REC_TRY(add_other_file(plan, plan->trees[i].root, &plan->trees[i].files.entries[j], err));
+            REC_TRY(
+                add_other_file(plan, plan->trees[i].root, &plan->trees[i].files.entries[j], err));
     if (layout->count == 0)
         return rec_fail(err, REC_NOT_FOUND, "there is no file to copy in \"%s\"",
                         plan->options->sources[0]);

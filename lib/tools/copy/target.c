@@ -79,8 +79,8 @@ static rec_status list_targets(survey *self, rec_error *err)
     return status == REC_DENIED ? REC_OK : rec_error_copy(err, &why);
 }
 
-rec_status rec_copy_find_targets(rec_store *store, const rec_copy_layout *layout,
-                                 unsigned workers, rec_file_info **targets, rec_error *err)
+rec_status rec_copy_find_targets(rec_store *store, const rec_copy_layout *layout, unsigned workers,
+                                 rec_file_info **targets, rec_error *err)
 {
     survey self = {.store = store, .layout = layout, .targets = targets};
     rec_status status = REC_OK;
@@ -156,8 +156,9 @@ rec_status rec_copy_may_go_unread(const rec_context *context, const rec_copy_ite
 /* `sink` may be NULL. */
 static rec_status read_source(comparison *self, rec_sink *sink, rec_error *err)
 {
-    rec_transfer_options options = {
-        .check = self->pair->item->check, .memory_bytes = self->pair->source_bytes, .want_sums = true};
+    rec_transfer_options options = {.check = self->pair->item->check,
+                                    .memory_bytes = self->pair->source_bytes,
+                                    .want_sums = true};
     REC_TRY(rec_transfer(self->context, &self->source, &options, sink, self->result, err));
     self->source_was_read = true;
     self->source.info.has_crc32c = true;

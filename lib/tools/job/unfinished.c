@@ -1,12 +1,12 @@
 #include "tools/job/unfinished.h"
 
 #include "base/alloc.h"
+#include "json/json.h"
 #include "store/path.h"
 #include "txn/guard.h"
 #include "txn/recover.h"
 #include "txn/txn.h"
 #include "txn/uploads.h"
-#include "json/json.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -41,8 +41,8 @@ static rec_status share_memory(repairer *self, rec_error *err)
     if (self->txn)
         to = rec_txn_area(self->txn)->traits;
     rec_codec codec = first->has_codec ? first->codec : (rec_codec){REC_ZSTD, 0};
-    size_t fixed =
-        SCAN_BYTES + DAMAGE_BYTES + COPY_BYTES * self->options->others.count + rec_encoder_memory(codec, 1);
+    size_t fixed = SCAN_BYTES + DAMAGE_BYTES + COPY_BYTES * self->options->others.count +
+                   rec_encoder_memory(codec, 1);
     unsigned workers = rec_context_workers(context, REC_MAX(from.streams, to.streams),
                                            fixed + from.min_source_bytes + to.min_sink_bytes);
     self->workers = (unsigned)REC_MIN(workers, self->shape.count);
@@ -91,12 +91,12 @@ static rec_status begin(repairer *self, rec_error *err)
                                .dry_run = context->dry_run,
                                .observer = context->observer};
     REC_TRY(rec_txn_begin(context->output, &options, &self->txn, err));
-    self->dataset = (rec_publication){
-        .txn = self->txn,
-        .origin = REC_SHARDS_MENDED,
-        .meaning = &shape->meaning,
-        .tfds_info = shape->tfds_info,
-        .tfds_directory = shape->new_directory ? shape->new_directory : ""};
+    self->dataset =
+        (rec_publication){.txn = self->txn,
+                          .origin = REC_SHARDS_MENDED,
+                          .meaning = &shape->meaning,
+                          .tfds_info = shape->tfds_info,
+                          .tfds_directory = shape->new_directory ? shape->new_directory : ""};
     for (size_t i = 0; i < shape->group_count; i++) {
         add_outputs(self, &shape->groups[i]);
         set_modes(self, &shape->groups[i]);

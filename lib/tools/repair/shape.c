@@ -120,8 +120,7 @@ static rec_status add_split(shaper *self, rec_repair_group *group, rec_error *er
         if (next < dataset->count && rec_ends_with(dataset->files[next].path, name))
             add_plan(self, dataset, &dataset->files[next++], false);
         else
-            add_missing(self, dataset, i, rec_path_join(from->path, name),
-                        old->lengths[i]);
+            add_missing(self, dataset, i, rec_path_join(from->path, name), old->lengths[i]);
         rec_strings_take(&shape->names,
                          rec_path_join(shape->new_directory ? shape->new_directory : "",
                                        self->new_splits.items[place].files.items[i]));
@@ -211,8 +210,8 @@ static rec_status choose_place(shaper *self, rec_error *err)
     const char *destination = self->options->destination;
     bool several = first->root || first->count > 1 || first->set.is_set;
     if (strcmp(destination, "-") != 0)
-        REC_TRY(rec_names_a_directory(self->context->output, destination,
-                                      &shape->to_directory, err));
+        REC_TRY(
+            rec_names_a_directory(self->context->output, destination, &shape->to_directory, err));
     shape->to_directory |=
         self->options->tfds ||
         (several && strcmp(destination, "-") != 0 && !rec_names_a_set(destination) &&
@@ -223,8 +222,7 @@ static rec_status choose_place(shaper *self, rec_error *err)
 
     char *path = rec_path_trim_slashes(destination);
     bool is_version = shape->tfds_info && rec_tfds_is_version(rec_path_base(path));
-    shape->root =
-        shape->to_directory && !is_version ? rec_strdup(path) : rec_path_directory(path);
+    shape->root = shape->to_directory && !is_version ? rec_strdup(path) : rec_path_directory(path);
     shape->new_directory = is_version ? rec_strdup(rec_path_base(path)) : NULL;
     free(path);
     return REC_OK;
@@ -417,7 +415,7 @@ static rec_status pair_up(const char *argument, const rec_datasets *other, const
 
 /* Adds to each plan its copies from the --other arguments. */
 static rec_status find_others(const rec_context *context, const rec_strings *others,
-                                  rec_repair_shape *shape, rec_error *err)
+                              rec_repair_shape *shape, rec_error *err)
 {
     rec_find_options finding = {.threads = context->jobs};
     file_index ours = {0};

@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 #include "job/job.h"
+#include "json/json.h"
 #include "store/path.h"
 #include "tfds/info.h"
-#include "json/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
