@@ -267,9 +267,7 @@ static rec_status run_tool(const cli_tool *tool, const cli_tables *tables, rec_e
     REC_TRY(route_outputs(tables, err));
 
     context->jobs = jobs ? (unsigned)REC_MIN(jobs, MAX_JOBS) : rec_cpu_count();
-    context->memory_limit = memory_limit;
     rec_budget_set(memory_limit);
-    context->memory_bytes = rec_budget_left();
     REC_TRY(rec_headers_parse(&headers, &store.headers, err));
     REC_TRY(start_observer(tool, err));
     open_stores(context);

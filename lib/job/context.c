@@ -19,8 +19,7 @@ uint64_t rec_descriptor_budget(void)
 unsigned rec_context_workers(const rec_context *context, unsigned streams, size_t worker_bytes)
 {
     uint64_t workers = REC_MAX(context->jobs, streams);
-    workers = REC_MIN(workers,
-                      REC_MIN(context->memory_bytes, rec_budget_left()) / REC_MAX(worker_bytes, 1));
+    workers = REC_MIN(workers, rec_budget_left() / REC_MAX(worker_bytes, 1));
     workers = REC_MIN(workers, rec_descriptor_budget() / DESCRIPTORS_PER_WORKER);
     return (unsigned)REC_MAX(workers, 1);
 }

@@ -32,8 +32,6 @@ typedef struct {
     rec_store *input, *output;
     rec_observer *observer;
     unsigned jobs;
-    size_t memory_bytes; /* for buffers: --memory less what the process itself needs */
-    size_t memory_limit; /* --memory itself, for messages */
     bool overwrite, dry_run, read_back;
     bool allow_empty; /* an input without records is no fault */
     rec_job_options job;

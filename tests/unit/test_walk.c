@@ -94,7 +94,7 @@ static rec_status run_trial(trial *self, unsigned jobs, rec_error *err)
     for (size_t i = 0; i < MOST_PIECES; i++)
         files[i] = (rec_input){.path = (char *)"made-up"};
     rec_datasets datasets = {&(rec_dataset){.files = files, .count = self->pieces}, .count = 1};
-    rec_context context = {.jobs = jobs, .memory_bytes = REC_GIB, .input = rec_store_new(NULL)};
+    rec_context context = {.jobs = jobs, .input = rec_store_new(NULL)};
     rec_walk_options options = {
         .parses = true, .in_order = self->in_order, .read_ahead_bytes = REC_MIB};
     rec_walk_plan plan;
