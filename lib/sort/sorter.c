@@ -373,6 +373,9 @@ static rec_status pass_on_failure(const rec_sorter *self, rec_error *err)
 rec_status rec_sorter_add(rec_sorter *self, const void *items, size_t count, rec_error *err)
 {
     const uint64_t *next = items;
+    /* A spill is every thread's work, so it goes on even if this one's own is abandoned. */
+    const rec_cancel_scope *scope = rec_cancel_scope_current();
+    rec_cancel_scope_enter(NULL);
     pthread_mutex_lock(&self->mutex);
     assert(!self->reading);
     /* Room is made only for an item that is at hand, so the last run is never empty. */
@@ -386,6 +389,7 @@ rec_status rec_sorter_add(rec_sorter *self, const void *items, size_t count, rec
     }
     rec_status status = pass_on_failure(self, err);
     pthread_mutex_unlock(&self->mutex);
+    rec_cancel_scope_enter(scope);
     return status;
 }
 

@@ -1,6 +1,7 @@
 /* The external sorter, held to qsort. */
 #include "base/alloc.h"
 #include "base/budget.h"
+#include "base/cancel.h"
 #include "base/checksum.h"
 #include "base/parallel.h"
 #include "sort/sorter.h"
@@ -177,6 +178,19 @@ START_TEST(threads_add_at_once)
     assert_sorted(all.sorter, all.items, 30000, 1);
 }
 
+START_TEST(a_thread_whose_work_is_abandoned_spoils_nothing_for_the_others)
+{
+    rec_error err = {0};
+    uint64_t *items = make_items(2000, 1, UNIFORM);
+    rec_sorter *sorter = fill(items, 1000, 1, 0);
+    rec_cancel_scope scope = {.abandoned = true};
+    rec_cancel_scope_enter(&scope);
+    ck_assert_int_eq(rec_sorter_add(sorter, items + 1000, 1000, &err), REC_OK);
+    ck_assert(rec_cancelled());
+    rec_cancel_scope_enter(NULL);
+    assert_sorted(sorter, items, 2000, 1);
+}
+
 START_TEST(a_damaged_spill_gives_no_wrong_item)
 {
     enum {
@@ -234,6 +248,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, few_passes_are_made, UNIFORM, ALL_EQUAL + 1);
     tcase_add_test(tests, it_grows_into_the_budget_and_gives_it_back);
     tcase_add_test(tests, threads_add_at_once);
+    tcase_add_test(tests, a_thread_whose_work_is_abandoned_spoils_nothing_for_the_others);
     tcase_add_loop_test(tests, a_damaged_spill_gives_no_wrong_item, 0, 20);
     tcase_add_test(tests, a_full_disk_fails_every_later_call);
 }
