@@ -2,8 +2,10 @@
 
 import array
 import fcntl
+import json
 import os
 import re
+import select
 import signal
 import subprocess
 import termios
@@ -113,3 +115,27 @@ def test_threads_share_the_keys_of_a_wide_schema():
     write_examples("a", [{f"key{i}": [1] for i in range(60_000)}])
     done = run("rec-stat", "--emit-schema", "-j8", "--memory", "64M", *link_files("a", 8))
     assert done.out.count('"key') == 60_000
+
+
+def test_a_later_file_that_fails_hides_no_damage_before_it():
+    """Pipes fix the order: c fails, which closes d. Then b is read, and then a."""
+    Path("s.json").write_text('{"features": {"id": "int64"}}')
+    good = frame(example({"id": [1]}))
+    too_wide = frame(example({f"{i}": [1] for i in range(100_001)}))
+    for name in "abcd":
+        os.mkfifo(name)
+    words = command("rec-verify", "-j4", "--json", "--schema", "s.json", *"abcd")
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tool:
+        try:
+            with open("d", "wb") as pipe:
+                Path("c").write_bytes(too_wide)
+                closed = select.poll()
+                closed.register(pipe, select.POLLERR)
+                assert closed.poll(60_000)
+            Path("b").write_bytes(good * 5000 + good[:-1])
+            Path("a").write_bytes(good)
+            lines = map(json.loads, tool.communicate(timeout=60)[0].splitlines())
+        finally:
+            tool.kill()
+    verdicts = {line["file"]: line["ok"] for line in lines if line["type"] == "file"}
+    assert verdicts == {"a": True, "b": False}

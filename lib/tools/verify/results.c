@@ -1,6 +1,7 @@
 #include "tools/verify/results.h"
 
 #include "base/alloc.h"
+#include "base/cancel.h"
 #include "base/names.h"
 #include "tools/verify/check.h"
 
@@ -9,6 +10,7 @@
 
 /* A fixed 1 MiB at any -j. A charge would make refusals depend on which thread is ahead. */
 #define MAX_HELD_FINDINGS 256
+#define LOOK_EVERY_MS 50
 
 typedef struct {
     rec_place place;
@@ -36,7 +38,6 @@ struct rec_verify_results {
     size_t judged;          /* the first that has no verdict yet */
     size_t datasets_opened; /* whose own findings are reported */
     size_t held_count;
-    bool abandoned;
     bool dataset_may_hold_records; /* the one that `head` is in */
     rec_verify_summary summary;
 };
@@ -240,12 +241,12 @@ void rec_verify_results_add(rec_verify_results *results, size_t file, const rec_
 {
     entry *own = &results->files[file];
     pthread_mutex_lock(&results->mutex);
-    while (file != results->head && results->held_count >= MAX_HELD_FINDINGS && !results->abandoned)
-        pthread_cond_wait(&results->advanced, &results->mutex);
+    while (file != results->head && results->held_count >= MAX_HELD_FINDINGS && !rec_cancelled())
+        rec_cond_wait_ms(&results->advanced, &results->mutex, LOOK_EVERY_MS);
     if (file == results->head) {
         open_head(results);
         report(results, &own->place, own, finding);
-    } else if (!results->abandoned) {
+    } else if (results->held_count < MAX_HELD_FINDINGS) {
         own->held = rec_realloc(own->held, own->held_count + 1, sizeof *finding);
         own->held[own->held_count++] = *finding;
         results->held_count++;
@@ -257,12 +258,8 @@ void rec_verify_results_finish(rec_verify_results *results, size_t file,
                                const rec_file_outcome *outcome)
 {
     pthread_mutex_lock(&results->mutex);
-    if (outcome) {
-        results->files[file].outcome = *outcome;
-        results->files[file].finished = true;
-    } else {
-        results->abandoned = true;
-    }
+    results->files[file].outcome = *outcome;
+    results->files[file].finished = true;
     while (results->head < results->count && results->files[results->head].finished) {
         open_head(results);
         close_file(results, &results->files[results->head++]);

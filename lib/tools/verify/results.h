@@ -16,9 +16,9 @@ rec_verify_results *rec_verify_results_new(const rec_datasets *datasets,
 size_t rec_verify_results_file_count(const rec_verify_results *results);
 const rec_place *rec_verify_results_place(const rec_verify_results *results, size_t file);
 
-/* These two are for any thread. Every file that is started must be finished. */
+/* These two are for any thread. One that is cancelled may lose findings, so it must not finish. */
 void rec_verify_results_add(rec_verify_results *results, size_t file, const rec_finding *finding);
-/* Takes over what `outcome` owns. NULL says that the verification has failed and is ending. */
+/* Takes over what `outcome` owns. */
 void rec_verify_results_finish(rec_verify_results *results, size_t file,
                                const rec_file_outcome *outcome);
 

@@ -1,6 +1,7 @@
 #include "tools/verify/verify.h"
 
 #include "base/alloc.h"
+#include "base/cancel.h"
 #include "tools/verify/check.h"
 #include "tools/verify/save_manifest.h"
 #include "tools/verify/tasks.h"
@@ -30,7 +31,10 @@ static rec_status check_file(void *context, rec_walker *walker, size_t file, rec
     rec_status status =
         rec_verifier_check(self->verifier, walker, rec_verify_results_place(self->results, file),
                            add_to_results, &(file_results){self->results, file}, &outcome, err);
-    rec_verify_results_finish(self->results, file, status == REC_OK ? &outcome : NULL);
+    if (status == REC_OK && (status = rec_cancel_check(err)) == REC_OK)
+        rec_verify_results_finish(self->results, file, &outcome);
+    else
+        rec_file_outcome_free(&outcome);
     return status;
 }
 
