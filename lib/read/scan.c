@@ -20,7 +20,7 @@
 
 #include "base/alloc.h"
 #include "base/torn.h"
-#include "container/tfrecord/damage.h"
+#include "container/tfrecord/sniff.h"
 #include "read/recheck.h"
 
 #include <assert.h>
@@ -358,4 +358,70 @@ bool rec_scan_is_as_listed(const rec_input *file, const rec_scan_result *result,
     rec_finding_hint(finding, "TFDS would fail, or slice the wrong records: fetch the shard and "
                               "dataset_info.json again");
     return false;
+}
+
+/* The machine returned wrong bytes; but if the true ones are damaged too, that matters more. */
+static rec_status fail_unstable(rec_scan *scan, rec_finding unstable, rec_error *err)
+{
+    rec_scan_event event;
+    do {
+        REC_TRY(rec_scan_next(scan, &event, err));
+        if (event.finding && event.finding->id != REC_FINDING_UNSTABLE_READ)
+            return rec_fail_finding(err, event.finding);
+    } while (!event.batch.end && scan->reader->next.offset < unstable.offset + unstable.length);
+    return rec_fail_finding(err, &unstable);
+}
+
+static rec_status fail_too_large(const rec_scan *scan, const rec_batch *batch, rec_error *err)
+{
+    rec_error_set(
+        err, REC_LIMIT, "record %" PRIu64 " of \"%s\" has %s, and must be held whole in at most %s",
+        batch->record, scan->input->path, rec_size_text(rec_payload_bytes(batch->frame_bytes)).text,
+        rec_size_text(scan->options.whole_bytes).text);
+    return rec_hint(err, "rec-verify, rec-cp and rec-shard take records of any size");
+}
+
+static rec_status require_as_listed(rec_scan *scan, rec_error *err)
+{
+    rec_scan_result result = *rec_scan_get_result(scan);
+    rec_finding finding;
+    bool misread;
+    REC_TRY(
+        rec_scan_find_misread(scan->context, scan->input, false, &result, &misread, &finding, err));
+    if (misread || !rec_scan_is_as_listed(scan->input, &result, &finding))
+        return rec_fail_finding(err, &finding);
+    if (result.tally.records > 0 || scan->input->if_empty != REC_EMPTY_IS_BAD)
+        return REC_OK;
+    rec_describe_empty_file(scan->input, &finding);
+    return rec_fail_finding(err, &finding);
+}
+
+rec_status rec_scan_next_intact(rec_scan *scan, rec_scan_event *event, rec_error *err)
+{
+    assert(scan->options.first_damage_only);
+    REC_TRY(rec_scan_next(scan, event, err));
+    if (event->finding && event->finding->id == REC_FINDING_UNSTABLE_READ)
+        return fail_unstable(scan, *event->finding, err);
+    if (event->finding)
+        return rec_fail_finding(err, event->finding);
+    if (event->batch.fragment && scan->options.whole_bytes > 0)
+        return fail_too_large(scan, &event->batch, err);
+    return event->batch.end && scan->options.offset == 0 ? require_as_listed(scan, err) : REC_OK;
+}
+
+rec_status rec_scan_can_start_at(const rec_context *context, const rec_input *file, uint64_t offset,
+                                 bool *can, rec_error *err)
+{
+    uint8_t head[REC_SNIFF_BYTES], start[REC_FRAME_START_BYTES];
+    *can = rec_input_stores_frames(file, REC_PLAIN) && file->info.size >= sizeof head &&
+           offset <= file->info.size - sizeof start;
+    if (!*can)
+        return REC_OK;
+    rec_read_options first = {0, sizeof head, .pinned = &file->info};
+    rec_read_options there = {offset, sizeof start, .pinned = &file->info};
+    REC_TRY(rec_store_read_range(context->input, file->path, &first, head, err));
+    REC_TRY(rec_store_read_range(context->input, file->path, &there, start, err));
+    *can = rec_sniff_compression(rec_view_of(head, sizeof head)) == REC_PLAIN &&
+           rec_frame_checked_bytes(start) > 0;
+    return REC_OK;
 }

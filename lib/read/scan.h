@@ -6,6 +6,8 @@
  *
  * Before it reports damage it asks whether the file or the machine is at fault. Where the machine
  * returned wrong bytes it reports that, and goes on with the true ones. One thread at a time.
+ *
+ * Most tools want all the records or a failure, and call rec_scan_next_intact instead.
  */
 #ifndef REC_READ_SCAN_H
 #define REC_READ_SCAN_H
@@ -55,6 +57,12 @@ REC_MUST rec_status rec_scan_open(const rec_context *context, const rec_input *f
                                   rec_scan **scan, rec_error *err);
 /* The event is valid until the next call. A file that changes meanwhile gives REC_CHANGED. */
 REC_MUST rec_status rec_scan_next(rec_scan *scan, rec_scan_event *event, rec_error *err);
+/*
+ * The same, with `first_damage_only`, but it fails in place of a finding: with REC_BAD_DATA or
+ * REC_UNSTABLE. A file read from start to end is held to its manifest and shardLengths. Unless
+ * `whole_bytes` is 0, a larger record gives REC_LIMIT.
+ */
+REC_MUST rec_status rec_scan_next_intact(rec_scan *scan, rec_scan_event *event, rec_error *err);
 /* So far; valid until the next call. */
 const rec_scan_result *rec_scan_get_result(rec_scan *scan);
 /* Goes on with another range, at this restart point. Sums and progress stop. */
@@ -63,6 +71,10 @@ REC_MUST rec_status rec_scan_move(rec_scan *scan, rec_record_place from, uint64_
 /* Reads what the sums still lack of a file or range. */
 REC_MUST rec_status rec_scan_finish_sums(rec_scan *scan, rec_error *err);
 void rec_scan_free(rec_scan *scan);
+
+/* Whether an offset that a user gave is a restart point. It looks there, in two small reads. */
+REC_MUST rec_status rec_scan_can_start_at(const rec_context *context, const rec_input *file,
+                                          uint64_t offset, bool *can, rec_error *err);
 
 /* The rest holds a file that was scanned whole to its manifest and to TFDS's shardLengths. */
 

@@ -1,7 +1,7 @@
 #include "read/transfer.h"
 
 #include "base/alloc.h"
-#include "read/reader.h"
+#include "read/scan.h"
 #include "store/path.h"
 
 /* Hands on what it reads. It lives on the stack, so freeing it does nothing. */
@@ -38,18 +38,17 @@ static rec_status check_records(const rec_context *context, const rec_input *fil
                                 rec_error *err)
 {
     rec_source *source = &through->source;
-    rec_reader *reader = NULL;
-    rec_batch batch;
+    rec_scan *scan;
     /* A download has one core for all its work, so there a copy saved is time saved. */
-    rec_reader_options options = {.never_join = rec_path_is_url(file->path), .stored = &source};
-    REC_TRY(rec_reader_open(context, file, &options, &reader, err));
-    rec_status status;
-    do {
-        status = rec_reader_next(reader, &batch, err);
-    } while (status == REC_OK && !batch.end);
-    through->entry->tally = *rec_reader_tally(reader);
-    through->entry->compression = rec_reader_compression(reader);
-    rec_reader_free(reader);
+    rec_scan_options options = {.never_join = rec_path_is_url(file->path),
+                                .first_damage_only = true};
+    REC_TRY(rec_scan_open(context, file, &options, &source, &scan, err));
+    rec_status status = REC_OK;
+    for (rec_scan_event event = {0}; status == REC_OK && !event.batch.end;)
+        status = rec_scan_next_intact(scan, &event, err);
+    through->entry->tally = rec_scan_get_result(scan)->tally;
+    through->entry->compression = rec_scan_get_result(scan)->compression;
+    rec_scan_free(scan);
     return status;
 }
 

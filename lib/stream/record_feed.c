@@ -5,7 +5,7 @@
 #include "example/example.h"
 #include "example/schema.h"
 #include "json/json.h"
-#include "read/reader.h"
+#include "read/scan.h"
 #include "stream/split_names.h"
 #include "tfds/features.h"
 
@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     rec_feed_cursor cursor;
     const rec_input *file;
-    rec_reader *reader;
+    rec_scan *scan;
     rec_piece_summary *summary;
     rec_inference *inference; /* to add the records to, or NULL */
     bool assigns_splits;
@@ -39,7 +39,7 @@ typedef struct {
 static void close_cursor(rec_feed_cursor *cursor)
 {
     record_cursor *self = (record_cursor *)cursor;
-    rec_reader_free(self->reader);
+    rec_scan_free(self->scan);
     rec_example_free(&self->example);
     rec_buf_free(&self->splits);
     rec_buf_free(&self->key_text);
@@ -58,12 +58,13 @@ static rec_status open_cursor(rec_feed *feed, const rec_feed_request *request,
                             .inference = feed->one_pass ? files->inference : NULL,
                             .assigns_splits = feed->splits_by_record};
     bool whole = request->whole || self->inference || self->assigns_splits;
-    rec_reader_options options = {.offset = request->from ? request->from->offset : 0,
-                                  .record = request->record,
-                                  .whole_up_to = whole ? REC_MAX_EXAMPLE_BYTES : 0,
-                                  .memory_bytes = request->memory_bytes,
-                                  .count_progress = request->count_progress};
-    rec_status status = rec_reader_open(files->context, self->file, &options, &self->reader, err);
+    rec_scan_options options = {.offset = request->from ? request->from->offset : 0,
+                                .record = request->record,
+                                .whole_bytes = whole ? REC_MAX_EXAMPLE_BYTES : 0,
+                                .memory_bytes = request->memory_bytes,
+                                .count_progress = request->count_progress,
+                                .first_damage_only = true};
+    rec_status status = rec_scan_open(files->context, self->file, &options, NULL, &self->scan, err);
     if (status == REC_OK)
         *cursor = &self->cursor;
     else
@@ -107,14 +108,13 @@ static rec_status infer_features(record_cursor *self, rec_batch batch, rec_error
 static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec_error *err)
 {
     record_cursor *self = (record_cursor *)cursor;
-    *batch = (rec_feed_batch){0};
-    REC_TRY(rec_reader_next(self->reader, &batch->batch, err));
-    batch->end = batch->batch.end;
-    batch->has_mark = rec_reader_can_restart(self->reader);
-    batch->mark.offset = batch->batch.offset;
+    rec_scan_event event;
+    REC_TRY(rec_scan_next_intact(self->scan, &event, err));
+    *batch = (rec_feed_batch){event.batch, .has_mark = event.can_restart,
+                              .mark.offset = event.batch.offset, .end = event.batch.end};
     if (batch->end && self->summary)
-        *self->summary = (rec_piece_summary){*rec_reader_tally(self->reader),
-                                             rec_reader_compression(self->reader)};
+        *self->summary = (rec_piece_summary){rec_scan_get_result(self->scan)->tally,
+                                             rec_scan_get_result(self->scan)->compression};
     if (self->inference)
         REC_TRY(infer_features(self, batch->batch, err));
     if (self->assigns_splits)

@@ -4,7 +4,6 @@
  */
 #include "chunked.h"
 #include "output/shard_writer.h"
-#include "read/reader.h"
 #include "read/scan.h"
 #include "unit.h"
 
@@ -454,18 +453,17 @@ static void discard(disk_file *file)
 static rec_status read_listed(const rec_shard_entry *listed)
 {
     disk_file file;
-    rec_reader *reader;
+    rec_scan *scan;
     reading got = {0};
     save(&file, listed);
     rec_error_clear(&err);
-    rec_status status =
-        rec_reader_open(&file.context, &file.input, &(rec_reader_options){0}, &reader, &err);
-    for (rec_container_event event = {0}; status == REC_OK && !event.batch.end;) {
-        status = rec_reader_next(reader, &event.batch, &err);
-        take_event(&got, &event);
-    }
+    rec_scan_options strict = {.first_damage_only = true};
+    rec_status status = rec_scan_open(&file.context, &file.input, &strict, NULL, &scan, &err);
+    for (rec_scan_event event = {0}; status == REC_OK && !event.batch.end;)
+        if ((status = rec_scan_next_intact(scan, &event, &err)) == REC_OK)
+            take_event(&got, &event);
     ck_assert(status != REC_OK || got.records == record_count);
-    rec_reader_free(reader);
+    rec_scan_free(scan);
     discard(&file);
     return status;
 }

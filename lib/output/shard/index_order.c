@@ -3,7 +3,7 @@
  * for files that store frames, where a record's offset is the sum of the sizes before it.
  */
 #include "output/shard/order.h"
-#include "read/reader.h"
+#include "read/scan.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -143,19 +143,18 @@ static rec_status read_from_source(void *source, uint8_t *into, size_t size, rec
     return REC_OK;
 }
 
-/* The record was sound when it was indexed. A reader can tell whether the file is still so. */
+/* The record was sound when it was indexed. A scan can tell whether the file is still so. */
 static rec_status explain_mismatch(const rec_shard_setup *setup, const entry *wanted,
                                    rec_error *err)
 {
     const rec_input *file = setup->feed->pieces[wanted->piece].frames;
-    rec_reader_options options = {.offset = wanted->offset, .record = wanted->record};
-    rec_reader *reader;
-    rec_batch batch;
-    rec_status status = rec_reader_open(setup->context, file, &options, &reader, err);
-    while (status == REC_OK && (status = rec_reader_next(reader, &batch, err)) == REC_OK &&
-           batch.count == 0 && !batch.end)
-        continue;
-    rec_reader_free(reader);
+    rec_scan_options options = {wanted->offset, wanted->record, .first_damage_only = true};
+    rec_scan *scan;
+    rec_status status = rec_scan_open(setup->context, file, &options, NULL, &scan, err);
+    for (rec_scan_event event = {0};
+         status == REC_OK && event.batch.count == 0 && !event.batch.end;)
+        status = rec_scan_next_intact(scan, &event, err);
+    rec_scan_free(scan);
     REC_TRY(status);
     rec_finding finding;
     rec_finding_init(&finding, REC_FINDING_UNSTABLE_READ, file->path,

@@ -1,7 +1,7 @@
 #include "tools/cat/cat.h"
 
 #include "base/alloc.h"
-#include "read/reader.h"
+#include "read/scan.h"
 #include "stream/record_feed.h"
 #include "stream/walk.h"
 #include "tools/cat/page.h"
@@ -264,7 +264,7 @@ static rec_status read_file(void *context, rec_walker *walker, size_t piece, rec
     if (run->limit == 0)
         return REC_OK;
     if (frames && run->at != REC_UNKNOWN && run->at > 0)
-        REC_TRY(rec_reader_can_start_at(run->context, frames, run->at, &run->jumped, err));
+        REC_TRY(rec_scan_can_start_at(run->context, frames, run->at, &run->jumped, err));
     rec_feed_request request = {.piece = piece,
                                 .from = run->jumped ? &(rec_mark){.offset = run->at} : NULL,
                                 .purpose = REC_READ_WRITE,
