@@ -132,6 +132,7 @@ typedef struct {
     size_t records, next, fragments, findings, misreads;
     rec_record_place places[MAX_RECORDS];
     bool restarts[MAX_RECORDS];
+    bool loss_unknown;
     rec_tally tally;
     rec_buf joined;
 } reading;
@@ -158,7 +159,9 @@ static void take_event(reading *got, const rec_container_event *event)
     rec_record record;
     if (event->finding) {
         REQUIRE(!batch.end && batch.bytes.size == 0 && event->finding->offset != REC_UNKNOWN);
+        REQUIRE(got->findings > 0 || event->finding->record == got->next);
         got->findings++;
+        got->loss_unknown |= event->loss_unknown;
         got->misreads += event->finding->id == REC_FINDING_UNSTABLE_READ;
         got->joined.size = 0;
         return;
@@ -352,6 +355,88 @@ START_TEST(a_flipped_bit_yields_no_wrong_record_and_no_silent_loss)
         noticed += got.findings > 0;
     }
     ck_assert_uint_gt(noticed, trials / 2);
+}
+END_TEST
+
+START_TEST(a_flipped_bit_in_a_large_record_is_noticed_however_it_is_read)
+{
+    const rec_container_options ways[] = {
+        {.whole_bytes = REC_MIB}, {.never_join = true}, {.first_damage_only = true}};
+    start(_i, 0, 1);
+    add_record(600 * REC_KIB);
+    write_file(&stored, 0);
+    stored.data[stored.size / 2] ^= 1;
+    for (size_t i = 0; i < REC_COUNT(ways); i++) {
+        reading got = read_file(file_of(rec_buf_view(&stored), 70000), ways[i]);
+        ck_assert(got.findings > 0 && got.records == 0);
+    }
+}
+END_TEST
+
+START_TEST(reading_goes_on_after_damage_or_says_that_it_cannot)
+{
+    start(_i, MAX_RECORDS, 300);
+    reading all = read_stored();
+    size_t last_restart = record_count - 1;
+    while (last_restart > 0 && !all.restarts[last_restart])
+        last_restart--;
+    for (size_t at = stored.size / 8; at < stored.size / 4; at += stored.size / 100) {
+        stored.data[at] ^= 1;
+        reading got = read_stored();
+        stored.data[at] ^= 1;
+        REQUIRE(last_restart < record_count / 2 || got.loss_unknown || got.next == record_count);
+    }
+}
+END_TEST
+
+/* Fails where the file's `bytes` end, short of its size. */
+typedef struct {
+    rec_source source;
+    rec_view rest;
+} failing_source;
+
+static rec_status next_or_fail(rec_source *source, rec_view *bytes, rec_error *failure)
+{
+    failing_source *self = (failing_source *)source;
+    *bytes = self->rest;
+    self->rest.size = 0;
+    return bytes->size > 0 ? REC_OK : rec_fail(failure, REC_IO, "the connection is lost");
+}
+
+static void free_failing(rec_source *source)
+{
+    free(source);
+}
+
+static rec_status open_failing(rec_file *file, uint64_t offset, bool aside, rec_source **source,
+                               rec_error *unused)
+{
+    (void)aside;
+    (void)unused;
+    static const rec_source_ops ops = {.next = next_or_fail, .free = free_failing};
+    rec_view bytes = ((memory_file *)file)->bytes;
+    failing_source *self = rec_alloc(1, sizeof *self);
+    *self = (failing_source){{.ops = &ops}, rec_view_from(bytes, REC_MIN(offset, bytes.size))};
+    *source = &self->source;
+    return REC_OK;
+}
+
+START_TEST(a_failed_read_is_neither_damage_nor_the_end)
+{
+    start(_i, FEW_RECORDS, 40);
+    for (size_t size = 0; size < stored.size; size += stored.size / MAX_TRIALS + 1) {
+        memory_file file = {{"memory", stored.size, open_failing}, .bytes = {stored.data, size}};
+        rec_container_reader *reader;
+        rec_status status =
+            format.container->open(&file.file, &(rec_container_options){0}, &reader, &err);
+        for (rec_container_event event = {0}; status == REC_OK;) {
+            REQUIRE(!event.finding && !event.batch.end);
+            status = format.container->next(reader, REC_UNKNOWN, &event, &err);
+        }
+        REQUIRE(status == REC_IO);
+        format.container->close(reader);
+        rec_error_clear(&err);
+    }
 }
 END_TEST
 
@@ -584,6 +669,10 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, reading_can_start_stop_and_restart_at_each_restart_point, 0, count);
     tcase_add_loop_test(tests, a_cut_yields_no_wrong_record_and_is_reported, 0, count);
     tcase_add_loop_test(tests, a_flipped_bit_yields_no_wrong_record_and_no_silent_loss, 0, count);
+    tcase_add_loop_test(tests, a_flipped_bit_in_a_large_record_is_noticed_however_it_is_read, 0,
+                        count);
+    tcase_add_loop_test(tests, reading_goes_on_after_damage_or_says_that_it_cannot, 0, count);
+    tcase_add_loop_test(tests, a_failed_read_is_neither_damage_nor_the_end, 0, count);
     tcase_add_loop_test(tests, its_files_are_detected_as_its_own, 0, count);
     tcase_add_loop_test(tests, freeing_never_finishes_and_no_failed_write_is_lost, 0, count);
     tcase_add_loop_test(tests, the_reader_holds_it_to_its_manifest, 0, count);
