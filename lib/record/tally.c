@@ -1,7 +1,5 @@
 #include "record/tally.h"
 
-#include "json/json.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -50,12 +48,6 @@ rec_short_text rec_digest_text(uint64_t digest)
     return label;
 }
 
-bool rec_digest_parse(const char *text, uint64_t *digest)
-{
-    return text && rec_starts_with(text, DIGEST_PREFIX) &&
-           rec_parse_hex(text + strlen(DIGEST_PREFIX), digest);
-}
-
 void rec_tally_to_json(const rec_tally *tally, json_object *object)
 {
     rec_json_set_count(object, "records", tally->records);
@@ -65,7 +57,9 @@ void rec_tally_to_json(const rec_tally *tally, json_object *object)
 
 bool rec_tally_from_json(json_object *object, rec_tally *tally)
 {
+    const char *digest = rec_json_text(object, "digest");
     return rec_json_count(object, "records", &tally->records) &&
-           rec_json_count(object, "payload_bytes", &tally->payload_bytes) &&
-           rec_digest_parse(rec_json_text(object, "digest"), &tally->digest);
+           rec_json_count(object, "payload_bytes", &tally->payload_bytes) && digest &&
+           rec_starts_with(digest, DIGEST_PREFIX) &&
+           rec_parse_hex(digest + strlen(DIGEST_PREFIX), &tally->digest);
 }

@@ -37,11 +37,9 @@ void rec_tally_merge(rec_tally *tally, const rec_tally *other);
 bool rec_tally_equal(const rec_tally *a, const rec_tally *b);
 /* "v1:" and 16 hex digits. */
 rec_short_text rec_digest_text(uint64_t digest);
-bool rec_digest_parse(const char *text, uint64_t *digest);
 
 /* As the members "records", "payload_bytes" and "digest". */
-struct json_object;
-void rec_tally_to_json(const rec_tally *tally, struct json_object *object);
-bool rec_tally_from_json(struct json_object *object, rec_tally *tally);
+void rec_tally_to_json(const rec_tally *tally, json_object *object);
+bool rec_tally_from_json(json_object *object, rec_tally *tally);
 
 #endif

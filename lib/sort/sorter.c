@@ -18,6 +18,7 @@
 #include "store/path.h"
 #include "store/staged.h"
 #include "store/temp_file.h"
+#include "txn/scratch.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -53,6 +54,7 @@ struct rec_sorter {
     size_t count, capacity;
 
     const char *directory; /* set at the first spill */
+    rec_txn *scratch;      /* on a store, it owns that directory */
     int fd;                /* -1 on a store */
     uint64_t *out_page;
     uint64_t spilled_bytes;
@@ -137,7 +139,8 @@ static rec_status open_directory(rec_sorter *self, rec_error *err)
 {
     const char *temp = self->options.temp;
     if (temp && rec_path_is_url(temp))
-        return self->options.open_scratch(self->options.context, &self->directory, err);
+        return rec_txn_begin_scratch(self->options.store, temp, &self->scratch, &self->directory,
+                                     err);
     self->directory = temp ? temp : default_directory();
     if (!self->directory)
         return rec_fail(err, REC_LIMIT,
@@ -411,6 +414,7 @@ void rec_sorter_free(rec_sorter *self)
         close(self->fd);
     for (size_t i = 0; i < self->run_count; i++)
         free(self->runs[i].path);
+    rec_txn_free(self->scratch);
     free(self->runs);
     free(self->out_page);
     free(self->items);

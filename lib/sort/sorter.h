@@ -21,9 +21,6 @@ typedef struct {
      * directory that can be written and is not in memory. Nothing is touched until memory is full.
      */
     const char *temp;
-    /* If `temp` is a URL: lends a directory below it, which the caller removes with its content. */
-    rec_status (*open_scratch)(void *context, const char **directory, rec_error *err);
-    void *context;
     rec_store *store;
 } rec_sorter_options;
 

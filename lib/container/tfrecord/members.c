@@ -10,6 +10,15 @@
 #define MAX_ATTEMPTS 4096
 #define SIGNATURE_BYTES 10
 
+/* Sums the stored bytes on their way to a decoder. */
+typedef struct {
+    rec_source source;
+    rec_source *stored;
+    uint64_t offset;
+    rec_suspect *reads; /* these outlast a decoder */
+    size_t read_count;
+} summed_source;
+
 typedef struct {
     rec_source source;
     rec_members_state state;
@@ -18,29 +27,19 @@ typedef struct {
     rec_source *decoder; /* NULL once nothing more can be decoded */
     uint64_t stored_start, decoded_start;
     unsigned attempts;
-    rec_suspect *reads;
-    size_t read_count;
+    summed_source summed;
 } member_source;
-
-/* Sums the stored bytes on their way to a decoder. */
-typedef struct {
-    rec_source source;
-    rec_source *stored;
-    member_source *owner;
-    uint64_t offset;
-} summed_source;
 
 static rec_status summed_next(rec_source *source, rec_view *bytes, rec_error *err)
 {
     summed_source *self = (summed_source *)source;
-    member_source *owner = self->owner;
     REC_TRY(rec_source_next(self->stored, bytes, err));
     if (bytes->size == 0)
         return REC_OK;
-    rec_suspect *last = owner->read_count > 0 ? &owner->reads[owner->read_count - 1] : NULL;
+    rec_suspect *last = self->read_count > 0 ? &self->reads[self->read_count - 1] : NULL;
     /* Entries stay short enough for one flipped bit to be told from their CRC alone. */
     if (!last || last->offset + last->length != self->offset || last->length >= 4 * REC_MIB) {
-        last = REC_APPEND(owner->reads, owner->read_count);
+        last = REC_APPEND(self->reads, self->read_count);
         last->offset = self->offset;
     }
     last->seen_crc = rec_crc32c(last->seen_crc, bytes->data, bytes->size);
@@ -52,15 +51,14 @@ static rec_status summed_next(rec_source *source, rec_view *bytes, rec_error *er
 static void summed_free(rec_source *source)
 {
     rec_source_free(((summed_source *)source)->stored);
-    free(source);
 }
 
 static void start_decoder(member_source *self, uint64_t offset, rec_source *stored)
 {
     static const rec_source_ops ops = {.next = summed_next, .free = summed_free};
-    summed_source *summed = rec_alloc(1, sizeof *summed);
-    *summed = (summed_source){{.ops = &ops}, stored, self, offset};
-    stored = &summed->source;
+    self->summed =
+        (summed_source){{.ops = &ops}, stored, offset, self->summed.reads, self->summed.read_count};
+    stored = &self->summed.source;
     self->decoder = rec_decoder_new(self->compression, &stored);
     self->stored_start = offset;
 }
@@ -155,7 +153,7 @@ static void members_free(rec_source *source)
     for (size_t i = 0; i < self->state.fault_count; i++)
         free(self->state.faults[i].message);
     free(self->state.faults);
-    free(self->reads);
+    free(self->summed.reads);
     free(self);
 }
 
@@ -179,7 +177,7 @@ const rec_members_state *rec_members_get_state(const rec_source *members)
 
 const rec_suspect *rec_members_take_reads(rec_source *members, size_t *count)
 {
-    member_source *self = (member_source *)members;
+    summed_source *self = &((member_source *)members)->summed;
     *count = self->read_count;
     self->read_count = 0;
     return self->reads;

@@ -1,11 +1,13 @@
 #include "tools/cat/cat.h"
 
 #include "base/alloc.h"
+#include "example/image.h"
 #include "read/scan.h"
+#include "store/path.h"
+#include "store/staged.h"
 #include "stream/record_feed.h"
 #include "stream/walk.h"
 #include "tools/cat/page.h"
-#include "tools/cat/save.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -91,6 +93,76 @@ static rec_status warn_of_quirk(cat_run *run, const rec_chunk *chunk, rec_record
     return REC_OK;
 }
 
+static rec_status name_by_key(const rec_features *features, const char *key, rec_buf *path,
+                              rec_error *err)
+{
+    size_t start = path->size;
+    REC_TRY(rec_features_key_text(features, key, path, err));
+    const char *name = rec_buf_text(path) + start;
+    if (strlen(name) == path->size - start && rec_path_is_inside(name))
+        return REC_OK;
+    rec_error_set(err, REC_BAD_DATA, "\"%s\" holds \"%s\", which is no name below the directory",
+                  key, name);
+    return rec_hint(err, "leave out --name-key to name the files by shard and offset");
+}
+
+static void name_by_place(const char *file, uint64_t offset, rec_buf *path)
+{
+    char *printable = rec_path_printable(file);
+    rec_buf_printf(path, "%s-%" PRIu64, strcmp(file, "-") == 0 ? "stdin" : rec_path_base(printable),
+                   offset);
+    free(printable);
+}
+
+static const char *extension(rec_view bytes)
+{
+    rec_image_format format = rec_image_sniff(bytes);
+    return format == REC_IMAGE_UNKNOWN ? "bin" : rec_image_format_name(format);
+}
+
+/* Saves the values of the Example that `chunk` has parsed, and appends a line to `list` for each.
+ */
+static rec_status save_feature(const cat_run *run, const rec_chunk *chunk, uint64_t offset,
+                               rec_buf *list, rec_error *err)
+{
+    const rec_cat_options *options = run->options;
+    const rec_features *features = &chunk->example->features;
+    const rec_feature *feature = rec_features_find(features, rec_view_text(options->save_key));
+    if (!feature || feature->count == 0)
+        return REC_OK;
+    if (feature->kind != REC_KIND_BYTES)
+        return rec_fail(err, REC_USAGE, "cannot save \"%s\": it holds %s values, not bytes",
+                        options->save_key, rec_kind_name(feature->kind));
+
+    /* The directory always leads, even ".", so that no name is taken for a URL or for "-". */
+    rec_buf path = {0};
+    rec_buf_printf(&path, rec_ends_with(options->save_directory, "/") ? "%s" : "%s/",
+                   options->save_directory);
+    rec_status status = REC_OK;
+    if (options->name_key)
+        status = name_by_key(features, options->name_key, &path, err);
+    else
+        name_by_place(run->feed->pieces[chunk->piece].path, offset, &path);
+    size_t stem = path.size;
+    rec_view values = feature->values;
+    for (uint32_t i = 0; status == REC_OK && i < feature->count; i++) {
+        rec_view bytes = rec_next_bytes(&values);
+        path.size = stem;
+        if (feature->count > 1)
+            rec_buf_printf(&path, "-%" PRIu32, i);
+        if (!options->name_key)
+            rec_buf_printf(&path, ".%s", extension(bytes));
+        status = rec_store_put(run->context->output, rec_buf_text(&path), NULL, bytes,
+                               run->context->overwrite, err);
+        if (status != REC_OK)
+            break;
+        rec_buf_add_printable(list, rec_buf_view(&path));
+        rec_buf_add_byte(list, '\n');
+    }
+    rec_buf_free(&path);
+    return status;
+}
+
 static rec_status add_record(cat_run *run, const rec_chunk *chunk, const rec_record *record,
                              rec_error *err)
 {
@@ -110,9 +182,7 @@ static rec_status add_record(cat_run *run, const rec_chunk *chunk, const rec_rec
         REC_TRY(warn_of_quirk(run, chunk, record->place, err));
     if (form == REC_CAT_FILES) {
         size_t listed = page->text.size;
-        if (rec_save_feature(run->context, run->options, &chunk->example->features,
-                             run->feed->pieces[chunk->piece].path, record->place.offset,
-                             &page->text, err) != REC_OK)
+        if (save_feature(run, chunk, record->place.offset, &page->text, err) != REC_OK)
             return blame(run, chunk, record->place, err);
         if (page->text.size > listed)
             run->format.found[0] = true;

@@ -2,12 +2,14 @@
 
 #include "base/alloc.h"
 #include "example/infer.h"
+#include "example/value_text.h"
+#include "store/directory.h"
 #include "store/path.h"
+#include "store/staged.h"
 #include "store/through.h"
 #include "stream/record_feed.h"
 #include "stream/walk.h"
 #include "tfds/schema.h"
-#include "tools/stat/index.h"
 #include "txn/scratch.h"
 
 #include <pthread.h>
@@ -110,8 +112,13 @@ static inline void measure(file_reading *file, size_t piece, rec_record_place pl
         result->largest_bytes = rec_payload_bytes(size);
         result->largest = (rec_location){piece, place.index, place.offset};
     }
-    if (file->run->indexes[piece])
-        rec_index_add_line(&file->index_lines, place.offset, size);
+    /* As NVIDIA DALI and PyPI's tfrecord read them. */
+    if (file->run->indexes[piece]) {
+        rec_buf_add_int64(&file->index_lines, (int64_t)place.offset);
+        rec_buf_add_byte(&file->index_lines, ' ');
+        rec_buf_add_int64(&file->index_lines, (int64_t)size);
+        rec_buf_add_byte(&file->index_lines, '\n');
+    }
 }
 
 static rec_status take_batch(void *context, size_t piece, rec_feed_batch *read, rec_error *err)
@@ -185,6 +192,74 @@ static void load_class_names(const rec_context *context, rec_stat_report *report
         rec_log(context->observer, REC_LOG_WARNING, "classes are not named: %s", err.message);
 }
 
+static rec_status refuse_existing(const rec_context *context, const char *path, rec_error *err)
+{
+    rec_file_info info;
+    rec_status status = rec_store_stat(context->output, path, &info, err);
+    if (status == REC_NOT_FOUND) {
+        rec_error_clear(err);
+        return REC_OK;
+    }
+    REC_TRY(status);
+    rec_error_set(err, REC_EXISTS, "\"%s\" exists", path);
+    return rec_hint(err, "pass --overwrite to replace it");
+}
+
+static rec_status choose_stream(const char *path, rec_stat_report *report, rec_error *err)
+{
+    if (report->file_count != 1)
+        return rec_fail(err, REC_USAGE, "\"%s\" takes the index of one file; name a directory",
+                        path);
+    report->files[0].index_path = rec_strdup(path);
+    return REC_OK;
+}
+
+/* Refuses, before any work, names that clash or exist. */
+static rec_status choose_index_paths(const rec_context *context, const char *directory,
+                                     rec_stat_report *report, rec_error *err)
+{
+    if (rec_is_written_through(directory))
+        return choose_stream(directory, report, err);
+    rec_names taken = {0};
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < report->file_count; i++) {
+        rec_file_stat *file = &report->files[i];
+        char *name =
+            rec_format("%s.idx", strcmp(file->input->path, "-") == 0 ? "stdin" : file->input->name);
+        file->index_path = rec_path_join(directory, name);
+        free(name);
+        size_t first = rec_names_add(&taken, rec_view_text(file->index_path));
+        if (first != i) {
+            rec_error_set(err, REC_USAGE, "\"%s\" and \"%s\" would share the index \"%s\"",
+                          report->files[first].input->path, file->input->path, file->index_path);
+            status = rec_hint(err, "index them into different directories");
+        } else {
+            status = context->overwrite ? rec_refuse_special_file(file->index_path, err)
+                                        : refuse_existing(context, file->index_path, err);
+        }
+    }
+    rec_names_free(&taken);
+    return status;
+}
+
+static rec_status publish_indexes(const rec_context *context, const rec_stat_report *report,
+                                  rec_staged **indexes, rec_error *err)
+{
+    rec_strings directories = {0};
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < report->file_count; i++) {
+        const char *path = report->files[i].index_path;
+        status = rec_staged_publish(indexes[i], path, context->overwrite, err);
+        if (!rec_path_is_url(path) && !rec_is_written_through(path))
+            rec_strings_take(&directories, rec_path_directory(path));
+    }
+    rec_strings_sort_unique(&directories);
+    for (size_t i = 0; status == REC_OK && i < directories.count; i++)
+        status = rec_directory_sync(directories.items[i], err);
+    rec_strings_free(&directories);
+    return status;
+}
+
 static void warn_of_compressed_indexes(const rec_context *context, const rec_stat_report *report)
 {
     for (size_t i = 0; i < report->file_count; i++) {
@@ -208,7 +283,7 @@ static rec_status read_files(stat_run *run, rec_error *err)
                                       rec_path_is_url(index_directory) ? NULL : &run->index_staging,
                                       err));
     if (index_directory)
-        REC_TRY(rec_index_choose_paths(context, index_directory, report, err));
+        REC_TRY(choose_index_paths(context, index_directory, report, err));
     rec_progress_phase(context->observer, "reading", rec_datasets_stored_bytes(report->datasets));
     rec_status status = rec_walk_run(run->walk, report->file_count,
                                      &(rec_walk_steps){read_file, examine_chunk, NULL, run}, err);
@@ -222,7 +297,7 @@ static rec_status read_files(stat_run *run, rec_error *err)
     if (!index_directory)
         return REC_OK;
     warn_of_compressed_indexes(context, report);
-    return rec_index_publish(context, report, run->indexes, err);
+    return publish_indexes(context, report, run->indexes, err);
 }
 
 rec_status rec_stat(const rec_context *context, const rec_datasets *datasets,

@@ -42,7 +42,7 @@ typedef struct {
     const rec_verifier *run;
     rec_walker *walker;
     const rec_place *place;
-    rec_emit_fn *emit;
+    rec_file_emit_fn *emit;
     void *emit_context;
     rec_findings *content;
     pass_record pass;
@@ -54,7 +54,7 @@ typedef struct {
 
 static void report(const file_check *self, const rec_finding *finding)
 {
-    self->emit(self->emit_context, finding);
+    self->emit(self->emit_context, self->place->file_index, finding);
 }
 
 static void count_finding(file_check *self, const rec_finding *finding)
@@ -313,7 +313,7 @@ static void report_change(const file_check *self)
 }
 
 rec_status rec_verifier_check(rec_verifier *verifier, rec_walker *walker, const rec_place *place,
-                              rec_emit_fn *emit, void *context, rec_file_outcome *outcome,
+                              rec_file_emit_fn *emit, void *context, rec_file_outcome *outcome,
                               rec_error *err)
 {
     file_check self = {verifier, walker, place, emit, .emit_context = context};

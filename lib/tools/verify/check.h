@@ -15,8 +15,8 @@ REC_MUST rec_status rec_verifier_run(rec_verifier *verifier, size_t count, rec_w
                                      void *context, rec_error *err);
 /* For that function. A file that cannot be read is no failure, but noted in its outcome. */
 REC_MUST rec_status rec_verifier_check(rec_verifier *verifier, rec_walker *walker,
-                                       const rec_place *place, rec_emit_fn *emit, void *context,
-                                       rec_file_outcome *outcome, rec_error *err);
+                                       const rec_place *place, rec_file_emit_fn *emit,
+                                       void *context, rec_file_outcome *outcome, rec_error *err);
 void rec_verifier_free(rec_verifier *verifier);
 void rec_file_outcome_free(rec_file_outcome *outcome);
 

@@ -20,8 +20,8 @@ typedef struct {
 
 #define REC_NO_FILE SIZE_MAX
 
-/* Takes a finding that is made after the last file; it counts against `file_index`, if any. */
-typedef void rec_emit_late_fn(void *context, size_t file_index, const rec_finding *finding);
+/* Takes a finding that counts against the file of this index, unless that is REC_NO_FILE. */
+typedef void rec_file_emit_fn(void *context, size_t file_index, const rec_finding *finding);
 
 /* An implementation embeds this as its first member. */
 typedef struct rec_inspector rec_inspector;
@@ -33,7 +33,7 @@ struct rec_inspector {
     rec_status (*inspect)(rec_inspector *self, const rec_place *place, const rec_chunk *chunk,
                           rec_findings *findings, rec_error *err);
     /* After the last file, for findings that span files. */
-    rec_status (*finish)(rec_inspector *self, rec_emit_late_fn *emit, void *context,
+    rec_status (*finish)(rec_inspector *self, rec_file_emit_fn *emit, void *context,
                          rec_error *err);
 
     bool idle;           /* it wants no records, so they are verified at full speed */

@@ -61,19 +61,16 @@ static rec_status assign_range(void *context, size_t slot, bool *end, rec_error 
 
 static rec_status scan_to_damage(rec_scan *scan, range *part, rec_error *err)
 {
-    for (;;) {
-        rec_scan_event event;
+    for (rec_scan_event event = {0}; !event.batch.end;) {
         REC_TRY(rec_scan_next(scan, &event, err));
-        if (event.batch.end) {
-            part->sound = true;
-            return REC_OK;
-        }
         if (!event.finding)
             continue;
         if (event.finding->id != REC_FINDING_UNSTABLE_READ || part->misread_count == MAX_MISREADS)
             return REC_OK;
         *REC_APPEND(part->misreads, part->misread_count) = *event.finding;
     }
+    part->sound = true;
+    return REC_OK;
 }
 
 /* It never fails: the second scan meets a real failure again, and in its proper order. */
@@ -147,18 +144,6 @@ static rec_status join_range(splitter *self, range *part, rec_scan *scan, rec_sc
     return REC_OK;
 }
 
-static rec_status join_ranges(splitter *self, rec_pipeline *pipeline, rec_scan *scan,
-                              rec_scan_result *total, rec_error *err)
-{
-    for (;;) {
-        size_t slot;
-        REC_TRY(rec_pipeline_next(pipeline, &slot, err));
-        if (slot == REC_PIPELINE_END)
-            return REC_OK;
-        REC_TRY(join_range(self, &self->slots[slot], scan, total, err));
-    }
-}
-
 /* No thread reads to the end of the file, where a source would notice a change. */
 static rec_status require_unchanged(const rec_range_scan *job, rec_error *err)
 {
@@ -186,8 +171,10 @@ rec_status rec_scan_in_ranges(const rec_range_scan *job, rec_scan *scan, rec_sca
 
     rec_pipeline *pipeline = NULL;
     rec_status status = rec_pipeline_start(&steps, &pipeline, err);
-    if (status == REC_OK)
-        status = join_ranges(&self, pipeline, scan, result, err);
+    for (size_t slot; status == REC_OK &&
+                      (status = rec_pipeline_next(pipeline, &slot, err)) == REC_OK &&
+                      slot != REC_PIPELINE_END;)
+        status = join_range(&self, &self.slots[slot], scan, result, err);
     rec_pipeline_free(pipeline);
     for (size_t i = 0; i < steps.slot_count; i++)
         free(self.slots[i].misreads);

@@ -68,8 +68,6 @@ rec_verify_results *rec_verify_results_new(const rec_datasets *datasets,
 
 void rec_verify_results_free(rec_verify_results *results)
 {
-    if (!results)
-        return;
     for (size_t i = 0; i < results->count; i++) {
         free(results->files[i].foretold);
         free(results->files[i].held);
@@ -237,8 +235,9 @@ static void close_file(rec_verify_results *results, entry *file)
     check_dataset_emptiness(results, file);
 }
 
-void rec_verify_results_add(rec_verify_results *results, size_t file, const rec_finding *finding)
+void rec_verify_results_add(void *context, size_t file, const rec_finding *finding)
 {
+    rec_verify_results *results = context;
     entry *own = &results->files[file];
     pthread_mutex_lock(&results->mutex);
     while (file != results->head && results->held_count >= MAX_HELD_FINDINGS && !rec_cancelled())
@@ -269,19 +268,19 @@ void rec_verify_results_finish(rec_verify_results *results, size_t file,
     pthread_mutex_unlock(&results->mutex);
 }
 
-void rec_verify_results_close(rec_verify_results *results)
-{
-    open_head(results);
-}
-
-void rec_verify_results_add_last(void *context, size_t file, const rec_finding *finding)
+static void add_last(void *context, size_t file, const rec_finding *finding)
 {
     rec_verify_results *results = context;
     report(results, NULL, file == REC_NO_FILE ? NULL : &results->files[file], finding);
 }
 
-void rec_verify_results_judge_rest(rec_verify_results *results)
+rec_status rec_verify_results_close(rec_verify_results *results, rec_error *err)
 {
+    rec_inspector *inspector = results->options->inspector;
+    open_head(results);
+    if (inspector && !results->options->quick)
+        REC_TRY(inspector->finish(inspector, add_last, results, err));
     while (results->judged < results->count)
         judge_next(results);
+    return REC_OK;
 }

@@ -17,17 +17,13 @@ size_t rec_verify_results_file_count(const rec_verify_results *results);
 const rec_place *rec_verify_results_place(const rec_verify_results *results, size_t file);
 
 /* These two are for any thread. One that is cancelled may lose findings, so it must not finish. */
-void rec_verify_results_add(rec_verify_results *results, size_t file, const rec_finding *finding);
+rec_file_emit_fn rec_verify_results_add; /* its context is the results */
 /* Takes over what `outcome` owns. */
 void rec_verify_results_finish(rec_verify_results *results, size_t file,
                                const rec_file_outcome *outcome);
 
-/* The rest is for when all files are finished. */
-void rec_verify_results_close(rec_verify_results *results);
-/* A rec_emit_late_fn, whose context is the results. */
-void rec_verify_results_add_last(void *context, size_t file, const rec_finding *finding);
-/* Gives the verdicts that waited for those findings. */
-void rec_verify_results_judge_rest(rec_verify_results *results);
+/* Once all files are finished: reports the findings that span files, and the verdicts still due. */
+REC_MUST rec_status rec_verify_results_close(rec_verify_results *results, rec_error *err);
 const rec_file_outcome *rec_verify_results_outcome(const rec_verify_results *results, size_t file);
 const rec_verify_summary *rec_verify_results_summary(const rec_verify_results *results);
 void rec_verify_results_free(rec_verify_results *results);

@@ -13,8 +13,7 @@
 #define MAX_KEPT_FINDINGS 5000
 
 typedef struct {
-    const rec_verify_job *work;
-    rec_verify_results *results;
+    const rec_verification *work;
     rec_job *job;
     const size_t *units; /* that are being checked */
 } verify_job;
@@ -24,8 +23,9 @@ typedef struct {
     uint64_t left_out[REC_FINDING_ID_COUNT][2]; /* errors and warnings */
 } unit_report;
 
-static void keep_finding(void *context, const rec_finding *finding)
+static void keep_finding(void *context, size_t file, const rec_finding *finding)
 {
+    (void)file;
     unit_report *report = context;
     if (rec_json_length(report->findings) < MAX_KEPT_FINDINGS)
         rec_json_push(report->findings, rec_finding_to_json(finding));
@@ -88,10 +88,9 @@ static rec_status prepare(void *context, rec_phase_size *size, rec_error *err)
 {
     (void)err;
     const verify_job *self = context;
-    *size = (rec_phase_size){.units = rec_verify_results_file_count(self->results),
+    *size = (rec_phase_size){.units = rec_verify_results_file_count(self->work->results),
                              .workers = 1,
                              .contiguous = true, /* so that one walk gets them all */
-
                              .total_bytes = self->work->total_bytes};
     return REC_OK;
 }
@@ -100,7 +99,7 @@ static rec_status run_unit(void *context, rec_walker *walker, size_t piece, rec_
 {
     const verify_job *self = context;
     size_t unit = self->units[piece];
-    const rec_place *place = rec_verify_results_place(self->results, unit);
+    const rec_place *place = rec_verify_results_place(self->work->results, unit);
     unit_report report = {.findings = rec_json_array()};
     json_object *result = rec_json_object();
     rec_file_outcome outcome;
@@ -141,14 +140,14 @@ static rec_status absorb(void *context, size_t unit, json_object *result, rec_er
         rec_finding finding;
         valid = rec_finding_from_json(json_object_array_get_idx(findings, i), &finding);
         if (valid)
-            rec_verify_results_add(self->results, unit, &finding);
+            rec_verify_results_add(self->work->results, unit, &finding);
     }
     if (!valid) {
         rec_error_set(err, REC_IO, "the task's report on \"%s\" is malformed",
-                      rec_verify_results_place(self->results, unit)->file->path);
+                      rec_verify_results_place(self->work->results, unit)->file->path);
         return rec_hint(err, "abort the job with rec-job abort, and plan it again");
     }
-    rec_verify_results_finish(self->results, unit, &outcome);
+    rec_verify_results_finish(self->work->results, unit, &outcome);
     return REC_OK;
 }
 
@@ -167,10 +166,12 @@ static rec_status add_tfds_file(const rec_context *context, rec_job *job, const 
 
 static rec_status add_inputs(const rec_context *context, const verify_job *self, rec_error *err)
 {
+    const rec_inspector *inspector = self->work->options->inspector;
     const char *last = "";
-    rec_job_add_side_input(self->job, rec_hex64_text(self->work->rules_hash).text, NULL);
-    for (size_t i = 0; i < rec_verify_results_file_count(self->results); i++) {
-        const rec_place *place = rec_verify_results_place(self->results, i);
+    rec_job_add_side_input(self->job, rec_hex64_text(inspector ? inspector->rules_hash : 0).text,
+                           NULL);
+    for (size_t i = 0; i < rec_verify_results_file_count(self->work->results); i++) {
+        const rec_place *place = rec_verify_results_place(self->work->results, i);
         const char *directory = place->dataset->tfds_directory;
         rec_job_add_shard(self->job, place->file);
         if (!directory || strcmp(directory, last) == 0)
@@ -182,14 +183,13 @@ static rec_status add_inputs(const rec_context *context, const verify_job *self,
     return REC_OK;
 }
 
-rec_status rec_verify_as_job(const rec_context *context, const rec_verify_job *work, bool *merged,
-                             rec_error *err)
+rec_status rec_verify_as_job(const rec_verification *work, bool *merged, rec_error *err)
 {
     static const rec_phase phase = {"verify", prepare, run, absorb};
-    verify_job self = {.work = work, .results = work->results};
+    verify_job self = {.work = work};
     *merged = false;
-    REC_TRY(rec_job_open(context, NULL, &self.job, err));
-    rec_status status = add_inputs(context, &self, err);
+    REC_TRY(rec_job_open(work->context, NULL, &self.job, err));
+    rec_status status = add_inputs(work->context, &self, err);
     if (status == REC_OK)
         status = rec_job_run(self.job, &phase, 1, &self, merged, err);
     if (status == REC_OK && *merged)

@@ -5,15 +5,16 @@
 #include "tools/verify/check.h"
 #include "tools/verify/results.h"
 
+/* One run of rec_verify. */
 typedef struct {
+    const rec_context *context;
+    const rec_verify_options *options;
     rec_verifier *verifier;
     rec_verify_results *results;
-    uint64_t total_bytes;
-    uint64_t rules_hash; /* the inspector's */
-} rec_verify_job;
+    uint64_t total_bytes; /* of all passes */
+} rec_verification;
 
 /* Plans, does a task or commits. `merged` says that the results hold every file. */
-REC_MUST rec_status rec_verify_as_job(const rec_context *context, const rec_verify_job *work,
-                                      bool *merged, rec_error *err);
+REC_MUST rec_status rec_verify_as_job(const rec_verification *work, bool *merged, rec_error *err);
 
 #endif

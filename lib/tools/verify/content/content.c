@@ -269,7 +269,7 @@ static rec_status begin(rec_inspector *inspector, const rec_datasets *datasets, 
     return begin_tfds(self, err);
 }
 
-static void check_record_counts(const content *self, rec_emit_late_fn *emit, void *context)
+static void check_record_counts(const content *self, rec_file_emit_fn *emit, void *context)
 {
     rec_finding finding;
     for (size_t d = 0, file = 0; d < self->datasets->count; d++) {
@@ -290,7 +290,7 @@ static void check_record_counts(const content *self, rec_emit_late_fn *emit, voi
     }
 }
 
-static rec_status finish(rec_inspector *inspector, rec_emit_late_fn *emit, void *context,
+static rec_status finish(rec_inspector *inspector, rec_file_emit_fn *emit, void *context,
                          rec_error *err)
 {
     content *self = (content *)inspector;

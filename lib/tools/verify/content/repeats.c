@@ -10,7 +10,6 @@
 #include "base/cancel.h"
 #include "sort/sorter.h"
 #include "stream/identity.h"
-#include "txn/scratch.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -55,8 +54,6 @@ struct rec_repeats {
     const rec_input **files;
     size_t file_count;
     rec_sorter *occurrences, *repeats;
-    rec_txn *scratch_owner; /* only for a `temp` on a store */
-    const char *scratch;
     worker_state *workers;
     unsigned worker_count;
     rec_charge charge;
@@ -82,20 +79,10 @@ static rec_status parse_keys(const char *text, rec_strings *keys, rec_error *err
     return REC_OK;
 }
 
-static rec_status open_scratch(void *context, const char **directory, rec_error *err)
-{
-    rec_repeats *self = context;
-    if (!self->scratch_owner)
-        REC_TRY(rec_txn_begin_scratch(self->store, self->options.temp, &self->scratch_owner,
-                                      &self->scratch, err));
-    *directory = self->scratch;
-    return REC_OK;
-}
-
 static rec_sorter *new_sorter(rec_repeats *self, size_t item_bytes)
 {
-    return rec_sorter_new(&(rec_sorter_options){item_bytes, LEAST_SORTER_BYTES, self->options.temp,
-                                                open_scratch, self, self->store});
+    return rec_sorter_new(
+        &(rec_sorter_options){item_bytes, LEAST_SORTER_BYTES, self->options.temp, self->store});
 }
 
 rec_status rec_repeats_new(rec_store *store, const rec_datasets *datasets,
@@ -226,7 +213,7 @@ static void describe_rest(const rec_repeats *self, size_t file, rec_finding_id i
 }
 
 /* Takes all of one kind from the sorter. */
-static rec_status emit_kind(rec_repeats *self, rec_finding_id id, rec_emit_late_fn *emit,
+static rec_status emit_kind(rec_repeats *self, rec_finding_id id, rec_file_emit_fn *emit,
                             void *context, rec_error *err)
 {
     const repeat_kind *kind = &self->kinds[id == REC_FINDING_LEAK];
@@ -252,7 +239,7 @@ static rec_status emit_kind(rec_repeats *self, rec_finding_id id, rec_emit_late_
     return REC_OK;
 }
 
-rec_status rec_repeats_finish(rec_repeats *self, rec_emit_late_fn *emit, void *context,
+rec_status rec_repeats_finish(rec_repeats *self, rec_file_emit_fn *emit, void *context,
                               rec_error *err)
 {
     for (unsigned i = 0; i < self->worker_count; i++)
@@ -273,7 +260,6 @@ void rec_repeats_free(rec_repeats *self)
         rec_identifier_free(self->workers[i].identifier);
     rec_sorter_free(self->occurrences);
     rec_sorter_free(self->repeats);
-    rec_txn_free(self->scratch_owner);
     rec_charge_free(&self->charge);
     rec_strings_free(&self->keys);
     free(self->kinds[0].by_file);

@@ -26,7 +26,7 @@ REC_MUST rec_status rec_repeats_add(rec_repeats *self, unsigned worker, size_t f
                                     const rec_record *record, rec_example *example,
                                     const char **lacked, rec_error *err);
 /* Emits the duplicates and then the leaks, each in the order of their places. */
-REC_MUST rec_status rec_repeats_finish(rec_repeats *self, rec_emit_late_fn *emit, void *context,
+REC_MUST rec_status rec_repeats_finish(rec_repeats *self, rec_file_emit_fn *emit, void *context,
                                        rec_error *err);
 void rec_repeats_free(rec_repeats *self);
 
