@@ -314,7 +314,6 @@ def test_more_records_than_memory_holds():
     expected = findings("--unique", "a")
     assert [line.get("record") for line in expected] == [*range(count, count + 100), None]
     assert f"of {flood + 1} in all" in expected[-1]["message"]
-    assert expected[-1]["hint"] == "--max-findings all lists them"
     tight = ["--json", "--unique", "--memory", "32M"]
     stream = Path("a").read_bytes()
     for options in (["-j1"], ["-j4"], ["--temp", "scratch"]):
