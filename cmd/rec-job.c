@@ -158,7 +158,7 @@ static rec_status run_task(target *self, rec_error *err)
 static rec_status refuse_guard(const rec_dataset *dataset, rec_error *err)
 {
     for (size_t i = 0; i < dataset->finding_count; i++) {
-        const rec_finding *finding = &dataset->findings[i];
+        const rec_dataset_finding *finding = &dataset->findings[i];
         if (finding->id != REC_FINDING_UNCOMMITTED)
             continue;
         char *directory = rec_path_directory(finding->file);

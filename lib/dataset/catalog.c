@@ -12,7 +12,6 @@
 struct rec_catalog {
     rec_names paths;
     rec_metadata **files; /* in the order of the paths */
-    size_t count;
 };
 
 rec_catalog *rec_catalog_new(void)
@@ -115,26 +114,18 @@ static rec_status load_one(void *context, size_t item, unsigned worker, rec_erro
         return REC_OK;
     if (st != REC_DENIED && st != REC_BAD_DATA)
         return rec_error_copy(err, &why);
-    file->fault = rec_alloc(1, sizeof *file->fault);
-    rec_finding_init(file->fault,
-                     st == REC_DENIED ? REC_FINDING_UNREADABLE : REC_FINDING_MANIFEST_MISMATCH,
-                     file->path, "%s", why.message);
-    file->fault->warning = st == REC_DENIED;
-    rec_finding_hint(file->fault, "%s",
-                     st == REC_DENIED
-                         ? "without it, a shard that was swapped or cut between records passes"
-                         : "fetch this file again, or remove it to use the shards without it");
+    file->fault = rec_strdup(why.message);
+    file->is_denied = st == REC_DENIED;
     return REC_OK;
 }
 
 static rec_metadata *find_or_add(rec_catalog *catalog, const char *path)
 {
+    size_t known = catalog->paths.count;
     size_t place = rec_names_add(&catalog->paths, rec_view_text(path));
-    if (place == catalog->count) {
-        rec_metadata *file = rec_alloc(1, sizeof *file);
-        file->path = rec_strdup(path);
-        catalog->files = rec_grow(catalog->files, catalog->count, sizeof(rec_metadata *));
-        catalog->files[catalog->count++] = file;
+    if (place == known) {
+        *REC_APPEND(catalog->files, known) = rec_alloc(1, sizeof(rec_metadata));
+        catalog->files[place]->path = rec_names_text(&catalog->paths, place);
     }
     return catalog->files[place];
 }
@@ -142,10 +133,10 @@ static rec_metadata *find_or_add(rec_catalog *catalog, const char *path)
 rec_status rec_catalog_load(rec_catalog *catalog, rec_store *store, const rec_strings *paths,
                             bool known_to_exist, unsigned threads, rec_error *err)
 {
-    size_t known = catalog->count;
+    size_t known = catalog->paths.count;
     for (size_t i = 0; i < paths->count; i++)
         find_or_add(catalog, paths->items[i]);
-    size_t count = catalog->count - known;
+    size_t count = catalog->paths.count - known;
     if (count == 0)
         return REC_OK;
     loader load = {store, catalog->files + known, known_to_exist};
@@ -180,7 +171,6 @@ static void free_metadata(rec_metadata *file)
     free(file->file_lists);
     rec_strings_free(&file->formats);
     free(file->fault);
-    free(file->path);
     free(file);
 }
 
@@ -188,7 +178,7 @@ void rec_catalog_free(rec_catalog *catalog)
 {
     if (!catalog)
         return;
-    for (size_t i = 0; i < catalog->count; i++)
+    for (size_t i = 0; i < catalog->paths.count; i++)
         free_metadata(catalog->files[i]);
     free(catalog->files);
     rec_names_free(&catalog->paths);

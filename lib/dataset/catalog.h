@@ -17,11 +17,12 @@ typedef struct {
 } rec_file_list;
 
 typedef struct {
-    char *path;
+    const char *path;
     rec_file_list *file_lists; /* none if the file is absent or at fault */
     size_t count;
     rec_strings formats; /* of a TFDS info, as rec_tfds_list_formats gives them */
-    rec_finding *fault;  /* why it could not be used, or NULL */
+    char *fault;         /* why it could not be used, or NULL */
+    bool is_denied;      /* and not damaged */
 } rec_metadata;
 
 typedef struct rec_catalog rec_catalog;

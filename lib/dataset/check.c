@@ -59,18 +59,12 @@ static void missing_add(missing_files *missing, const char *path)
 {
     if (++missing->count > missing->named)
         return;
-    rec_finding *finding = rec_dataset_add_finding(&missing->group->dataset);
-    if (missing->group->origin.named_on_web) {
-        rec_finding_init(finding, REC_FINDING_MISSING_SHARD, path,
-                         "this shard is missing from those that were named");
-    } else if (missing->listed_in) {
-        rec_finding_init(finding, REC_FINDING_MISSING_SHARD, path,
-                         "this shard is missing, though \"%s\" lists it", missing->listed_in);
-    } else {
-        rec_finding_init(finding, REC_FINDING_MISSING_SHARD, path, "this shard is missing");
-    }
-    finding->warning = missing->warning;
-    rec_finding_hint(finding, "%s", hint_for(missing));
+    char *detail = missing->group->origin.named_on_web ? rec_strdup(" from those that were named")
+                   : missing->listed_in ? rec_format(", though \"%s\" lists it", missing->listed_in)
+                                        : rec_strdup("");
+    rec_dataset_add_finding(&missing->group->dataset, REC_FINDING_MISSING_SHARD, missing->warning,
+                            path, hint_for(missing), "this shard is missing%s", detail);
+    free(detail);
 }
 
 /* Adds the numbers below `to`, but for those that the group's glob would not have matched. */
@@ -94,21 +88,10 @@ static void missing_finish(const missing_files *missing)
     if (missing->count <= missing->named)
         return;
     uint64_t rest = missing->count - missing->named;
-    rec_finding *finding = rec_dataset_add_finding(&missing->group->dataset);
-    rec_finding_init(finding, REC_FINDING_MISSING_SHARD, missing->group->dataset.name,
-                     "%" PRIu64 " more shard(s) are missing", rest);
-    finding->count = rest;
-    finding->warning = missing->warning;
-}
-
-static void report_guard(rec_group *group)
-{
-    rec_finding *finding = rec_dataset_add_finding(&group->dataset);
-    rec_finding_init(finding, REC_FINDING_UNCOMMITTED, group->guard,
-                     "a commit of this set is in progress or was interrupted, so its shards may "
-                     "be incomplete");
-    rec_finding_hint(finding,
-                     "wait for the writer; if it is dead, run `rec-job list` on this directory");
+    rec_dataset *dataset = &missing->group->dataset;
+    rec_dataset_add_finding(dataset, REC_FINDING_MISSING_SHARD, missing->warning, dataset->name, "",
+                            "%" PRIu64 " more shard(s) are missing", rest);
+    dataset->findings[dataset->finding_count - 1].count = rest;
 }
 
 static int compare_indexes(const void *a, const void *b)
@@ -145,14 +128,12 @@ static void check_gaps(const checker *self, rec_group *group, uint64_t *indexes)
 
 static void report_mixed(rec_group *group, const char *one, const char *other, bool warning)
 {
-    rec_finding *finding = rec_dataset_add_finding(&group->dataset);
-    rec_finding_init(finding, REC_FINDING_MIXED_SHARDS, other,
-                     "this and \"%s\" are of different generations of one set, and a glob would "
-                     "read both",
-                     rec_path_base(one));
-    finding->warning = warning;
-    rec_finding_hint(finding, "remove the stale shards%s",
-                     warning ? "" : ", or pick one generation as NAME@COUNT");
+    const char *hint = warning ? "remove the stale shards"
+                               : "remove the stale shards, or pick one generation as NAME@COUNT";
+    rec_dataset_add_finding(
+        &group->dataset, REC_FINDING_MIXED_SHARDS, warning, other, hint,
+        "this and \"%s\" are of different generations of one set, and a glob would read both",
+        rec_path_base(one));
 }
 
 /* Where a manifest or TFDS tells which files are stale, each of them gets a finding. */
@@ -236,10 +217,9 @@ static void check_absent(const checker *self, rec_group *group)
 
 static void report_unlisted(rec_group *group, const rec_input *file, const rec_file_list *list)
 {
-    rec_finding *finding = rec_dataset_add_finding(&group->dataset);
-    rec_finding_init(finding, REC_FINDING_MANIFEST_MISMATCH, file->path,
-                     "\"%s\" does not list this file", list->path);
-    rec_finding_hint(finding, "one of the two is left from another generation; remove it");
+    rec_dataset_add_finding(&group->dataset, REC_FINDING_MANIFEST_MISMATCH, false, file->path,
+                            "one of the two is left from another generation; remove it",
+                            "\"%s\" does not list this file", list->path);
 }
 
 static void expect(rec_group *group, rec_input *file, const rec_file_list *list, size_t place)
@@ -249,12 +229,12 @@ static void expect(rec_group *group, rec_input *file, const rec_file_list *list,
         group->dataset.manifest_path = rec_strdup(list->path);
     if (file->info.kind != REC_FILE || file->info.size == file->expected->size)
         return;
-    rec_finding *finding = rec_dataset_add_finding(&group->dataset);
-    rec_finding_init(finding, REC_FINDING_MANIFEST_MISMATCH, file->path,
-                     "it has %" PRIu64 " bytes, but the manifest says %" PRIu64, file->info.size,
-                     file->expected->size);
-    rec_finding_hint(finding, "fetch it again; if it was changed on purpose, remove \"%s\"",
-                     list->path);
+    char *hint =
+        rec_format("fetch it again; if it was changed on purpose, remove \"%s\"", list->path);
+    rec_dataset_add_finding(&group->dataset, REC_FINDING_MANIFEST_MISMATCH, false, file->path, hint,
+                            "it has %" PRIu64 " bytes, but the manifest says %" PRIu64,
+                            file->info.size, file->expected->size);
+    free(hint);
 }
 
 static void link_file_list(rec_group *group, rec_file_list *list, bool report)
@@ -290,7 +270,11 @@ static void check_group(const checker *self, rec_group *group)
 {
     settle_set_name(group);
     if (group->guard) {
-        report_guard(group);
+        rec_dataset_add_finding(
+            &group->dataset, REC_FINDING_UNCOMMITTED, false, group->guard,
+            "wait for the writer; if it is dead, run `rec-job list` on this directory",
+            "a commit of this set is in progress or was interrupted, so its shards may be "
+            "incomplete");
         return;
     }
     bool one_generation = check_numbering(self, group);
@@ -631,8 +615,7 @@ static void join(const series *all)
         one_length &= strlen(path_of(&all->parts[i])) == strlen(path_of(all->parts));
         for (size_t j = 0; j < one->count; j++)
             *REC_APPEND(whole->files, whole->count) = one->files[j];
-        for (size_t j = 0; j < one->finding_count; j++)
-            *rec_dataset_add_finding(whole) = one->findings[j];
+        rec_dataset_move_findings(whole, one);
         one->count = 0;
         free(one->name);
         one->name = NULL;

@@ -3,13 +3,39 @@
 #include "base/alloc.h"
 #include "dataset/catalog.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MIXTURE_NAMED 8
 
-rec_finding *rec_dataset_add_finding(rec_dataset *dataset)
+void rec_dataset_add_finding(rec_dataset *dataset, rec_finding_id id, bool warning,
+                             const char *file, const char *hint, const char *format, ...)
 {
-    return REC_APPEND(dataset->findings, dataset->finding_count);
+    char message[sizeof((rec_finding *)NULL)->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    *REC_APPEND(dataset->findings, dataset->finding_count) = (rec_dataset_finding){
+        id, warning, REC_UNKNOWN, rec_strdup(file), rec_strdup(message), rec_strdup(hint)};
+}
+
+void rec_dataset_move_findings(rec_dataset *to, rec_dataset *from)
+{
+    for (size_t i = 0; i < from->finding_count; i++)
+        *REC_APPEND(to->findings, to->finding_count) = from->findings[i];
+    from->finding_count = 0;
+}
+
+rec_finding rec_dataset_finding_expand(const rec_dataset_finding *finding)
+{
+    rec_finding whole;
+    rec_finding_init(&whole, finding->id, finding->file, "%s", finding->message);
+    rec_finding_hint(&whole, "%s", finding->hint);
+    whole.warning = finding->warning;
+    whole.count = finding->count;
+    return whole;
 }
 
 void rec_describe_empty_file(const rec_input *file, rec_finding *finding)
@@ -34,20 +60,20 @@ static rec_status refuse_empty_files(const rec_dataset *dataset, rec_error *err)
 rec_status rec_datasets_require_whole(const rec_datasets *datasets, rec_observer *observer,
                                       rec_error *err)
 {
-    const rec_finding *unchecked = NULL; /* bad data matters more */
+    rec_error unchecked = {0}; /* bad data matters more */
     for (size_t i = 0; i < datasets->count; i++) {
         for (size_t j = 0; j < datasets->items[i].finding_count; j++) {
-            const rec_finding *finding = &datasets->items[i].findings[j];
-            if (!finding->warning && finding->id != REC_FINDING_UNCHECKED)
-                return rec_fail_finding(err, finding);
-            if (!finding->warning && !unchecked)
-                unchecked = finding;
-            if (finding->id != REC_FINDING_UNCHECKED)
-                rec_log(observer, REC_LOG_WARNING, "%s: %s", finding->file, finding->message);
+            rec_finding finding = rec_dataset_finding_expand(&datasets->items[i].findings[j]);
+            if (!finding.warning && finding.id != REC_FINDING_UNCHECKED)
+                return rec_fail_finding(err, &finding);
+            if (!finding.warning)
+                rec_fail_finding(&unchecked, &finding);
+            if (finding.id != REC_FINDING_UNCHECKED)
+                rec_log(observer, REC_LOG_WARNING, "%s: %s", finding.file, finding.message);
         }
         REC_TRY(refuse_empty_files(&datasets->items[i], err));
     }
-    return unchecked ? rec_fail_finding(err, unchecked) : REC_OK;
+    return rec_error_copy(err, &unchecked);
 }
 
 static bool same_search(const rec_dataset *a, const rec_dataset *b)
@@ -88,6 +114,11 @@ void rec_dataset_free(rec_dataset *dataset)
     free(dataset->tfds_directory);
     free(dataset->tfds_split);
     free(dataset->root);
+    for (size_t i = 0; i < dataset->finding_count; i++) {
+        free(dataset->findings[i].file);
+        free(dataset->findings[i].message);
+        free(dataset->findings[i].hint);
+    }
     free(dataset->findings);
 }
 
@@ -115,5 +146,6 @@ void rec_datasets_free(rec_datasets *datasets)
         free(datasets->unchecked[i].path);
     free(datasets->unchecked);
     rec_catalog_free(datasets->catalog);
+    rec_charge_free(&datasets->charge);
     *datasets = (rec_datasets){0};
 }

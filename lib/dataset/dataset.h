@@ -11,6 +11,7 @@
 #ifndef REC_DATASET_DATASET_H
 #define REC_DATASET_DATASET_H
 
+#include "base/budget.h"
 #include "base/observer.h"
 #include "container/container.h"
 #include "dataset/manifest.h"
@@ -42,6 +43,16 @@ static inline bool rec_input_stores_frames(const rec_input *file, rec_compressio
 
 void rec_describe_empty_file(const rec_input *file, rec_finding *finding);
 
+/* A finding without a place in its file. Each set may have many, and a rec_finding takes 4 KiB. */
+typedef struct {
+    rec_finding_id id;
+    bool warning;
+    uint64_t count;
+    char *file, *message, *hint;
+} rec_dataset_finding;
+
+rec_finding rec_dataset_finding_expand(const rec_dataset_finding *finding);
+
 /* A set of shards, numbered parts, one split of a TFDS directory, or a single file. */
 typedef struct {
     char *name; /* as a user would type it: `d/train.tfrecord@16`, `d/a.tfrecord` */
@@ -57,11 +68,15 @@ typedef struct {
     size_t argument; /* which argument led to it */
     char *root;      /* the directory that was searched for it, or NULL */
     /* What names and sizes show: missing-shard, mixed-shards, manifest-mismatch, uncommitted. */
-    rec_finding *findings;
+    rec_dataset_finding *findings;
     size_t finding_count;
 } rec_dataset;
 
-rec_finding *rec_dataset_add_finding(rec_dataset *dataset);
+/* `hint` may be "". */
+void rec_dataset_add_finding(rec_dataset *dataset, rec_finding_id id, bool warning,
+                             const char *file, const char *hint, const char *format, ...)
+    __attribute__((format(printf, 6, 7)));
+void rec_dataset_move_findings(rec_dataset *to, rec_dataset *from);
 void rec_dataset_free(rec_dataset *dataset);
 
 typedef struct {
@@ -76,6 +91,7 @@ typedef struct {
     rec_unchecked_file *unchecked;
     size_t unchecked_count;
     struct rec_catalog *catalog; /* owns the manifests */
+    rec_charge charge;
 } rec_datasets;
 
 typedef struct {
@@ -84,6 +100,7 @@ typedef struct {
     bool allow_empty;       /* vouches for every empty shard */
     bool keep_parts_apart;  /* each numbered part stays a dataset, with its own manifest */
     uint64_t missing_named; /* raises how many missing shards of a set get a finding each */
+    bool copies_files; /* the caller keeps lists of all the files, which are charged here too */
     /* Gets the sorted listing of each directory that is searched, with nothing from _rec/. */
     void (*searched)(void *context, const char *root, const rec_listing *files);
     void *context;
@@ -92,7 +109,8 @@ typedef struct {
 /*
  * Datasets come in the order of the arguments, then of their names. An argument that matches
  * nothing gives REC_NOT_FOUND. A directory with no dataset in it gives one without files, and an
- * `empty` or `unchecked` finding. `options` may be NULL.
+ * `empty` or `unchecked` finding. The lists are charged to the budget, and may be refused. For a
+ * passing look `options` may be NULL, and then nothing is charged.
  */
 REC_MUST rec_status rec_datasets_find(rec_store *store, const char *const *texts, size_t count,
                                       const rec_find_options *options, rec_datasets *datasets,

@@ -10,6 +10,18 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/*
+ * What a run takes for each entry of the lists, beside three copies of its path. These are measured
+ * peaks, so they include the listing and the tool's own results. A copy's lists and journal make a
+ * file take three times as much.
+ */
+#define FILE_BYTES 560
+#define DATASET_BYTES 400
+#define MANIFEST_ENTRY_BYTES 200
+#define FINDING_BYTES 300
+/* Of what the budget keeps for the program, a run on local files leaves this much unused. */
+#define UNUSED_BYTES (11 * REC_MIB)
+
 /* Why an argument is no file or directory. A rec_error for each would take thirty times as much. */
 typedef struct {
     rec_status status;
@@ -36,11 +48,10 @@ static bool may_skip(void *context, const char *name, const rec_error *why)
     rec_tree *tree = context;
     if (strcmp(rec_path_base(name), REC_BOOKKEEPING) == 0) {
         char *path = rec_path_join(tree->root, name);
-        rec_finding *finding = rec_dataset_add_finding(&tree->loose);
-        rec_finding_init(finding, REC_FINDING_UNREADABLE, path, "%s", why->message);
-        rec_finding_hint(finding, "without the manifests, a shard that was swapped or cut between "
-                                  "records passes");
-        finding->warning = true;
+        const char *hint =
+            "without the manifests, a shard that was swapped or cut between records passes";
+        rec_dataset_add_finding(&tree->loose, REC_FINDING_UNREADABLE, true, path, hint, "%s",
+                                why->message);
         free(path);
     }
     return rec_find_bookkeeping(name) || strcmp(rec_path_base(name), "lost+found") == 0;
@@ -518,6 +529,34 @@ static rec_status search(finder *self, rec_error *err)
     return attach(self, REC_TFDS_INFO_BESIDE, err);
 }
 
+static size_t list_bytes(const rec_datasets *datasets, bool copies_files)
+{
+    size_t files = 0, rest = 0;
+    for (size_t i = 0; i < datasets->unchecked_count; i++)
+        files += FILE_BYTES + 3 * strlen(datasets->unchecked[i].path);
+    for (const rec_dataset *one = datasets->items; one < datasets->items + datasets->count; one++) {
+        size_t path_bytes = 3 * strlen(one->name);
+        files += one->count * (FILE_BYTES + path_bytes);
+        rest += DATASET_BYTES + path_bytes + one->finding_count * (FINDING_BYTES + path_bytes) +
+                (one->manifest_path ? one->count * MANIFEST_ENTRY_BYTES : 0);
+    }
+    return files * (copies_files ? 3 : 1) + rest;
+}
+
+/* The budget's sixteenth for bookkeeping is spent first, and the program's unused room last. */
+static rec_status charge_lists(rec_datasets *datasets, bool copies_files, rec_error *err)
+{
+    const char *what = "the list of files";
+    size_t left = rec_budget_left(), bytes = list_bytes(datasets, copies_files);
+    size_t wanted = bytes - REC_MIN(bytes, left / 16);
+    size_t room = left - REC_MIN(left, REC_LEAST_BUDGET_BYTES);
+    if (wanted > room)
+        wanted = REC_MAX(room, wanted - REC_MIN(wanted, UNUSED_BYTES));
+    return rec_charge_table(&datasets->charge, wanted, what, err) == REC_OK
+               ? REC_OK
+               : rec_budget_advise(what, bytes, err);
+}
+
 rec_status rec_datasets_find(rec_store *store, const char *const *texts, size_t count,
                              const rec_find_options *options, rec_datasets *datasets,
                              rec_error *err)
@@ -533,9 +572,11 @@ rec_status rec_datasets_find(rec_store *store, const char *const *texts, size_t 
         rec_listing_add(&self.arguments, (char *)texts[i], (rec_file_info){0});
     *datasets = (rec_datasets){.catalog = self.catalog};
     rec_status st = search(&self, err);
-    if (st == REC_OK)
+    if (st == REC_OK) {
         rec_groups_check(&self.groups, self.against, self.folders, self.options, datasets);
-    else
+        st = options ? charge_lists(datasets, options->copies_files, err) : REC_OK;
+    }
+    if (st != REC_OK)
         rec_datasets_free(datasets);
     for (size_t i = 0; i < count; i++) {
         free(self.absences[i].message);

@@ -161,10 +161,19 @@ static void find_absent(rec_group *group, const rec_file_list *list)
     free(present);
 }
 
+static void report_fault(rec_dataset *dataset, const rec_metadata *file)
+{
+    rec_finding_id id = file->is_denied ? REC_FINDING_UNREADABLE : REC_FINDING_MANIFEST_MISMATCH;
+    const char *hint = file->is_denied
+                           ? "without it, a shard that was swapped or cut between records passes"
+                           : "fetch this file again, or remove it to use the shards without it";
+    rec_dataset_add_finding(dataset, id, file->is_denied, file->path, hint, "%s", file->fault);
+}
+
 static void pick_file_list(rec_group *group, const rec_metadata *file)
 {
     if (file->fault && strcmp(rec_path_base(file->path), REC_TFDS_INFO) != 0)
-        *rec_dataset_add_finding(&group->dataset) = *file->fault;
+        report_fault(&group->dataset, file);
     for (size_t i = 0; i < file->count; i++) {
         rec_file_list *list = &file->file_lists[i];
         rec_file_list **slot = list->split ? &group->split : &group->manifest;
@@ -264,10 +273,9 @@ static bool is_passed_over(grouping *t, const char *name)
     size_t size = unfinished_part(name), known = t->unfinished.count;
     if (size > 0 && rec_names_add(&t->unfinished, rec_view_of(name, size)) == known) {
         char *path = rec_path_join(t->tree->root, rec_names_text(&t->unfinished, known));
-        rec_finding *finding = rec_dataset_add_finding(&t->tree->loose);
-        rec_finding_init(finding, REC_FINDING_UNCOMMITTED, path,
-                         "another program has not finished writing here, so it was left out");
-        finding->warning = true;
+        rec_dataset_add_finding(
+            &t->tree->loose, REC_FINDING_UNCOMMITTED, true, path, "",
+            "another program has not finished writing here, so it was left out");
         free(path);
     }
     return size > 0;
@@ -393,7 +401,7 @@ static void apply_metadata(grouping *t, bool manifests)
         if ((rec_find_bookkeeping(below_root(t, file->path)) != NULL) != manifests)
             continue;
         if (file->fault && is_ours_to_judge(t, file->path))
-            *rec_dataset_add_finding(&t->tree->loose) = *file->fault;
+            report_fault(&t->tree->loose, file);
         for (size_t j = 0; j < file->count; j++)
             apply_file_list(t, &file->file_lists[j]);
     }
@@ -416,17 +424,16 @@ static bool report_leftover(grouping *t, const char *name, const char *path)
                 rec_name_likeness(original) == REC_LIKE_SHARD &&
                 rec_listing_find(&t->tree->files, original);
     bool found = (partial || copy) && !find_group(t, path);
-    rec_finding *finding = found ? rec_dataset_add_finding(&t->tree->loose) : NULL;
-    if (found && partial) {
-        rec_finding_init(finding, REC_FINDING_UNCOMMITTED, path,
-                         "this is a download that has not finished, and a glob would read it");
-        rec_finding_hint(finding, "let the download finish, or remove this file");
-    } else if (found) {
-        rec_finding_init(finding, REC_FINDING_MIXED_SHARDS, path,
-                         "this is a second copy of \"%s\", and a glob would read both",
-                         rec_path_base(original));
-        rec_finding_hint(finding, "keep the good one under the first name, and remove the other");
-    }
+    if (found && partial)
+        rec_dataset_add_finding(
+            &t->tree->loose, REC_FINDING_UNCOMMITTED, false, path,
+            "let the download finish, or remove this file",
+            "this is a download that has not finished, and a glob would read it");
+    else if (found)
+        rec_dataset_add_finding(&t->tree->loose, REC_FINDING_MIXED_SHARDS, false, path,
+                                "keep the good one under the first name, and remove the other",
+                                "this is a second copy of \"%s\", and a glob would read both",
+                                rec_path_base(original));
     free(original);
     free(finished);
     return found;
@@ -440,11 +447,10 @@ static void require_tfds_info(grouping *t, const char *name)
     char *trimmed = rec_path_trim_slashes(directory), *info = rec_path_join(below, REC_TFDS_INFO);
     if (rec_tfds_is_version(rec_path_base(trimmed)) && !rec_listing_find(&t->tree->files, info)) {
         char *path = rec_path_join(t->tree->root, info);
-        rec_finding *finding = rec_dataset_add_finding(&t->tree->loose);
-        rec_finding_init(finding, REC_FINDING_MANIFEST_MISMATCH, path,
-                         "this file is missing, so TFDS cannot load the directory");
-        rec_finding_hint(finding,
-                         "fetch it again; to use the shards without TFDS, name them as NAME@");
+        rec_dataset_add_finding(
+            &t->tree->loose, REC_FINDING_MANIFEST_MISMATCH, false, path,
+            "fetch it again; to use the shards without TFDS, name them as NAME@",
+            "this file is missing, so TFDS cannot load the directory");
         free(path);
     }
     free(info);
@@ -563,8 +569,7 @@ static void conclude(grouping *t)
     rec_dataset *first = &groups->items[t->first]->dataset;
     rec_report_unchecked(first, t->metadata, t->metadata_count, t->candidates, t->candidate_count,
                          found_nothing);
-    for (size_t i = 0; i < t->tree->loose.finding_count; i++)
-        *rec_dataset_add_finding(first) = t->tree->loose.findings[i];
+    rec_dataset_move_findings(first, &t->tree->loose);
     for (size_t i = t->first; i < groups->count; i++) {
         rec_dataset *dataset = &groups->items[i]->dataset;
         dataset->root = rec_strdup(t->tree->root);

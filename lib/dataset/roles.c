@@ -142,13 +142,10 @@ static void report_formats(rec_dataset *dataset, rec_names *reported, const rec_
         const char *format = info->formats.items[i];
         if (strcmp(format, "tfrecord") == 0 || is_reported(reported, directory, format, true))
             continue;
-        rec_finding *finding = rec_dataset_add_finding(dataset);
-        rec_finding_init(finding, REC_FINDING_UNCHECKED, directory,
-                         "this TFDS dataset is %sstored as %s, which reckit cannot read",
-                         i > 0 ? "also " : "", format);
         /* A second format repeats the records of the first, so readers lose nothing by it. */
-        finding->warning = i > 0;
-        rec_finding_hint(finding, NAME_THE_OTHERS);
+        rec_dataset_add_finding(dataset, REC_FINDING_UNCHECKED, i > 0, directory, NAME_THE_OTHERS,
+                                "this TFDS dataset is %sstored as %s, which reckit cannot read",
+                                i > 0 ? "also " : "", format);
     }
     free(directory);
 }
@@ -166,13 +163,14 @@ static bool is_reported_above(rec_names *reported, const char *path, const char 
 static void report_file(rec_dataset *dataset, const rec_candidate *file, const char *format)
 {
     const rec_foreign *type = file->start.foreign;
-    rec_finding *finding = rec_dataset_add_finding(dataset);
+    char *hint = rec_format("%s%s" NAME_THE_OTHERS, type ? type->remedy : "", type ? "; " : "");
     char *what = type      ? rec_strdup(type->what)
                  : *format ? rec_format("a .%s file", format)
                            : rec_strdup("of an unknown format, or damaged");
-    rec_finding_init(finding, REC_FINDING_UNCHECKED, file->path,
-                     "this is %s, so reckit cannot read the dataset that it belongs to", what);
-    rec_finding_hint(finding, "%s%s" NAME_THE_OTHERS, type ? type->remedy : "", type ? "; " : "");
+    rec_dataset_add_finding(dataset, REC_FINDING_UNCHECKED, false, file->path, hint,
+                            "this is %s, so reckit cannot read the dataset that it belongs to",
+                            what);
+    free(hint);
     free(what);
 }
 
@@ -182,16 +180,15 @@ static void explain_absence(rec_dataset *dataset, const rec_candidate *files, si
     size_t data = 0;
     while (data < count && files[data].role != REC_ROLE_DATA)
         data++;
-    rec_finding *finding = rec_dataset_add_finding(dataset);
+    const char *hint = "check the path; rec-write makes such files from tables, JSON and images";
     if (data < count)
-        rec_finding_init(finding, REC_FINDING_UNCHECKED, root,
-                         "there are no TFRecord files here, and reckit cannot check the other "
-                         "data, such as \"%s\"",
-                         files[data].name);
+        rec_dataset_add_finding(dataset, REC_FINDING_UNCHECKED, false, root, hint,
+                                "there are no TFRecord files here, and reckit cannot check the "
+                                "other data, such as \"%s\"",
+                                files[data].name);
     else
-        rec_finding_init(finding, REC_FINDING_EMPTY, root, "there are no TFRecord files here");
-    rec_finding_hint(finding,
-                     "check the path; rec-write makes such files from tables, JSON and images");
+        rec_dataset_add_finding(dataset, REC_FINDING_EMPTY, false, root, hint,
+                                "there are no TFRecord files here");
 }
 
 void rec_report_unchecked(rec_dataset *dataset, const rec_metadata *const *metadata,

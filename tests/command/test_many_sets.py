@@ -1,11 +1,13 @@
-"""Work grows in step with the number of sets, of files and of arguments."""
+"""Work grows in step with the number of sets, files and arguments, and memory is charged."""
 
 import os
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
 from support.commits import faults
-from support.tools import run
+from support.tools import command, environment, run
 from support.verifying import put, records
 from support.work import work_of
 
@@ -75,3 +77,46 @@ def test_listing_a_commit_with_a_guard_for_each_set():
     # The area is listed whenever its journal is read, and that must not be once for each guard.
     few, many = assert_linear(measure)
     assert few.directories == many.directories
+
+
+def link_files(form, count):
+    put("one", records(1))
+    Path("d").mkdir()
+    for number in range(count):
+        os.link("one", "d/" + form.format(number))
+
+
+def peak_mib(*words, status=0):
+    timed = ["time", "-q", "-f%M", "-opeak", *command(*words)]
+    done = subprocess.run(timed, env=environment(None), capture_output=True, check=False)
+    assert done.returncode == status, done.stderr[-2000:]
+    return int(Path("peak").read_text()) / 1024
+
+
+@pytest.mark.peer
+def test_findings_about_many_sets_stay_within_memory():
+    link_files("s{}.tfrecord-00000-of-00040", 400)
+    assert peak_mib("rec-verify", "--memory=32M", "d", status=1) <= 32
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(
+    ("words", "form", "count"),
+    [
+        ("rec-verify -q d", "{}x.tfrecord", 25000),
+        ("rec-stat -c d/*", "{}x.tfrecord", 25000),
+        ("rec-cp -r d copy", "{}.jpg", 12000),
+        ("rec-repair d -o copy/", "t-{:05}-of-12000", 12000),
+    ],
+)
+def test_a_long_list_of_files_is_refused_with_the_memory_that_holds_it(words, form, count):
+    link_files(form, count)
+    said = run(*words.split(), "--memory=20M", status=3).err
+    needed = int(re.search(r"the list of files needs --memory (\d+)M", said)[1])
+    assert not Path("copy").exists()
+    assert needed / 2 < peak_mib(*words.split(), f"--memory={needed}M") <= needed
+
+
+def test_a_list_that_fits_beside_the_program_is_not_refused():
+    link_files("{}.jpg", 7000)
+    run("rec-cp", "-r", "--dry-run", "--memory=20M", "d", "copy")

@@ -45,7 +45,7 @@ typedef struct {
     size_t memory_bytes;             /* for all that follows */
     size_t source_bytes, sink_bytes; /* for each worker */
     size_t hold_bytes;               /* for all the small files that wait in memory */
-    rec_charge table_charge, buffer_charge;
+    rec_charge charge;
 } copier;
 
 const char *rec_copy_action_name(rec_copy_action action)
@@ -57,7 +57,6 @@ const char *rec_copy_action_name(rec_copy_action action)
 static rec_status take_stock(copier *self, rec_error *err)
 {
     const rec_copy_layout *layout = &self->layout;
-    size_t table_bytes = layout->output_count * sizeof *layout->outputs;
     REC_TRY(rec_store_get_traits(self->context->output, layout->root, &self->to, err));
     for (size_t i = 0; i < layout->count; i++) {
         const rec_input *file = &layout->items[i].from;
@@ -67,10 +66,8 @@ static rec_status take_stock(copier *self, rec_error *err)
             self->from = traits;
         bool known = self->total_bytes != REC_UNKNOWN && file->info.size != REC_UNKNOWN;
         self->total_bytes = known ? self->total_bytes + file->info.size : REC_UNKNOWN;
-        table_bytes += sizeof(rec_copy_item) + sizeof(outcome) + sizeof(rec_copied_file) +
-                       strlen(file->path) + 2 * strlen(layout->items[i].name);
     }
-    return rec_charge_table(&self->table_charge, table_bytes, "the list of files to copy", err);
+    return REC_OK;
 }
 
 /*
@@ -108,7 +105,7 @@ static void share_memory(copier *self)
     size_t extra = (spare - self->hold_bytes) / REC_MAX(takers, 1);
     self->source_bytes = self->from.min_source_bytes + (self->from.streams ? extra : 0);
     self->sink_bytes = least_sink + extra;
-    rec_charge_buffer(&self->buffer_charge, workers * CHECK_BYTES + self->hold_bytes);
+    rec_charge_buffer(&self->charge, workers * CHECK_BYTES + self->hold_bytes);
 }
 
 /* Streams count for nothing. */
@@ -523,8 +520,7 @@ rec_status rec_copy_run(const rec_context *context, const rec_copy_options *opti
         free(self.targets[i]);
     free(self.targets);
     free(self.outcomes);
-    rec_charge_free(&self.table_charge);
-    rec_charge_free(&self.buffer_charge);
+    rec_charge_free(&self.charge);
     rec_copy_layout_free(&self.layout);
     return status;
 }

@@ -148,15 +148,15 @@ static rec_status judge_findings(const planner *plan, rec_error *err)
     const rec_datasets *datasets = &plan->layout->datasets;
     for (size_t i = 0; i < datasets->count; i++) {
         for (size_t j = 0; j < datasets->items[i].finding_count; j++) {
-            const rec_finding *finding = &datasets->items[i].findings[j];
-            bool guarded = finding->id == REC_FINDING_UNCOMMITTED;
-            if (finding->id == REC_FINDING_EMPTY || finding->id == REC_FINDING_UNCHECKED ||
-                (guarded && finding->warning))
+            rec_finding finding = rec_dataset_finding_expand(&datasets->items[i].findings[j]);
+            bool guarded = finding.id == REC_FINDING_UNCOMMITTED;
+            if (finding.id == REC_FINDING_EMPTY || finding.id == REC_FINDING_UNCHECKED ||
+                (guarded && finding.warning))
                 continue;
-            if (!finding->warning && (guarded || !plan->options->no_verify))
-                return rec_fail_finding(err, finding);
+            if (!finding.warning && (guarded || !plan->options->no_verify))
+                return rec_fail_finding(err, &finding);
             rec_buf text = {0};
-            rec_finding_describe(finding, &text);
+            rec_finding_describe(&finding, &text);
             rec_log(plan->context->observer, REC_LOG_WARNING, "%s", rec_buf_text(&text));
             rec_buf_free(&text);
             plan->layout->warnings++;
@@ -406,6 +406,7 @@ static rec_status make(planner *plan, rec_error *err)
     rec_find_options finding = {.threads = context->jobs,
                                 .allow_empty = context->allow_empty,
                                 .keep_parts_apart = true,
+                                .copies_files = true,
                                 .searched = keep_tree,
                                 .context = plan};
     REC_TRY(rec_datasets_find(context->input, options->sources, options->source_count, &finding,

@@ -30,13 +30,13 @@ static rec_status judge_findings(const rec_context *context, const rec_datasets 
 {
     for (size_t i = 0; i < datasets->count; i++) {
         for (size_t j = 0; j < datasets->items[i].finding_count; j++) {
-            const rec_finding *finding = &datasets->items[i].findings[j];
-            bool about_metadata = rec_ends_with(finding->file, ".json");
-            if (finding->warning || about_metadata)
-                rec_log(context->observer, REC_LOG_WARNING, "%s: %s", finding->file,
-                        finding->message);
-            else if (!is_mendable(&datasets->items[i], finding))
-                return rec_fail_finding(err, finding);
+            rec_finding finding = rec_dataset_finding_expand(&datasets->items[i].findings[j]);
+            bool about_metadata = rec_ends_with(finding.file, ".json");
+            if (finding.warning || about_metadata)
+                rec_log(context->observer, REC_LOG_WARNING, "%s: %s", finding.file,
+                        finding.message);
+            else if (!is_mendable(&datasets->items[i], &finding))
+                return rec_fail_finding(err, &finding);
         }
     }
     return REC_OK;
@@ -298,7 +298,8 @@ static rec_status find_sources(shaper *self, rec_error *err)
     rec_datasets *sources = &self->shape->sources;
     REC_TRY(rec_datasets_find(self->context->input, options->sources, options->source_count,
                               &(rec_find_options){.threads = self->context->jobs,
-                                                  .allow_empty = self->context->allow_empty},
+                                                  .allow_empty = self->context->allow_empty,
+                                                  .copies_files = true},
                               sources, err));
     REC_TRY(judge_findings(self->context, sources, err));
     if (!options->tfds)

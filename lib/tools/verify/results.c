@@ -14,7 +14,7 @@
 
 typedef struct {
     rec_place place;
-    const rec_finding **foretold; /* those of its dataset's findings that are about it */
+    const rec_dataset_finding **foretold; /* those of its dataset's findings that are about it */
     size_t foretold_count;
     rec_finding *held;
     size_t held_count;
@@ -145,12 +145,13 @@ static void open_dataset(rec_verify_results *results, size_t index)
     for (size_t i = 0; i < dataset->count && dataset->finding_count > 0; i++)
         rec_names_add(&paths, rec_view_text(dataset->files[i].path));
     for (size_t i = 0; i < dataset->finding_count; i++) {
-        const rec_finding *finding = &dataset->findings[i];
+        const rec_dataset_finding *finding = &dataset->findings[i];
         size_t number = rec_names_find(&paths, rec_view_text(finding->file));
         if (finding->id == REC_FINDING_EMPTY && results->options->allow_empty)
             continue;
         if (number == REC_NAME_ABSENT) {
-            report(results, &place, NULL, finding);
+            rec_finding whole = rec_dataset_finding_expand(finding);
+            report(results, &place, NULL, &whole);
         } else {
             entry *file = &results->files[results->head + number];
             *REC_APPEND(file->foretold, file->foretold_count) = finding;
@@ -169,8 +170,10 @@ static void open_head(rec_verify_results *results)
         open_dataset(results, results->datasets_opened++);
     if (!file)
         return;
-    for (size_t i = 0; i < file->foretold_count; i++)
-        report(results, &file->place, file, file->foretold[i]);
+    for (size_t i = 0; i < file->foretold_count; i++) {
+        rec_finding finding = rec_dataset_finding_expand(file->foretold[i]);
+        report(results, &file->place, file, &finding);
+    }
     file->foretold_count = 0;
     for (size_t i = 0; i < file->held_count; i++)
         report(results, &file->place, file, &file->held[i]);
