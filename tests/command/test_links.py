@@ -79,6 +79,17 @@ def test_a_real_folder_in_a_circle_is_never_left_out():
     assert '"d/one/up"' in said
 
 
+@pytest.mark.parametrize(
+    ("hidden", "name"), [(".store", "more"), (".store", "_more"), ("_temporary", "more")]
+)
+def test_a_circle_never_leaves_a_file_with_only_a_hidden_name(hidden, name):
+    put("d/v/good.tfrecord", records(3))
+    put(f"d/{hidden}/a/cut.tfrecord", records(3)[:-1])
+    link(f"d/v/{name}", f"../{hidden}/a")
+    link(f"d/{hidden}/a/back", "../../v")
+    assert f"d/v/{name}/cut.tfrecord: truncated" in run("rec-verify", "d", status=1).out
+
+
 def test_a_link_up_is_followed_from_a_name_that_does_not_lie_below_it():
     for path in ["d/a/x.tfrecord", "d/a/b/y.tfrecord"]:
         put(path, records(3))

@@ -6,6 +6,8 @@
  *
  *   1. Real directories are read first, and then what links lead to. That gives each file its first
  *      name: cats/1.png and dogs/2.png. The three links lead to directories that are known.
+ *      Names that start with a dot or an underscore come last of all. Searches pass over some of
+ *      those, so a file must not be left with only such a name if it has another.
  *   2. The two links named `other` form a circle. Ten directories that all link to each other would
  *      give each file a million names, so such links are not followed.
  *   3. The other links get copies of their targets' entries: kittens/1.png.
@@ -43,6 +45,7 @@ struct directory {
     char *name; /* its first, below the top */
     directory *parent;
     uint64_t id[2];
+    bool is_read;
     size_t first_file, end_file; /* in the listing */
     branch *branches;
     size_t branch_count;
@@ -140,6 +143,7 @@ static rec_status read_directory(const tree *t, directory *self, rec_error *err)
     const rec_list_options *options = t->options;
     char *path = rec_path_join(t->top, self->parent ? self->name : ".");
     rec_error why = {0};
+    self->is_read = true;
     self->first_file = t->listing->count;
     if (read_entries(t, self, path, &why) == REC_DENIED && options->may_skip &&
         options->may_skip(options->context, self->name, &why))
@@ -177,23 +181,35 @@ static void find_target(tree *t, directory *self, branch *way)
         way->target = add_directory(t, self, rec_path_join(self->name, way->name), way->id);
 }
 
-static void find_targets(tree *t, directory *self, bool of_links)
+/* Searches pass over dot files and _rec in silence, and over the likes of _temporary with a word.
+ */
+enum {
+    PLAIN,
+    UNDERSCORED,
+    HIDDEN
+};
+
+static void find_targets(tree *t, directory *self, bool of_links, int up_to)
 {
-    for (size_t i = 0; i < self->branch_count; i++)
-        if (self->branches[i].is_link == of_links)
-            find_target(t, self, &self->branches[i]);
+    for (size_t i = 0; i < self->branch_count; i++) {
+        branch *way = &self->branches[i];
+        bool is_hidden = *way->name == '.' || strcmp(way->name, REC_BOOKKEEPING) == 0;
+        int kind = is_hidden ? HIDDEN : *way->name == '_' ? UNDERSCORED : PLAIN;
+        if (!way->target && way->is_link == of_links && kind <= up_to)
+            find_target(t, self, way);
+    }
 }
 
-/* Links wait until no real directory is left, so that first names are real ones where they can be.
- */
-static rec_status read_tree(tree *t, rec_error *err)
+/* Links wait until no real directory is left, so that first names are real where they can be. */
+static rec_status read_tree(tree *t, int up_to, rec_error *err)
 {
     for (size_t read = 0, linked = 0; linked < t->count; linked++) {
         for (; read < t->count; read++) {
-            REC_TRY(read_directory(t, t->directories[read], err));
-            find_targets(t, t->directories[read], false);
+            if (!t->directories[read]->is_read)
+                REC_TRY(read_directory(t, t->directories[read], err));
+            find_targets(t, t->directories[read], false, up_to);
         }
-        find_targets(t, t->directories[linked], true);
+        find_targets(t, t->directories[linked], true, up_to);
     }
     return REC_OK;
 }
@@ -253,7 +269,8 @@ static rec_status list_tree(tree *t, rec_error *err)
     if (t->options->recursive && stat(t->top, &top) != 0)
         top = (struct stat){0}; /* reading it will tell what is wrong */
     directory *root = add_directory(t, NULL, rec_strdup(""), (uint64_t[]){top.st_dev, top.st_ino});
-    REC_TRY(read_tree(t, err));
+    for (int kind = PLAIN; kind <= HIDDEN; kind++)
+        REC_TRY(read_tree(t, kind, err));
     if (t->links == 0)
         return REC_OK;
     find_circles(t, root);
