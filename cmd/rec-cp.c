@@ -34,8 +34,15 @@ static void describe(const cli_run *cli, const rec_report_entry *entry)
             cli_text_of(line, "skipped"), records, rec_plural(records), rest.text);
 }
 
-static void report_file(cli_run *cli, const rec_copied_file *file)
+typedef struct {
+    cli_run *cli;
+    rec_tally checked;
+    uint64_t files, copied, copied_bytes, unchecked_records;
+} totals;
+
+static void report_file(void *context, const rec_copied_file *file)
 {
+    totals *sum = context;
     const rec_shard_entry *entry = &file->result.entry;
     json_object *line = rec_report_new_line("file");
     rec_json_set_text(line, "file", file->to);
@@ -46,30 +53,24 @@ static void report_file(cli_run *cli, const rec_copied_file *file)
     if (file->result.checked) {
         rec_json_set_text(line, "compression", rec_compression_name(entry->compression));
         rec_tally_to_json(&entry->tally, line);
+        rec_tally_merge(&sum->checked, &entry->tally);
     }
     rec_json_set_bool(line, "ok", true);
-    cli_report(cli, line);
+    cli_report(sum->cli, line);
+    sum->files++;
+    sum->unchecked_records += file->unchecked_records;
+    sum->copied += file->action != REC_COPY_SKIPPED;
+    sum->copied_bytes += file->action != REC_COPY_SKIPPED ? entry->size : 0;
 }
 
-static void report_copy(cli_run *cli, const rec_copy_report *report)
+static void report_totals(const totals *sum, uint64_t warnings)
 {
-    rec_tally total = {0};
-    uint64_t copied = 0, bytes = 0, unchecked = 0;
-    for (size_t i = 0; i < report->count; i++) {
-        const rec_copied_file *file = &report->files[i];
-        report_file(cli, file);
-        if (file->result.checked)
-            rec_tally_merge(&total, &file->result.entry.tally);
-        unchecked += file->unchecked_records;
-        copied += file->action != REC_COPY_SKIPPED;
-        bytes += file->action != REC_COPY_SKIPPED ? file->result.entry.size : 0;
-    }
-    json_object *summary = cli_summary(report->count, &total, 0, report->warnings, true);
-    rec_json_set_count(summary, "copied", copied);
-    rec_json_set_count(summary, "skipped", report->count - copied);
-    rec_json_set_count(summary, "copied_bytes", bytes);
-    rec_json_set_count(summary, "unchecked_records", unchecked);
-    cli_end_report(cli, summary, NULL);
+    json_object *summary = cli_summary(sum->files, &sum->checked, 0, warnings, true);
+    rec_json_set_count(summary, "copied", sum->copied);
+    rec_json_set_count(summary, "skipped", sum->files - sum->copied);
+    rec_json_set_count(summary, "copied_bytes", sum->copied_bytes);
+    rec_json_set_count(summary, "unchecked_records", sum->unchecked_records);
+    cli_end_report(sum->cli, summary, NULL);
 }
 
 static rec_status run(cli_run *cli, rec_error *err)
@@ -83,13 +84,15 @@ static rec_status run(cli_run *cli, rec_error *err)
     /* Whatever the bytes are, no reader of records or of lines takes this ending. */
     if (strcmp(options.destination, "-") == 0)
         rec_stdout_set_tear(REC_TEAR_LINES);
+    totals sum = {.cli = cli};
+    options.copied = report_file;
+    options.context = &sum;
     rec_copy_report report;
     rec_status status = rec_copy_run(&cli->context, &options, &report, err);
     if (status == REC_OK && cli->context.dry_run)
         cli_report_estimate(cli, &report.estimate);
     else if (status == REC_OK && report.committed)
-        report_copy(cli, &report);
-    rec_copy_report_free(&report);
+        report_totals(&sum, report.warnings);
     return status;
 }
 

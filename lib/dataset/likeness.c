@@ -224,12 +224,3 @@ rec_status rec_read_file_start(rec_store *store, const char *path, const rec_fil
     free((void *)bytes.data);
     return status;
 }
-
-rec_status rec_file_starts_like_records(rec_store *store, const char *path,
-                                        const rec_file_info *info, bool *like, rec_error *err)
-{
-    rec_file_start start;
-    REC_TRY(rec_read_file_start(store, path, info, &start, err));
-    *like = start.records;
-    return REC_OK;
-}

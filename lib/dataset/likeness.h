@@ -35,8 +35,5 @@ REC_MUST rec_status rec_check_output_name(const char *text, rec_compression comp
 REC_MUST rec_status rec_read_file_start(rec_store *store, const char *path,
                                         const rec_file_info *info, rec_file_start *start,
                                         rec_error *err);
-REC_MUST rec_status rec_file_starts_like_records(rec_store *store, const char *path,
-                                                 const rec_file_info *info, bool *like,
-                                                 rec_error *err);
 
 #endif

@@ -1,10 +1,13 @@
 #include "dataset/manifest.h"
 
 #include "base/alloc.h"
+#include "dataset/shard_name.h"
 #include "json/json.h"
+#include "json/lexer.h"
 #include "store/path.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 rec_tally rec_manifest_total(const rec_manifest *manifest)
@@ -108,6 +111,127 @@ void rec_manifest_format(const rec_manifest *manifest, rec_buf *text)
         json_object_put(shard);
     }
     rec_buf_add_text(text, "\n  ]\n}\n");
+}
+
+/*
+ * A manifest is read one shard at a time: a tree of all its JSON would take 2 KiB for each.
+ * This is how deep its members lie, the items of "shards", and their members.
+ */
+enum {
+    HEAD_DEPTH = 1,
+    LIST_DEPTH,
+    SHARD_DEPTH,
+    MAX_DEPTH = 64
+};
+
+#define MAX_MEMBERS 256
+
+typedef struct {
+    rec_manifest *manifest;
+    json_object *head, *shard; /* their numbers and strings, all as strings */
+    rec_json_lexer lexer;
+    bool in_shards, has_shards;
+    rec_names names;
+    const char *fault; /* of the last shard; a later version may explain it */
+} parser;
+
+static void add_shard(parser *self)
+{
+    if (self->fault)
+        return;
+    rec_shard_entry *entry = REC_APPEND(self->manifest->shards, self->manifest->count);
+    if (!rec_shard_entry_from_json(self->shard, entry) || !entry->name ||
+        rec_find_bookkeeping(entry->name))
+        self->fault = "has a missing or malformed field, or a name outside the dataset";
+    else if (rec_names_add(&self->names, rec_view_text(entry->name)) + 1 != self->manifest->count)
+        self->fault = "repeats a name";
+}
+
+static void take_token(parser *self)
+{
+    rec_json_token token = self->lexer.token;
+    size_t depth = self->lexer.depth;
+    const char *key = rec_buf_text(&self->lexer.key);
+    json_object *owner = depth == HEAD_DEPTH    ? self->head
+                         : depth == SHARD_DEPTH ? self->shard
+                                                : NULL;
+    if (token == REC_JSON_NUMBER || token == REC_JSON_STRING) {
+        if (owner && json_object_object_length(owner) < MAX_MEMBERS)
+            rec_json_set(owner, key, rec_json_new_bytes(rec_buf_view(&self->lexer.value)));
+    } else if (token == REC_JSON_ARRAY && depth == LIST_DEPTH && strcmp(key, "shards") == 0) {
+        self->in_shards = self->has_shards = true;
+    } else if (token == REC_JSON_OBJECT && depth == SHARD_DEPTH && self->in_shards) {
+        self->shard = rec_json_object();
+    } else if (depth == LIST_DEPTH && self->shard) {
+        add_shard(self);
+        json_object_put(self->shard);
+        self->shard = NULL;
+    }
+    self->in_shards &= depth >= LIST_DEPTH;
+}
+
+static rec_status read_json(parser *self, const char *path, rec_error *err)
+{
+    rec_json_lexer *lexer = &self->lexer;
+    while (rec_json_next(lexer) && lexer->depth < MAX_DEPTH)
+        take_token(self);
+    if (lexer->token == REC_JSON_DONE)
+        return REC_OK;
+    return rec_fail(
+        err, REC_BAD_DATA, "manifest \"%s\", line %zu: %s", path, rec_json_line_number(lexer),
+        lexer->token == REC_JSON_CUT_SHORT ? "it ends too early" : "this is not JSON in UTF-8");
+}
+
+static rec_status check_version(json_object *json, const char *path, rec_error *err)
+{
+    const char *format = rec_json_text(json, "format");
+    uint64_t version = 0;
+    if (!format || strcmp(format, REC_MANIFEST_FORMAT) != 0 ||
+        !rec_json_count(json, "version", &version) || version == 0)
+        return rec_fail(err, REC_BAD_DATA, "\"%s\" is not a reckit manifest", path);
+    if (version <= REC_MANIFEST_VERSION)
+        return REC_OK;
+    rec_error_set(err, REC_UNSUPPORTED,
+                  "\"%s\" is a version %" PRIu64 " manifest; this release reads up to version %d",
+                  path, version, REC_MANIFEST_VERSION);
+    return rec_hint(err, "upgrade reckit");
+}
+
+static rec_status read_manifest(parser *self, const char *path, rec_error *err)
+{
+    rec_manifest *manifest = self->manifest;
+    rec_tally stated = {0};
+    REC_TRY(read_json(self, path, err));
+    REC_TRY(check_version(self->head, path, err));
+    if (self->fault)
+        return rec_fail(err, REC_BAD_DATA, "manifest \"%s\": shard %zu %s", path,
+                        manifest->count - 1, self->fault);
+    if (!self->has_shards || !rec_tally_from_json(self->head, &stated))
+        return rec_fail(err, REC_BAD_DATA, "manifest \"%s\" lacks its shards or its totals", path);
+    rec_tally total = rec_manifest_total(manifest);
+    if (!rec_tally_equal(&stated, &total))
+        return rec_fail(err, REC_BAD_DATA,
+                        "manifest \"%s\": its totals are not the sum of its shards", path);
+    const char *job = rec_json_text(self->head, "job");
+    if (job && strlen(job) < sizeof manifest->job)
+        snprintf(manifest->job, sizeof manifest->job, "%s", job);
+    return REC_OK;
+}
+
+rec_status rec_manifest_parse(rec_view text, const char *path, rec_manifest *manifest,
+                              rec_error *err)
+{
+    parser self = {.manifest = manifest, .head = rec_json_object(), .lexer.text = text};
+    *manifest = (rec_manifest){0};
+    rec_status status = read_manifest(&self, path, err);
+    json_object_put(self.shard);
+    json_object_put(self.head);
+    rec_names_free(&self.names);
+    rec_buf_free(&self.lexer.key);
+    rec_buf_free(&self.lexer.value);
+    if (status != REC_OK)
+        rec_manifest_free(manifest);
+    return status;
 }
 
 void rec_manifest_free(rec_manifest *manifest)

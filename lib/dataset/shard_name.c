@@ -144,11 +144,6 @@ char *rec_set_name_text(const rec_set_name *set)
     return rec_format("%s@%" PRIu64 "%s", set->stem, set->count, set->extension);
 }
 
-rec_set_name rec_set_name_of_file(const char *path)
-{
-    return (rec_set_name){.stem = (char *)path, .extension = (char *)""};
-}
-
 rec_set_name rec_set_name_single(const char *path)
 {
     return (rec_set_name){.stem = rec_strdup(path), .extension = rec_strdup("")};

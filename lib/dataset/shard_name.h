@@ -1,5 +1,4 @@
-/* The names of shards, sets, parts and their bookkeeping. The caller frees every string returned.
- */
+/* The names of shards, sets, parts and their bookkeeping. The caller frees what is returned. */
 #ifndef REC_DATASET_SHARD_NAME_H
 #define REC_DATASET_SHARD_NAME_H
 
@@ -41,9 +40,7 @@ bool rec_is_guard_name(const char *path);
 rec_set_name rec_set_name_for(const char *path);
 /* As a user would type it. */
 char *rec_set_name_text(const rec_set_name *set);
-/* A single file as a dataset. It borrows `path`, and is not to be freed. */
-rec_set_name rec_set_name_of_file(const char *path);
-/* The same, with a copy of `path`. */
+/* A single file as a dataset. */
 rec_set_name rec_set_name_single(const char *path);
 rec_set_name rec_set_name_copy(const rec_set_name *set);
 void rec_set_name_free(rec_set_name *set);

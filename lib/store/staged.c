@@ -82,19 +82,9 @@ const rec_staged *rec_staged_of_sink(const rec_sink *sink)
     return sink->ops->write == staged_write ? (const rec_staged *)sink : NULL;
 }
 
-uint64_t rec_staged_size(const rec_staged *staged)
-{
-    return staged->size;
-}
-
 uint32_t rec_staged_crc32c(const rec_staged *staged)
 {
     return staged->crc32c;
-}
-
-bool rec_staged_is_held(const rec_staged *staged)
-{
-    return staged->held;
 }
 
 rec_status rec_staged_publish(rec_staged *staged, const char *path, bool replace, rec_error *err)

@@ -69,13 +69,10 @@ REC_MUST rec_status rec_staged_copy(rec_store *store, const rec_write_options *o
                                     rec_staged **staged, rec_error *err);
 
 /* Of the bytes written. */
-uint64_t rec_staged_size(const rec_staged *staged);
 uint32_t rec_staged_crc32c(const rec_staged *staged);
 /* Only for a local file. One that has left staging stays as it is. */
 REC_MUST rec_status rec_staged_give_access(const rec_staged *staged, const rec_access *access,
                                            rec_error *err);
-/* Whether it is only in memory; see hold_bytes. */
-bool rec_staged_is_held(const rec_staged *staged);
 
 /*
  * Makes it appear whole at `path`, or fails with REC_EXISTS unless `replace`. Publishing again,

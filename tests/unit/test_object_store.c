@@ -148,7 +148,7 @@ START_TEST(it_is_invisible_until_published_by_anyone_any_number_of_times)
     rec_staged *writer = stage(&options, kinds[_i].size), *first, *second;
     bool published, is_held = kinds[_i].hold_bytes > 0;
     rec_file_info info;
-    ck_assert(rec_staged_is_held(writer) == is_held);
+    ck_assert(writer->held == is_held);
     FAILS(rec_store_stat(store, path, &info, &err), REC_NOT_FOUND);
 
     json_object *token = rec_staged_save(writer);

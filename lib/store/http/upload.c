@@ -59,11 +59,6 @@ static void set_place(staged_object *self, waiting_place place)
     }
 }
 
-/*
- * Publishes a temporary object by reading it and uploading it again, where the server will not copy
- * it. AWS copies nothing into a bucket whose policy demands If-None-Match. By then the old data may
- * be gone, so this way needs only the requests that staging has shown to work.
- */
 /* The memory of the run's own streams is free during a commit, but it may have had few of them. */
 #define RELAYS_AT_ONCE 2
 #define WAIT_MS 5
@@ -83,6 +78,11 @@ static rec_status fill(const staged_object *self, rec_staged *twin, rec_error *e
     return rec_sink_finish(&twin->sink, err);
 }
 
+/*
+ * Publishes a temporary object by reading it and uploading it again, where the server will not copy
+ * it. AWS copies nothing into a bucket whose policy demands If-None-Match. By then the old data may
+ * be gone, so this way needs only the requests that staging has shown to work.
+ */
 static rec_status relay(const staged_object *self, const char *path, bool replace, rec_error *err)
 {
     const rec_store_traits *traits = &self->write.remote->backend.traits;
@@ -117,7 +117,6 @@ static rec_status relay_in_turn(const staged_object *self, const char *path, boo
     return status;
 }
 
-/* The commit of one object. Its reply can be lost, so in doubt the object's write id decides. */
 /* Compares the checksum of a finished write with the server's, and logs what was compared. */
 static rec_status check_stored_sum(const rec_object_write *write, rec_error *err)
 {
@@ -320,6 +319,7 @@ static rec_status look_for_result(const staged_object *self, rec_object_write *f
     return REC_OK;
 }
 
+/* The commit of one object. Its reply can be lost, so in doubt the object's write id decides. */
 static rec_status commit(staged_object *self, rec_object_write *final, rec_error *err)
 {
     rec_remote *remote = final->remote;

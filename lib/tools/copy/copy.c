@@ -418,16 +418,25 @@ static rec_status publish(const copier *self, rec_copy_report *report, rec_error
     REC_TRY(rec_publish_stage(self->context, &self->dataset, err));
     REC_TRY(rec_job_commit(self->job, err));
     report->committed = true;
+    return REC_OK;
+}
+
+static void report_files(const copier *self)
+{
+    const rec_copy_layout *layout = &self->layout;
     for (size_t i = 0; i < layout->count; i++) {
         const rec_copy_item *item = &layout->items[i];
         const outcome *own = &self->outcomes[i];
         const rec_shard_entry *unchecked = own->result.checked ? NULL : item->from.expected;
+        char *from = rec_path_printable(item->from.path),
+             *to = rec_path_join(layout->root, item->name);
+        rec_copied_file file = {from, to, own->action, own->result,
+                                unchecked ? unchecked->tally.records : 0};
         if (!item->is_manifest)
-            *REC_APPEND(report->files, report->count) = (rec_copied_file){
-                rec_path_printable(item->from.path), rec_path_join(layout->root, item->name),
-                own->action, own->result, unchecked ? unchecked->tally.records : 0};
+            self->options->copied(self->options->context, &file);
+        free(to);
+        free(from);
     }
-    return REC_OK;
 }
 
 static rec_status copy_to_store(copier *self, rec_copy_report *report, rec_error *err)
@@ -516,6 +525,9 @@ rec_status rec_copy_run(const rec_context *context, const rec_copy_options *opti
                  used > 0 ? "; " : "");
     }
     rec_job_free(self.job);
+    /* Not before the lock is free, since standard output may block. */
+    if (report->committed)
+        report_files(&self);
     for (size_t i = 0; self.targets && i < self.layout.count; i++)
         free(self.targets[i]);
     free(self.targets);
@@ -523,13 +535,4 @@ rec_status rec_copy_run(const rec_context *context, const rec_copy_options *opti
     rec_charge_free(&self.charge);
     rec_copy_layout_free(&self.layout);
     return status;
-}
-
-void rec_copy_report_free(rec_copy_report *report)
-{
-    for (size_t i = 0; i < report->count; i++) {
-        free(report->files[i].from);
-        free(report->files[i].to);
-    }
-    free(report->files);
 }

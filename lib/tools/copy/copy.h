@@ -4,15 +4,6 @@
 
 #include "read/transfer.h"
 
-typedef struct {
-    const char *const *sources;
-    size_t source_count;
-    const char *destination;
-    bool recursive;
-    bool no_verify;
-    bool manifest, no_manifest; /* by default a dataset gets one if it has one */
-} rec_copy_options;
-
 /* A job's notes store these numbers. */
 typedef enum {
     REC_COPY_STREAMED,
@@ -21,16 +12,26 @@ typedef enum {
 } rec_copy_action;
 
 typedef struct {
-    char *from, *to;
+    const char *from, *to;
     rec_copy_action action;
     rec_transfer_result result;
     uint64_t unchecked_records; /* those that a manifest lists, if they were not checked */
 } rec_copied_file;
 
 typedef struct {
+    const char *const *sources;
+    size_t source_count;
+    const char *destination;
+    bool recursive;
+    bool no_verify;
+    bool manifest, no_manifest; /* by default a dataset gets one if it has one */
+    /* After the commit, for each file but the manifests. */
+    void (*copied)(void *context, const rec_copied_file *file);
+    void *context;
+} rec_copy_options;
+
+typedef struct {
     bool committed;
-    rec_copied_file *files; /* manifests are left out */
-    size_t count;
     uint64_t warnings;
     rec_estimate estimate; /* of a dry run */
 } rec_copy_report;
@@ -38,6 +39,5 @@ typedef struct {
 const char *rec_copy_action_name(rec_copy_action action);
 REC_MUST rec_status rec_copy_run(const rec_context *context, const rec_copy_options *options,
                                  rec_copy_report *report, rec_error *err);
-void rec_copy_report_free(rec_copy_report *report);
 
 #endif

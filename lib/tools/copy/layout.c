@@ -189,10 +189,9 @@ static void add_outputs(const planner *plan, size_t first, const rec_set_name *s
     rec_copy_layout *layout = plan->layout;
     for (size_t i = first; i < layout->count; i++) {
         rec_copy_item *item = &layout->items[i];
-        rec_set_name file = rec_set_name_of_file(item->name);
         if (!set || i == first)
             *REC_APPEND(layout->outputs, layout->output_count) = (rec_output){
-                .set = rec_set_name_copy(set ? set : &file),
+                .set = set ? rec_set_name_copy(set) : rec_set_name_single(item->name),
                 .source = item->dataset && !set && !plan->rename ? item->from.path : NULL,
                 .is_part = item->dataset && item->dataset->is_part};
         item->output = layout->output_count - 1;

@@ -131,7 +131,7 @@ rec_status rec_copy_may_go_unread(const rec_context *context, const rec_copy_ite
                                   rec_transfer_result *result, rec_error *err)
 {
     rec_input file = item->from;
-    bool has_records = item->check == REC_CHECK_RECORDS;
+    rec_file_start start = {0};
     *may = false;
     *result = (rec_transfer_result){.entry.size = file.info.size};
     /* Without a version, the server could take other bytes than those that were looked at. */
@@ -139,16 +139,15 @@ rec_status rec_copy_may_go_unread(const rec_context *context, const rec_copy_ite
         return REC_OK;
     if (rec_needs_inflating(file.path, &file.info))
         return REC_OK;
-    if (has_records) {
+    if (item->check == REC_CHECK_RECORDS) {
         *may = may_be_as_listed(&file);
         result->entry.crc32c = *may ? file.expected->crc32c : 0;
         return REC_OK;
     }
     REC_TRY(ask_for_checksum(context->input, &file, err));
     if (file.info.has_crc32c && item->check == REC_CHECK_IF_RECORDS)
-        REC_TRY(
-            rec_file_starts_like_records(context->input, file.path, &file.info, &has_records, err));
-    *may = file.info.has_crc32c && !has_records;
+        REC_TRY(rec_read_file_start(context->input, file.path, &file.info, &start, err));
+    *may = file.info.has_crc32c && !start.records;
     result->entry.crc32c = file.info.crc32c;
     return REC_OK;
 }

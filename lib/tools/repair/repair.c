@@ -57,8 +57,8 @@ static void add_outputs(repairer *self, const rec_repair_group *group)
     const rec_repair_shape *shape = &self->shape;
     for (size_t i = 0; i < (group->set.is_set ? 1 : group->count); i++) {
         rec_output *output = REC_APPEND(self->dataset.outputs, self->dataset.count);
-        rec_set_name file = rec_set_name_of_file(shape->names.items[group->first + i]);
-        output->set = rec_set_name_copy(group->set.is_set ? &group->set : &file);
+        output->set = group->set.is_set ? rec_set_name_copy(&group->set)
+                                        : rec_set_name_single(shape->names.items[group->first + i]);
         output->split = shape->tfds_info ? rec_strdup(group->dataset->tfds_split) : NULL;
         if (shape->to_directory && !group->set.is_set) {
             output->source = shape->plans[group->first + i].copies->path;
