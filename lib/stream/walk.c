@@ -98,7 +98,7 @@ static size_t result_bytes(const rec_walk *walk, size_t room)
     return REC_MAX(CHUNK_BYTES * ratio, room * REC_MIN(ratio, 3));
 }
 
-/* An ordinary chunk's Example is charged with the worker. */
+/* An Example charges itself as it grows. Only for a large one is room set aside before. */
 static size_t slot_bytes(const rec_walk *walk, size_t room)
 {
     return room + result_bytes(walk, room) + (room > CHUNK_BYTES ? example_bytes(room) : 0);
@@ -436,13 +436,13 @@ rec_status rec_walk_new(const rec_context *context, const rec_datasets *datasets
     rec_walk *self = *walk = rec_alloc(1, sizeof *self);
     *self = (rec_walk){*options, .mutex = PTHREAD_MUTEX_INITIALIZER,
                        .changed = PTHREAD_COND_INITIALIZER};
-    size_t own_bytes = READER_BYTES + (options->parses ? example_bytes(CHUNK_BYTES) : 0);
     size_t each_slot = options->parses ? slot_bytes(self, CHUNK_BYTES) : 0;
-    REC_TRY(choose_workers(self, context, datasets, own_bytes + 3 * each_slot, err));
+    size_t parsing_bytes = options->parses ? example_bytes(CHUNK_BYTES) + 3 * each_slot : 0;
+    REC_TRY(choose_workers(self, context, datasets, READER_BYTES + parsing_bytes, err));
     unsigned workers = self->plan.workers;
     self->shared_slots = 2 * (size_t)self->most_helping + (self->most_helping > 0);
     self->plan.slots = self->readers + self->shared_slots;
-    rec_charge_buffer(&self->charge, workers * own_bytes + self->plan.slots * each_slot);
+    rec_charge_buffer(&self->charge, workers * READER_BYTES + self->plan.slots * each_slot);
     size_t left = rec_budget_left();
     self->most_bytes = self->charge.bytes + (left - REC_MIN(left, options->read_ahead_bytes)) / 3;
 

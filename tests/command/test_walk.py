@@ -139,3 +139,21 @@ def test_a_later_file_that_fails_hides_no_damage_before_it():
             tool.kill()
     verdicts = {line["file"]: line["ok"] for line in lines if line["type"] == "file"}
     assert verdicts == {"a": True, "b": False}
+
+
+@pytest.mark.parametrize(
+    "words", ["rec-cat --to csv", "rec-stat", "rec-stat --emit-schema", "rec-verify --unique=id"]
+)
+def test_a_few_keys_and_a_small_window_fit_in_the_least_memory(words):
+    write_examples("a", [{"id": [i], "pad": ["x" * 1000]} for i in range(2000)])
+    run("rec-shard", "--compress", "zstd:1", "-o", "a.zst", "a")
+    run(*words.split(), "--memory", "20M", "a.zst")
+
+
+def test_rec_stat_does_not_advise_counting_for_a_window_that_is_too_large():
+    """A zstd frame with a window of 32 MiB, whose blocks are stored raw and hold a record each."""
+    record = frame(bytes(100_000))
+    block = (len(record) << 3).to_bytes(3, "little") + record
+    Path("a.zst").write_bytes(b"\x28\xb5\x2f\xfd\x00\x78" + block * 100 + b"\x01\x00\x00")
+    refusal = run("rec-stat", "--memory", "20M", "a.zst", status=3).err
+    assert "needs --memory" in refusal and "--count" not in refusal

@@ -98,10 +98,13 @@ static rec_status examine_chunk(void *state, const rec_chunk *chunk, rec_error *
 {
     stat_run *run = state;
     rec_batch rest = chunk->batch;
-    for (rec_record record; rec_batch_next(&rest, &record);)
-        REC_TRY(examine(run, chunk, &record, err));
+    rec_status status = REC_OK;
+    for (rec_record record; status == REC_OK && rec_batch_next(&rest, &record);)
+        status = examine(run, chunk, &record, err);
     bool scarce = run->options->depth == REC_STAT_SCHEMA && rec_budget_left() < run->scarce_bytes;
-    return scarce ? share_inference(run, &run->workers[chunk->worker], err) : REC_OK;
+    if (status == REC_OK && scarce)
+        status = share_inference(run, &run->workers[chunk->worker], err);
+    return status == REC_LIMIT ? rec_hint(err, "--count takes records of any size") : status;
 }
 
 static inline void measure(file_reading *file, size_t piece, rec_record_place place, uint64_t size)
@@ -285,12 +288,8 @@ static rec_status read_files(stat_run *run, rec_error *err)
     if (index_directory)
         REC_TRY(choose_index_paths(context, index_directory, report, err));
     rec_progress_phase(context->observer, "reading", rec_datasets_stored_bytes(report->datasets));
-    rec_status status = rec_walk_run(run->walk, report->file_count,
-                                     &(rec_walk_steps){read_file, examine_chunk, NULL, run}, err);
-    if (status != REC_OK)
-        return status == REC_LIMIT && run->options->depth != REC_STAT_COUNTS
-                   ? rec_hint(err, "--count takes records of any size")
-                   : status;
+    REC_TRY(rec_walk_run(run->walk, report->file_count,
+                         &(rec_walk_steps){read_file, examine_chunk, NULL, run}, err));
     REC_TRY(merge_workers(run, err));
     if (run->options->depth == REC_STAT_FEATURES)
         load_class_names(context, report);
