@@ -128,6 +128,7 @@ static void gather_worked(rec_walker *reader)
     rec_walk *walk = reader->walk;
     while (can_gather(reader)) {
         slot *done = reader->first;
+        assert(done);
         if (!has_failed(reader) && walk->steps->gather) {
             rec_error failure;
             rec_error_clear(&failure);

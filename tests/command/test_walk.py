@@ -58,7 +58,7 @@ def test_a_large_file_among_small_ones_gives_the_same_at_any_j():
         (["rec-stat", "--json"], 0),
         (["rec-verify", "--json", "--schema", "s.json"], 1),
     ]:
-        outputs = {run(*words, jobs, *names, status=status).stdout for jobs in ("-j1", "-j3", "-j8")}
+        outputs = {run(*words, "-j", jobs, *names, status=status).stdout for jobs in (1, 3, 8)}
         assert len(outputs) == 1
 
 
