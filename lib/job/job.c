@@ -16,6 +16,8 @@
 #include <stdlib.h>
 
 #define MAX_LISTED_BYTES 200
+/* Of stored results, at once. */
+#define MAX_READERS 16
 
 struct rec_job {
     const rec_context *context;
@@ -539,23 +541,18 @@ static rec_status keep_result(rec_job *job, size_t unit, json_object *result, co
     return status == REC_EXISTS ? REC_OK : rec_error_copy(err, &failure);
 }
 
-static rec_status absorb(rec_job *job, size_t unit, json_object *result, rec_error *err)
-{
-    return job->phase->absorb ? job->phase->absorb(job->self, unit, result, err) : REC_OK;
-}
-
 static rec_status absorb_in_turn(rec_job *job, size_t unit, json_object *result, rec_error *err)
 {
     rec_error *failure = &job->absorb_error;
     pthread_mutex_lock(&job->mutex);
     if (unit != job->absorbed)
         job->waiting[unit] = rec_strdup(rec_json_line(result));
-    else if (absorb(job, unit, result, failure) == REC_OK)
+    else if (job->phase->absorb(job->self, unit, result, failure) == REC_OK)
         job->absorbed++;
     while (failure->status == REC_OK && job->absorbed < job->units && job->waiting[job->absorbed]) {
         char **text = &job->waiting[job->absorbed];
         json_object *waited = rec_json_revive(*text);
-        if (absorb(job, job->absorbed, waited, failure) == REC_OK)
+        if (job->phase->absorb(job->self, job->absorbed, waited, failure) == REC_OK)
             job->absorbed++;
         json_object_put(waited);
         free(*text);
@@ -572,8 +569,6 @@ rec_status rec_job_finish_unit(rec_job *job, size_t unit, json_object *result, c
     rec_staged *file = staged ? *staged : NULL;
     if (staged)
         *staged = NULL;
-    if (!result)
-        result = rec_json_object();
     rec_status status = REC_OK;
     if (job->durable) {
         status = keep_result(job, unit, result, name, file, err);
@@ -588,70 +583,46 @@ rec_status rec_job_finish_unit(rec_job *job, size_t unit, json_object *result, c
     return status;
 }
 
-/* Reads stored results ahead, in parallel. */
-typedef struct {
-    rec_job *job;
-    size_t next;
-    struct {
-        size_t unit;
-        json_object *note;
-    } * slots;
-} gathering;
-
-static rec_status pick_unit(void *context, size_t slot, bool *end, rec_error *err)
+static rec_status load_result(rec_job *job, size_t unit, json_object *note, rec_error *err)
 {
-    (void)err;
-    gathering *self = context;
-    *end = self->next == self->job->units;
-    self->slots[slot].unit = self->next++;
-    return REC_OK;
+    json_object *file = rec_json_get(note, "file", json_type_object);
+    json_object *result = rec_json_get(note, "result", json_type_object);
+    const char *name = rec_json_text(file, "name");
+    job->files.items[unit] = rec_strdup(name ? name : "");
+    if (file && job->context->job.mode != REC_JOB_TASK)
+        REC_TRY(rec_txn_load(job->txn, file, err));
+    /* The phase says in its own words what an empty result lacks. */
+    return absorb_in_turn(job, unit,
+                          result ? result : rec_json_set(note, "result", rec_json_object()), err);
 }
 
-static rec_status read_unit(void *context, size_t slot, unsigned worker, rec_error *err)
+static rec_status read_result(void *context, size_t unit, unsigned worker, rec_error *err)
 {
     (void)worker;
-    gathering *self = context;
-    rec_txn *txn = self->job->txn;
-    char *file = numbered(rec_plan_unit_prefix(self->job->phase->name), self->slots[slot].unit);
-    json_object_put(self->slots[slot].note);
-    rec_status status = rec_area_read_note(rec_txn_area(txn), rec_txn_staging(txn), file,
-                                           &self->slots[slot].note, err);
-    const char *id = rec_json_text(self->slots[slot].note, "job");
-    if (status == REC_OK && (!id || strcmp(id, self->job->plan.id) != 0)) {
-        status = rec_fail(err, REC_CHANGED, "\"%s/%s\" is gone, or belongs to another job",
-                          rec_txn_staging(txn), file);
-        rec_hint(err, "remove that file, and run its task again");
+    rec_job *job = context;
+    const char *staging = rec_txn_staging(job->txn);
+    char *file = numbered(rec_plan_unit_prefix(job->phase->name), unit);
+    json_object *note = NULL;
+    rec_status status = rec_area_read_note(rec_txn_area(job->txn), staging, file, &note, err);
+    const char *id = rec_json_text(note, "job");
+    if (status == REC_OK && (!id || strcmp(id, job->plan.id) != 0)) {
+        rec_error_set(err, REC_CHANGED, "\"%s/%s\" is gone, or belongs to another job", staging,
+                      file);
+        status = rec_hint(err, "remove that file, and run its task again");
     }
+    if (status == REC_OK)
+        status = load_result(job, unit, note, err);
+    json_object_put(note);
     free(file);
     return status;
 }
 
 static rec_status gather(rec_job *job, rec_error *err)
 {
-    unsigned threads = REC_MIN(REC_MAX(rec_txn_area(job->txn)->traits.streams, 1), 16);
-    gathering self = {.job = job, .slots = rec_alloc(threads + 1, sizeof *self.slots)};
-    rec_pipeline_steps steps = {pick_unit, read_unit, &self, threads + 1, threads};
-    rec_pipeline *pipeline = NULL;
+    unsigned threads = REC_MIN(REC_MAX(rec_txn_area(job->txn)->traits.streams, 1), MAX_READERS);
     rec_strings_free(&job->files);
-    rec_status status = rec_pipeline_start(&steps, &pipeline, err);
-    size_t slot;
-    while (status == REC_OK && (status = rec_pipeline_next(pipeline, &slot, err)) == REC_OK &&
-           slot != REC_PIPELINE_END) {
-        json_object *note = self.slots[slot].note;
-        json_object *file = rec_json_get(note, "file", json_type_object);
-        if (file && job->context->job.mode != REC_JOB_TASK)
-            status = rec_txn_load(job->txn, file, err);
-        const char *name = rec_json_text(file, "name");
-        rec_strings_add(&job->files, name ? name : "");
-        if (status == REC_OK)
-            status = absorb(job, self.slots[slot].unit,
-                            rec_json_get(note, "result", json_type_object), err);
-    }
-    rec_pipeline_free(pipeline);
-    for (size_t i = 0; i < steps.slot_count; i++)
-        json_object_put(self.slots[i].note);
-    free(self.slots);
-    return status;
+    job->files = (rec_strings){rec_alloc(job->units, sizeof *job->files.items), job->units};
+    return rec_parallel_for(job->units, threads, read_result, job, err);
 }
 
 static rec_status require_all_done(const rec_job *job, const bool *done, rec_error *err)
@@ -758,24 +729,6 @@ static rec_status run_durably(rec_job *job, const rec_phase_size *size, bool *do
     return absorb_all ? gather(job, err) : mark_task_done(job, err);
 }
 
-static rec_status run_in_memory(rec_job *job, const rec_phase_size *size, const bool *done,
-                                rec_error *err)
-{
-    job->waiting = rec_alloc(size->units, sizeof *job->waiting);
-    job->absorbed = 0;
-    rec_error_clear(&job->absorb_error);
-    rec_status status = run_missing(job, size, done, err);
-    if (status == REC_OK && job->absorbed < size->units)
-        status =
-            rec_fail(err, REC_IO, "internal error: unit %zu of the phase \"%s\" gave no result",
-                     job->absorbed, job->phase->name);
-    for (size_t unit = 0; unit < size->units; unit++)
-        free(job->waiting[unit]);
-    free(job->waiting);
-    job->waiting = NULL;
-    return status;
-}
-
 /* Runs what is missing of a phase, or of one task's share, if `execute`. Then absorbs, if asked. */
 static rec_status run_phase(rec_job *job, const rec_phase *phase, bool execute, bool absorb_all,
                             rec_error *err)
@@ -785,8 +738,18 @@ static rec_status run_phase(rec_job *job, const rec_phase *phase, bool execute, 
     REC_TRY(phase->prepare(job->self, &size, err));
     job->units = size.units;
     bool *done = rec_alloc(size.units, sizeof *done);
+    job->waiting = rec_alloc(size.units, sizeof *job->waiting);
+    job->absorbed = 0;
+    rec_error_clear(&job->absorb_error);
     rec_status status = job->durable ? run_durably(job, &size, done, execute, absorb_all, err)
-                                     : run_in_memory(job, &size, done, err);
+                                     : run_missing(job, &size, done, err);
+    if (status == REC_OK && absorb_all && job->absorbed < size.units)
+        status =
+            rec_fail(err, REC_IO, "internal error: unit %zu of the phase \"%s\" gave no result",
+                     job->absorbed, phase->name);
+    for (size_t unit = 0; unit < size.units; unit++)
+        free(job->waiting[unit]);
+    free(job->waiting);
     free(done);
     return status;
 }

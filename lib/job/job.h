@@ -57,8 +57,7 @@ bool rec_job_is_durable(const rec_job *job);
 void rec_job_add_input(rec_job *job, const char *path, const rec_file_info *info);
 /* The same for a shard, with what its manifest and TFDS's info say of it. */
 void rec_job_add_shard(rec_job *job, const rec_input *file);
-/* The same for what shapes the result beside the records: a file's name and info, or a mere fact.
- */
+/* The same for what else shapes the result: a file's name and info, or a mere fact. */
 void rec_job_add_side_input(rec_job *job, const char *text, const rec_file_info *info);
 /*
  * Says that rows name further files. Finding those takes a pass over the rows, which a plain run
@@ -66,8 +65,7 @@ void rec_job_add_side_input(rec_job *job, const char *text, const rec_file_info 
  */
 bool rec_job_expect_named_files(rec_job *job);
 void rec_job_set_named_files(rec_job *job, uint64_t hash);
-/* Of the inputs and options; equal for two runs that would write the same. "" if that is unknown.
- */
+/* Of the inputs and options; equal for two runs that would write the same. "" if unknown. */
 rec_short_text rec_job_fingerprint(const rec_job *job);
 /* Whether an earlier process left this job unfinished. */
 bool rec_job_was_begun(const rec_job *job);
