@@ -534,8 +534,7 @@ static rec_status check_overlay(cursor *source, cursor *other, const overlay_ran
         if (!wrong && payload_bytes != REC_UNKNOWN)
             REC_TRY(check_payload(source, other, payload_bytes, &payload, &wrong, err));
     }
-    /* Bytes that were dropped from a file's last record look like a cut, until they are compared.
-     */
+    /* Bytes dropped from a file's last record look like a cut, until they are compared. */
     bool lost_bytes = payload.differs && overlay->source_length < overlay->length &&
                       overlay->length == payload_bytes + REC_FRAMING_BYTES;
     if (!wrong && (overlay->shifted || lost_bytes))

@@ -157,8 +157,7 @@ static bool must_match_sums(const rec_shard_plan *plan)
            count_kept(&plan->recipe) == listed->tally.records;
 }
 
-/* What the recipe would give as a plain file; its checksums only if it mends, or they must match.
- */
+/* What the recipe would give as a plain file; checksums only if it mends, or they must match. */
 static rec_status rehearse(const rec_context *context, const rec_shard_plan *plan,
                            rec_shard_entry *entry, rec_error *err)
 {
