@@ -4,6 +4,7 @@
 #include "store/stdout.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 cli_shard_settings cli_shard = {.shard = {.expect_records = REC_UNKNOWN}};
 
@@ -56,30 +57,46 @@ static rec_status check_options(cli_run *cli, rec_error *err)
     return REC_OK;
 }
 
+static void report_shard(cli_run *cli, const rec_output *output, size_t index)
+{
+    const rec_shard_entry *entry = &output->manifest.shards[index];
+    char *path = rec_shard_path(&output->set, index, output->set.count);
+    json_object *line = rec_report_new_line("file");
+    rec_json_set_text(line, "file", path);
+    rec_json_set_text(line, "compression", rec_compression_name(entry->compression));
+    rec_tally_to_json(&entry->tally, line);
+    rec_json_set_count(line, "size", entry->size);
+    rec_json_set_bool(line, "ok", true);
+    cli_report(cli, line);
+    free(path);
+}
+
 static void report_shards(cli_run *cli, const rec_shard_report *report)
 {
-    for (const rec_written_shard *shard = report->shards; shard < report->shards + report->count;
-         shard++) {
-        json_object *line = rec_report_new_line("file");
-        rec_json_set_text(line, "file", shard->path);
-        rec_json_set_text(line, "compression", rec_compression_name(shard->entry.compression));
-        rec_tally_to_json(&shard->entry.tally, line);
-        rec_json_set_count(line, "size", shard->entry.size);
-        rec_json_set_bool(line, "ok", true);
-        cli_report(cli, line);
+    rec_tally total = {0};
+    size_t count = 0;
+    for (const rec_output *output = report->outputs; output < report->outputs + report->count;
+         output++) {
+        for (size_t i = 0; i < output->manifest.count; i++, count++) {
+            report_shard(cli, output, i);
+            rec_tally_merge(&total, &output->manifest.shards[i].tally);
+        }
     }
-    cli_end_report(cli, cli_summary(report->count, &report->total, 0, 0, true), NULL);
+    cli_end_report(cli, cli_summary(count, &total, 0, 0, true), NULL);
 }
 
 /* For people, whose lines are of sets and not of shards. */
 static void log_sets(const cli_run *cli, const rec_shard_report *report)
 {
-    for (const rec_written_set *set = report->sets; set < report->sets + report->set_count; set++)
-        rec_log(cli->context.observer, strcmp(set->name, "-") == 0 ? REC_LOG_DETAIL : REC_LOG_NOTE,
-                "wrote %s: %" PRIu64 " record%s, %s, digest %s", set->name, set->total.records,
-                rec_plural(set->total.records),
-                rec_size_text(rec_tally_framed_bytes(&set->total)).text,
-                rec_digest_text(set->total.digest).text);
+    for (size_t i = 0; i < report->count; i++) {
+        char *name = rec_set_name_text(&report->outputs[i].set);
+        rec_tally total = rec_manifest_total(&report->outputs[i].manifest);
+        rec_log(cli->context.observer, strcmp(name, "-") == 0 ? REC_LOG_DETAIL : REC_LOG_NOTE,
+                "wrote %s: %" PRIu64 " record%s, %s, digest %s", name, total.records,
+                rec_plural(total.records), rec_size_text(rec_tally_framed_bytes(&total)).text,
+                rec_digest_text(total.digest).text);
+        free(name);
+    }
 }
 
 rec_status cli_run_shard(cli_run *cli, rec_feed_maker *make_feed, const void *argument,
@@ -95,6 +112,6 @@ rec_status cli_run_shard(cli_run *cli, rec_feed_maker *make_feed, const void *ar
         report_shards(cli, &report);
     else if (status == REC_OK && report.committed)
         log_sets(cli, &report);
-    rec_shard_report_free(&report);
+    rec_outputs_free(report.outputs, report.count);
     return status;
 }

@@ -225,13 +225,16 @@ void rec_inference_schema(const rec_inference *inference, rec_schema *schema)
 
 const char *rec_inference_conflict(const rec_inference *inference)
 {
+    const char *first = NULL;
     for (size_t i = 0; i < inference->keys.count; i++) {
+        const char *key = rec_names_text(&inference->keys, i);
         uint64_t seen = inference->facts[i].seen;
-        if (__builtin_popcountll(seen & (SAW_BYTES | SAW_FLOAT | SAW_INT64)) > 1 ||
-            ((seen & SAW_FEATURE) && (seen & SAW_LIST)))
-            return (const char *)inference->keys.items[i].data;
+        bool differs = __builtin_popcountll(seen & (SAW_BYTES | SAW_FLOAT | SAW_INT64)) > 1 ||
+                       ((seen & SAW_FEATURE) && (seen & SAW_LIST));
+        if (differs && (!first || strcmp(key, first) < 0))
+            first = key;
     }
-    return NULL;
+    return first;
 }
 
 void rec_inference_free(rec_inference *inference)

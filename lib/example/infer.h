@@ -31,7 +31,7 @@ REC_MUST rec_status rec_inference_merge_json(rec_inference *into, json_object *j
  * absent.
  */
 void rec_inference_schema(const rec_inference *inference, rec_schema *schema);
-/* A key that was seen with several kinds, or as a feature and a feature list; else NULL. */
+/* The first key in byte order that had several kinds, or was a feature and a list; else NULL. */
 const char *rec_inference_conflict(const rec_inference *inference);
 void rec_inference_free(rec_inference *inference);
 

@@ -19,8 +19,7 @@ typedef struct {
     uint64_t stored_bytes;         /* REC_UNKNOWN for a stream */
     uint8_t split;                 /* of records whose batch names none */
     const rec_shard_entry *listed; /* what a manifest says of its records, or NULL */
-    /* A file that holds the very frames, if perhaps compressed, and whose marks are their offsets.
-     */
+    /* A file that holds the very frames, perhaps compressed. Its marks are their offsets. */
     const rec_input *frames;
 } rec_piece;
 
@@ -48,9 +47,10 @@ typedef struct {
     unsigned threads;
     size_t memory_bytes;
     bool count_progress; /* add the stored bytes read to the context's progress */
-    /* These two are only for a feed of files of records. */
+    /* The rest is only for a feed of files of records. */
     bool whole;                 /* no fragments: a record too large for an Example is REC_LIMIT */
     rec_piece_summary *summary; /* filled at the end of the piece; or NULL */
+    rec_charge *result_room;    /* for a survey's result; the caller frees it once that is stored */
 } rec_feed_request;
 
 typedef struct {

@@ -10,7 +10,11 @@
 #include "tfds/features.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
+
+/* With more keys than this, workers share one inference, lest each hold a copy of them all. */
+#define MOST_OWN_KEYS 2048
 
 typedef struct {
     rec_feed feed;
@@ -21,7 +25,8 @@ typedef struct {
     const char *split_key;
     rec_splits shares;
     rec_inference *inference; /* if plain shards are to become a TFDS directory */
-    rec_inference **surveys;  /* by piece, until absorbed; NULL if they are stored as JSON */
+    pthread_mutex_t mutex;    /* for that */
+    bool stores_surveys;      /* as JSON; otherwise they go straight into the inference */
     rec_charge description;
 } record_feed;
 
@@ -89,6 +94,19 @@ static rec_status assign_splits(record_cursor *self, rec_batch batch, rec_error 
     return REC_OK;
 }
 
+static rec_status infer_from_example(record_cursor *self, rec_error *err)
+{
+    record_feed *feed = (record_feed *)self->cursor.feed;
+    size_t keys = REC_MAX(self->example.features.count + self->example.lists.count,
+                          rec_inference_keys(self->inference)->count);
+    if (feed->stores_surveys || keys <= MOST_OWN_KEYS)
+        return rec_inference_add(self->inference, &self->example, err);
+    pthread_mutex_lock(&feed->mutex);
+    rec_status status = rec_inference_add(feed->inference, &self->example, err);
+    pthread_mutex_unlock(&feed->mutex);
+    return status;
+}
+
 static rec_status infer_features(record_cursor *self, rec_batch batch, rec_error *err)
 {
     for (rec_record record; rec_batch_next(&batch, &record);) {
@@ -100,7 +118,7 @@ static rec_status infer_features(record_cursor *self, rec_batch batch, rec_error
             finding.length = record.frame.size;
             return rec_fail_finding(err, &finding);
         }
-        REC_TRY(rec_inference_add(self->inference, &self->example, err));
+        REC_TRY(infer_from_example(self, err));
     }
     return REC_OK;
 }
@@ -128,8 +146,7 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
     const rec_listing *side = &feed->meaning.tfds.side_files;
     record_feed *self = (record_feed *)feed;
     (void)err;
-    if (self->inference && !self->surveys && !rec_job_is_durable(job))
-        self->surveys = rec_alloc(feed->piece_count + 1, sizeof(rec_inference *));
+    self->stores_surveys = rec_job_is_durable(job);
     for (size_t i = 0; i < feed->piece_count; i++) {
         rec_job_add_shard(job, self->files[i]);
         if (feed->splits.count > 0)
@@ -142,8 +159,7 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
     return REC_OK;
 }
 
-/* Borrows room for the JSON of a survey, or for the schema and features: the one follows the other.
- */
+/* Borrows room for the JSON of a survey, or for the schema and features that follow it. */
 static rec_status reserve(rec_charge *charge, const rec_inference *inference, bool as_json,
                           rec_error *err)
 {
@@ -156,6 +172,21 @@ static rec_status reserve(rec_charge *charge, const rec_inference *inference, bo
     return rec_budget_advise("describing the keys to TFDS", bytes + bytes / 4, err);
 }
 
+static rec_status hand_in(record_feed *self, const rec_inference *own, rec_charge *room,
+                          json_object **result, rec_error *err)
+{
+    if (self->stores_surveys) {
+        REC_TRY(reserve(room, own, true, err));
+        *result = rec_inference_to_json(own);
+        return REC_OK;
+    }
+    *result = rec_json_object();
+    pthread_mutex_lock(&self->mutex);
+    rec_status status = rec_inference_merge(self->inference, own, err);
+    pthread_mutex_unlock(&self->mutex);
+    return status;
+}
+
 static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_object **result,
                          rec_error *err)
 {
@@ -164,32 +195,29 @@ static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_o
     rec_feed_cursor *cursor;
     REC_TRY(open_cursor(feed, &whole, &cursor, err));
     record_cursor *self = (record_cursor *)cursor;
-    self->inference = rec_inference_new();
+    rec_inference *own = self->inference = rec_inference_new();
     self->assigns_splits = false;
     rec_status status = REC_OK;
     for (rec_feed_batch batch = {0}; status == REC_OK && !batch.end;)
         status = next_batch(cursor, &batch, err);
-    rec_inference **surveys = ((record_feed *)feed)->surveys;
-    rec_charge room = {0};
-    if (status == REC_OK && (status = reserve(&room, self->inference, !surveys, err)) == REC_OK)
-        *result = surveys ? rec_json_object() : rec_inference_to_json(self->inference);
-    if (surveys)
-        surveys[request->piece] = self->inference;
-    else
-        rec_inference_free(self->inference);
-    rec_charge_free(&room);
     close_cursor(cursor);
+    if (status == REC_OK)
+        status = hand_in((record_feed *)feed, own, request->result_room, result, err);
+    rec_inference_free(own);
     return status;
 }
 
 static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_error *err)
 {
     record_feed *self = (record_feed *)feed;
-    if (!self->surveys)
-        return rec_inference_merge_json(self->inference, result, err);
-    REC_TRY(rec_inference_merge(self->inference, self->surveys[piece], err));
-    rec_inference_free(self->surveys[piece]);
-    self->surveys[piece] = NULL;
+    if (self->stores_surveys)
+        REC_TRY(rec_inference_merge_json(self->inference, result, err));
+    if (piece + 1 < feed->piece_count)
+        return REC_OK;
+    /* Features that will not fit are refused now, but until the end their room is the writing's. */
+    REC_TRY(reserve(&self->description, self->inference, false, err));
+    rec_charge_free(&self->description);
+    rec_budget_forget_windows();
     return REC_OK;
 }
 
@@ -209,9 +237,7 @@ static void free_feed(rec_feed *feed)
     rec_strings_free(&feed->splits);
     rec_meaning_free(&feed->meaning);
     rec_inference_free(self->inference);
-    for (size_t i = 0; self->surveys && i < feed->piece_count; i++)
-        rec_inference_free(self->surveys[i]);
-    free(self->surveys);
+    pthread_mutex_destroy(&self->mutex);
     rec_charge_free(&self->description);
     rec_splits_free(&self->shares);
     rec_datasets_free(&self->found);
@@ -244,7 +270,7 @@ rec_feed *rec_feed_of_datasets(const rec_context *context, const rec_datasets *d
     static const rec_feed_ops ops = {open_cursor, next_batch, close_cursor, add_inputs,
                                      free_feed,   survey,     absorb,       .describe = describe};
     record_feed *self = rec_alloc(1, sizeof *self);
-    *self = (record_feed){.feed.ops = &ops, .context = context};
+    *self = (record_feed){.feed.ops = &ops, .context = context, .mutex = PTHREAD_MUTEX_INITIALIZER};
     add_pieces(self, datasets, NULL);
     return &self->feed;
 }

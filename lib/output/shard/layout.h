@@ -2,7 +2,6 @@
 #ifndef REC_OUTPUT_SHARD_LAYOUT_H
 #define REC_OUTPUT_SHARD_LAYOUT_H
 
-#include "output/publish.h"
 #include "output/shard/shard.h"
 
 typedef struct {

@@ -212,8 +212,22 @@ static rec_status check_merge_memory(const rec_shard_outline *job, uint64_t byte
     return rec_budget_refuse("a shuffle of this size in two passes", (uint64_t)needed, err);
 }
 
+/* So that an encoder which cannot fit is not found out after a whole pass over the input. */
+static rec_status check_writer_memory(const rec_shard_outline *job, rec_error *err)
+{
+    const rec_shard_setup *setup = job->setup;
+    size_t open = job->order == &rec_input_order ? setup->splits : 1;
+    size_t writers = open * (setup->writer_bytes + setup->output_traits.min_sink_bytes);
+    if (writers + REC_MIB <= REC_MAX(setup->memory_bytes, REC_LEAST_BUDGET_BYTES))
+        return REC_OK;
+    return rec_budget_refuse("writing the shards", writers + rec_least_reading_bytes(setup), err);
+}
+
 rec_status rec_needs_check(const rec_shard_outline *job, rec_error *err)
 {
+    /* Each task of a plan may get its own --memory. */
+    if (!job->setup->context->job.plan)
+        REC_TRY(check_writer_memory(job, err));
     /* Only where files hold frames does their size tell the least size of the output. */
     const rec_feed *feed = job->setup->feed;
     if (job->guess.bytes == REC_UNKNOWN || feed->piece_count == 0 || !feed->pieces[0].frames)

@@ -122,8 +122,7 @@ struct rec_split_reader {
     size_t piece; /* the one that is being read */
 };
 
-/* Reads the group's pieces, and adds what was taken to any tallies. `from` is NULL for the start.
- */
+/* Reads the group's pieces, and adds their records to any tallies. A NULL `from` is the start. */
 REC_MUST rec_status rec_read_by_split(rec_feed *feed, const rec_piece_group *group,
                                       const rec_mark *from, uint64_t record,
                                       rec_split_reader *reader, rec_error *err);

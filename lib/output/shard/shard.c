@@ -1,10 +1,11 @@
 /*
  * The sharder. A job has up to four phases, each made of units that any worker can do:
  *
- *   survey                  the feed learns its types
- *   count, index or spill   an order (order.h) learns how many records there are, and how to get
- * any cut                     with --balance bytes, finds where each shard starts write each unit
- * has the order deliver one shard's records
+ *   - survey: the feed learns its types.
+ *   - count, index or spill: an order (order.h) learns how many records there are, and how to get
+ *     at each of them.
+ *   - cut: with --balance bytes, finds where each shard starts.
+ *   - write: each unit has the order deliver one shard's records.
  *
  * Say that three files hold the records a b c, d e f g h and i j, and are to become four shards.
  * The count reads each file as a unit, and finds 3, 5 and 2. Shard I of four starts at record
@@ -27,6 +28,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -215,18 +217,25 @@ static rec_status run_survey(void *context, const size_t *units, size_t count, r
     const sharder *self = context;
     json_object *result = rec_json_object();
     json_object *pieces = rec_json_set(result, "pieces", rec_json_array());
+    rec_charge room = {0};
     rec_feed_request request = {.piece = self->groups[*units],
                                 .purpose = REC_READ_MEASURE,
                                 .threads = self->share.threads,
                                 .memory_bytes = self->share.memory_bytes,
-                                .count_progress = true};
+                                .count_progress = true,
+                                .result_room = &room};
     rec_status status = REC_OK;
     for (; status == REC_OK && request.piece < self->groups[*units + 1]; request.piece++) {
         json_object *learnt = NULL;
         status = self->setup.feed->ops->survey(self->setup.feed, &request, &learnt, err);
         rec_json_push(pieces, learnt);
     }
-    return finish_group(self, *units, result, status, err);
+    status = finish_group(self, *units, result, status, err);
+    /* A large tree leaves freed pages in this thread's heap, which no other thread would use. */
+    if (room.bytes > SURVEY_WORKER_BYTES)
+        malloc_trim(0);
+    rec_charge_free(&room);
+    return status;
 }
 
 static rec_status absorb_survey(void *context, size_t unit, json_object *result, rec_error *err)
@@ -503,8 +512,7 @@ static rec_status absorb_write(void *context, size_t unit, json_object *result, 
     return REC_OK;
 }
 
-/* One pass with no count: into one file, into shards filled to a size, or dealt out to N in turn.
- */
+/* One pass with no count: into one file, into shards filled to a size, or to N shards in turn. */
 
 typedef struct {
     rec_split_reader reader;
@@ -720,14 +728,19 @@ static rec_status open_scratch(void *context, rec_error *err)
     return order && order->open_scratch ? order->open_scratch(self->order_state, err) : REC_OK;
 }
 
-static void forget_attempt(sharder *self)
+static void stop_writing(sharder *self)
 {
     if (self->order_state)
         self->outline.order->free(self->order_state);
     self->order_state = NULL;
+    rec_charge_free(&self->least_sinks);
+}
+
+static void forget_attempt(sharder *self)
+{
+    stop_writing(self);
     free(self->shards);
     self->shards = NULL;
-    rec_charge_free(&self->least_sinks);
     memset(self->totals, 0, sizeof self->totals);
     for (size_t i = 0; i < self->layout.count; i++)
         rec_manifest_free(&self->layout.outputs[i].manifest);
@@ -764,7 +777,8 @@ static rec_status publish(sharder *self, rec_error *err)
 {
     rec_feed *feed = self->setup.feed;
     rec_publication dataset = publication_of(self);
-    rec_charge_free(&self->least_sinks);
+    /* A shuffle may hold all its records, and describing the dataset takes memory too. */
+    stop_writing(self);
     for (size_t split = 0; split < dataset.count; split++) {
         rec_manifest *manifest = &dataset.outputs[split].manifest;
         REC_TRY(check_digest(self, split, err));
@@ -848,24 +862,18 @@ static rec_status look_at_feed(sharder *self, rec_error *err)
     return REC_OK;
 }
 
-static void fill_report(const sharder *self, rec_shard_report *report)
+static void hand_over_outputs(rec_layout *layout, rec_shard_report *report)
 {
-    for (size_t split = 0; split < self->layout.count; split++) {
-        const rec_output *output = &self->layout.outputs[split];
-        rec_set_name set = output->set;
-        set.stem = rec_path_join(self->layout.root, set.stem);
-        set.count = output->manifest.count;
-        *REC_APPEND(report->sets, report->set_count) = (rec_written_set){
-            rec_set_name_text(&set), output->manifest.count, rec_manifest_total(&output->manifest)};
-        rec_tally_merge(&report->total, &report->sets[split].total);
-        for (size_t i = 0; i < output->manifest.count; i++) {
-            rec_written_shard *shard = REC_APPEND(report->shards, report->count);
-            *shard =
-                (rec_written_shard){rec_shard_path(&set, i, set.count), output->manifest.shards[i]};
-            shard->entry.name = NULL;
-        }
-        free(set.stem);
+    for (rec_output *output = layout->outputs; output < layout->outputs + layout->count; output++) {
+        char *stem = output->set.stem;
+        output->set.stem = rec_path_join(layout->root, stem);
+        output->set.count = output->manifest.count;
+        free(stem);
     }
+    report->outputs = layout->outputs;
+    report->count = layout->count;
+    layout->outputs = NULL;
+    layout->count = 0;
 }
 
 static rec_status run_job(sharder *self, rec_feed_maker *make_feed, const void *argument,
@@ -915,7 +923,7 @@ rec_status rec_shard_run(const rec_context *context, const rec_shard_options *op
     *report = (rec_shard_report){0};
     rec_status status = run_job(self, make_feed, argument, report, err);
     if (status == REC_OK && report->committed)
-        fill_report(self, report);
+        hand_over_outputs(&self->layout, report);
 
     forget_attempt(self);
     rec_job_free(self->setup.job);
@@ -924,15 +932,4 @@ rec_status rec_shard_run(const rec_context *context, const rec_shard_options *op
     rec_layout_free(&self->layout);
     free(self->groups);
     return status;
-}
-
-void rec_shard_report_free(rec_shard_report *report)
-{
-    for (size_t i = 0; i < report->count; i++)
-        free(report->shards[i].path);
-    for (size_t i = 0; i < report->set_count; i++)
-        free(report->sets[i].name);
-    free(report->shards);
-    free(report->sets);
-    *report = (rec_shard_report){0};
 }

@@ -2,6 +2,7 @@
 #ifndef REC_OUTPUT_SHARD_SHARD_H
 #define REC_OUTPUT_SHARD_SHARD_H
 
+#include "output/publish.h"
 #include "stream/feed.h"
 
 typedef struct {
@@ -19,29 +20,14 @@ typedef struct {
 } rec_shard_options;
 
 typedef struct {
-    char *path;
-    rec_shard_entry entry;
-} rec_written_shard;
-
-typedef struct {
-    char *name; /* as a user would type it */
-    uint64_t shards;
-    rec_tally total;
-} rec_written_set;
-
-typedef struct {
     bool committed;
-    rec_written_set *sets;
-    size_t set_count;
-    rec_written_shard *shards;
+    rec_output *outputs; /* once committed, with whole paths; for rec_outputs_free */
     size_t count;
-    rec_tally total;
     rec_estimate estimate; /* of a dry run */
 } rec_shard_report;
 
 REC_MUST rec_status rec_shard_run(const rec_context *context, const rec_shard_options *options,
                                   rec_feed_maker *make_feed, const void *argument,
                                   rec_shard_report *report, rec_error *err);
-void rec_shard_report_free(rec_shard_report *report);
 
 #endif

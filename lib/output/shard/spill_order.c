@@ -432,14 +432,11 @@ static rec_status start_record(spiller *self, size_t split, uint64_t record, uin
         *entry_at(self, self->count++) = (entry){key, (uint32_t)self->used, (uint32_t)split};
         return REC_OK;
     }
-    rec_position *buckets = rec_alloc(BUCKETS, sizeof *buckets);
+    rec_position buckets[BUCKETS] = {0};
     add_to_bucket(buckets, key, frame_bytes);
-    rec_status status =
-        open_run(self, REC_SPILL_FENCES_BYTES + REC_SPILL_KEY_BYTES + frame_bytes, err);
-    if (status == REC_OK)
-        status = emit_fences(self, buckets, err);
-    free(buckets);
-    return status == REC_OK ? emit_number(self, key, err) : status;
+    REC_TRY(open_run(self, REC_SPILL_FENCES_BYTES + REC_SPILL_KEY_BYTES + frame_bytes, err));
+    REC_TRY(emit_fences(self, buckets, err));
+    return emit_number(self, key, err);
 }
 
 static rec_status add_bytes(spiller *self, size_t split, rec_view bytes, bool ends_record,
