@@ -406,7 +406,7 @@ def test_inferring_many_keys_fits_or_is_refused_with_the_memory_that_does():
     write_examples("a", [{f"k{i}": [i] for i in range(20_000)}])
     line = ["rec-shard", "--tfds", "-o", "d/1.0.0", "a"]
     refused = run(*line, "--memory=36M", status=3).err
-    run(*line, "--memory", re.search(r"many keys needs --memory (\d+M)", refused)[1])
+    run(*line, "--memory", re.search(r"the keys to TFDS needs --memory (\d+M)", refused)[1])
 
 
 def test_junit():
