@@ -180,5 +180,6 @@ void rec_schema_free(rec_schema *schema)
         rec_feature_spec_free(&schema->features[i]);
     free(schema->features);
     rec_names_free(&schema->keys);
+    rec_charge_free(&schema->charge);
     *schema = (rec_schema){0};
 }

@@ -2,7 +2,7 @@
 #ifndef REC_EXAMPLE_SCHEMA_H
 #define REC_EXAMPLE_SCHEMA_H
 
-#include "base/error.h"
+#include "base/budget.h"
 #include "base/names.h"
 #include "base/text.h"
 
@@ -80,6 +80,7 @@ typedef struct {
     rec_feature_spec *features;
     bool closed;             /* keys that it does not list are refused */
     rec_count_range records; /* in each dataset or split */
+    rec_charge charge;       /* of one that was read from a file */
 } rec_schema;
 
 /* What one key of a schema costs, beside its name. */
@@ -109,7 +110,8 @@ void rec_feature_spec_free(rec_feature_spec *spec);
 rec_feature_spec *rec_schema_feature(rec_schema *schema, rec_view key);
 /* The key's entry, or NULL. */
 const rec_feature_spec *rec_schema_find(const rec_schema *schema, rec_view key);
-/* A fault in the text is REC_USAGE. Free the schema whatever the result. */
+/* A fault in the text is REC_USAGE, and too many keys for --memory REC_LIMIT. Free the schema
+ * whatever the result. */
 REC_MUST rec_status rec_schema_parse(rec_view text, const char *path, rec_schema *schema,
                                      rec_error *err);
 /* Appends the text that rec_schema_parse reads, a feature a line. */

@@ -12,6 +12,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* A class or an allowed value, beside its text: here, and in the table that looks it up. */
+#define NAME_BYTES 96
+/* What a tool may go on to make of each key, for which the advice on --memory leaves room. */
+#define TOOL_KEY_BYTES (3 * REC_KIB)
+
 #define TYPE_BIT(name) (1U << REC_TYPE_##name)
 #define EVERY_TYPE (~0U)
 #define NUMBERS (TYPE_BIT(INT64) | TYPE_BIT(FLOAT))
@@ -311,9 +316,32 @@ static rec_status read_schema(json_object *json, rec_schema *schema, rec_error *
                     : must_be("features", "an object with a member for each key", err);
 }
 
+/* While the text is read it is a tree too, in which json-c gives even an empty object 16 slots. */
+static size_t parsing_bytes(rec_view text)
+{
+    size_t bytes = text.size;
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t mark = text.data[i];
+        bytes += mark == '{' ? 800 : mark == '[' ? 350 : mark == ':' ? 200 : mark == ',' ? 120 : 0;
+    }
+    return bytes;
+}
+
+static size_t kept_bytes(const rec_schema *schema, rec_view text)
+{
+    size_t names = 0;
+    for (size_t i = 0; i < schema->keys.count; i++)
+        names += schema->features[i].labels.count + schema->features[i].allowed.count;
+    return text.size + schema->keys.count * REC_SCHEMA_KEY_BYTES + names * NAME_BYTES;
+}
+
 rec_status rec_schema_parse(rec_view text, const char *path, rec_schema *schema, rec_error *err)
 {
     json_object *json = NULL;
+    size_t bytes = parsing_bytes(text);
+    if (rec_charge_table(&schema->charge, bytes, "the schema", err) != REC_OK)
+        return rec_budget_advise("a schema of this size", bytes + REC_MAX_KEYS * TOOL_KEY_BYTES,
+                                 err);
     if (rec_json_parse(text, path, &json, err) != REC_OK)
         err->status = REC_USAGE;
     else if (!rec_is_utf8(text))
@@ -322,7 +350,7 @@ rec_status rec_schema_parse(rec_view text, const char *path, rec_schema *schema,
         rec_error_prefix(err, "%s", path);
     json_object_put(json);
     if (err->status == REC_OK)
-        return REC_OK;
+        return rec_charge_table(&schema->charge, kept_bytes(schema, text), "the schema", err);
     return rec_hint(err, "reckit-schema(5) describes the format; rec-stat --emit-schema writes a "
                          "schema to start from");
 }

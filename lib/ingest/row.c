@@ -33,6 +33,7 @@ void rec_row_begin(rec_row *row)
         free(row->kept.items[i]);
     row->serial++;
     row->present.count = row->kept.count = row->kept_used = row->kept_size = row->file_bytes = 0;
+    row->values_left = row->limits.of[REC_ROW_VALUES];
     row->sequence = row->outgrown = row->opaque = false;
     row->source = row->member = row->identity = row->culprit = (rec_view){0};
 }

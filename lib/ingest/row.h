@@ -76,7 +76,8 @@ typedef struct {
     bool outgrown; /* the row failed only for this limit, and may be tried again with more: */
     rec_row_part outgrown_part;
     size_t key_bytes, file_bytes;
-    size_t idle_items; /* a field gives back more room than this, so that memory follows one row */
+    size_t values_left; /* of the limit, which all the cells of a table's row share */
+    size_t idle_items;  /* a field gives back more room than this, so that memory follows one row */
     rec_names names;
     rec_field **fields; /* one for each name */
     uint64_t serial;

@@ -3,6 +3,7 @@
 #include "base/cancel.h"
 #include "example/value_text.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <iconv.h>
 #include <inttypes.h>
@@ -133,11 +134,25 @@ static rec_status read_up_to(rec_text_rows *reader, rec_buf *buf, size_t size, r
     return REC_OK;
 }
 
+static rec_status charge_pending(rec_text_rows *reader, rec_error *err)
+{
+    size_t size = reader->pending.size;
+    return size > REC_USUAL_CHUNK_BYTES ? rec_charge_record(&reader->charge, size, err) : REC_OK;
+}
+
+static void drop_pending(rec_text_rows *reader)
+{
+    rec_buf_free(&reader->pending);
+    rec_charge_free(&reader->charge);
+    reader->taken = 0;
+}
+
 rec_status rec_text_rows_peek(rec_text_rows *reader, size_t size, rec_view *head, rec_error *err)
 {
+    assert(reader->taken == 0);
     REC_TRY(read_up_to(reader, &reader->pending, size, err));
     *head = rec_buf_view(&reader->pending);
-    return REC_OK;
+    return charge_pending(reader, err);
 }
 
 void rec_text_rows_skip(rec_text_rows *reader, size_t size)
@@ -196,10 +211,18 @@ static rec_status read_more(rec_text_rows *reader, rec_row_chunk *chunk, size_t 
                         reader->long_row_hint ? reader->long_row_hint : "");
     }
     /* A long row is scanned anew after each read, so the reads must grow with it. */
-    size_t wanted = REC_MIN(partial + partial / 2 + REC_PAGE_BYTES, limit + 1);
-    REC_TRY(rec_row_chunk_charge(chunk, at + wanted, err));
-    return read_up_to(reader, &chunk->bytes, REC_MAX(at + wanted, REC_CHUNK_BYTES + REC_PAGE_BYTES),
-                      err);
+    size_t size = at + REC_MIN(partial + partial / 2 + REC_PAGE_BYTES, limit + 1);
+    size = REC_MAX(size, REC_CHUNK_BYTES + REC_PAGE_BYTES);
+    REC_TRY(rec_row_chunk_charge(chunk, size, err));
+    /* Much may be pending after a long row. Were each chunk to take it all, each would hold it. */
+    size_t part = REC_MIN(size - chunk->bytes.size, reader->pending.size - reader->taken);
+    if (part == 0) {
+        drop_pending(reader);
+        return read_up_to(reader, &chunk->bytes, size, err);
+    }
+    rec_buf_add(&chunk->bytes, reader->pending.data + reader->taken, part);
+    reader->taken += part;
+    return REC_OK;
 }
 
 static rec_status cut_rows(rec_text_rows *reader, rec_row_chunk *chunk, size_t *used,
@@ -208,11 +231,11 @@ static rec_status cut_rows(rec_text_rows *reader, rec_row_chunk *chunk, size_t *
     rec_buf *bytes = &chunk->bytes;
     for (size_t at = 0;;) {
         rec_cut cut = {0};
+        bool last = reader->ended && reader->taken == reader->pending.size;
         *used = at;
         if (at < bytes->size)
-            REC_TRY(reader->cut(reader, rec_view_from(rec_buf_view(bytes), at), reader->ended, &cut,
-                                err));
-        if (cut.size == 0 && reader->ended)
+            REC_TRY(reader->cut(reader, rec_view_from(rec_buf_view(bytes), at), last, &cut, err));
+        if (cut.size == 0 && last)
             return reader->end && chunk->spans.count == 0 ? reader->end(reader, err) : REC_OK;
         if (cut.size == 0 && chunk->spans.count == 0 && at > 0) {
             /* Blank lines must not pile up. */
@@ -239,15 +262,17 @@ static rec_status cut_rows(rec_text_rows *reader, rec_row_chunk *chunk, size_t *
 rec_status rec_text_rows_fill(rec_rows *rows, rec_row_chunk *chunk, rec_error *err)
 {
     rec_text_rows *reader = (rec_text_rows *)rows;
-    rec_buf *pending = &reader->pending;
     size_t used;
     chunk->start = reader->position;
     rec_buf_reserve(&chunk->bytes, REC_CHUNK_BYTES + 4 * REC_PAGE_BYTES);
-    rec_buf_add(&chunk->bytes, pending->data, pending->size);
-    pending->size = 0;
     REC_TRY(cut_rows(reader, chunk, &used, err));
-    rec_buf_add(pending, chunk->bytes.data + used, chunk->bytes.size - used);
-    return REC_OK;
+    rec_view rest = rec_view_from(rec_buf_view(&chunk->bytes), used);
+    /* If anything is still pending, all of the chunk came from there. */
+    if (reader->pending.size > 0)
+        reader->taken -= rest.size;
+    else
+        rec_buf_add(&reader->pending, rest.data, rest.size);
+    return charge_pending(reader, err);
 }
 
 void rec_text_rows_seek(rec_rows *rows, rec_text_position position, rec_source **source)
@@ -257,7 +282,7 @@ void rec_text_rows_seek(rec_rows *rows, rec_text_position position, rec_source *
     reader->source = *source;
     *source = NULL;
     reader->position = position;
-    reader->pending.size = 0;
+    drop_pending(reader);
     reader->ended = false;
 }
 
@@ -265,6 +290,6 @@ void rec_text_rows_free(rec_rows *rows)
 {
     rec_text_rows *reader = (rec_text_rows *)rows;
     rec_source_free(reader->source);
-    rec_buf_free(&reader->pending);
+    drop_pending(reader);
     free(reader);
 }

@@ -23,7 +23,9 @@ struct rec_text_rows {
     const char *long_row_hint;
     uint8_t newline;
     rec_source *source;
-    rec_buf pending;
+    rec_buf pending; /* read ahead, for the layout or past the end of a long row */
+    size_t taken;    /* of those, what chunks have had */
+    rec_charge charge;
     rec_text_position position; /* of the first byte that is pending or unread */
     bool ended;
 };

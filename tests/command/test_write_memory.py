@@ -3,12 +3,13 @@
 import json
 import lzma
 import re
+import subprocess
 import zipfile
 from pathlib import Path
 
 import pytest
-from support.tools import run, tree
-from support.writing import jsonl, save
+from support.tools import command, environment, run, tree
+from support.writing import examples_in, jsonl, save
 
 ROW = json.dumps({"t": "hello world " * 80}).encode() + b"\n"
 
@@ -54,16 +55,16 @@ def test_a_window_counts_as_far_as_it_is_filled(pack):
 
 
 @pytest.mark.parametrize(
-    "command",
+    "tool",
     [["rec-verify"], ["rec-stat"], ["rec-shard", "-o", "d/t@2"], ["rec-repair", "-o", "mended"]],
 )
-def test_the_window_of_a_shard_is_no_damage(command):
+def test_the_window_of_a_shard_is_no_damage(tool):
     run("rec-write", "-o", "plain", stdin=ROW * 25_000)
     save("t.tfrecord.zst", zstd_of_stored_blocks(Path("plain").read_bytes(), 26))
-    done = run(*command, "t.tfrecord.zst", "--memory", "36M", status=3)
+    done = run(*tool, "t.tfrecord.zst", "--memory", "36M", status=3)
     assert "damaged" not in done.err + done.out
     done.err += done.out
-    run(*command, "t.tfrecord.zst", "--memory", advice(done))
+    run(*tool, "t.tfrecord.zst", "--memory", advice(done))
 
 
 def test_the_window_of_a_zip_member():
@@ -92,6 +93,38 @@ def test_too_many_keys_for_tfds(memory, options):
 def test_too_many_values():
     save("t.jsonl", '{"a":[' + "1," * 1_000_000 + "1]}")
     refused_then_advised("rec-write", "-o", "t", "t.jsonl", memory="40M", about="values")
+
+
+@pytest.mark.parametrize("cell", ["1 " * 10_000, '"[' + "1," * 10_000 + '1]"'], ids=["bare", "json"])
+def test_the_cells_of_a_row_share_the_limit_on_values(cell):
+    names = [f"c{n}" for n in range(100)]
+    save("t.csv", ",".join(names) + "\n" + ",".join([cell] * 100) + "\n")
+    types = [f"--type={name}=int64[]" for name in names]
+    refused_then_advised("rec-write", "-o", "t", "t.csv", *types, memory="40M", about="values")
+
+
+@pytest.mark.parametrize("tool", [["rec-write", "-o", "t", "wide.jsonl"], ["rec-verify", "plain"]])
+def test_too_large_a_schema(tool):
+    run("rec-write", "-o", "plain", wide(20_000))
+    features = {f"k{n}": {"type": "int64", "shape": []} for n in range(20_000)}
+    schema = save("schema.json", json.dumps({"features": features}))
+    refused_then_advised(*tool, "--schema", schema, memory="32M", about="a schema of this size")
+
+
+@pytest.mark.peer
+def test_what_was_read_past_a_long_row_is_held_once():
+    rows = [b"x" * 4_500_000] + [b"row %d " % n * 30 for n in range(60_000)]
+    save("t.csv", b"t,n\n" + b"".join(row + b",1\n" for row in rows))
+    write = command("rec-write", "-j4", "--memory=64M", "-o", "t", "t.csv")
+    subprocess.run(["time", "-f%M", "-opeak", *write], env=environment(), check=True)
+    assert int(Path("peak").read_text()) <= 64 << 10
+    assert [example["t"] for example in examples_in("t")] == [[row] for row in rows]
+
+
+def test_a_first_row_may_be_as_long_as_any():
+    save("t.csv", "x" * 5_000_000 + ",1\ny,2\n")
+    run("rec-write", "-o", "t", "--no-header", "--memory=32M", "t.csv")
+    assert [example["column2"] for example in examples_in("t")] == [[1], [2]]
 
 
 def test_too_many_classes():

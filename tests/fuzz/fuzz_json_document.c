@@ -170,7 +170,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         compare_documents(text);
     if (!rec_is_utf8(text))
         return 0;
-    rec_row row = {.limits.of[REC_ROW_VALUES] = SIZE_MAX};
+    rec_row row = {.values_left = SIZE_MAX};
     rec_error err = {0};
     comparison compare = {0};
     bool accepted = rec_json_document_parse(&row, text, &compare.nodes, &err) == REC_OK;

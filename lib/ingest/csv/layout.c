@@ -297,11 +297,13 @@ static rec_status find_table(rec_text_rows *reader, sample *table, rec_view *hea
         char named = read_sep_line(reader, *head);
         delimiter = (char)(delimiter ? delimiter : named);
     }
-    for (size_t size = HEAD_BYTES;; size *= 4) {
+    for (size_t size = HEAD_BYTES;; size = REC_MIN(4 * size, options->max_row_bytes + 1)) {
         rec_error tie = {0};
         REC_TRY(rec_text_rows_peek(reader, size, head, err));
         rec_status status = choose_delimiter(reader, *head, delimiter, table, &tie);
-        if (table->count > table->header + 1 || reader->ended || size > options->max_row_bytes / 4)
+        /* Without its first row the table has no columns, so that may be as long as any row. */
+        size_t enough = table->count == 0 ? options->max_row_bytes : options->max_row_bytes / 4;
+        if (table->count > table->header + 1 || reader->ended || size > enough)
             return status == REC_OK ? REC_OK : rec_error_copy(err, &tie);
     }
 }

@@ -72,13 +72,14 @@ static rec_status add_list(const csv_rows *csv, rec_view key, rec_view text, rec
         for (end = at;
              end < text.size && text.data[end] > ' ' && !(commas && text.data[end] == ',');)
             end++;
-        if (field->values.count >= row->limits.of[REC_ROW_VALUES])
+        if (field->values.count >= row->values_left)
             return rec_row_outgrow(row, REC_ROW_VALUES, err);
         if (end > at)
             rec_field_add(field, rec_value_of_cell(rec_view_of(text.data + at, end - at), decimal));
         else if (text.data[at] == ',' && (at == 0 || text.data[at - 1] == ','))
             return rec_row_fail(row, key, err, "a value of the list is missing");
     }
+    row->values_left -= field->values.count;
     field->rank = 1;
     *REC_PUSH(field->lists) = (rec_list){0, (uint32_t)field->values.count};
     return REC_OK;

@@ -119,7 +119,7 @@ static bool check_limits(const parser *parse, unsigned depth)
     if (depth > REC_MAX_NESTING)
         rec_error_set(parse->err, REC_BAD_DATA,
                       "the row is nested deeper than the limit of %d levels", REC_MAX_NESTING);
-    else if (parse->row->nodes.count >= parse->row->limits.of[REC_ROW_VALUES])
+    else if (parse->row->nodes.count >= parse->row->values_left)
         rec_row_outgrow(parse->row, REC_ROW_VALUES, parse->err);
     else
         return true;
@@ -166,6 +166,7 @@ rec_status rec_json_document_parse(rec_row *row, rec_view text, const rec_datum 
     row->nodes.count = 0;
     const uint8_t *at = parse_container(&parse, text.data, 1);
     *nodes = row->nodes.items;
+    row->values_left -= REC_MIN(row->nodes.count, row->values_left);
     if (at == parse.end)
         return REC_OK;
     if (at)
