@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-static rec_source_options source = {.skip_lines = REC_UNKNOWN};
+static rec_source_options source = {.rows.skip_lines = REC_UNKNOWN};
 
 static const cli_option options[] = {
     {"from", 0, CLI_TEXT, &source.from, "FORMAT",
@@ -13,17 +13,17 @@ static const cli_option options[] = {
     {"schema", 0, CLI_PATH, &source.schema, "FILE", "take types and rules from a schema"},
     {"rejects", 0, CLI_REPORT, &source.rejects, "FILE", "set bad rows aside there, and go on"},
     {"max-loss", 0, CLI_TEXT, &source.max_loss, "N|P%", "rows that --rejects may set aside"},
-    {"encoding", 0, CLI_TEXT, &source.encoding, "NAME", "of text that is not UTF-8"},
-    {"null", 0, CLI_TEXTS, &source.nulls, "WORD", "a cell that means no value, such as NA"},
-    {"no-header", 0, CLI_FLAG, &source.no_header, NULL, "the table's first row is data"},
-    {"match", 0, CLI_TEXTS, &source.patterns, "GLOB",
+    {"encoding", 0, CLI_TEXT, &source.rows.encoding, "NAME", "of text that is not UTF-8"},
+    {"null", 0, CLI_TEXTS, &source.rows.nulls, "WORD", "a cell that means no value, such as NA"},
+    {"no-header", 0, CLI_FLAG, &source.rows.no_header, NULL, "the table's first row is data"},
+    {"match", 0, CLI_TEXTS, &source.rows.patterns, "GLOB",
      "take only such files from folders and archives"},
     {"base", 0, CLI_PATH, &source.base, "DIR", "where the files that rows name lie"},
-    {"columns", 0, CLI_TEXT, &source.columns, "A,B", "names for a table's columns"},
+    {"columns", 0, CLI_TEXT, &source.rows.columns, "A,B", "names for a table's columns"},
     {"decimal", 0, CLI_TEXT, &source.decimal, "MARK", "a table's decimal mark"},
     {"delimiter", 0, CLI_TEXT, &source.delimiter, "CHAR", "a table's separator"},
-    {"no-quotes", 0, CLI_FLAG, &source.no_quotes, NULL, "quotes in a table are ordinary text"},
-    {"skip-lines", 0, CLI_COUNT, &source.skip_lines, "N", "lines above a table's header"},
+    {"no-quotes", 0, CLI_FLAG, &source.rows.no_quotes, NULL, "quotes in a table are ordinary text"},
+    {"skip-lines", 0, CLI_COUNT, &source.rows.skip_lines, "N", "lines above a table's header"},
     {0},
 };
 

@@ -46,6 +46,11 @@ static inline bool rec_view_equal(rec_view a, rec_view b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+static inline bool rec_view_starts_with(rec_view text, const char *prefix)
+{
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
 /* Byte order, a prefix first. */
 int rec_view_compare(rec_view a, rec_view b);
 

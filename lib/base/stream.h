@@ -36,6 +36,16 @@ void rec_source_free(rec_source *source);
 /* Yields the borrowed `bytes`, at most `step` at a time. */
 rec_source *rec_source_from_memory(rec_view bytes, size_t step);
 
+/* A file's stored bytes. An implementation embeds this as its first member. */
+typedef struct rec_file rec_file;
+struct rec_file {
+    const char *path; /* for findings */
+    uint64_t size;    /* REC_UNKNOWN for a stream, which opens once, at 0, and is read to its end */
+    /* Reads from `offset` on. A look `aside`, such as a search, counts for no sums or progress. */
+    rec_status (*open)(rec_file *file, uint64_t offset, bool aside, rec_source **source,
+                       rec_error *err);
+};
+
 typedef struct rec_sink rec_sink;
 typedef struct {
     rec_status (*write)(rec_sink *sink, rec_view bytes, rec_error *err);

@@ -49,6 +49,16 @@ static bool is_zlib(rec_view head)
     return false;
 }
 
+bool rec_starts_member(const rec_decoder_format *format, rec_view head)
+{
+    if (format->magic)
+        return memcmp(head.data, format->magic, REC_MIN(head.size, strlen(format->magic))) == 0 ||
+               (format->has_skippable_frames && rec_is_skippable_frame(head));
+    uint8_t whole[4] = {0x78, 0x9c};
+    memcpy(whole, head.data, REC_MIN(head.size, 2U));
+    return is_zlib(rec_view_of(whole, sizeof whole));
+}
+
 rec_compression rec_compression_of_content(rec_view head)
 {
     if (head.size >= 2 && head.data[0] == 0x1f && head.data[1] == 0x8b)
@@ -119,15 +129,12 @@ static unsigned useful_threads(unsigned threads)
     return REC_MAX(1U, REC_MIN(threads, 16U));
 }
 
-rec_status rec_encoder_new(rec_codec codec, unsigned threads, rec_sink *stored, rec_sink **encoder,
-                           rec_error *err)
+rec_sink *rec_encoder_new(rec_codec codec, unsigned threads, rec_sink *stored)
 {
-    if (codec.compression == REC_PLAIN)
-        return rec_fail(err, REC_UNSUPPORTED, "plain output has no encoder");
-    *encoder = codec.compression == REC_ZSTD
-                   ? rec_zstd_sink_new(codec.level, useful_threads(threads), stored)
-                   : rec_deflate_sink_new(codec, useful_threads(threads), stored);
-    return REC_OK;
+    assert(codec.compression != REC_PLAIN);
+    return codec.compression == REC_ZSTD
+               ? rec_zstd_sink_new(codec.level, useful_threads(threads), stored)
+               : rec_deflate_sink_new(codec, useful_threads(threads), stored);
 }
 
 size_t rec_encoder_memory(rec_codec codec, unsigned threads)

@@ -64,8 +64,7 @@ REC_MUST rec_status rec_source_decompress(rec_source **source, bool is_archive, 
  * Compresses into the borrowed `stored`; finishing does not finish `stored`. One member, whose
  * bytes depend on neither `threads` nor how writes are cut. Not for REC_PLAIN.
  */
-REC_MUST rec_status rec_encoder_new(rec_codec codec, unsigned threads, rec_sink *stored,
-                                    rec_sink **encoder, rec_error *err);
+rec_sink *rec_encoder_new(rec_codec codec, unsigned threads, rec_sink *stored);
 /* The most that such an encoder holds, which it charges as a buffer; 0 for REC_PLAIN. */
 size_t rec_encoder_memory(rec_codec codec, unsigned threads);
 

@@ -125,7 +125,7 @@ static rec_status begin_member(decoder *self, bool *end, rec_error *err)
     }
     if (*end)
         return REC_OK;
-    if (!self->format->starts_member(rec_view_of(head, got)))
+    if (!rec_starts_member(self->format, rec_view_of(head, got)))
         return first ? note_fault(self, REC_DECODE_DAMAGED, "it has no header")
                      : note_fault(self, REC_DECODE_TRAILING_BYTES, "other bytes follow");
     self->state.members++;

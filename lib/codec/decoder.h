@@ -29,8 +29,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    /* `head` has up to four bytes: a start that was cut inside its magic number counts too. */
-    bool (*starts_member)(rec_view head);
+    const char *magic; /* NULL for zlib, which has none */
+    bool has_skippable_frames;
     void *(*create)(void);
     void (*step)(void *reader, rec_decode_step *step);
     void (*free)(void *reader);
@@ -54,11 +54,8 @@ rec_source *rec_decoder_of_format(const rec_decoder_format *format, bool is_arch
 /* zstd and lz4 share these frames, which hold no data. */
 bool rec_is_skippable_frame(rec_view head);
 
-/* Whether `head` starts with `magic`, or is a beginning of it. */
-static inline bool rec_may_start_with(rec_view head, const char *magic)
-{
-    return memcmp(head.data, magic, REC_MIN(head.size, strlen(magic))) == 0;
-}
+/* `head` has up to four bytes: a start that was cut inside its magic number counts too. */
+bool rec_starts_member(const rec_decoder_format *format, rec_view head);
 
 static inline void rec_step_fail(rec_decode_step *step, rec_decode_fault fault, const char *cause)
 {

@@ -14,11 +14,6 @@
 #define MAX_SKIPPED_BYTES REC_MIB
 #define NOT_VALID "a block or header is not valid"
 
-static bool starts_xz(rec_view head)
-{
-    return rec_may_start_with(head, "\3757zXZ");
-}
-
 static void *xz_start(lzma_stream *stream)
 {
     if (lzma_stream_decoder(stream, UINT64_MAX, 0) != LZMA_OK)
@@ -64,7 +59,7 @@ static size_t xz_window_bytes(const void *reader)
 
 static const rec_decoder_format xz_format = {
     .name = "xz",
-    .starts_member = starts_xz,
+    .magic = "\3757zXZ",
     .create = xz_create,
     .step = xz_step,
     .free = xz_free,
@@ -73,11 +68,6 @@ static const rec_decoder_format xz_format = {
     /* A stream header, a block with one byte, an index and a footer. */
     .least_member_bytes = 52,
 };
-
-static bool starts_bzip2(rec_view head)
-{
-    return rec_may_start_with(head, "BZh");
-}
 
 static void *bzip2_start(bz_stream *stream)
 {
@@ -131,18 +121,13 @@ static size_t bzip2_window_bytes(const void *reader)
 
 static const rec_decoder_format bzip2_format = {
     .name = "bzip2",
-    .starts_member = starts_bzip2,
+    .magic = "BZh",
     .create = bzip2_create,
     .step = bzip2_step,
     .free = bzip2_free,
     .window_bytes = bzip2_window_bytes,
     .window_per_byte = 4,
 };
-
-static bool starts_lz4(rec_view head)
-{
-    return rec_may_start_with(head, "\x04\x22\x4d\x18") || rec_is_skippable_frame(head);
-}
 
 static void *lz4_create(void)
 {
@@ -184,7 +169,8 @@ static size_t lz4_window_bytes(const void *reader)
 
 static const rec_decoder_format lz4_format = {
     .name = "lz4",
-    .starts_member = starts_lz4,
+    .magic = "\x04\x22\x4d\x18",
+    .has_skippable_frames = true,
     .create = lz4_create,
     .step = lz4_step,
     .free = lz4_free,
@@ -195,7 +181,7 @@ static const rec_decoder_format lz4_format = {
 /* Text can start with "BZh" too, so the mark of a block, or of an empty stream, must follow. */
 static bool is_bzip2(rec_view head)
 {
-    return head.size >= HEAD_BYTES && starts_bzip2(head) &&
+    return head.size >= HEAD_BYTES && rec_starts_member(&bzip2_format, head) &&
            (memcmp(head.data + 4, "1AY&SY", 6) == 0 ||
             memcmp(head.data + 4, "\x17\x72\x45\x38\x50\x90", 6) == 0);
 }
@@ -212,7 +198,7 @@ static rec_status peek_is_lz4(rec_source *source, bool *is_lz4, rec_error *err)
             break;
         head = rec_view_from(head, at);
         if (head.size < SKIPPABLE_HEADER_BYTES || !rec_is_skippable_frame(head)) {
-            *is_lz4 = starts_lz4(head);
+            *is_lz4 = rec_starts_member(&lz4_format, head);
             break;
         }
     }
@@ -223,7 +209,7 @@ static const rec_decoder_format *format_of(rec_view head)
 {
     if (is_bzip2(head))
         return &bzip2_format;
-    if (head.size >= 4 && starts_xz(head))
+    if (head.size >= 4 && rec_starts_member(&xz_format, head))
         return &xz_format;
     rec_compression compression = rec_compression_of_content(head);
     /* Many pairs of letters are a valid zlib header, such as "x^" and "HK". */

@@ -196,11 +196,6 @@ static void inflater_free(void *reader)
     free(self);
 }
 
-static bool starts_gzip(rec_view head)
-{
-    return rec_may_start_with(head, "\x1f\x8b");
-}
-
 static void *gzip_create(void)
 {
     return inflater_create(REC_GZIP);
@@ -217,19 +212,12 @@ static uint64_t gzip_tf_stops_at(const void *reader, const rec_decoder_state *st
 
 const rec_decoder_format rec_gzip_format = {
     .name = "gzip",
-    .starts_member = starts_gzip,
+    .magic = "\x1f\x8b",
     .create = gzip_create,
     .step = inflater_step,
     .free = inflater_free,
     .tf_stops_at = gzip_tf_stops_at,
 };
-
-static bool starts_zlib(rec_view head)
-{
-    uint8_t whole[4] = {0x78, 0x9c};
-    memcpy(whole, head.data, REC_MIN(head.size, 2U));
-    return rec_compression_of_content(rec_view_of(whole, sizeof whole)) == REC_ZLIB;
-}
 
 static void *zlib_create(void)
 {
@@ -245,7 +233,6 @@ static uint64_t zlib_tf_stops_at(const void *reader, const rec_decoder_state *st
 
 const rec_decoder_format rec_zlib_format = {
     .name = "zlib",
-    .starts_member = starts_zlib,
     .create = zlib_create,
     .step = inflater_step,
     .free = inflater_free,

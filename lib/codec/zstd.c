@@ -12,11 +12,6 @@
 #define JOB_BYTES REC_MIB
 #define OUTPUT_BYTES (256 * REC_KIB)
 
-static bool starts_zstd(rec_view head)
-{
-    return rec_may_start_with(head, "\x28\xb5\x2f\xfd") || rec_is_skippable_frame(head);
-}
-
 static void *reader_create(void)
 {
     ZSTD_DCtx *context = rec_allocated(ZSTD_createDCtx());
@@ -76,7 +71,8 @@ static size_t reader_window_bytes(const void *reader)
 
 const rec_decoder_format rec_zstd_format = {
     .name = "zstd",
-    .starts_member = starts_zstd,
+    .magic = "\x28\xb5\x2f\xfd",
+    .has_skippable_frames = true,
     .create = reader_create,
     .step = reader_step,
     .free = reader_free,

@@ -20,16 +20,6 @@ enum {
     REC_STORES_FRAMES = 1 << 0,
 };
 
-/* A file's stored bytes. An implementation embeds this as its first member. */
-typedef struct rec_file rec_file;
-struct rec_file {
-    const char *path; /* for findings */
-    uint64_t size;    /* REC_UNKNOWN for a stream, which opens once, at 0, and is read to its end */
-    /* Reads from `offset` on. A look `aside`, such as a search, counts for no sums or progress. */
-    rec_status (*open)(rec_file *file, uint64_t offset, bool aside, rec_source **source,
-                       rec_error *err);
-};
-
 typedef struct {
     rec_record_place from; /* zeros, or a restart point */
     /* Records up to this size, and up to 256 KiB anyway, come whole. Others may be fragments. */

@@ -139,8 +139,7 @@ json_object *rec_inference_to_json(const rec_inference *inference)
     for (size_t i = 0; i < inference->keys.count; i++) {
         rec_view key = inference->keys.items[i];
         json_object *entry = rec_json_push(keys, rec_json_object());
-        json_object *text = json_object_new_string_len((const char *)key.data, (int)key.size);
-        rec_json_set(entry, "key", rec_allocated(text));
+        rec_json_set(entry, "key", rec_json_new_bytes(key));
         rec_json_set_count(entry, "seen", inference->facts[i].seen);
         rec_json_set_count(entry, "present", inference->facts[i].present);
         rec_json_set_count(entry, "min_values", inference->facts[i].min_values);
@@ -159,11 +158,9 @@ rec_status rec_inference_merge_json(rec_inference *into, json_object *json, rec_
     into->records += records;
     for (size_t i = 0; i < rec_json_length(keys); i++) {
         json_object *entry = json_object_array_get_idx(keys, i);
-        json_object *text = rec_json_get(entry, "key", json_type_string);
-        rec_view key = {(const uint8_t *)json_object_get_string(text),
-                        (size_t)json_object_get_string_len(text)};
+        rec_view key = rec_json_as_bytes(json_object_object_get(entry, "key"));
         key_facts facts;
-        if (!text || !rec_is_utf8(key) || !rec_json_count(entry, "seen", &facts.seen) ||
+        if (!key.data || !rec_is_utf8(key) || !rec_json_count(entry, "seen", &facts.seen) ||
             !rec_json_count(entry, "present", &facts.present) ||
             !rec_json_count(entry, "min_values", &facts.min_values) ||
             !rec_json_count(entry, "max_values", &facts.max_values))

@@ -9,6 +9,8 @@ enum {
     REC_FORMAT_TEXT = 1 << 1,    /* takes --encoding, and its rows may name files */
     REC_FORMAT_TABLE = 1 << 2,   /* takes --delimiter and the other options for tables */
     REC_FORMAT_ARCHIVE = 1 << 3, /* its rows are made of files, and may end in padding */
+    REC_FORMAT_TABS = 1 << 4,    /* a table whose delimiter is most likely a tab */
+    REC_FORMAT_SAMPLES = 1 << 5, /* an archive in which neighbouring files make one row */
 };
 
 typedef struct {

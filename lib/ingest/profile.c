@@ -1,6 +1,5 @@
 #include "ingest/profile.h"
 
-#include "json/json.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -269,19 +268,6 @@ static const struct {
     {"max_length", offsetof(rec_evidence, max_length)},
 };
 
-static json_object *new_string(rec_view text)
-{
-    return rec_allocated(json_object_new_string_len((const char *)text.data, (int)text.size));
-}
-
-static bool as_view(json_object *json, rec_view *text)
-{
-    if (!json_object_is_type(json, json_type_string))
-        return false;
-    *text = rec_view_of(json_object_get_string(json), (size_t)json_object_get_string_len(json));
-    return true;
-}
-
 static void evidence_to_json(const rec_evidence *evidence, json_object *json)
 {
     for (size_t i = 0; i < REC_COUNT(counters); i++) {
@@ -293,10 +279,10 @@ static void evidence_to_json(const rec_evidence *evidence, json_object *json)
     rec_json_set_count(json, "hollow_rank", evidence->hollow_rank);
     json_object *nested = rec_json_set(json, "nested", rec_json_array());
     for (unsigned i = 0; i < evidence->nested.rank; i++)
-        rec_json_push(nested, rec_allocated(json_object_new_int64(evidence->nested.lengths[i])));
+        rec_json_push(nested, rec_json_new_int(evidence->nested.lengths[i]));
     json_object *labels = rec_json_set(json, "labels", rec_json_array());
     for (size_t i = 0; i < evidence->labels.count; i++)
-        rec_json_push(labels, new_string(evidence->labels.items[i]));
+        rec_json_push(labels, rec_json_new_bytes(evidence->labels.items[i]));
     json_object *firsts = rec_json_set(json, "sightings", rec_json_array());
     for (size_t i = 0; i < evidence->first_count; i++) {
         json_object *first = rec_json_push(firsts, rec_json_object());
@@ -314,7 +300,7 @@ json_object *rec_profile_to_json(const rec_profile *profile)
     json_object *keys = rec_json_set(json, "keys", rec_json_array());
     for (size_t i = 0; i < profile->names.count; i++) {
         json_object *entry = rec_json_push(keys, rec_json_object());
-        rec_json_set(entry, "key", new_string(rec_name_key(profile->names.items[i])));
+        rec_json_set(entry, "key", rec_json_new_bytes(rec_name_key(profile->names.items[i])));
         rec_json_set_bool(entry, "feature_list", rec_name_is_list(profile->names.items[i]));
         evidence_to_json(&profile->evidence[i], entry);
     }
@@ -383,9 +369,8 @@ rec_status rec_profile_merge_json(rec_profile *profile, json_object *json, size_
         json_object *entry = json_object_array_get_idx(keys, i);
         rec_evidence evidence = {0};
         rec_buf name = {0};
-        rec_view key = {0};
-        bool sound = as_view(rec_json_get(entry, "key", json_type_string), &key) &&
-                     rec_is_utf8(key) && evidence_from_json(entry, piece, &evidence);
+        rec_view key = rec_json_as_bytes(json_object_object_get(entry, "key"));
+        bool sound = key.data && rec_is_utf8(key) && evidence_from_json(entry, piece, &evidence);
         if (rec_json_bool(entry, "feature_list"))
             rec_buf_add_byte(&name, REC_LIST_MARK);
         rec_buf_add(&name, key.data, key.size);

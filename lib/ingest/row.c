@@ -3,6 +3,7 @@
 #include "example/near_miss.h"
 #include "example/value_text.h"
 #include "json/json.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -117,13 +118,6 @@ void rec_field_add_all(rec_field *field, const rec_datum *values, size_t count, 
     field->forms |= forms;
 }
 
-rec_field *rec_row_find(const rec_row *row, rec_view name)
-{
-    size_t index = rec_names_find(&row->names, name);
-    bool present = index != REC_NAME_ABSENT && row->fields[index]->serial == row->serial;
-    return present ? row->fields[index] : NULL;
-}
-
 uint8_t *rec_row_reserve(rec_row *row, size_t size)
 {
     if (row->kept_size - row->kept_used <= size) {
@@ -230,8 +224,9 @@ static rec_status fail_no_split_key(rec_row *row, rec_view key, rec_error *err)
 rec_status rec_row_key_text(rec_row *row, const char *name, rec_buf *text, rec_error *err)
 {
     rec_view key = rec_view_text(name);
-    const rec_field *field = rec_row_find(row, key);
-    if (!field || field->values.count == 0)
+    size_t index = rec_names_find(&row->names, key);
+    const rec_field *field = index == REC_NAME_ABSENT ? NULL : row->fields[index];
+    if (!field || field->serial != row->serial || field->values.count == 0)
         return fail_no_split_key(row, key, err);
     text->size = 0;
     for (size_t i = 0; i < field->values.count; i++) {

@@ -122,8 +122,6 @@ void rec_row_begin(rec_row *row);
 /* The field of this name, which joins the row with no values unless it is in it already. */
 REC_MUST rec_status rec_row_field(rec_row *row, rec_view name, rec_field **field, rec_error *err);
 
-/* NULL if this row lacks it. */
-rec_field *rec_row_find(const rec_row *row, rec_view name);
 /* Room that lasts until the next row begins. */
 uint8_t *rec_row_reserve(rec_row *row, size_t size);
 rec_view rec_row_keep(rec_row *row, rec_view bytes);

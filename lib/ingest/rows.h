@@ -34,15 +34,9 @@ typedef struct {
     rec_charge charge; /* nothing while it is of the usual size */
 } rec_row_chunk;
 
-/* Reads a file from any offset, as for the directory at the end of a zip. */
-typedef struct {
-    rec_status (*open_at)(void *context, uint64_t offset, rec_source **source, rec_error *err);
-    void *context;
-    uint64_t size;
-} rec_reopener;
-
 /* What the user said about the input; borrowed. */
 typedef struct {
+    unsigned traits; /* of the format */
     const rec_schema *schema;
     size_t max_row_bytes;
     size_t max_chunk_rows;
@@ -50,18 +44,17 @@ typedef struct {
     bool needs_content; /* false lets an archive skip the bytes of its files */
     const char *name;   /* of the input, for notes */
     rec_observer *observer;
-    rec_reopener file;    /* zeroed for a stream, and for a compressed file */
+    rec_file *file;       /* NULL for a stream, and for a compressed file */
     const char *encoding; /* of text; NULL for UTF-8 */
     /* Tables. */
     char delimiter; /* 0 to find it */
-    bool expects_tabs;
-    char decimal; /* '.', ',' or 0 */
+    char decimal;   /* '.', ',' or 0 */
     bool no_header, no_quotes;
     uint64_t skip_lines; /* REC_UNKNOWN to find the header */
     const char *columns;
-    const rec_strings *nulls;
+    rec_strings nulls;
     /* Folders and archives. */
-    const rec_strings *patterns;
+    rec_strings patterns;
     rec_status (*check_member)(const char *name, rec_error *err); /* of an archive; or NULL */
 } rec_rows_options;
 

@@ -233,8 +233,11 @@ static rec_status cut_rows(rec_text_rows *reader, rec_row_chunk *chunk, size_t *
         rec_cut cut = {0};
         bool last = reader->ended && reader->taken == reader->pending.size;
         *used = at;
-        if (at < bytes->size)
-            REC_TRY(reader->cut(reader, rec_view_from(rec_buf_view(bytes), at), last, &cut, err));
+        rec_view text = rec_view_from(rec_buf_view(bytes), at);
+        if (text.size > 0 && reader->cut)
+            REC_TRY(reader->cut(reader, text, last, &cut, err));
+        else if (text.size > 0)
+            rec_cut_line(text, reader->newline, last, &cut);
         if (cut.size == 0 && last)
             return reader->end && chunk->spans.count == 0 ? reader->end(reader, err) : REC_OK;
         if (cut.size == 0 && chunk->spans.count == 0 && at > 0) {

@@ -15,7 +15,10 @@ typedef struct {
 typedef struct rec_text_rows rec_text_rows;
 struct rec_text_rows {
     rec_rows rows;
-    /* `text` is not empty; `last` says that the input ends with it. `cut` comes zeroed. */
+    /*
+     * NULL if each line is a row. `text` is not empty; `last` says that the input ends with it.
+     * `cut` comes zeroed.
+     */
     rec_status (*cut)(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
                       rec_error *err);
     /* Optional: whether the input may end here. */

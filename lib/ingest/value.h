@@ -71,11 +71,6 @@ rec_datum rec_value_of_cell(rec_view text, rec_decimal decimal);
 /* Whether a FLOAT is a whole number within int64, like 3.0 or 1e6. */
 bool rec_value_is_whole(const rec_datum *value, int64_t *whole);
 
-static inline bool rec_view_starts_with(rec_view text, const char *prefix)
-{
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
-
 /* Without the spaces, tabs and line ends round it. */
 rec_view rec_view_trim(rec_view text);
 /* The start of a text, for a message. */

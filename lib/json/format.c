@@ -106,10 +106,7 @@ static void add_scalar(const writer *out, json_object *json)
 {
     json_type type = json_object_get_type(json);
     if (type == json_type_string)
-        add_string(
-            out->buf,
-            rec_view_of(json_object_get_string(json), (size_t)json_object_get_string_len(json)),
-            out->stored);
+        add_string(out->buf, rec_json_as_bytes(json), out->stored);
     else if (type == json_type_int && json_object_get_int64(json) < 0)
         rec_buf_printf(out->buf, "%" PRId64, json_object_get_int64(json));
     else if (type == json_type_int)

@@ -85,12 +85,17 @@ json_object *rec_json_get(json_object *object, const char *key, json_type type)
     return json_object_is_type(value, type) ? value : NULL;
 }
 
-const char *rec_json_as_text(json_object *value)
+rec_view rec_json_as_bytes(json_object *value)
 {
     if (!json_object_is_type(value, json_type_string))
-        return NULL;
-    const char *text = json_object_get_string(value);
-    return strlen(text) == (size_t)json_object_get_string_len(value) ? text : NULL;
+        return (rec_view){0};
+    return rec_view_of(json_object_get_string(value), (size_t)json_object_get_string_len(value));
+}
+
+const char *rec_json_as_text(json_object *value)
+{
+    rec_view text = rec_json_as_bytes(value);
+    return text.data && !memchr(text.data, 0, text.size) ? (const char *)text.data : NULL;
 }
 
 const char *rec_json_text(json_object *object, const char *key)

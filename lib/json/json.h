@@ -47,6 +47,8 @@ bool rec_json_count(json_object *object, const char *key, uint64_t *value);
 bool rec_json_bool(json_object *object, const char *key);
 /* Appends an array of strings. */
 bool rec_json_texts(json_object *object, const char *key, rec_strings *texts);
+/* The bytes of a string; for anything else, `data` is NULL. */
+rec_view rec_json_as_bytes(json_object *value);
 /* A string with no NUL inside, or NULL. */
 const char *rec_json_as_text(json_object *value);
 /* A non-negative integer, as a number or, as Google writes them, a string. */

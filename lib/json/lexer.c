@@ -34,17 +34,13 @@ static const uint8_t *skip_number(const uint8_t *at, const uint8_t *end)
     return at > digits ? at : NULL;
 }
 
-static bool starts_with(const uint8_t *at, const uint8_t *end, const char *word)
-{
-    return (size_t)(end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0;
-}
-
 const uint8_t *rec_json_skip_bare(const uint8_t *at, const uint8_t *end)
 {
     if (peek(at, end) <= '9')
         return skip_number(at, end);
     const char *word = *at == 't' ? "true" : *at == 'f' ? "false" : "null";
-    return starts_with(at, end, word) ? at + strlen(word) : NULL;
+    return rec_view_starts_with(rec_view_of(at, (size_t)(end - at)), word) ? at + strlen(word)
+                                                                           : NULL;
 }
 
 /* The unit of a \uXXXX escape, or -1. */
@@ -206,7 +202,7 @@ bool rec_json_next(rec_json_lexer *lexer)
     assert(lexer->token < REC_JSON_DONE);
     const uint8_t *start = lexer->text.size > 0 ? lexer->text.data : (const uint8_t *)"";
     cursor rest = {start + lexer->offset, start + lexer->text.size, lexer->lenient};
-    if (lexer->token == REC_JSON_START && starts_with(rest.at, rest.end, "\xef\xbb\xbf"))
+    if (lexer->token == REC_JSON_START && rec_view_starts_with(lexer->text, "\xef\xbb\xbf"))
         rest.at += 3;
     lexer->token = take_token(lexer, &rest);
     lexer->offset = (size_t)(rest.at - start);

@@ -1,10 +1,17 @@
 #include "rows.h"
 
-static rec_status open_at(void *input, uint64_t offset, rec_source **source, rec_error *err)
+typedef struct {
+    rec_file file;
+    rec_view bytes;
+} memory_file;
+
+static rec_status open_at(rec_file *file, uint64_t offset, bool aside, rec_source **source,
+                          rec_error *err)
 {
-    const rec_view *bytes = input;
+    rec_view bytes = ((memory_file *)file)->bytes;
+    (void)aside;
     (void)err;
-    *source = rec_source_from_memory(rec_view_from(*bytes, REC_MIN(offset, bytes->size)), 0);
+    *source = rec_source_from_memory(rec_view_from(bytes, REC_MIN(offset, bytes.size)), 0);
     return REC_OK;
 }
 
@@ -16,9 +23,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_rows(&rec_files_format, input);
     fuzz_rows(&rec_webdataset_format, input);
     /* A zip in a file is read by its directory. */
-    seekable_file = (rec_reopener){open_at, &input, size};
+    memory_file zip = {{"input", size, open_at}, input};
+    seekable_file = &zip.file;
     if (rec_view_starts_with(input, "PK"))
         fuzz_rows(&rec_files_format, input);
-    seekable_file = (rec_reopener){0};
+    seekable_file = NULL;
     return 0;
 }

@@ -22,7 +22,7 @@ typedef enum {
 
 static const rec_rows_ops *real_ops;
 static size_t template_hits;
-static rec_reopener seekable_file;
+static rec_file *seekable_file;
 
 static bool count_hits(const rec_rows *rows, rec_view bytes, rec_template *tmpl, rec_row *row)
 {
@@ -132,6 +132,7 @@ static void take_rows(const rec_source_format *format, rec_view input, rows_mode
                                    &err) != REC_OK)
             abort();
     rec_rows_options options = {
+        .traits = format->traits,
         .schema = &schema,
         .max_row_bytes = REC_MIB,
         .max_chunk_rows = mode == IN_SMALL_STEPS ? 3 : 40,

@@ -33,8 +33,8 @@ static void encode(rec_codec codec, unsigned threads, rec_view data, size_t step
 {
     rec_error err = {0};
     rec_sink *stored = rec_sink_to_memory(onto);
-    rec_sink *encoder = NULL;
-    rec_status status = rec_encoder_new(codec, threads, stored, &encoder, &err);
+    rec_sink *encoder = rec_encoder_new(codec, threads, stored);
+    rec_status status = REC_OK;
     for (size_t at = 0; at < data.size && status == REC_OK; at += step)
         status = rec_sink_write(encoder, rec_view_of(data.data + at, REC_MIN(step, data.size - at)),
                                 &err);

@@ -247,9 +247,10 @@ static rec_status create(rec_sink *stored, rec_codec codec, unsigned threads,
     writer *self = rec_alloc(1, sizeof *self);
     self->stored = stored;
     *created = (rec_container_writer *)self;
-    return codec.compression == REC_PLAIN
-               ? REC_OK
-               : rec_encoder_new(codec, threads, stored, &self->encoder, err);
+    (void)err;
+    if (codec.compression != REC_PLAIN)
+        self->encoder = rec_encoder_new(codec, threads, stored);
+    return REC_OK;
 }
 
 static rec_status pass_on(writer *self, rec_view bytes, rec_error *err)

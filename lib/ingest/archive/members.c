@@ -1,8 +1,8 @@
 #include "ingest/archive/members.h"
 
 #include "example/value_text.h"
-
 #include "ingest/archive/unpack.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -186,7 +186,7 @@ static rec_status advance(archive_rows *self, rec_error *err)
             return REC_OK;
         bool belongs = !self->samples || sample_key_size(member->name) > 0;
         const rec_rows_options *options = &self->rows.options;
-        if (belongs && rec_member_is_wanted(member->name, options->patterns))
+        if (belongs && rec_member_is_wanted(member->name, &options->patterns))
             return options->check_member ? options->check_member(member->name, err) : REC_OK;
     }
 }
@@ -262,29 +262,20 @@ static void free_rows(rec_rows *rows)
     free(rows);
 }
 
-static rec_status open_archive(rec_source **source, bool samples, const rec_rows_options *options,
+static rec_status open_archive(rec_source **source, const rec_rows_options *options,
                                rec_rows **rows, rec_error *err)
 {
     static const rec_rows_ops ops = {.fill = fill, .parse = parse, .free = free_rows};
     archive_rows *self = rec_alloc(1, sizeof *self);
-    *self = (archive_rows){.rows = {&ops, *options}, .samples = samples};
+    *self =
+        (archive_rows){.rows = {&ops, *options}, .samples = options->traits & REC_FORMAT_SAMPLES};
     *rows = &self->rows;
-    REC_TRY(rec_archive_open(source, &options->file, &self->archive, err));
+    REC_TRY(rec_archive_open(source, options->file, &self->archive, err));
     return advance(self, err);
 }
 
-static rec_status open_files(rec_source **source, const rec_rows_options *options, rec_rows **rows,
-                             rec_error *err)
-{
-    return open_archive(source, false, options, rows, err);
-}
-
-static rec_status open_samples(rec_source **source, const rec_rows_options *options,
-                               rec_rows **rows, rec_error *err)
-{
-    return open_archive(source, true, options, rows, err);
-}
-
 #define TRAITS (REC_FORMAT_KEYS | REC_FORMAT_ARCHIVE)
-const rec_source_format rec_files_format = {"files", {".tar", ".tgz", ".zip"}, TRAITS, open_files};
-const rec_source_format rec_webdataset_format = {"webdataset", {NULL}, TRAITS, open_samples};
+const rec_source_format rec_files_format = {
+    "files", {".tar", ".tgz", ".zip"}, TRAITS, open_archive};
+const rec_source_format rec_webdataset_format = {
+    "webdataset", {NULL}, TRAITS | REC_FORMAT_SAMPLES, open_archive};

@@ -17,7 +17,7 @@
 struct rec_archive {
     struct archive *reader;
     rec_source *source;
-    rec_reopener reopener;
+    rec_file *file;    /* of a zip that is read by its directory; else NULL */
     uint64_t offset;   /* after the bytes that libarchive was given */
     uint64_t data_end; /* after the last of them that is not zero */
     locale_t utf8;     /* libarchive converts names to the locale's encoding */
@@ -72,13 +72,12 @@ static la_ssize_t on_read(struct archive *reader, void *context, const void **da
     (void)reader;
     if (rec_cancel_check(&archive->failure) != REC_OK)
         return ARCHIVE_FATAL;
-    if (!archive->source && archive->offset >= archive->reopener.size)
+    if (!archive->source && archive->offset >= archive->file->size)
         return 0;
-    if (!archive->source &&
-        archive->reopener.open_at(archive->reopener.context, archive->offset, &archive->source,
-                                  &archive->failure) != REC_OK)
+    if (!archive->source && archive->file->open(archive->file, archive->offset, false,
+                                                &archive->source, &archive->failure) != REC_OK)
         return ARCHIVE_FATAL;
-    if (archive->is_zip && !archive->reopener.open_at)
+    if (archive->is_zip && !archive->file)
         keep_read_ahead(archive);
     if (take_bytes(archive, &bytes, &archive->failure) != REC_OK)
         return ARCHIVE_FATAL;
@@ -90,7 +89,7 @@ static la_ssize_t on_read(struct archive *reader, void *context, const void **da
 static la_int64_t on_seek(struct archive *reader, void *context, la_int64_t offset, int whence)
 {
     rec_archive *archive = context;
-    uint64_t base = whence == SEEK_END   ? archive->reopener.size
+    uint64_t base = whence == SEEK_END   ? archive->file->size
                     : whence == SEEK_CUR ? archive->offset
                                          : 0;
     uint64_t target = base + (uint64_t)offset;
@@ -125,28 +124,22 @@ static rec_status fail(rec_archive *archive, const char *what, rec_error *err)
                     rec_buf_text(&archive->name), why ? why : "it is damaged");
 }
 
-static rec_archive *new_archive(rec_source **source)
+rec_status rec_archive_open(rec_source **source, rec_file *file, rec_archive **archive,
+                            rec_error *err)
 {
-    rec_archive *archive = rec_alloc(1, sizeof *archive);
-    archive->source = *source;
-    *source = NULL;
-    archive->reader = rec_allocated(archive_read_new());
-    archive->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    archive_read_set_callback_data(archive->reader, archive);
-    archive_read_set_read_callback(archive->reader, on_read);
-    return archive;
-}
-
-rec_status rec_archive_open(rec_source **source, const rec_reopener *reopener,
-                            rec_archive **archive, rec_error *err)
-{
-    rec_archive *self = *archive = new_archive(source);
+    rec_archive *self = *archive = rec_alloc(1, sizeof *self);
     rec_view head;
+    self->source = *source;
+    *source = NULL;
+    self->reader = rec_allocated(archive_read_new());
+    self->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    archive_read_set_callback_data(self->reader, self);
+    archive_read_set_read_callback(self->reader, on_read);
     REC_TRY(rec_source_peek(self->source, 8, &head, err));
     self->is_zip = rec_zip_starts(head);
-    if (reopener->open_at && rec_view_starts_with(head, "PK\3\4")) {
-        self->reopener = *reopener;
-        REC_TRY(rec_zip_directory_load(reopener, &self->directory, err));
+    if (file && rec_view_starts_with(head, "PK\3\4")) {
+        self->file = file;
+        REC_TRY(rec_zip_directory_load(file, &self->directory, err));
         archive_read_set_seek_callback(self->reader, on_seek);
         archive_read_set_skip_callback(self->reader, on_skip);
         archive_read_support_format_zip_seekable(self->reader);
@@ -198,7 +191,7 @@ static rec_status check_tar_end(rec_archive *archive, rec_error *err)
 
 static rec_status check_zip_end(rec_archive *archive, rec_error *err)
 {
-    if (!archive->reopener.open_at) {
+    if (!archive->file) {
         keep_read_ahead(archive);
         rec_source_unread(archive->source, rec_buf_view(&archive->earlier));
         REC_TRY(

@@ -204,7 +204,7 @@ static bool locate(rec_view tail, uint64_t tail_offset, uint64_t *offset)
     return false;
 }
 
-static rec_status read_from(const rec_reopener *file, uint64_t tail_offset, rec_view tail,
+static rec_status read_from(rec_file *file, uint64_t tail_offset, rec_view tail,
                             rec_zip_directory *directory, rec_error *err)
 {
     uint64_t offset;
@@ -214,19 +214,18 @@ static rec_status read_from(const rec_reopener *file, uint64_t tail_offset, rec_
     if (offset >= tail_offset)
         source = rec_source_from_memory(rec_view_from(tail, offset - tail_offset), 0);
     else
-        REC_TRY(file->open_at(file->context, offset, &source, err));
+        REC_TRY(file->open(file, offset, true, &source, err));
     rec_status status = rec_zip_directory_read(source, offset, directory, err);
     rec_source_free(source);
     return status;
 }
 
-rec_status rec_zip_directory_load(const rec_reopener *file, rec_zip_directory *directory,
-                                  rec_error *err)
+rec_status rec_zip_directory_load(rec_file *file, rec_zip_directory *directory, rec_error *err)
 {
     uint64_t offset = file->size - REC_MIN(file->size, TAIL_BYTES);
     rec_source *source;
     size_t got;
-    REC_TRY(file->open_at(file->context, offset, &source, err));
+    REC_TRY(file->open(file, offset, true, &source, err));
     uint8_t *tail = rec_alloc(TAIL_BYTES, 1);
     rec_status status = rec_source_read(source, tail, TAIL_BYTES, &got, err);
     rec_source_free(source);

@@ -39,7 +39,7 @@ void rec_zip_members_add(rec_zip_members *members, const char *name, uint64_t da
 REC_MUST rec_status rec_zip_directory_read(rec_source *source, uint64_t offset,
                                            rec_zip_directory *directory, rec_error *err);
 /* Finds the directory from the end of a file, and reads it. */
-REC_MUST rec_status rec_zip_directory_load(const rec_reopener *file, rec_zip_directory *directory,
+REC_MUST rec_status rec_zip_directory_load(rec_file *file, rec_zip_directory *directory,
                                            rec_error *err);
 /* Fails unless it lists just these members, and they leave no room for another. */
 REC_MUST rec_status rec_zip_directory_compare(const rec_zip_directory *directory,

@@ -232,14 +232,15 @@ static rec_status choose_delimiter(const rec_text_rows *reader, rec_view head, c
 {
     const rec_rows_options *options = &reader->rows.options;
     bool has_title = options->skip_lines == REC_UNKNOWN && !options->no_header;
+    bool expects_tabs = options->traits & REC_FORMAT_TABS;
     char only[] = {fixed, 0};
-    const char *candidates = fixed ? only : options->expects_tabs ? "\t,;|" : ",;\t|";
+    const char *candidates = fixed ? only : expects_tabs ? "\t,;|" : ",;\t|";
     char rival = 0;
     for (const char *at = candidates; *at; at++) {
         sample table = {.syntax = {(uint8_t)*at, reader->newline, !options->no_quotes}};
         take_sample(head, reader->ended, has_title, &table);
         /* Where tabs are expected, another delimiter must split the very first row. */
-        if (options->expects_tabs && at > candidates && table.header > 0)
+        if (expects_tabs && at > candidates && table.header > 0)
             continue;
         if (at == candidates || table.score > best->score) {
             *best = table;
@@ -247,7 +248,7 @@ static rec_status choose_delimiter(const rec_text_rows *reader, rec_view head, c
         } else if (table.score == best->score && table.score > 0) {
             rival = *at;
         }
-        if (options->expects_tabs && at == candidates && (table.score > 0 || options->no_header))
+        if (expects_tabs && at == candidates && (table.score > 0 || options->no_header))
             break;
     }
     if (!rival)
@@ -423,7 +424,8 @@ rec_status rec_csv_layout_read(rec_text_rows *reader, rec_csv_layout *layout, re
     if (table.count == 0)
         return REC_OK;
     const sampled_row *first = &table.rows[table.header];
-    if (options->expects_tabs && !options->delimiter && table.syntax.delimiter != '\t')
+    if ((options->traits & REC_FORMAT_TABS) && !options->delimiter &&
+        table.syntax.delimiter != '\t')
         rec_log(options->observer, REC_LOG_NOTE,
                 "%s: it has no tabs, so '%c' is taken to separate its cells; --delimiter overrides "
                 "that",

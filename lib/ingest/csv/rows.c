@@ -51,8 +51,8 @@ static rec_status cut_row(rec_text_rows *reader, rec_view text, bool last, rec_c
 
 static bool is_null(const csv_rows *csv, rec_view bare)
 {
-    const rec_strings *nulls = csv->text.rows.options.nulls;
-    for (size_t i = 0; nulls && i < nulls->count; i++)
+    const rec_strings *nulls = &csv->text.rows.options.nulls;
+    for (size_t i = 0; i < nulls->count; i++)
         if (rec_view_equal(bare, rec_view_text(nulls->items[i])))
             return true;
     return false;
@@ -266,14 +266,7 @@ static rec_status open_csv(rec_source **source, const rec_rows_options *options,
     return REC_OK;
 }
 
-static rec_status open_tsv(rec_source **source, const rec_rows_options *options, rec_rows **rows,
-                           rec_error *err)
-{
-    rec_rows_options with_tabs = *options;
-    with_tabs.expects_tabs = true;
-    return open_csv(source, &with_tabs, rows, err);
-}
-
 #define TRAITS (REC_FORMAT_KEYS | REC_FORMAT_TEXT | REC_FORMAT_TABLE)
 const rec_source_format rec_csv_format = {"csv", {".csv"}, TRAITS, open_csv};
-const rec_source_format rec_tsv_format = {"tsv", {".tsv", ".tab"}, TRAITS, open_tsv};
+const rec_source_format rec_tsv_format = {
+    "tsv", {".tsv", ".tab"}, TRAITS | REC_FORMAT_TABS, open_csv};

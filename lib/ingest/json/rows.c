@@ -1,9 +1,9 @@
 /* Rows of JSON: one a line, the elements of one array, or indented objects as jq prints them. */
+#include "ingest/json/document.h"
 #include "ingest/json/row.h"
 #include "ingest/text_rows.h"
 #include "json/lexer.h"
 
-#include "ingest/json/document.h"
 #include <inttypes.h>
 
 #define HEAD_BYTES (64 * REC_KIB)

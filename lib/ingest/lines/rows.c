@@ -1,14 +1,6 @@
 /* --from lines: each line, an empty one too, is a payload. */
 #include "ingest/text_rows.h"
 
-static rec_status cut_line(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
-                           rec_error *err)
-{
-    (void)err;
-    rec_cut_line(text, reader->newline, last, cut);
-    return REC_OK;
-}
-
 static rec_status parse_line(const rec_rows *rows, rec_view bytes, rec_row *row, rec_error *err)
 {
     (void)rows;
@@ -28,7 +20,7 @@ static rec_status open_lines(rec_source **source, const rec_rows_options *option
         .free = rec_text_rows_free,
     };
     rec_text_rows *lines = rec_alloc(1, sizeof *lines);
-    *lines = (rec_text_rows){.rows = {&ops, *options}, .cut = cut_line};
+    *lines = (rec_text_rows){.rows = {&ops, *options}};
     *rows = &lines->rows;
     return rec_text_rows_start(lines, source, err);
 }

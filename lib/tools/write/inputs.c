@@ -83,7 +83,7 @@ static rec_status add_folder(const finder *find, const char *path, const rec_lis
         const rec_entry *entry = &listing->entries[i];
         /* A dangling link counts, so that it fails by name and is not left out in silence. */
         if (entry->info.kind == REC_DIRECTORY ||
-            !rec_member_is_wanted(entry->name, &find->options->patterns))
+            !rec_member_is_wanted(entry->name, &find->options->rows.patterns))
             continue;
         rec_strings_add(&input->members, entry->name);
         input->info.size += entry->info.kind == REC_FILE ? entry->info.size : 0;
@@ -103,7 +103,7 @@ static rec_status add_each_file(const finder *find, const char *path, const rec_
                                 rec_error *err)
 {
     const rec_strings *patterns =
-        find->format == &rec_webdataset_format ? NULL : &find->options->patterns;
+        find->format == &rec_webdataset_format ? NULL : &find->options->rows.patterns;
     for (size_t i = 0; i < listing->count; i++) {
         const rec_entry *entry = &listing->entries[i];
         if (!rec_member_is_wanted(entry->name, patterns) ||
@@ -127,7 +127,7 @@ static rec_status add_directory(const finder *find, const char *path, const rec_
     REC_TRY((whole ? add_folder : add_each_file)(find, path, listing, err));
     if (whole ? inputs->items[before].members.count > 0 : inputs->count > before)
         return REC_OK;
-    bool matches = find->options->patterns.count > 0;
+    bool matches = find->options->rows.patterns.count > 0;
     rec_error_set(err, REC_BAD_DATA, "the folder \"%s\" has no files to read%s", path,
                   matches ? " that --match allows" : "");
     if (matches)
@@ -203,8 +203,9 @@ static rec_status refuse_idle_options(const finder *find, rec_error *err)
         all &= find->inputs->items[i].format->traits;
     }
     if (!(some & REC_FORMAT_TABLE) &&
-        (options->delimiter || options->decimal || options->columns || options->nulls.count ||
-         options->no_header || options->no_quotes || options->skip_lines != REC_UNKNOWN)) {
+        (options->delimiter || options->decimal || options->rows.columns ||
+         options->rows.nulls.count || options->rows.no_header || options->rows.no_quotes ||
+         options->rows.skip_lines != REC_UNKNOWN)) {
         rec_error_set(err, REC_USAGE,
                       "--null, --no-header and the other options for tables need CSV or TSV input");
         return rec_hint(err, "if that is what the input is, pass --from csv");
@@ -215,7 +216,7 @@ static rec_status refuse_idle_options(const finder *find, rec_error *err)
                         "--from %s makes records without keys, so --type, --schema, "
                         "--split-key and --tfds do not apply",
                         options->from);
-    if (!(some & REC_FORMAT_TEXT) && options->encoding)
+    if (!(some & REC_FORMAT_TEXT) && options->rows.encoding)
         return rec_fail(err, REC_USAGE, "--encoding applies only to jsonl, csv, tsv and lines");
     return REC_OK;
 }

@@ -1,13 +1,13 @@
 #include "tools/write/open_input.h"
 
+#include "base/checksum.h"
+#include "base/parallel.h"
 #include "base/torn.h"
 #include "codec/codec.h"
 #include "ingest/archive/members.h"
 #include "ingest/profile.h"
 #include "store/path.h"
 
-#include "base/checksum.h"
-#include "base/parallel.h"
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -17,32 +17,22 @@
 #define FILES_AT_ONCE 4096
 
 struct rec_open_input {
+    rec_file file;
     const rec_write_settings *settings;
     const rec_context *context;
     const rec_source_input *input;
-    const char *name;
     rec_feed_request request;
     rec_rows *rows;
-    bool has_marks;
     char *base;               /* where the relative names of files start from */
     atomic_bool store_failed; /* so its message names the input already */
 };
-
-rec_open_input *rec_open_input_new(const rec_write_settings *settings,
-                                   const rec_feed_request *request)
-{
-    rec_open_input *open = rec_alloc(1, sizeof *open);
-    *open = (rec_open_input){settings, settings->context, &settings->inputs.items[request->piece],
-                             settings->inputs.names.items[request->piece], .request = *request};
-    return open;
-}
 
 /* Passes bytes on, and counts them or looks in them for the mark of a writer that failed. */
 typedef struct {
     rec_source watched;
     rec_source *source;
     rec_open_input *open;
-    bool stored, finds_tears;
+    bool stored, counts, finds_tears;
     uint8_t seam[2 * SEAM_BYTES]; /* the end of what came before, then the start of what follows */
 } watcher;
 
@@ -71,12 +61,12 @@ static rec_status next_watched(rec_source *source, rec_view *bytes, rec_error *e
         self->open->store_failed = true;
     if (status != REC_OK || bytes->size == 0)
         return status;
-    if (self->stored && self->open->request.count_progress)
+    if (self->counts)
         rec_progress_add(self->open->context->observer, bytes->size);
     if (!self->finds_tears || !shows_tear(self, *bytes))
         return REC_OK;
     rec_finding finding;
-    rec_explain_tear(self->open->name, &finding);
+    rec_explain_tear(self->open->file.path, &finding);
     return rec_fail_finding(err, &finding);
 }
 
@@ -86,18 +76,20 @@ static void free_watcher(rec_source *source)
     free(source);
 }
 
-static void watch(rec_open_input *open, bool stored, bool finds_tears, rec_source **source)
+static watcher *watch(rec_open_input *open, rec_source **source)
 {
     static const rec_source_ops ops = {next_watched, free_watcher};
     watcher *self = rec_alloc(1, sizeof *self);
-    *self = (watcher){{.ops = &ops}, *source, open, stored, finds_tears, {0}};
+    *self = (watcher){{.ops = &ops}, *source, open, .finds_tears = true};
     memset(self->seam, ' ', sizeof self->seam);
     *source = &self->watched;
+    return self;
 }
 
-rec_status rec_open_input_source(rec_open_input *open, uint64_t offset, rec_source **source,
-                                 rec_error *err)
+static rec_status open_stored(rec_file *file, uint64_t offset, bool aside, rec_source **source,
+                              rec_error *err)
 {
+    rec_open_input *open = (rec_open_input *)file;
     const rec_source_input *input = open->input;
     bool stream = input->info.kind == REC_STREAM;
     rec_read_options options = {
@@ -111,13 +103,27 @@ rec_status rec_open_input_source(rec_open_input *open, uint64_t offset, rec_sour
         open->store_failed = true;
         return status;
     }
-    watch(open, true, !input->format->open && stream, source);
+    watcher *stored = watch(open, source);
+    stored->stored = true;
+    stored->counts = open->request.count_progress && !aside;
+    stored->finds_tears = !input->format->open && stream;
     return REC_OK;
 }
 
-static rec_status reopen(void *open, uint64_t offset, rec_source **source, rec_error *err)
+rec_open_input *rec_open_input_new(const rec_write_settings *settings,
+                                   const rec_feed_request *request)
 {
-    return rec_open_input_source(open, offset, source, err);
+    const rec_source_input *input = &settings->inputs.items[request->piece];
+    rec_open_input *open = rec_alloc(1, sizeof *open);
+    rec_file file = {settings->inputs.names.items[request->piece], input->info.size, open_stored};
+    *open = (rec_open_input){file, settings, settings->context, input, .request = *request};
+    return open;
+}
+
+/* The head is read for the layout alone when the rows start further on. */
+rec_status rec_open_input_source(rec_open_input *open, rec_source **source, rec_error *err)
+{
+    return open_stored(&open->file, 0, open->request.from != NULL, source, err);
 }
 
 /* A download may have inflated a file and kept its name, but then text is left. */
@@ -140,65 +146,65 @@ static rec_status open_file(rec_open_input *open, rec_source **source, rec_rows_
     bool is_archive = input->format->traits & REC_FORMAT_ARCHIVE,
          is_text = input->format->traits & REC_FORMAT_TEXT;
     bool compressed;
-    REC_TRY(rec_open_input_source(open, 0, source, err));
+    REC_TRY(rec_open_input_source(open, source, err));
     REC_TRY(rec_source_decompress(source, is_archive, &compressed, err));
     if (!compressed && input->info.kind == REC_FILE)
-        options->file = (rec_reopener){reopen, open, input->info.size};
+        options->file = &open->file;
     if (is_text && !compressed && rec_is_compressed_name(options->name))
         REC_TRY(check_inflated(*source, err));
     if (is_text)
-        watch(open, false, true, source);
+        watch(open, source);
     options->check_member = input->may_hide_splits ? rec_refuse_hidden_split : NULL;
-    REC_TRY(input->format->open(source, options, &open->rows, err));
-    open->has_marks = open->rows->ops->seek && options->file.open_at && !options->encoding;
-    return REC_OK;
+    return input->format->open(source, options, &open->rows, err);
+}
+
+bool rec_open_input_has_marks(const rec_open_input *open)
+{
+    const rec_rows *rows = open->rows;
+    return open->input->info.kind == REC_DIRECTORY ||
+           (rows->ops->seek && rows->options.file && !rows->options.encoding);
 }
 
 static rec_status seek(rec_open_input *open, rec_source **source, rec_error *err)
 {
     const rec_mark *mark = open->request.from;
-    if (!open->has_marks ||
+    if (!rec_open_input_has_marks(open) ||
         mark->offset > REC_MAX(open->input->info.size, open->input->members.count))
         return rec_fail(err, REC_BAD_DATA, "the job's stored place in this input is damaged");
     if (open->input->info.kind != REC_DIRECTORY) {
-        REC_TRY(rec_open_input_source(open, mark->offset, source, err));
-        watch(open, false, true, source);
+        REC_TRY(open_stored(&open->file, mark->offset, false, source, err));
+        watch(open, source);
     }
     open->rows->ops->seek(open->rows, (rec_text_position){mark->offset, mark->line}, source);
     return REC_OK;
 }
 
 rec_status rec_open_input_rows(rec_open_input *open, bool needs_content, rec_observer *observer,
-                               rec_rows **rows, bool *has_marks, rec_error *err)
+                               rec_rows **rows, rec_error *err)
 {
     const rec_source_input *input = open->input;
     const char *base = open->settings->options->base;
     rec_rows_options options = open->settings->rows;
     rec_source *source = NULL;
     rec_status status = REC_OK;
-    bool counts = open->request.count_progress;
-    options.name = open->name;
+    options.traits = input->format->traits;
+    options.name = open->file.path;
     options.needs_content = needs_content;
     options.observer = observer;
     if (input->info.kind == REC_DIRECTORY) {
         options.max_chunk_rows = REC_EMBEDDING_CHUNK_ROWS;
         open->base = rec_strdup(input->path);
         open->rows = rec_folder_rows_new(&input->members, &options);
-        open->has_marks = true;
     } else {
         open->base = base                             ? rec_strdup(base)
                      : input->info.kind == REC_STREAM ? rec_strdup(".")
                                                       : rec_path_directory(options.name);
-        /* The head is read for the layout alone when the rows start further on. */
-        open->request.count_progress = counts && !open->request.from;
         status = open_file(open, &source, &options, err);
-        open->request.count_progress = counts;
     }
     if (status == REC_OK && open->request.from)
         status = seek(open, &source, err);
     rec_source_free(source);
     *rows = open->rows;
-    *has_marks = open->has_marks;
     return status == REC_OK ? REC_OK : rec_open_input_blame(open, err);
 }
 
@@ -206,7 +212,7 @@ rec_status rec_open_input_blame(const rec_open_input *open, rec_error *err)
 {
     if (open->store_failed || err->has_finding || err->status == REC_CANCELLED)
         return err->status;
-    return rec_error_prefix(err, "%s", open->name);
+    return rec_error_prefix(err, "%s", open->file.path);
 }
 
 static rec_status load_file(const rec_open_input *open, const char *path, size_t max_bytes,
@@ -261,18 +267,14 @@ rec_status rec_open_input_load(const void *context, const char *name, size_t max
 }
 
 /* Files on a store are fetched one request each, so threads mostly wait, and more are better. */
-static unsigned threads_for(const rec_open_input *open, const char *path, unsigned threads)
+unsigned rec_open_input_file_threads(const rec_open_input *open, const char *name, unsigned threads)
 {
+    const char *path = rec_path_is_url(name) ? name : open->base;
     rec_store_traits traits;
     rec_error ignored = {0};
     return rec_store_get_traits(open->context->input, path, &traits, &ignored) == REC_OK
                ? REC_MAX(threads, traits.streams)
                : threads;
-}
-
-unsigned rec_open_input_file_threads(const rec_open_input *open, unsigned threads)
-{
-    return threads_for(open, open->base, threads);
 }
 
 void rec_open_input_free(rec_open_input *open)
@@ -327,7 +329,7 @@ static rec_status look_at_file(void *context, size_t item, unsigned worker, rec_
     /* A missing file that fails the job does so now, while there is no progress to discard. */
     if (status == REC_OK || (status == REC_BAD_DATA && open->settings->options->rejects))
         return REC_OK;
-    rec_row_blame(&(rec_row){.culprit = file->key}, open->name, file->line, &failure);
+    rec_row_blame(&(rec_row){.culprit = file->key}, open->file.path, file->line, &failure);
     return rec_error_copy(err, &failure);
 }
 
@@ -336,9 +338,8 @@ static rec_status look_at_files(search *self, rec_error *err)
     const rec_open_input *open = self->open;
     if (self->files.count == 0)
         return REC_OK;
-    const char *first = self->files.items[0].name;
     unsigned threads =
-        threads_for(open, rec_path_is_url(first) ? first : open->base, open->context->jobs);
+        rec_open_input_file_threads(open, self->files.items[0].name, open->context->jobs);
     rec_status status = rec_parallel_for(self->files.count, threads, look_at_file, self, err);
     for (size_t i = 0; i < self->files.count; i++) {
         self->hash = rec_mix64(self->hash + 1) ^ self->files.items[i].hash;
@@ -387,7 +388,7 @@ static rec_status search_input(search *self, rec_error *err)
 {
     rec_open_input *open = self->open;
     rec_row_chunk chunk = {0};
-    rec_status status = rec_open_input_rows(open, false, NULL, &open->rows, &open->has_marks, err);
+    rec_status status = rec_open_input_rows(open, false, NULL, &open->rows, err);
     for (bool more = true; more && status == REC_OK; more = chunk.spans.count > 0) {
         chunk.bytes.size = chunk.spans.count = 0;
         if (open->rows->ops->fill(open->rows, &chunk, err) != REC_OK)

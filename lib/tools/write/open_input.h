@@ -8,23 +8,25 @@ typedef struct rec_open_input rec_open_input;
 
 rec_open_input *rec_open_input_new(const rec_write_settings *settings,
                                    const rec_feed_request *request);
-/* The stored bytes from `offset` on, with progress counted and a torn stream refused. */
-REC_MUST rec_status rec_open_input_source(rec_open_input *open, uint64_t offset,
-                                          rec_source **source, rec_error *err);
+/* The stored bytes, with progress counted and a torn stream refused. */
+REC_MUST rec_status rec_open_input_source(rec_open_input *open, rec_source **source,
+                                          rec_error *err);
 /*
  * Starts reading rows at the request's mark; they last as long as `open`. Notes on the layout go to
- * `observer`, unless that is NULL. `has_marks` says whether reading could start at any chunk.
+ * `observer`, unless that is NULL.
  */
 REC_MUST rec_status rec_open_input_rows(rec_open_input *open, bool needs_content,
-                                        rec_observer *observer, rec_rows **rows, bool *has_marks,
-                                        rec_error *err);
+                                        rec_observer *observer, rec_rows **rows, rec_error *err);
+/* Whether reading those rows could start at any chunk. */
+bool rec_open_input_has_marks(const rec_open_input *open);
 /* Names the input in an error of its reader. */
 rec_status rec_open_input_blame(const rec_open_input *open, rec_error *err);
 /* A rec_loader's function. */
 rec_status rec_open_input_load(const void *context, const char *name, size_t max_bytes,
                                rec_buf *content, rec_error *err);
-/* How many threads should look at the files that rows name, given that `threads` may compute. */
-unsigned rec_open_input_file_threads(const rec_open_input *open, unsigned threads);
+/* How many threads should look at files like the one named, given that `threads` may compute. */
+unsigned rec_open_input_file_threads(const rec_open_input *open, const char *name,
+                                     unsigned threads);
 void rec_open_input_free(rec_open_input *open);
 
 /* Holds the job to the versions of the files that the rows of all inputs name. */

@@ -76,7 +76,7 @@ rec_status rec_raw_reading_next(rec_raw_reading *raw, rec_feed_batch *batch, rec
         batch->batch.count = 1;
     } else {
         if (!raw->source)
-            REC_TRY(rec_open_input_source(raw->open, 0, &raw->source, err));
+            REC_TRY(rec_open_input_source(raw->open, &raw->source, err));
         bool stream = raw->info->kind == REC_STREAM;
         if ((stream ? read_stream : read_part)(raw, &batch->batch, err) != REC_OK)
             return rec_open_input_blame(raw->open, err);

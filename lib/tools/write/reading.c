@@ -38,7 +38,6 @@ struct rec_reading {
     const rec_write_settings *settings;
     rec_open_input *open;
     rec_rows *rows;
-    bool has_marks;
     uint64_t progress_per_row; /* of a folder, whose bytes are not always read */
     rec_convert_options convert;
     rec_profile *profile;
@@ -147,7 +146,7 @@ static rec_status start_pipeline(rec_reading *self, const rec_feed_request *requ
         (!loads && input->info.size < REC_CHUNK_BYTES / 4))
         threads = 1;
     if (loads && threads > 1)
-        threads = rec_open_input_file_threads(self->open, request->threads);
+        threads = rec_open_input_file_threads(self->open, "", request->threads);
     self->slot_bytes = embeds ? EMBEDDING_SLOT_BYTES : SLOT_BYTES;
     size_t fit = REC_MAX(request->memory_bytes / self->slot_bytes, 1);
     threads = REC_MIN(threads, fit);
@@ -176,8 +175,8 @@ rec_status rec_reading_start(const rec_write_settings *settings, rec_typing *typ
     for (rec_row_part part = 0; part < REC_ROW_PARTS; part++)
         self->wanted[part] = usual_limits.of[part];
     self->open = rec_open_input_new(settings, request);
-    REC_TRY(rec_open_input_rows(self->open, depth >= REC_CONVERT_MEASURE, observer, &self->rows,
-                                &self->has_marks, err));
+    REC_TRY(
+        rec_open_input_rows(self->open, depth >= REC_CONVERT_MEASURE, observer, &self->rows, err));
     self->convert = (rec_convert_options){
         .depth = depth,
         .rows = self->rows,
@@ -212,6 +211,7 @@ static void raise_limit(rec_reading *self, rec_row_part part)
     size_t *limit = &self->own_limits.of[part];
     bool is_ample = excess(&self->own_limits, part) < rec_budget_left() / 16;
     *limit += is_ample || part == REC_ROW_FILES ? *limit : *limit / 8;
+    self->wanted[part] = *limit;
 }
 
 static rec_status run_own(rec_reading *self, rec_row_part outgrown, rec_error *err)
@@ -261,7 +261,6 @@ static rec_status convert_in_turn(rec_reading *self, const rec_converted **conve
         if (*converted)
             return REC_OK;
         raise_limit(self, outgrown);
-        self->wanted[outgrown] = self->own_limits.of[outgrown];
     }
 }
 
@@ -296,7 +295,7 @@ rec_status rec_reading_next(rec_reading *self, const rec_converted **converted,
         if (!self->current)
             return REC_OK;
         const rec_row_chunk *chunk = &self->current->task.chunk;
-        batch->has_mark = self->has_marks;
+        batch->has_mark = rec_open_input_has_marks(self->open);
         batch->mark = (rec_mark){chunk->start.offset, chunk->start.line};
         rec_progress_add(self->settings->context->observer,
                          self->progress_per_row * chunk->spans.count);

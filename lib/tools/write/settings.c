@@ -103,24 +103,17 @@ rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err)
     if (options->split)
         REC_TRY(rec_splits_parse(options->split, &self->splits, err));
     REC_TRY(read_schema(self, err));
-    self->rows = (rec_rows_options){
-        .schema = &self->schema,
-        /* A row and its record are both held, and an open quote must not swallow all memory. */
-        .max_row_bytes =
-            REC_MIN(REC_MAX(rec_budget_left(), 16 * REC_MIB) / 2, REC_MAX_EXAMPLE_BYTES),
-        .max_chunk_rows = self->embeds ? REC_EMBEDDING_CHUNK_ROWS : REC_CHUNK_ROWS,
-        .needs_identity = options->split && !options->split_key,
-        .encoding = options->encoding,
-        .no_header = options->no_header,
-        .no_quotes = options->no_quotes,
-        .skip_lines = options->skip_lines,
-        .columns = options->columns,
-        .nulls = &options->nulls,
-        .patterns = &options->patterns,
-    };
-    REC_TRY(read_table_options(options, &self->rows, err));
-    if (options->encoding)
-        REC_TRY(rec_encoding_check(options->encoding, err));
+    rec_rows_options *rows = &self->rows;
+    *rows = options->rows;
+    rows->schema = &self->schema;
+    /* A row and its record are both held, and an open quote must not swallow all memory. */
+    rows->max_row_bytes =
+        REC_MIN(REC_MAX(rec_budget_left(), 16 * REC_MIB) / 2, REC_MAX_EXAMPLE_BYTES);
+    rows->max_chunk_rows = self->embeds ? REC_EMBEDDING_CHUNK_ROWS : REC_CHUNK_ROWS;
+    rows->needs_identity = options->split && !options->split_key;
+    REC_TRY(read_table_options(options, rows, err));
+    if (rows->encoding)
+        REC_TRY(rec_encoding_check(rows->encoding, err));
     if (options->max_loss && !options->rejects)
         return rec_fail(err, REC_USAGE, "--max-loss goes with --rejects");
     return REC_OK;

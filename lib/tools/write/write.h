@@ -2,6 +2,7 @@
 #ifndef REC_TOOLS_WRITE_WRITE_H
 #define REC_TOOLS_WRITE_WRITE_H
 
+#include "ingest/rows.h"
 #include "stream/feed.h"
 
 /* As on the command line, and borrowed. NULL means the default. */
@@ -10,19 +11,15 @@ typedef struct {
     size_t input_count;
     const char *destination;
     bool keep_apart; /* the destination has a place for each split */
-    const char *from, *encoding;
+    const char *from;
     rec_strings types; /* KEY=TYPE */
     const char *schema;
     const char *split, *split_key;
     bool tfds;
     const char *rejects, *max_loss;
     const char *base; /* the folder of files that rows name */
-    rec_strings patterns;
-    /* Tables. */
-    const char *delimiter, *decimal, *columns;
-    rec_strings nulls;
-    bool no_header, no_quotes;
-    uint64_t skip_lines; /* REC_UNKNOWN if not given */
+    const char *delimiter, *decimal;
+    rec_rows_options rows; /* the options that need no parsing, such as --encoding and --null */
 } rec_source_options;
 
 /* A rec_feed_maker, whose argument is a rec_source_options. */
