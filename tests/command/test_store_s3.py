@@ -300,3 +300,15 @@ def test_a_pipe_stays_within_memory(request, store):
     subprocess.run(timed, input=data, env=environment(bucket.env), check=True)
     assert int(Path("peak").read_text()) <= 48 << 10
     assert bucket.get("a") == data
+
+
+@pytest.mark.peer
+def test_many_small_files_stay_within_memory(s3):
+    data = sample(MIB)[:900_000]
+    Path("d").mkdir()
+    for number in range(150):
+        Path(f"d/{number}.jpg").write_bytes(data)
+    words = command("rec-cp", "--memory=40M", "-r", "d", f"{s3.url}/d/")
+    subprocess.run(["time", "-f%M", "-opeak", *words], env=environment(s3.env), check=True)
+    assert int(Path("peak").read_text()) <= 40 << 10
+    assert s3.get("d/149.jpg") == data

@@ -5,6 +5,7 @@
 #include "base/torn.h"
 #include "job/job.h"
 #include "json/json.h"
+#include "net/http.h"
 #include "store/path.h"
 #include "store/stdout.h"
 #include "tools/copy/target.h"
@@ -90,6 +91,9 @@ static void share_memory(copier *self)
     }
     /* A zstd window is known only while reading, so most of the memory is left free for it. */
     size_t left = self->memory_bytes = rec_budget_left() / (has_window ? 3 : 1);
+    /* The commit sends the files that wait on all its connections at once. */
+    size_t commit_bytes = self->to.streams * REC_HTTP_OVERHEAD_BYTES;
+    small_bytes = REC_MIN(small_bytes, left - REC_MIN(left, commit_bytes));
     size_t least_sink = rec_least_sink_bytes(&self->to, largest);
     size_t least = CHECK_BYTES + (size_t)(REC_MIN(self->from.min_source_bytes, largest) +
                                           REC_MIN(least_sink, largest));
