@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "example/near_miss.h"
 #include "example/schema.h"
-#include "example/value_text.h"
+#include "json/escape.h"
 #include "json/json.h"
 
 #include <inttypes.h>
@@ -361,44 +361,6 @@ static void add_flag(rec_buf *text, const char *name, bool set)
         rec_buf_printf(text, ", \"%s\": true", name);
 }
 
-static void add_count(rec_buf *text, const char *name, uint64_t count)
-{
-    if (count > 0)
-        rec_buf_printf(text, ", \"%s\": %" PRIu64, name, count);
-}
-
-static void add_range(rec_buf *text, const char *before, const char *noun,
-                      const rec_count_range *range)
-{
-    if (range->min > 0)
-        rec_buf_printf(text, "%s\"min_%s\": %" PRIu64, before, noun, range->min);
-    if (range->has_max)
-        rec_buf_printf(text, "%s\"max_%s\": %" PRIu64, before, noun, range->max);
-}
-
-static void add_bound(rec_buf *text, const char *name, rec_type type, const rec_bound *bound)
-{
-    if (!bound->set)
-        return;
-    rec_buf_printf(text, ", \"%s\": ", name);
-    if (type == REC_TYPE_FLOAT)
-        rec_buf_add_float(text, bound->real);
-    else
-        rec_buf_add_int64(text, bound->integer);
-}
-
-static void add_item(rec_buf *text, const char *list, size_t i, size_t count, rec_view item,
-                     bool is_number)
-{
-    if (i == 0)
-        rec_buf_printf(text, ", \"%s\": [", list);
-    if (is_number)
-        rec_buf_add(text, item.data, item.size);
-    else
-        rec_buf_add_json_string(text, item);
-    rec_buf_add_text(text, i + 1 < count ? ", " : "]");
-}
-
 static void add_feature(rec_buf *text, const rec_feature_spec *spec)
 {
     rec_buf_printf(text, "{\"type\": \"%s\"", rec_type_name(spec->type));
@@ -410,35 +372,15 @@ static void add_feature(rec_buf *text, const rec_feature_spec *spec)
     }
     add_flag(text, "feature_list", spec->feature_list);
     add_flag(text, "optional", spec->optional);
-    add_range(text, ", ", "length", &spec->length);
-    add_range(text, ", ", "steps", &spec->steps);
-    add_bound(text, "min", spec->type, &spec->min);
-    add_bound(text, "max", spec->type, &spec->max);
     add_flag(text, "finite", spec->finite);
-    for (size_t i = 0; i < spec->labels.count; i++)
-        add_item(text, "labels", i, spec->labels.count, rec_view_text(spec->labels.items[i]),
-                 false);
-    for (size_t i = 0; i < spec->allowed.count; i++)
-        add_item(text, "allowed", i, spec->allowed.count, spec->allowed.items[i],
-                 spec->type == REC_TYPE_INT64);
-    add_count(text, "classes", spec->classes);
-    add_flag(text, "allow_unlabeled", spec->allow_unlabeled);
-    add_count(text, "height", spec->height);
-    add_count(text, "width", spec->width);
-    add_count(text, "channels", spec->channels);
-    for (rec_relation relation = 0; relation < REC_RELATION_COUNT; relation++) {
-        if (spec->related[relation]) {
-            rec_buf_printf(text, ", \"%s\": ", relation_names[relation]);
-            rec_buf_add_json_string(text, rec_view_text(spec->related[relation]));
-        }
-    }
+    if (spec->channels > 0)
+        rec_buf_printf(text, ", \"channels\": %" PRIu64, spec->channels);
     rec_buf_add_byte(text, '}');
 }
 
 void rec_schema_format(const rec_schema *schema, rec_buf *text)
 {
     rec_buf_printf(text, "{\n  \"version\": %d", REC_SCHEMA_VERSION);
-    add_range(text, ",\n  ", "records", &schema->records);
     rec_buf_printf(text, ",\n  \"allow_other_keys\": %s,\n  \"features\": {",
                    schema->closed ? "false" : "true");
     for (size_t i = 0; i < schema->keys.count; i++) {
