@@ -370,7 +370,9 @@ rec_status rec_profile_merge_json(rec_profile *profile, json_object *json, size_
         rec_evidence evidence = {0};
         rec_buf name = {0};
         rec_view key = rec_json_as_bytes(json_object_object_get(entry, "key"));
-        bool sound = key.data && rec_is_utf8(key) && evidence_from_json(entry, piece, &evidence);
+        if (!key.data || !rec_is_utf8(key))
+            return fail_damaged(err);
+        bool sound = evidence_from_json(entry, piece, &evidence);
         if (rec_json_bool(entry, "feature_list"))
             rec_buf_add_byte(&name, REC_LIST_MARK);
         rec_buf_add(&name, key.data, key.size);

@@ -1,4 +1,4 @@
-"""What fits in --memory is converted alike at any -j; what cannot is refused with one that works."""
+"""What fits in --memory converts alike at any -j; the rest is refused with a size that works."""
 
 import json
 import lzma
@@ -95,7 +95,7 @@ def test_too_many_values():
     refused_then_advised("rec-write", "-o", "t", "t.jsonl", memory="40M", about="values")
 
 
-@pytest.mark.parametrize("cell", ["1 " * 10_000, '"[' + "1," * 10_000 + '1]"'], ids=["bare", "json"])
+@pytest.mark.parametrize("cell", ["1 " * 9999, '"[' + "1," * 9999 + '1]"'], ids=["bare", "json"])
 def test_the_cells_of_a_row_share_the_limit_on_values(cell):
     names = [f"c{n}" for n in range(100)]
     save("t.csv", ",".join(names) + "\n" + ",".join([cell] * 100) + "\n")
