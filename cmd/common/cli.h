@@ -64,7 +64,8 @@ typedef struct {
     const cli_option *options[4];
     unsigned traits;
     rec_status (*run)(cli_run *cli, rec_error *err);
-    /* Optional. Prints an entry of the report for people, or the summary of a run that succeeded.
+    /*
+     * Optional. Prints an entry of the report for people, or the summary of a run that succeeded.
      */
     void (*describe)(const cli_run *cli, const rec_report_entry *entry);
 } cli_tool;

@@ -164,6 +164,13 @@ rec_status rec_charge_table(rec_charge *charge, size_t bytes, const char *what, 
     return status;
 }
 
+void rec_charge_small_table(rec_charge *charge, size_t bytes)
+{
+    pthread_mutex_lock(&mutex);
+    set_bytes(charge, &tables, bytes);
+    pthread_mutex_unlock(&mutex);
+}
+
 static bool must_wait(const rec_account *account, const rec_charge *charge, size_t bytes)
 {
     size_t wanted = buffers + tables + windows + records + (bytes - charge->bytes);

@@ -57,6 +57,10 @@ void rec_charge_buffer(rec_charge *charge, size_t bytes);
 REC_MUST rec_status rec_charge_table(rec_charge *charge, size_t bytes, const char *what,
                                      rec_error *err);
 /*
+ * For a table that a fixed limit keeps to a few MiB. It is not refused, but others may be for it.
+ */
+void rec_charge_small_table(rec_charge *charge, size_t bytes);
+/*
  * This one only grows. The window is about to fill `used` bytes, and may come to fill `most`. Only
  * `used` can get it refused, but the advice is for `most`.
  */

@@ -21,7 +21,8 @@
 #define WIDE __attribute__((target("avx2,vpclmulqdq,pclmul,sse4.2")))
 #define UNROLLED _Pragma("GCC unroll 8")
 
-/* A block is a part that is folded, then three for the CRC instruction; a step takes some of each.
+/*
+ * A block is a part that is folded, then three for the CRC instruction; a step takes some of each.
  */
 #define VECTORS 4
 #define STREAMS 3

@@ -23,7 +23,8 @@ struct rec_source {
 
 /* Yields bytes that stay valid until the next call on the source; none at the end. */
 REC_MUST rec_status rec_source_next(rec_source *source, rec_view *bytes, rec_error *err);
-/* Shows at least `size` bytes, fewer only before the end or a failure, and leaves them to be read.
+/*
+ * Shows at least `size` bytes, fewer only before the end or a failure, and leaves them to be read.
  */
 REC_MUST rec_status rec_source_peek(rec_source *source, size_t size, rec_view *bytes,
                                     rec_error *err);

@@ -135,7 +135,8 @@ static rec_status begin_member(decoder *self, bool *end, rec_error *err)
     return REC_OK;
 }
 
-/* A header may declare far more than its data fills, and pages that are not touched cost nothing.
+/*
+ * A header may declare far more than its data fills, and pages that are not touched cost nothing.
  */
 static rec_status charge_window(decoder *self, rec_error *err)
 {

@@ -45,7 +45,8 @@ static void tf_end_member(tf_reader *tf, uint64_t stored_offset, uint64_t decode
 {
     tf_load(tf, stored_offset - 1, decoded_offset);
     if (tf->quiet_since == decoded_offset) {
-        /* Passed stops go by halves, so that many empty members cost linear time and little room.
+        /*
+         * Passed stops go by halves, so that many empty members cost linear time and little room.
          */
         size_t half = tf->stop_count / 2;
         if (half > 0 && tf->stops[half].loaded_end < stored_offset) {

@@ -61,7 +61,8 @@ typedef struct {
     const struct rec_damage *damage;
 } rec_container_event;
 
-/* How far a reader has got. An implementation embeds this as its first member, and keeps it true.
+/*
+ * How far a reader has got. An implementation embeds this as its first member, and keeps it true.
  */
 typedef struct {
     rec_tally tally;       /* of the intact records */
@@ -86,7 +87,8 @@ typedef struct {
     /* `file` must outlive the reader, which is set even on failure. A stream may be unsupported. */
     rec_status (*open)(rec_file *file, const rec_container_options *options,
                        rec_container_reader **reader, rec_error *err);
-    /* Ends at the first restart point at or after the offset `until`, which a later call may raise.
+    /*
+     * Ends at the first restart point at or after the offset `until`, which a later call may raise.
      */
     rec_status (*next)(rec_container_reader *reader, uint64_t until, rec_container_event *event,
                        rec_error *err);
@@ -103,7 +105,8 @@ typedef struct {
                          rec_container_writer **writer, rec_error *err);
     /* The bytes that are stored do not depend on how the records are cut into batches. */
     rec_status (*add)(rec_container_writer *writer, const rec_batch *batch, rec_error *err);
-    /* Writes any index or footer. Neither this nor `free`, which writes nothing, finishes `stored`.
+    /*
+     * Writes any index or footer. Neither this nor `free`, which writes nothing, finishes `stored`.
      */
     rec_status (*finish)(rec_container_writer *writer, rec_error *err);
     void (*free)(rec_container_writer *writer);

@@ -283,7 +283,8 @@ static inline bool read_entry_fast(rec_view entry, rec_feature *feature)
 static void grow(rec_features *map)
 {
     map->capacity = REC_MIN(REC_MAX(map->capacity * 2, 16), REC_MAX_KEYS);
-    rec_charge_buffer(&map->charge, map->capacity * (2 * sizeof *map->items + sizeof *map->order));
+    rec_charge_small_table(&map->charge,
+                           map->capacity * (2 * sizeof *map->items + sizeof *map->order));
     map->items = rec_realloc(map->items, map->capacity, sizeof *map->items);
     map->stored = rec_realloc(map->stored, map->capacity, sizeof *map->stored);
     map->order = rec_realloc(map->order, map->capacity, sizeof *map->order);

@@ -8,7 +8,8 @@
 #include "base/alloc.h"
 #include "ingest/value.h"
 
-/* For hints on a bad row. It allows the one loss that was seen; more would fail, with their count.
+/*
+ * For hints on a bad row. It allows the one loss that was seen; more would fail, with their count.
  */
 #define REC_HINT_REJECTS "--rejects FILE --max-loss 1"
 

@@ -207,7 +207,7 @@ static rec_status read_more(rec_text_rows *reader, rec_row_chunk *chunk, size_t 
     if (partial > limit) {
         rec_error_set(err, REC_LIMIT, "line %" PRIu64 ": the row is longer than the limit of %s",
                       reader->position.line, rec_size_text(limit).text);
-        return rec_hint(err, "%sthe limit follows --memory, up to 2 GiB",
+        return rec_hint(err, "%sfor a longer row, pass a --memory of three times its size",
                         reader->long_row_hint ? reader->long_row_hint : "");
     }
     /* A long row is scanned anew after each read, so the reads must grow with it. */

@@ -1,4 +1,5 @@
-/* What the readers of text share: cutting a stream into chunks of whole rows, and counting lines.
+/*
+ * What the readers of text share: cutting a stream into chunks of whole rows, and counting lines.
  */
 #ifndef REC_INGEST_TEXT_ROWS_H
 #define REC_INGEST_TEXT_ROWS_H

@@ -6,7 +6,8 @@
 #ifndef REC_STORE_SECRET_URL_H
 #define REC_STORE_SECRET_URL_H
 
-/* Takes `SPLIT=URL` too. Call it before any thread starts. A new name lasts as long as the process.
+/*
+ * Takes `SPLIT=URL` too. Call it before any thread starts. A new name lasts as long as the process.
  */
 const char *rec_url_conceal(const char *path);
 /*

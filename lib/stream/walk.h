@@ -84,7 +84,8 @@ REC_MUST rec_status rec_walk_add(rec_walker *walker, const rec_batch *batch, voi
  * Returns the status of `err`, in which a chunk's failure replaces the later one of the reading.
  */
 REC_MUST rec_status rec_walk_flush(rec_walker *walker, rec_error *err);
-/* For `work`, with no loan: waits until all before the chunk is gathered, to do as `gather` does.
+/*
+ * For `work`, with no loan: waits until all before the chunk is gathered, to do as `gather` does.
  */
 REC_MUST rec_status rec_walk_await(const rec_chunk *chunk, rec_error *err);
 

@@ -32,6 +32,13 @@ def test_workers_share_the_keys_of_a_wide_schema():
     assert len(features()) == 30_000
 
 
+def test_the_parsers_of_many_workers_do_not_inflate_the_advice():
+    wide("in/d@8", range(90_000), 8)
+    needed = advice(run("rec-shard", "-j8", "--memory", "32M", *TFDS, "in", status=3))
+    assert int(needed[:-1]) < 512
+    run("rec-shard", "-j8", "--memory", needed, *TFDS, "in")
+
+
 def test_too_many_keys_in_all_are_refused_before_any_shard_is_written():
     names = ["a", "b", "c", "d"]
     for i, name in enumerate(names):

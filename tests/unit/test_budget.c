@@ -35,7 +35,8 @@ START_TEST(what_is_charged_is_not_left_until_it_is_freed)
 }
 END_TEST
 
-/* A run whose buffers take so many eighths of the budget, and which then meets a window or table.
+/*
+ * A run whose buffers take so many eighths of the budget, and which then meets a window or table.
  */
 static rec_status try_run(uint64_t limit, unsigned eighths, bool is_window, size_t bytes,
                           rec_error *err)

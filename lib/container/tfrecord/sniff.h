@@ -1,4 +1,5 @@
-/* What a file's first bytes say: whether it is a TFRecord file, even a damaged one, or what else.
+/*
+ * What a file's first bytes say: whether it is a TFRecord file, even a damaged one, or what else.
  */
 #ifndef REC_CONTAINER_TFRECORD_SNIFF_H
 #define REC_CONTAINER_TFRECORD_SNIFF_H

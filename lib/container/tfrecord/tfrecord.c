@@ -157,7 +157,8 @@ static void report(reader *self, const rec_damage *damage, const rec_stream_faul
     else
         rec_explain_damage(self->file->path, damage, &self->finding);
     self->faults_reported += self->fault_is_latest = fault != NULL;
-    /* A wrong stored byte spoils what is decoded any time later, so all that was read is suspect.
+    /*
+     * A wrong stored byte spoils what is decoded any time later, so all that was read is suspect.
      */
     if (!self->members)
         self->suspect = suspect_of(damage);

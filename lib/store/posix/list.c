@@ -181,7 +181,8 @@ static void find_target(tree *t, directory *self, branch *way)
         way->target = add_directory(t, self, rec_path_join(self->name, way->name), way->id);
 }
 
-/* Searches pass over dot files and _rec in silence, and over the likes of _temporary with a word.
+/*
+ * Searches pass over dot files and _rec in silence, and over the likes of _temporary with a word.
  */
 enum {
     PLAIN,

@@ -120,7 +120,8 @@ static const char *extension(rec_view bytes)
     return format == REC_IMAGE_UNKNOWN ? "bin" : rec_image_format_name(format);
 }
 
-/* Saves the values of the Example that `chunk` has parsed, and appends a line to `list` for each.
+/*
+ * Saves the values of the Example that `chunk` has parsed, and appends a line to `list` for each.
  */
 static rec_status save_feature(const cat_run *run, const rec_chunk *chunk, uint64_t offset,
                                rec_buf *list, rec_error *err)

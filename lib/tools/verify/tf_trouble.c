@@ -86,7 +86,8 @@ bool rec_tf_has_trouble(const rec_place *place, const rec_scan_result *result, r
     } else {
         return false;
     }
-    /* TensorFlow refuses the others loudly, so no training goes on with less data than it thinks.
+    /*
+     * TensorFlow refuses the others loudly, so no training goes on with less data than it thinks.
      */
     finding->warning = result->tf_stops_at == REC_UNKNOWN;
     return true;

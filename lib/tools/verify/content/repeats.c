@@ -208,7 +208,7 @@ static void describe_rest(const rec_repeats *self, size_t file, rec_finding_id i
                      "%" PRIu64 " more in this file %s not listed, of %" PRIu64 " in all", count,
                      count == 1 ? "is" : "are", total);
     rec_finding_set_key(finding, rec_view_text(self->options.key));
-    rec_finding_hint(finding, REC_HINT_LIST_ALL ", as far as --memory allows");
+    rec_finding_hint(finding, REC_HINT_LIST_ALL);
     finding->count = count;
 }
 
