@@ -1,5 +1,4 @@
 /* rec-repair: mends or salvages a dataset into a new one. */
-#include "base/alloc.h"
 #include "common/output.h"
 #include "store/stdout.h"
 #include "tools/repair/repair.h"

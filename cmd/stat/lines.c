@@ -1,7 +1,6 @@
 /* The statistics as lines of JSON. */
 #include "stat/report.h"
 
-#include "base/alloc.h"
 #include "example/value_text.h"
 
 #include <math.h>

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "dataset/shard_name.h"
-#include "json/json.h"
 #include "store/path.h"
 #include "tfds/info.h"
 

@@ -10,7 +10,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 /* A class or an allowed value, beside its text: here, and in the table that looks it up. */
 #define NAME_BYTES 96

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define EXACT_IN_FLOAT 16777216
 #define MAX_GROUPED_BYTES 48

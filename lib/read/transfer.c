@@ -1,6 +1,5 @@
 #include "read/transfer.h"
 
-#include "base/alloc.h"
 #include "read/scan.h"
 #include "store/path.h"
 

@@ -5,7 +5,6 @@
 #include "codec/padding.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #define UNPACK "unpack it, and check the files inside"
 #define CONVERT "export it as JSON Lines or CSV, and convert that with rec-write"

@@ -1,7 +1,5 @@
 #include "net/aws/sources.h"
 
-#include "base/alloc.h"
-
 #include <stdio.h>
 
 #define MAX_ROLE_CHAIN 8

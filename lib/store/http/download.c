@@ -12,7 +12,6 @@
 #include "store/path.h"
 #include "store/store.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 bool rec_needs_inflating(const char *path, const rec_file_info *info)

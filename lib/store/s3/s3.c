@@ -4,7 +4,6 @@
 #include "net/aws/s3_service.h"
 #include "store/http/parts.h"
 #include "store/http/range.h"
-#include "store/md5.h"
 
 #include <inttypes.h>
 #include <stdio.h>

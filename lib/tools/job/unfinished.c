@@ -1,7 +1,6 @@
 #include "tools/job/unfinished.h"
 
 #include "base/alloc.h"
-#include "json/json.h"
 #include "store/path.h"
 #include "txn/guard.h"
 #include "txn/recover.h"

@@ -1,6 +1,5 @@
 #include "tools/verify/tasks.h"
 
-#include "base/alloc.h"
 #include "job/job.h"
 #include "json/json.h"
 #include "store/path.h"
