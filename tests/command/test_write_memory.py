@@ -147,3 +147,14 @@ def test_wide_rows_take_fewer_workers_and_give_the_same(piped):
         run("rec-write", "-o", folder / "t@2", *options, *inputs, **source)
         results.append({name: data for name, data in tree(folder).items() if "_rec" not in name})
     assert all(result == results[0] for result in results)
+
+
+def test_the_list_of_a_folders_files_counts():
+    first = Path("files/class/0")
+    first.parent.mkdir(parents=True)
+    first.write_text("x")
+    for number in range(1, 15_000):
+        (first.parent / f"{number:0200}").hardlink_to(first)
+    args = ["-o", "out", "files"]
+    done = refused_then_advised("rec-write", *args, memory="24M", about="the list of files")
+    assert "15000 records" in done.err

@@ -11,6 +11,11 @@
 #include <stdlib.h>
 #include <strings.h>
 
+/* What a name takes beside its text: the allocator's share, and a pointer in a list. */
+#define NAME_BYTES 28
+/* An input's piece of the feed, its place in the job, and its split's name. */
+#define PIECE_BYTES 96
+
 typedef struct {
     const rec_context *context;
     const rec_source_options *options;
@@ -30,6 +35,7 @@ static rec_source_input *add_input(const finder *find, const char *path, const r
     input->info = *info;
     input->format = format;
     inputs->has_stream |= info->kind == REC_STREAM;
+    inputs->bytes += sizeof *input + PIECE_BYTES + 2 * (NAME_BYTES + strlen(path));
 
     rec_strings_take(&inputs->names, strcmp(path, "-") == 0 ? rec_strdup("standard input")
                                                             : rec_path_printable(path));
@@ -86,6 +92,7 @@ static rec_status add_folder(const finder *find, const char *path, const rec_lis
             !rec_member_is_wanted(entry->name, &find->options->rows.patterns))
             continue;
         rec_strings_add(&input->members, entry->name);
+        find->inputs->bytes += NAME_BYTES + strlen(entry->name);
         input->info.size += entry->info.kind == REC_FILE ? entry->info.size : 0;
         hash = rec_hash64(rec_view_text(entry->info.version),
                           rec_hash64(rec_view_text(entry->name), hash));
@@ -137,6 +144,16 @@ static rec_status add_directory(const finder *find, const char *path, const rec_
                     "check its name; files and folders whose names start with a dot are skipped");
 }
 
+/* The inputs so far, and the listing that the last of them came from. */
+static rec_status charge_lists(rec_source_inputs *inputs, const rec_listing *listing,
+                               rec_error *err)
+{
+    size_t bytes = inputs->bytes;
+    for (size_t i = 0; i < listing->count; i++)
+        bytes += sizeof(rec_entry) + NAME_BYTES + strlen(listing->entries[i].name);
+    return rec_charge_table(&inputs->charge, bytes, "the list of files", err);
+}
+
 /* REC_NOT_FOUND if it is neither a file nor a folder. On a store, a folder is a prefix. */
 static rec_status add_path(const finder *find, const char *path, rec_error *err)
 {
@@ -157,6 +174,8 @@ static rec_status add_path(const finder *find, const char *path, rec_error *err)
         status = listing.count == 0 && absence.status != REC_OK
                      ? rec_error_copy(err, &absence)
                      : add_directory(find, folder, &listing, err);
+    if (status == REC_OK)
+        status = charge_lists(find->inputs, &listing, err);
     rec_listing_free(&listing);
     free(folder);
     return status;
@@ -296,6 +315,7 @@ rec_status rec_source_inputs_find(const rec_context *context, const rec_source_o
         status = number_splits(inputs, &splits, err);
     rec_strings_free(&splits);
     REC_TRY(status);
+    REC_TRY(charge_lists(inputs, &(rec_listing){0}, err));
     REC_TRY(refuse_overlap(&find, err));
     return refuse_idle_options(&find, err);
 }

@@ -126,6 +126,7 @@ void rec_write_settings_free(rec_write_settings *self)
         rec_strings_free(&self->inputs.items[i].members);
     }
     free(self->inputs.items);
+    rec_charge_free(&self->inputs.charge);
     rec_strings_free(&self->inputs.names);
     rec_strings_free(&self->inputs.splits);
     rec_splits_free(&self->splits);

@@ -25,6 +25,8 @@ typedef struct {
     rec_strings names;  /* fit to print */
     rec_strings splits; /* that they are named for; or none */
     bool has_stream;
+    size_t bytes; /* that all this takes */
+    rec_charge charge;
 } rec_source_inputs;
 
 typedef struct {
