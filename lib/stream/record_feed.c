@@ -5,7 +5,7 @@
 #include "example/example.h"
 #include "example/schema.h"
 #include "json/json.h"
-#include "read/scan.h"
+#include "stream/file_feed.h"
 #include "stream/split_names.h"
 #include "tfds/features.h"
 
@@ -19,9 +19,8 @@
 typedef struct {
     rec_feed feed;
     const rec_context *context;
-    rec_datasets found; /* unless the caller gave them */
-    rec_piece *pieces;
-    const rec_input **files; /* for each piece */
+    rec_datasets found;
+    rec_feed *source; /* their records, with any stages applied; it owns the pieces */
     const char *split_key;
     rec_splits shares;
     rec_inference *inference; /* if plain shards are to become a TFDS directory */
@@ -32,9 +31,8 @@ typedef struct {
 
 typedef struct {
     rec_feed_cursor cursor;
-    const rec_input *file;
-    rec_scan *scan;
-    rec_piece_summary *summary;
+    const char *path;
+    rec_feed_cursor *source;
     rec_inference *inference; /* to add the records to, or NULL */
     bool assigns_splits;
     rec_buf splits, key_text;
@@ -44,7 +42,8 @@ typedef struct {
 static void close_cursor(rec_feed_cursor *cursor)
 {
     record_cursor *self = (record_cursor *)cursor;
-    rec_scan_free(self->scan);
+    if (self->source)
+        self->source->feed->ops->close(self->source);
     rec_example_free(&self->example);
     rec_buf_free(&self->splits);
     rec_buf_free(&self->key_text);
@@ -58,18 +57,12 @@ static rec_status open_cursor(rec_feed *feed, const rec_feed_request *request,
     record_cursor *self = rec_alloc(1, sizeof *self);
     /* A stream cannot be surveyed, so its features are inferred on the way. */
     *self = (record_cursor){{feed},
-                            files->files[request->piece],
-                            .summary = request->summary,
+                            feed->pieces[request->piece].path,
                             .inference = feed->one_pass ? files->inference : NULL,
                             .assigns_splits = feed->splits_by_record};
-    bool whole = request->whole || self->inference || self->assigns_splits;
-    rec_scan_options options = {.offset = request->from ? request->from->offset : 0,
-                                .record = request->record,
-                                .whole_bytes = whole ? REC_MAX_EXAMPLE_BYTES : 0,
-                                .memory_bytes = request->memory_bytes,
-                                .count_progress = request->count_progress,
-                                .first_damage_only = true};
-    rec_status status = rec_scan_open(files->context, self->file, &options, NULL, &self->scan, err);
+    rec_feed_request wanted = *request;
+    wanted.whole = request->whole || self->inference || self->assigns_splits;
+    rec_status status = files->source->ops->open(files->source, &wanted, &self->source, err);
     if (status == REC_OK)
         *cursor = &self->cursor;
     else
@@ -86,8 +79,8 @@ static rec_status assign_splits(record_cursor *self, rec_batch batch, rec_error 
         self->key_text.size = 0;
         if (key && rec_example_key_text(&self->example, record.payload, key, &self->key_text,
                                         err) != REC_OK)
-            return rec_error_prefix(err, "%s: record %" PRIu64 " at byte %" PRIu64,
-                                    self->file->path, record.place.index, record.place.offset);
+            return rec_error_prefix(err, "%s: record %" PRIu64 " at byte %" PRIu64, self->path,
+                                    record.place.index, record.place.offset);
         rec_view identity = key ? rec_buf_view(&self->key_text) : record.payload;
         rec_buf_add_byte(&self->splits, rec_splits_pick(&feed->shares, identity));
     }
@@ -112,7 +105,7 @@ static rec_status infer_features(record_cursor *self, rec_batch batch, rec_error
     for (rec_record record; rec_batch_next(&batch, &record);) {
         if (!rec_example_parse(&self->example, record.payload)) {
             rec_finding finding;
-            rec_example_explain(&self->example, self->file->path, &finding);
+            rec_example_explain(&self->example, self->path, &finding);
             finding.record = record.place.index;
             finding.offset = record.place.offset;
             finding.length = record.frame.size;
@@ -126,13 +119,7 @@ static rec_status infer_features(record_cursor *self, rec_batch batch, rec_error
 static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec_error *err)
 {
     record_cursor *self = (record_cursor *)cursor;
-    rec_scan_event event;
-    REC_TRY(rec_scan_next_intact(self->scan, &event, err));
-    *batch = (rec_feed_batch){event.batch, .has_mark = event.can_restart,
-                              .mark.offset = event.batch.offset, .end = event.batch.end};
-    if (batch->end && self->summary)
-        *self->summary = (rec_piece_summary){rec_scan_get_result(self->scan)->tally,
-                                             rec_scan_get_result(self->scan)->compression};
+    REC_TRY(self->source->feed->ops->next(self->source, batch, err));
     if (self->inference)
         REC_TRY(infer_features(self, batch->batch, err));
     if (self->assigns_splits)
@@ -145,13 +132,16 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
 {
     const rec_listing *side = &feed->meaning.tfds.side_files;
     record_feed *self = (record_feed *)feed;
-    (void)err;
     self->stores_surveys = rec_job_is_durable(job);
-    for (size_t i = 0; i < feed->piece_count; i++) {
-        rec_job_add_shard(job, self->files[i]);
-        if (feed->splits.count > 0)
-            rec_job_add_input(job, feed->splits.items[feed->pieces[i].split], NULL);
+    for (size_t d = 0, piece = 0; d < self->found.count; d++) {
+        for (size_t f = 0; f < self->found.items[d].count; f++, piece++) {
+            rec_job_add_shard(job, &self->found.items[d].files[f]);
+            if (feed->splits.count > 0)
+                rec_job_add_input(job, feed->splits.items[feed->pieces[piece].split], NULL);
+        }
     }
+    if (self->source->ops->add_inputs)
+        REC_TRY(self->source->ops->add_inputs(self->source, job, err));
     if (feed->meaning.tfds.info)
         rec_job_add_side_input(job, rec_json_line(feed->meaning.tfds.info), NULL);
     for (size_t i = 0; i < side->count; i++)
@@ -240,39 +230,18 @@ static void free_feed(rec_feed *feed)
     pthread_mutex_destroy(&self->mutex);
     rec_charge_free(&self->description);
     rec_splits_free(&self->shares);
+    if (self->source)
+        self->source->ops->free(self->source);
     rec_datasets_free(&self->found);
-    free(self->files);
-    free(self->pieces);
     free(self);
 }
 
-/* `split_of` has one for each dataset, or is NULL. */
-static void add_pieces(record_feed *self, const rec_datasets *datasets, const uint8_t *split_of)
+static void set_source(record_feed *self, rec_feed *source)
 {
-    rec_feed *feed = &self->feed;
-    for (size_t i = 0; i < datasets->count; i++) {
-        const rec_dataset *dataset = &datasets->items[i];
-        for (const rec_input *file = dataset->files; file < dataset->files + dataset->count;
-             file++) {
-            size_t count = feed->piece_count;
-            *REC_APPEND(self->files, count) = file;
-            *REC_APPEND(self->pieces, feed->piece_count) =
-                (rec_piece){file->path, file->info.size, split_of ? split_of[i] : 0, file->expected,
-                            rec_stores_frames(file->container, REC_PLAIN) ? file : NULL};
-            feed->one_pass = feed->one_pass || file->info.kind == REC_STREAM;
-        }
-    }
-    feed->pieces = self->pieces;
-}
-
-rec_feed *rec_feed_of_datasets(const rec_context *context, const rec_datasets *datasets)
-{
-    static const rec_feed_ops ops = {open_cursor, next_batch, close_cursor, add_inputs,
-                                     free_feed,   survey,     absorb,       .describe = describe};
-    record_feed *self = rec_alloc(1, sizeof *self);
-    *self = (record_feed){.feed.ops = &ops, .context = context, .mutex = PTHREAD_MUTEX_INITIALIZER};
-    add_pieces(self, datasets, NULL);
-    return &self->feed;
+    self->source = source;
+    self->feed.pieces = source->pieces;
+    self->feed.piece_count = source->piece_count;
+    self->feed.one_pass = source->one_pass;
 }
 
 static const char *split_by_name(const rec_dataset *dataset)
@@ -334,7 +303,7 @@ static rec_status find_pieces(record_feed *self, const rec_record_feed_options *
     if (status == REC_OK)
         status = apart ? name_splits(&self->found, given, &self->feed.splits, split_of, err)
                        : rec_datasets_refuse_mixture(&self->found, err);
-    add_pieces(self, &self->found, split_of);
+    set_source(self, rec_feed_of_datasets(context, &self->found, split_of));
     for (size_t i = 0; i < options->count; i++)
         free(given[i]);
     free(given);
@@ -364,11 +333,14 @@ static rec_status prepare(record_feed *self, const rec_record_feed_options *opti
 rec_status rec_record_feed_new(const rec_context *context, const void *options, rec_feed **feed,
                                rec_error *err)
 {
-    rec_feed *made = rec_feed_of_datasets(context, &(rec_datasets){0});
-    rec_status status = prepare((record_feed *)made, options, err);
+    static const rec_feed_ops ops = {open_cursor, next_batch, close_cursor, add_inputs,
+                                     free_feed,   survey,     absorb,       .describe = describe};
+    record_feed *self = rec_alloc(1, sizeof *self);
+    *self = (record_feed){.feed.ops = &ops, .context = context, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    rec_status status = prepare(self, options, err);
     if (status == REC_OK)
-        *feed = made;
+        *feed = &self->feed;
     else
-        free_feed(made);
+        free_feed(&self->feed);
     return status;
 }

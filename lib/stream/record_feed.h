@@ -1,4 +1,4 @@
-/* The feed of files of records, which are checked as they are read. Each file is a piece. */
+/* rec-shard's feed: finds the datasets, and gives their records a meaning and a split. */
 #ifndef REC_STREAM_RECORD_FEED_H
 #define REC_STREAM_RECORD_FEED_H
 
@@ -14,7 +14,5 @@ typedef struct {
 
 /* Takes a rec_record_feed_options, which must outlive the feed. */
 rec_feed_maker rec_record_feed_new;
-/* For datasets that are found already, and must outlive the feed. It has no splits or meaning. */
-rec_feed *rec_feed_of_datasets(const rec_context *context, const rec_datasets *datasets);
 
 #endif

@@ -5,7 +5,7 @@
 #include "read/scan.h"
 #include "store/path.h"
 #include "store/staged.h"
-#include "stream/record_feed.h"
+#include "stream/file_feed.h"
 #include "stream/walk.h"
 #include "tools/cat/page.h"
 
@@ -396,7 +396,7 @@ static rec_status print_all(cat_run *run, const rec_datasets *datasets, rec_erro
 rec_status rec_cat(const rec_context *context, const rec_datasets *datasets,
                    const rec_cat_options *options, rec_sink *out, rec_error *err)
 {
-    cat_run run = {context, options, out, .feed = rec_feed_of_datasets(context, datasets)};
+    cat_run run = {context, options, out, .feed = rec_feed_of_datasets(context, datasets, NULL)};
     if (options->form == REC_CAT_FILES)
         rec_names_add(&run.columns, rec_view_text(options->save_key));
     const rec_names *keys = options->keys.count > 0 ? &options->keys : &run.columns;

@@ -7,7 +7,7 @@
 #include "store/path.h"
 #include "store/staged.h"
 #include "store/through.h"
-#include "stream/record_feed.h"
+#include "stream/file_feed.h"
 #include "stream/walk.h"
 #include "tfds/schema.h"
 #include "txn/scratch.h"
@@ -312,7 +312,7 @@ rec_status rec_stat(const rec_context *context, const rec_datasets *datasets,
         for (size_t f = 0; f < datasets->items[d].count; f++)
             REC_APPEND(report->files, report->file_count)->input = &datasets->items[d].files[f];
     }
-    run.feed = rec_feed_of_datasets(context, datasets);
+    run.feed = rec_feed_of_datasets(context, datasets, NULL);
     rec_walk_options walking = {.parses = options->depth != REC_STAT_COUNTS,
                                 .read_ahead_bytes = rec_budget_left() / 4};
     rec_status status = rec_walk_new(context, datasets, &walking, &run.plan, &run.walk, err);
