@@ -2,8 +2,10 @@
 
 #include "base/alloc.h"
 
+#include <inttypes.h>
 #include <isa-l/crc.h>
 #include <isa-l/crc64.h>
+#include <stdio.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -187,4 +189,46 @@ uint64_t rec_hash64(rec_view bytes, uint64_t seed)
 {
     return XXH3_64bits_withSeed(bytes.size > 0 ? bytes.data : (const uint8_t *)"", bytes.size,
                                 seed);
+}
+
+rec_hash128 rec_hash128_of(rec_view bytes)
+{
+    XXH128_hash_t hash =
+        XXH3_128bits(bytes.size > 0 ? bytes.data : (const uint8_t *)"", bytes.size);
+    return (rec_hash128){hash.high64, hash.low64};
+}
+
+rec_hasher *rec_hasher_new(void)
+{
+    XXH3_state_t *state = rec_allocated(XXH3_createState());
+    XXH3_128bits_reset(state);
+    return (rec_hasher *)state;
+}
+
+void rec_hasher_add(rec_hasher *hasher, rec_view bytes)
+{
+    XXH3_128bits_update((XXH3_state_t *)hasher, bytes.data, bytes.size);
+}
+
+rec_hash128 rec_hasher_end(rec_hasher *hasher)
+{
+    XXH128_hash_t hash = XXH3_128bits_digest((XXH3_state_t *)hasher);
+    XXH3_freeState((XXH3_state_t *)hasher);
+    return (rec_hash128){hash.high64, hash.low64};
+}
+
+rec_short_text rec_hash128_text(rec_hash128 hash)
+{
+    rec_short_text text;
+    snprintf(text.text, sizeof text.text, "%016" PRIx64 "%016" PRIx64, hash.high, hash.low);
+    return text;
+}
+
+bool rec_hash128_parse(const char *text, rec_hash128 *hash)
+{
+    char high[17] = {0};
+    if (strlen(text) != 32)
+        return false;
+    memcpy(high, text, 16);
+    return rec_parse_hex(high, &hash->high) && rec_parse_hex(text + 16, &hash->low);
 }

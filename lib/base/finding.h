@@ -17,6 +17,8 @@
     X(MISSING_SHARD, "missing-shard")                                                              \
     X(MIXED_SHARDS, "mixed-shards")                                                                \
     X(MANIFEST_MISMATCH, "manifest-mismatch")                                                      \
+    X(CHANGED, "changed")                                                                          \
+    X(MISSING_FILE, "missing-file")                                                                \
     X(UNCOMMITTED, "uncommitted")                                                                  \
     X(UNCHECKED, "unchecked")                                                                      \
     X(UNSTABLE_READ, "unstable-read")                                                              \

@@ -222,11 +222,18 @@ static void report_unlisted(rec_group *group, const rec_input *file, const rec_f
                             "\"%s\" does not list this file", list->path);
 }
 
+static void name_manifest(rec_dataset *dataset, const rec_file_list *list)
+{
+    if (dataset->manifest_path)
+        return;
+    dataset->manifest_path = rec_strdup(list->path);
+    dataset->described_by = &list->manifest;
+}
+
 static void expect(rec_group *group, rec_input *file, const rec_file_list *list, size_t place)
 {
     file->expected = &list->manifest.shards[place];
-    if (!group->dataset.manifest_path)
-        group->dataset.manifest_path = rec_strdup(list->path);
+    name_manifest(&group->dataset, list);
     if (file->info.kind != REC_FILE || file->info.size == file->expected->size)
         return;
     char *hint =
@@ -262,8 +269,7 @@ static void link_file_list(rec_group *group, rec_file_list *list, bool report)
     if (!dataset->partial && linked == dataset->count &&
         linked + group->absent.count == list->names.count)
         dataset->manifest = &list->manifest;
-    if (!dataset->manifest_path)
-        dataset->manifest_path = rec_strdup(list->path);
+    name_manifest(dataset, list);
 }
 
 static void check_group(const checker *self, rec_group *group)
@@ -615,6 +621,9 @@ static void join(const series *all)
         one_length &= strlen(path_of(&all->parts[i])) == strlen(path_of(all->parts));
         for (size_t j = 0; j < one->count; j++)
             *REC_APPEND(whole->files, whole->count) = one->files[j];
+        whole->parts_differ |=
+            !one->described_by || !whole->described_by ||
+            !rec_hash128_equal(one->described_by->meaning.hash, whole->described_by->meaning.hash);
         rec_dataset_move_findings(whole, one);
         one->count = 0;
         free(one->name);

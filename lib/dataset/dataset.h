@@ -63,7 +63,9 @@ typedef struct {
     bool is_part;           /* one numbered part, which was not joined to the others */
     rec_manifest *manifest; /* NULL unless one lists exactly this dataset */
     char *manifest_path;    /* where the files' `expected` came from, or NULL */
-    char *tfds_directory;   /* this and the split are NULL outside TFDS */
+    const rec_manifest *described_by; /* that manifest, even if it lists other files too */
+    bool parts_differ;    /* numbered parts with a manifest each, which record different meanings */
+    char *tfds_directory; /* this and the split are NULL outside TFDS */
     char *tfds_split;
     size_t argument; /* which argument led to it */
     char *root;      /* the directory that was searched for it, or NULL */

@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define KEPT_MEANING_BYTES (16 * REC_KIB)
+
 rec_tally rec_manifest_total(const rec_manifest *manifest)
 {
     rec_tally total = {0};
@@ -90,8 +92,34 @@ bool rec_shard_entry_from_json(json_object *json, rec_shard_entry *entry)
     return valid;
 }
 
+void rec_manifest_cover(rec_manifest *manifest, const char *name, const rec_side_entry *entry)
+{
+    size_t at = 0;
+    while (at < manifest->side_count && strcmp(manifest->side_files[at].name, name) != 0)
+        at++;
+    if (at == manifest->side_count)
+        REC_APPEND(manifest->side_files, manifest->side_count)->name = rec_strdup(name);
+    manifest->side_files[at].size = entry->size;
+    manifest->side_files[at].hash = entry->hash;
+}
+
+static void add_side_files(const rec_manifest *manifest, rec_buf *text)
+{
+    rec_buf_add_text(text, ",\n  \"side_files\": [");
+    for (size_t i = 0; i < manifest->side_count; i++) {
+        const rec_side_entry *entry = &manifest->side_files[i];
+        json_object *json = rec_json_object();
+        set_name(json, entry->name);
+        rec_json_set_count(json, "size", entry->size);
+        rec_json_set_text(json, "xxh128", rec_hash128_text(entry->hash).text);
+        rec_buf_printf(text, "%s\n    %s", i > 0 ? "," : "", rec_json_line(json));
+        json_object_put(json);
+    }
+    rec_buf_add_text(text, "\n  ]");
+}
+
 /* One shard a line: it reads well in grep and diff, and no tree of all shards is built. */
-void rec_manifest_format(const rec_manifest *manifest, rec_buf *text)
+void rec_manifest_format(const rec_manifest *manifest, rec_view meaning, rec_buf *text)
 {
     rec_tally total = rec_manifest_total(manifest);
     rec_buf_printf(text, "{\n  \"format\": \"" REC_MANIFEST_FORMAT "\",\n  \"version\": %d,\n",
@@ -110,7 +138,42 @@ void rec_manifest_format(const rec_manifest *manifest, rec_buf *text)
         rec_buf_printf(text, "%s\n    %s", i > 0 ? "," : "", rec_json_line(shard));
         json_object_put(shard);
     }
-    rec_buf_add_text(text, "\n  ]\n}\n");
+    rec_buf_add_text(text, "\n  ]");
+    if (manifest->side_count > 0)
+        add_side_files(manifest, text);
+    if (meaning.size > 0) {
+        rec_buf_add_text(text, ",\n  \"meaning\": ");
+        rec_buf_add(text, meaning.data, meaning.size);
+    }
+    rec_buf_add_text(text, "\n}\n");
+}
+
+rec_status rec_manifest_fetch_meaning(rec_store *store, const char *path,
+                                      const rec_manifest *manifest, rec_buf *text, rec_error *err)
+{
+    const rec_meaning_place *place = &manifest->meaning;
+    if (place->text || place->size == 0) {
+        rec_buf_add(text, place->text, place->size);
+        return REC_OK;
+    }
+    /* Not as a range, which a web server may refuse, and a gzip encoding would shift. */
+    rec_source *source;
+    rec_view bytes;
+    rec_status status;
+    size_t start = text->size, skip = place->offset, left = place->size;
+    REC_TRY(rec_store_open(store, path, &(rec_read_options){.inflates = true}, &source, err));
+    rec_buf_reserve(text, place->size);
+    while ((status = rec_source_next(source, &bytes, err)) == REC_OK && bytes.size > 0) {
+        size_t skipped = REC_MIN(skip, bytes.size), taken = REC_MIN(left, bytes.size - skipped);
+        rec_buf_add(text, bytes.data + skipped, taken);
+        skip -= skipped;
+        left -= taken;
+    }
+    rec_source_free(source);
+    REC_TRY(status);
+    if (rec_hash128_equal(rec_hash128_of(rec_view_from(rec_buf_view(text), start)), place->hash))
+        return REC_OK;
+    return rec_fail(err, REC_CHANGED, "\"%s\" changed while it was being read", path);
 }
 
 /*
@@ -130,7 +193,7 @@ typedef struct {
     rec_manifest *manifest;
     json_object *head, *shard; /* their numbers and strings, all as strings */
     rec_json_lexer lexer;
-    bool in_shards, has_shards;
+    bool in_shards, in_side_files, in_meaning, has_shards, bad_side_file;
     rec_names names;
     const char *fault; /* of the last shard; a later version may explain it */
 } parser;
@@ -147,6 +210,30 @@ static void add_shard(parser *self)
         self->fault = "repeats a name";
 }
 
+static void add_side_file(parser *self)
+{
+    if (self->bad_side_file)
+        return;
+    rec_side_entry *entry = REC_APPEND(self->manifest->side_files, self->manifest->side_count);
+    const char *hash = rec_json_text(self->shard, "xxh128");
+    self->bad_side_file = !hash || !rec_hash128_parse(hash, &entry->hash) ||
+                          !rec_json_count(self->shard, "size", &entry->size) ||
+                          !get_name(self->shard, &entry->name) || !entry->name ||
+                          rec_find_bookkeeping(entry->name);
+}
+
+static void end_meaning(parser *self)
+{
+    rec_meaning_place *place = &self->manifest->meaning;
+    place->size = self->lexer.offset - place->offset;
+    rec_view text = rec_view_of(self->lexer.text.data + place->offset, place->size);
+    place->hash = rec_hash128_of(text);
+    free(place->text);
+    place->text =
+        text.size <= KEPT_MEANING_BYTES ? rec_strndup((const char *)text.data, text.size) : NULL;
+    self->in_meaning = false;
+}
+
 static void take_token(parser *self)
 {
     rec_json_token token = self->lexer.token;
@@ -155,19 +242,29 @@ static void take_token(parser *self)
     json_object *owner = depth == HEAD_DEPTH    ? self->head
                          : depth == SHARD_DEPTH ? self->shard
                                                 : NULL;
-    if (token == REC_JSON_NUMBER || token == REC_JSON_STRING) {
+    if (self->in_meaning) {
+        if (depth == HEAD_DEPTH)
+            end_meaning(self);
+    } else if (token == REC_JSON_OBJECT && depth == LIST_DEPTH && strcmp(key, "meaning") == 0) {
+        self->in_meaning = true;
+        self->manifest->meaning.offset = self->lexer.offset - 1;
+    } else if (token == REC_JSON_NUMBER || token == REC_JSON_STRING) {
         if (owner && json_object_object_length(owner) < MAX_MEMBERS)
             rec_json_set(owner, key, rec_json_new_bytes(rec_buf_view(&self->lexer.value)));
     } else if (token == REC_JSON_ARRAY && depth == LIST_DEPTH && strcmp(key, "shards") == 0) {
         self->in_shards = self->has_shards = true;
-    } else if (token == REC_JSON_OBJECT && depth == SHARD_DEPTH && self->in_shards) {
+    } else if (token == REC_JSON_ARRAY && depth == LIST_DEPTH && strcmp(key, "side_files") == 0) {
+        self->in_side_files = true;
+    } else if (token == REC_JSON_OBJECT && depth == SHARD_DEPTH &&
+               (self->in_shards || self->in_side_files)) {
         self->shard = rec_json_object();
     } else if (depth == LIST_DEPTH && self->shard) {
-        add_shard(self);
+        (self->in_shards ? add_shard : add_side_file)(self);
         json_object_put(self->shard);
         self->shard = NULL;
     }
     self->in_shards &= depth >= LIST_DEPTH;
+    self->in_side_files &= depth >= LIST_DEPTH;
 }
 
 static rec_status read_json(parser *self, const char *path, rec_error *err)
@@ -206,6 +303,11 @@ static rec_status read_manifest(parser *self, const char *path, rec_error *err)
     if (self->fault)
         return rec_fail(err, REC_BAD_DATA, "manifest \"%s\": shard %zu %s", path,
                         manifest->count - 1, self->fault);
+    if (self->bad_side_file)
+        return rec_fail(err, REC_BAD_DATA,
+                        "manifest \"%s\": side file %zu has a missing or malformed field, or a "
+                        "name outside the dataset",
+                        path, manifest->side_count - 1);
     if (!self->has_shards || !rec_tally_from_json(self->head, &stated))
         return rec_fail(err, REC_BAD_DATA, "manifest \"%s\" lacks its shards or its totals", path);
     rec_tally total = rec_manifest_total(manifest);
@@ -241,5 +343,9 @@ void rec_manifest_free(rec_manifest *manifest)
     for (size_t i = 0; i < manifest->count; i++)
         free(manifest->shards[i].name);
     free(manifest->shards);
+    for (size_t i = 0; i < manifest->side_count; i++)
+        free(manifest->side_files[i].name);
+    free(manifest->side_files);
+    free(manifest->meaning.text);
     *manifest = (rec_manifest){0};
 }

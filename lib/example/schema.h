@@ -114,10 +114,7 @@ const rec_feature_spec *rec_schema_find(const rec_schema *schema, rec_view key);
  * whatever the result. */
 REC_MUST rec_status rec_schema_parse(rec_view text, const char *path, rec_schema *schema,
                                      rec_error *err);
-/*
- * Appends the text that rec_schema_parse reads, a feature a line. It writes only what
- * rec_inference_schema fills in, and so no ranges, classes or relations.
- */
+/* Appends the text that rec_schema_parse reads, a feature a line. */
 void rec_schema_format(const rec_schema *schema, rec_buf *text);
 void rec_schema_free(rec_schema *schema);
 

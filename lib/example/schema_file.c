@@ -4,7 +4,7 @@
  */
 #include "base/alloc.h"
 #include "example/near_miss.h"
-#include "example/schema.h"
+#include "example/schema_store.h"
 #include "json/escape.h"
 #include "json/json.h"
 
@@ -226,7 +226,30 @@ static rec_status read_relations(json_object *object, rec_feature_spec *spec, re
     return REC_OK;
 }
 
-static rec_status read_feature(json_object *value, rec_feature_spec *spec, rec_error *err)
+/* A manifest gives a ragged list as the shape of its rows, with a -1 for each level. */
+static bool read_ragged_shape(json_object *object, rec_feature_spec *spec)
+{
+    json_object *list = rec_json_get(object, "shape", json_type_array);
+    size_t rank = rec_json_length(list), variable = 0;
+    int64_t shape[REC_MAX_RANK] = {0};
+    for (size_t i = 0; i < rank; i++) {
+        json_object *size = json_object_array_get_idx(list, i);
+        if (i == REC_MAX_RANK || !is_int64(size))
+            return false;
+        shape[i] = json_object_get_int64(size);
+        if (shape[i] < REC_ANY_LENGTH || shape[i] > INT32_MAX)
+            return false;
+        variable += shape[i] == REC_ANY_LENGTH;
+    }
+    if (variable == 0)
+        return false;
+    memcpy(spec->shape, shape, sizeof shape);
+    spec->rank = (unsigned)rank;
+    return spec->has_shape = true;
+}
+
+static rec_status read_feature(json_object *value, bool stored, rec_feature_spec *spec,
+                               rec_error *err)
 {
     if (rec_json_as_text(value))
         return rec_feature_spec_parse(rec_json_as_text(value), spec, err);
@@ -237,11 +260,13 @@ static rec_status read_feature(json_object *value, rec_feature_spec *spec, rec_e
         REC_TRY(rec_feature_spec_parse(rec_json_text(value, "type"), spec, err));
     else if (has(value, "type"))
         return must_be("type", "a string", err);
-    REC_TRY(check_fields(value, feature_fields, spec->type, err));
+    REC_TRY(stored ? read_flag(value, "no_gif", &spec->no_gif, err)
+                   : check_fields(value, feature_fields, spec->type, err));
     REC_TRY(read_flag(value, "optional", &spec->optional, err));
     REC_TRY(read_flag(value, "feature_list", &spec->feature_list, err));
     REC_TRY(read_flag(value, "finite", &spec->finite, err));
-    REC_TRY(read_shape(value, spec, err));
+    if (!stored || !read_ragged_shape(value, spec))
+        REC_TRY(read_shape(value, spec, err));
     REC_TRY(read_range(value, "min_length", "max_length", &spec->length, err));
     REC_TRY(read_range(value, "min_steps", "max_steps", &spec->steps, err));
     if (!spec->feature_list && (spec->steps.min > 0 || spec->steps.has_max))
@@ -253,6 +278,11 @@ static rec_status read_feature(json_object *value, rec_feature_spec *spec, rec_e
     REC_TRY(read_count(value, "width", 1, &spec->width, err));
     REC_TRY(read_count(value, "channels", 1, &spec->channels, err));
     return read_relations(value, spec, err);
+}
+
+rec_status rec_feature_spec_load(json_object *fields, rec_feature_spec *spec, rec_error *err)
+{
+    return read_feature(fields, true, spec, err);
 }
 
 static rec_status check_relation(const rec_schema *schema, const rec_feature_spec *spec,
@@ -283,7 +313,8 @@ static rec_status read_features(json_object *features, rec_schema *schema, rec_e
     json_object_iter member;
     json_object_object_foreachC(features, member)
     {
-        if (read_feature(member.val, rec_schema_feature(schema, rec_view_text(member.key)), err))
+        if (read_feature(member.val, false, rec_schema_feature(schema, rec_view_text(member.key)),
+                         err))
             return rec_error_prefix(err, "feature \"%s\"", member.key);
     }
     for (size_t i = 0; i < schema->keys.count; i++) {
@@ -360,9 +391,73 @@ static void add_flag(rec_buf *text, const char *name, bool set)
         rec_buf_printf(text, ", \"%s\": true", name);
 }
 
-static void add_feature(rec_buf *text, const rec_feature_spec *spec)
+static void add_count(rec_buf *text, const char *name, uint64_t count, bool set)
 {
-    rec_buf_printf(text, "{\"type\": \"%s\"", rec_type_name(spec->type));
+    if (set)
+        rec_buf_printf(text, ", \"%s\": %" PRIu64, name, count);
+}
+
+static void add_range(rec_buf *text, const char *min, const char *max, const rec_count_range *range)
+{
+    add_count(text, min, range->min, range->min > 0);
+    add_count(text, max, range->max, range->has_max);
+}
+
+static void add_bound(rec_buf *text, const char *name, rec_type type, const rec_bound *bound)
+{
+    if (bound->set && rec_type_kind(type) == REC_KIND_FLOAT)
+        rec_buf_printf(text, ", \"%s\": %.9g", name, (double)bound->real);
+    else if (bound->set)
+        rec_buf_printf(text, ", \"%s\": %" PRId64, name, bound->integer);
+}
+
+static void add_labels(rec_buf *text, const rec_strings *labels, bool stored)
+{
+    for (size_t i = 0; i < labels->count; i++) {
+        rec_view name = rec_view_text(labels->items[i]);
+        rec_buf_add_text(text, i > 0 ? ", " : ", \"labels\": [");
+        if (rec_is_text(name)) {
+            rec_buf_add_json_string(text, name);
+        } else if (stored) {
+            rec_buf_add_text(text, "{\"base64\": \"");
+            rec_buf_add_base64(text, name);
+            rec_buf_add_text(text, "\"}");
+        } else {
+            json_object *escaped = rec_json_new_text(labels->items[i]);
+            rec_buf_add_json(text, escaped);
+            json_object_put(escaped);
+        }
+    }
+    if (labels->count > 0)
+        rec_buf_add_byte(text, ']');
+}
+
+static void add_rules(rec_buf *text, const rec_feature_spec *spec)
+{
+    add_range(text, "min_length", "max_length", &spec->length);
+    add_range(text, "min_steps", "max_steps", &spec->steps);
+    add_bound(text, "min", spec->type, &spec->min);
+    add_bound(text, "max", spec->type, &spec->max);
+    for (size_t i = 0; i < spec->allowed.count; i++) {
+        rec_buf_add_text(text, i > 0 ? ", " : ", \"allowed\": [");
+        if (spec->type == REC_TYPE_INT64)
+            rec_buf_add_text(text, rec_names_text(&spec->allowed, i));
+        else
+            rec_buf_add_json_string(text, spec->allowed.items[i]);
+    }
+    if (spec->allowed.count > 0)
+        rec_buf_add_byte(text, ']');
+    for (rec_relation relation = 0; relation < REC_RELATION_COUNT; relation++) {
+        if (!spec->related[relation])
+            continue;
+        rec_buf_printf(text, ", \"%s\": ", relation_names[relation]);
+        rec_buf_add_json_string(text, rec_view_text(spec->related[relation]));
+    }
+}
+
+void rec_feature_spec_format(const rec_feature_spec *spec, bool stored, rec_buf *text)
+{
+    rec_buf_printf(text, "\"type\": \"%s\"", rec_type_name(spec->type));
     if (spec->has_shape) {
         rec_buf_add_text(text, ", \"shape\": [");
         for (unsigned i = 0; i < spec->rank; i++)
@@ -372,21 +467,30 @@ static void add_feature(rec_buf *text, const rec_feature_spec *spec)
     add_flag(text, "feature_list", spec->feature_list);
     add_flag(text, "optional", spec->optional);
     add_flag(text, "finite", spec->finite);
-    if (spec->channels > 0)
-        rec_buf_printf(text, ", \"channels\": %" PRIu64, spec->channels);
-    rec_buf_add_byte(text, '}');
+    add_count(text, "height", spec->height, spec->height > 0);
+    add_count(text, "width", spec->width, spec->width > 0);
+    add_count(text, "channels", spec->channels, spec->channels > 0);
+    add_flag(text, "no_gif", stored && spec->no_gif);
+    add_rules(text, spec);
+    add_flag(text, "allow_unlabeled", spec->allow_unlabeled);
+    add_count(text, "classes", spec->classes,
+              spec->classes > 0 &&
+                  (spec->labels.count == 0 || (stored && spec->classes != spec->labels.count)));
+    add_labels(text, &spec->labels, stored);
 }
 
 void rec_schema_format(const rec_schema *schema, rec_buf *text)
 {
     rec_buf_printf(text, "{\n  \"version\": %d", REC_SCHEMA_VERSION);
+    add_range(text, "min_records", "max_records", &schema->records);
     rec_buf_printf(text, ",\n  \"allow_other_keys\": %s,\n  \"features\": {",
                    schema->closed ? "false" : "true");
     for (size_t i = 0; i < schema->keys.count; i++) {
         rec_buf_add_text(text, i > 0 ? ",\n    " : "\n    ");
         rec_buf_add_json_string(text, schema->keys.items[i]);
-        rec_buf_add_text(text, ": ");
-        add_feature(text, &schema->features[i]);
+        rec_buf_add_text(text, ": {");
+        rec_feature_spec_format(&schema->features[i], false, text);
+        rec_buf_add_byte(text, '}');
     }
     rec_buf_add_text(text, "\n  }\n}\n");
 }

@@ -413,7 +413,7 @@ static rec_status put_manifest(const rec_context *context, const rec_publication
     char *name;
     rec_buf text = {0};
     rec_error differs = {0};
-    rec_manifest_format(&output->manifest, &text);
+    rec_manifest_format(&output->manifest, (rec_view){0}, &text);
     rec_status status = rec_txn_name_manifest(dataset->txn, &output->set, &name, err);
     if (status == REC_OK && output->in_place &&
         compare_stored(context, dataset, name, rec_buf_view(&text), &differs) == REC_OK) {

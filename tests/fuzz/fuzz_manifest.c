@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rec_buf text = {0};
     if (rec_manifest_parse(rec_view_of(data, size), "fuzz", &manifest, &err) != REC_OK)
         return 0;
-    rec_manifest_format(&manifest, &text);
+    rec_manifest_format(&manifest, (rec_view){0}, &text);
     if (rec_manifest_parse(rec_buf_view(&text), "written", &reread, &err) != REC_OK ||
         reread.count != manifest.count)
         abort();

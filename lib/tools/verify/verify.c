@@ -75,7 +75,7 @@ static rec_status save_manifest(const rec_context *context, const rec_verify_res
                               .tally = outcome->tally};
     }
     rec_buf text = {0};
-    rec_manifest_format(&manifest, &text);
+    rec_manifest_format(&manifest, (rec_view){0}, &text);
     rec_status status = put_unless_other(context, path, rec_buf_view(&text), err);
     rec_buf_free(&text);
     rec_manifest_free(&manifest);
