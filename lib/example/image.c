@@ -25,7 +25,9 @@
 typedef struct {
     rec_view rest;
     rec_image *image;
-    rec_error *err; /* NULL to stop after the header */
+    rec_error *err;    /* NULL to stop after the header */
+    bool *transparent; /* to stop at the first such pixel of a PNG; or NULL */
+    uint8_t *row;      /* for that search */
     rec_charge charge;
     jmp_buf escape; /* libjpeg and libpng report errors only by a jump */
 } decoder;
@@ -224,6 +226,22 @@ static void feed_png(png_structp png, png_bytep into, size_t size)
         png_error(png, CUT_SHORT);
 }
 
+/* libpng leaves the pixels of later passes alone, so the row starts opaque. */
+static bool search_png(decoder *self, png_structp png, png_infop info, uint32_t rows)
+{
+    png_set_expand(png);
+    png_read_update_info(png, info);
+    size_t size = png_get_rowbytes(png, info), pixel = size / self->image->width;
+    size_t alpha = self->image->bits / 8;
+    self->row = memset(rec_alloc(size, 1), UINT8_MAX, size);
+    for (uint32_t row = 0; row < rows && !*self->transparent; row++) {
+        png_read_row(png, self->row, NULL);
+        for (size_t end = pixel; end <= size; end += pixel)
+            *self->transparent |= (self->row[end - alpha] & self->row[end - 1]) != UINT8_MAX;
+    }
+    return true;
+}
+
 static bool decode_png(decoder *self, png_structp png, png_infop info)
 {
     rec_image *image = self->image;
@@ -233,14 +251,19 @@ static bool decode_png(decoder *self, png_structp png, png_infop info)
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_read_info(png, info);
     image->channels = png_get_channels(png, info);
-    if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE)
+    image->bits = REC_MAX(png_get_bit_depth(png, info), 8);
+    image->has_palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
+    if (image->has_palette)
         image->channels = png_get_valid(png, info, PNG_INFO_tRNS) ? 4 : 3;
     if (!set_size(image, png_get_image_height(png, info), png_get_image_width(png, info)))
         return false;
     /* No pixel is kept, so even an interlaced image takes only a row and the one above it. */
-    if (!self->err || !reserve(self, 2 * png_get_rowbytes(png, info)))
+    if (!self->err || !reserve(self, self->transparent ? (size_t)image->width * 3 * 8
+                                                       : 2 * png_get_rowbytes(png, info)))
         return !self->err;
     uint32_t rows = image->height * (uint32_t)png_set_interlace_handling(png);
+    if (self->transparent)
+        return image->channels % 2 != 0 || search_png(self, png, info, rows);
     for (uint32_t row = 0; row < rows; row++)
         png_read_row(png, NULL, NULL);
     png_read_end(png, info);
@@ -255,6 +278,7 @@ static bool read_png(decoder *self)
     png_set_read_fn(png, self, feed_png);
     bool good = decode_png(self, png, info);
     png_destroy_read_struct(&png, &info, NULL);
+    free(self->row);
     return good;
 }
 
@@ -366,11 +390,13 @@ static bool refuse_format(rec_view bytes, rec_image *image)
     return false;
 }
 
-static bool read_image(rec_view bytes, rec_image *image, rec_error *err)
+static bool read_image(rec_view bytes, rec_image *image, bool *transparent, rec_error *err)
 {
     decoder self = {.rest = bytes, .image = image, .err = err};
+    self.transparent = transparent;
     bool is_bmp = has_at(bytes, 0, "BM") && bytes.size >= BMP_HEADER_BYTES;
-    *image = (rec_image){.format = is_bmp ? REC_IMAGE_BMP : rec_image_sniff(bytes), .frames = 1};
+    *image = (rec_image){
+        .format = is_bmp ? REC_IMAGE_BMP : rec_image_sniff(bytes), .bits = 8, .frames = 1};
     bool good = image->format == REC_IMAGE_JPEG  ? read_jpeg(&self)
                 : image->format == REC_IMAGE_PNG ? read_png(&self)
                 : image->format == REC_IMAGE_GIF ? read_gif(&self)
@@ -384,11 +410,19 @@ static bool read_image(rec_view bytes, rec_image *image, rec_error *err)
 
 bool rec_image_measure(rec_view bytes, rec_image *image)
 {
-    return read_image(bytes, image, NULL);
+    return read_image(bytes, image, NULL, NULL);
 }
 
 rec_status rec_image_decode(rec_view bytes, rec_image *image, rec_error *err)
 {
-    image->decodes = read_image(bytes, image, err);
+    image->decodes = read_image(bytes, image, NULL, err);
+    return err->status;
+}
+
+rec_status rec_image_find_transparency(rec_view bytes, bool *found, rec_error *err)
+{
+    *found = false;
+    if (rec_image_sniff(bytes) == REC_IMAGE_PNG)
+        read_image(bytes, &(rec_image){0}, found, err);
     return err->status;
 }

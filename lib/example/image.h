@@ -22,7 +22,9 @@ typedef struct {
     rec_image_format format;
     uint32_t height, width;
     uint32_t channels; /* that TensorFlow gives unless asked for others */
+    uint32_t bits;     /* of each channel, once decoded: 8 or 16 */
     uint32_t frames;   /* above 1 only for a GIF that was decoded */
+    bool has_palette;  /* of a PNG */
     bool decodes;
     /* Why it failed. After a success: empty, or damage that TensorFlow would decode in silence. */
     char problem[240];
@@ -39,5 +41,7 @@ bool rec_image_measure(rec_view bytes, rec_image *image);
  * progressive JPEG borrows memory for all its pixels, and gives REC_LIMIT if that cannot fit.
  */
 REC_MUST rec_status rec_image_decode(rec_view bytes, rec_image *image, rec_error *err);
+/* Whether some pixel of a PNG is less than opaque. It fails as rec_image_decode does. */
+REC_MUST rec_status rec_image_find_transparency(rec_view bytes, bool *found, rec_error *err);
 
 #endif

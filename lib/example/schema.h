@@ -33,6 +33,16 @@ typedef enum {
     REC_TYPE_FILE,  /* bytes; in source data, the path of the file */
 } rec_type;
 
+/* What TFDS decodes a key's images to. */
+typedef enum {
+    REC_PIXELS_UNSAID,
+    REC_PIXELS_GREY,
+    REC_PIXELS_GREY_ALPHA,
+    REC_PIXELS_RGB,
+    REC_PIXELS_RGBA,
+    REC_PIXELS_INDEXES, /* of a palette, as in a segmentation mask */
+} rec_pixels;
+
 /* An inclusive limit on values. An int64 is held to `integer`, and a float to `real`. */
 typedef struct {
     bool set;
@@ -72,7 +82,16 @@ typedef struct {
     uint64_t height, width, channels;  /* of an image; 0 for any */
     bool no_gif;                       /* as in TFDS; a schema file cannot say so */
     char *related[REC_RELATION_COUNT]; /* keys of the same schema, or NULL */
+    rec_pixels pixels;
+    uint64_t name_slashes; /* the key's slashes that are part of a name, and nest nothing */
+    bool may_gain_classes; /* while writing: names that `labels` lacks get the next numbers */
 } rec_feature_spec;
+
+/* The bit in `name_slashes` of a key's slash, counted from 0. All late ones share the last. */
+static inline uint64_t rec_slash_bit(size_t slash)
+{
+    return UINT64_C(1) << (slash < 63 ? slash : 63);
+}
 
 /* Starts zeroed. features[i] belongs to keys.items[i]. */
 typedef struct {
@@ -89,6 +108,9 @@ typedef struct {
 rec_kind rec_type_kind(rec_type type);
 const char *rec_type_name(rec_type type);
 const char *rec_kind_name(rec_kind kind);
+const char *rec_pixels_name(rec_pixels pixels);
+/* REC_USAGE, listing the names, if `name` is none of them; it may be NULL. */
+REC_MUST rec_status rec_pixels_parse(const char *name, rec_pixels *pixels, rec_error *err);
 
 static inline bool rec_count_in_range(const rec_count_range *range, uint64_t count)
 {

@@ -61,6 +61,8 @@ static const field feature_fields[] = {
     {"height", TYPE_BIT(IMAGE)},
     {"width", TYPE_BIT(IMAGE)},
     {"channels", TYPE_BIT(IMAGE)},
+    {"pixels", TYPE_BIT(IMAGE)},
+    {"name_slashes", EVERY_TYPE},
     {0},
 };
 
@@ -226,6 +228,18 @@ static rec_status read_relations(json_object *object, rec_feature_spec *spec, re
     return REC_OK;
 }
 
+static rec_status read_name_slashes(json_object *object, rec_feature_spec *spec, rec_error *err)
+{
+    json_object *list = rec_json_get(object, "name_slashes", json_type_array);
+    bool sound = list || !has(object, "name_slashes");
+    for (size_t i = 0; sound && i < rec_json_length(list); i++) {
+        uint64_t slash;
+        sound = rec_json_as_count(json_object_array_get_idx(list, i), &slash) && slash > 0;
+        spec->name_slashes |= sound ? rec_slash_bit(slash - 1) : 0;
+    }
+    return sound ? REC_OK : must_be("name_slashes", "a list of numbers from 1, such as [1]", err);
+}
+
 /* A manifest gives a ragged list as the shape of its rows, with a -1 for each level. */
 static bool read_ragged_shape(json_object *object, rec_feature_spec *spec)
 {
@@ -277,6 +291,9 @@ static rec_status read_feature(json_object *value, bool stored, rec_feature_spec
     REC_TRY(read_count(value, "height", 1, &spec->height, err));
     REC_TRY(read_count(value, "width", 1, &spec->width, err));
     REC_TRY(read_count(value, "channels", 1, &spec->channels, err));
+    if (has(value, "pixels"))
+        REC_TRY(rec_pixels_parse(rec_json_text(value, "pixels"), &spec->pixels, err));
+    REC_TRY(read_name_slashes(value, spec, err));
     return read_relations(value, spec, err);
 }
 
@@ -455,6 +472,15 @@ static void add_rules(rec_buf *text, const rec_feature_spec *spec)
     }
 }
 
+static void add_name_slashes(rec_buf *text, uint64_t slashes)
+{
+    for (uint64_t rest = slashes; rest != 0; rest &= rest - 1)
+        rec_buf_printf(text, "%s%d", rest == slashes ? ", \"name_slashes\": [" : ", ",
+                       __builtin_ctzll(rest) + 1);
+    if (slashes != 0)
+        rec_buf_add_byte(text, ']');
+}
+
 void rec_feature_spec_format(const rec_feature_spec *spec, bool stored, rec_buf *text)
 {
     rec_buf_printf(text, "\"type\": \"%s\"", rec_type_name(spec->type));
@@ -470,6 +496,9 @@ void rec_feature_spec_format(const rec_feature_spec *spec, bool stored, rec_buf 
     add_count(text, "height", spec->height, spec->height > 0);
     add_count(text, "width", spec->width, spec->width > 0);
     add_count(text, "channels", spec->channels, spec->channels > 0);
+    if (spec->pixels != REC_PIXELS_UNSAID)
+        rec_buf_printf(text, ", \"pixels\": \"%s\"", rec_pixels_name(spec->pixels));
+    add_name_slashes(text, spec->name_slashes);
     add_flag(text, "no_gif", stored && spec->no_gif);
     add_rules(text, spec);
     add_flag(text, "allow_unlabeled", spec->allow_unlabeled);
