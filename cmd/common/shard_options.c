@@ -19,6 +19,8 @@ const cli_option cli_shard_options[] = {
      "give shards equal records (default) or bytes"},
     {"shuffle", 0, CLI_FLAG, &cli_shard.shard.shuffle, NULL,
      "a uniform permutation of all records"},
+    {"no-shuffle", 0, CLI_FLAG, &cli_shard.shard.no_shuffle, NULL,
+     "keep the order of class folders with --tfds"},
     {"seed", 0, CLI_COUNT, &cli_shard.shard.seed, "N", "which permutation (default 0)"},
     {"temp", 0, CLI_PLACE, &cli_shard.shard.temp, "DIR",
      "where a shuffle spills (default: beside DEST)"},
@@ -29,6 +31,8 @@ const cli_option cli_shard_options[] = {
      "DEST is a TFDS directory, DATA_DIR/NAME/X.Y.Z"},
     {"shards", 0, CLI_POSITIVE, &cli_shard.shard.shard_count, "N",
      "with --tfds: shards in each split"},
+    {"supervised", 0, CLI_TEXT, &cli_shard.shard.supervised, "X,Y",
+     "the keys that TFDS's as_supervised gives"},
     {"expect-records", 0, CLI_COUNT, &cli_shard.shard.expect_records, "N",
      "publish nothing unless there are exactly N"},
     {"manifest", 0, CLI_FLAG, &cli_shard.shard.manifest, NULL, "give a single file a manifest"},
@@ -49,11 +53,12 @@ static rec_status check_options(cli_run *cli, rec_error *err)
         return rec_fail(err, REC_USAGE, "--balance takes records or bytes, not \"%s\"", balance);
     if (cli_shard.split_key && !cli_shard.split)
         return rec_fail(err, REC_USAGE, "--split-key needs --split");
-    bool seeded = false;
+    if (options->shuffle && options->no_shuffle)
+        return rec_fail(err, REC_USAGE, "--shuffle and --no-shuffle contradict each other");
+    if (options->supervised && !strchr(options->supervised, ','))
+        return rec_fail(err, REC_USAGE, "--supervised takes two keys, as in image,label");
     for (size_t i = 0; i < cli->context.job.recipe.count; i++)
-        seeded = seeded || rec_starts_with(cli->context.job.recipe.items[i], "--seed=");
-    if (seeded && !options->shuffle)
-        rec_log(cli->context.observer, REC_LOG_WARNING, "--seed has no effect without --shuffle");
+        options->has_seed |= rec_starts_with(cli->context.job.recipe.items[i], "--seed=");
     return REC_OK;
 }
 

@@ -100,6 +100,7 @@ struct rec_feed {
     bool guesses;          /* may give REC_AGAIN until it is surveyed */
     bool converts;         /* reading is bound by CPU, and one cursor can use many threads */
     bool splits_by_record; /* a feed of TFRecord files: their manifests do not tell the splits */
+    bool wants_shuffle;    /* its order follows the classes, and the output is read in slices */
     rec_meaning meaning;   /* its TFDS directory is known from the start */
 };
 

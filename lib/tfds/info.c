@@ -30,6 +30,7 @@ static const field FILE_FORMAT = {"fileFormat", "file_format"};
 static const field OTHER_FORMATS = {"alternativeFileFormats", "alternative_file_formats"};
 static const field TEMPLATE = {"filepathTemplate", "filepath_template"};
 static const field SHARD_LENGTHS = {"shardLengths", "shard_lengths"};
+static const field SUPERVISED_KEYS = {"supervisedKeys", "supervised_keys"};
 static const field NUM_BYTES = {"numBytes", "num_bytes"};
 static const field NUM_SHARDS = {"numShards", "num_shards"};
 
@@ -321,11 +322,31 @@ void rec_tfds_splits_free(rec_tfds_splits *splits)
     *splits = (rec_tfds_splits){0};
 }
 
-void rec_tfds_info_set_supervised(json_object *info, const char *input, const char *target)
+/* Returns the node of the input, which is left empty. */
+static json_object *start_supervised(json_object *info, const char *target)
 {
-    json_object *keys = rec_json_set(info, "supervisedKeys", rec_json_object());
+    json_object *keys = rec_json_object();
+    put(info, SUPERVISED_KEYS, keys);
     json_object *items =
         rec_json_set(rec_json_set(keys, "tuple", rec_json_object()), "items", rec_json_array());
-    rec_json_set_text(rec_json_push(items, rec_json_object()), "featureKey", input);
+    json_object *input = rec_json_push(items, rec_json_object());
     rec_json_set_text(rec_json_push(items, rec_json_object()), "featureKey", target);
+    return input;
+}
+
+void rec_tfds_info_set_supervised(json_object *info, const char *input, const char *target)
+{
+    rec_json_set_text(start_supervised(info, target), "featureKey", input);
+}
+
+void rec_tfds_info_set_supervised_dict(json_object *info, const rec_names *names,
+                                       const char *target)
+{
+    json_object *input = rec_json_set(start_supervised(info, target), "dict", rec_json_object());
+    json_object *dict = rec_json_set(input, "dict", rec_json_object());
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = rec_names_text(names, i);
+        if (strcmp(name, target) != 0)
+            rec_json_set_text(rec_json_set(dict, name, rec_json_object()), "featureKey", name);
+    }
 }

@@ -3,6 +3,7 @@
 #define REC_TFDS_INFO_H
 
 #include "base/error.h"
+#include "base/names.h"
 #include "base/text.h"
 #include "json/json.h"
 
@@ -55,5 +56,8 @@ void rec_tfds_list_formats(json_object *info, rec_strings *formats);
 void rec_tfds_splits_free(rec_tfds_splits *splits);
 /* The pair of features that as_supervised=True gives. */
 void rec_tfds_info_set_supervised(json_object *info, const char *input, const char *target);
+/* The same, with a dictionary of all `names` but the target as the input. */
+void rec_tfds_info_set_supervised_dict(json_object *info, const rec_names *names,
+                                       const char *target);
 
 #endif

@@ -25,6 +25,7 @@
 #include "output/shard_writer.h"
 #include "store/path.h"
 #include "store/stdout.h"
+#include "tfds/supervised.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -45,6 +46,7 @@
 #define MAX_PHASES 4
 
 typedef struct {
+    rec_shard_options options; /* with the feed's defaults */
     rec_shard_setup setup;
     rec_layout layout;
     rec_shard_outline outline;
@@ -773,6 +775,14 @@ static rec_publication publication_of(const sharder *self)
                              .tfds_directory = self->layout.key};
 }
 
+static rec_status set_supervised(rec_meaning *meaning, const char *text, rec_error *err)
+{
+    REC_TRY(rec_tfds_parse_supervised(text, &meaning->schema, &meaning->texts, err));
+    meaning->input_key = meaning->texts.items[meaning->texts.count - 2];
+    meaning->target_key = meaning->texts.items[meaning->texts.count - 1];
+    return REC_OK;
+}
+
 static rec_status publish(sharder *self, rec_error *err)
 {
     rec_feed *feed = self->setup.feed;
@@ -787,6 +797,10 @@ static rec_status publish(sharder *self, rec_error *err)
     }
     if (feed->ops->describe)
         REC_TRY(feed->ops->describe(feed, total_of_splits(self).records, err));
+    if (self->options.supervised)
+        REC_TRY(set_supervised(&feed->meaning, self->options.supervised, err));
+    else if (dataset.tfds_info && !feed->meaning.tfds.info && !feed->meaning.input_key)
+        rec_tfds_guess_supervised(&feed->meaning.schema, dataset.tfds_info);
     REC_TRY(rec_publish_stage(self->setup.context, &dataset, err));
     if (feed->ops->finish)
         REC_TRY(feed->ops->finish(feed, err));
@@ -829,9 +843,22 @@ static rec_status attempt_until_sure(sharder *self, rec_shard_report *report, re
     return attempt(self, true, report, err);
 }
 
+static void settle_shuffle(sharder *self)
+{
+    rec_shard_options *options = &self->options;
+    if (self->setup.feed->wants_shuffle && !options->shuffle && !options->no_shuffle) {
+        options->shuffle = true;
+        rec_job_add_input(self->setup.job, "shuffled by default", NULL);
+    }
+    if (options->has_seed && !options->shuffle)
+        rec_log(self->setup.context->observer, REC_LOG_WARNING,
+                "--seed has no effect without --shuffle");
+}
+
 static rec_status look_at_feed(sharder *self, rec_error *err)
 {
     rec_feed *feed = self->setup.feed;
+    settle_shuffle(self);
     REC_TRY(rec_layout_add_outputs(&self->layout, self->setup.options, feed, err));
     REC_TRY(rec_store_get_traits(self->setup.context->output, self->layout.root,
                                  &self->setup.output_traits, err));
@@ -918,8 +945,9 @@ rec_status rec_shard_run(const rec_context *context, const rec_shard_options *op
                          rec_feed_maker *make_feed, const void *argument, rec_shard_report *report,
                          rec_error *err)
 {
-    sharder *self = &(sharder){
-        .setup = {.context = context, .options = options, .memory_bytes = rec_budget_left()}};
+    sharder *self = &(sharder){.options = *options,
+                               .setup = {.context = context, .memory_bytes = rec_budget_left()}};
+    self->setup.options = &self->options;
     *report = (rec_shard_report){0};
     rec_status status = run_job(self, make_feed, argument, report, err);
     if (status == REC_OK && report->committed)

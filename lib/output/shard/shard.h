@@ -11,11 +11,13 @@ typedef struct {
     uint64_t shard_bytes; /* 0 for the default */
     uint64_t shard_count; /* for each split of a TFDS directory; 0 for TFDS's own rule */
     bool balance_bytes;
-    bool shuffle;
+    bool shuffle, no_shuffle; /* with neither, the feed decides */
+    bool has_seed;
     uint64_t seed;
     const char *temp;
     bool manifest, no_manifest;
     bool tfds;
+    const char *supervised;  /* X,Y; or NULL */
     uint64_t expect_records; /* REC_UNKNOWN if not given */
 } rec_shard_options;
 

@@ -267,6 +267,15 @@ static void free_feed(rec_feed *feed)
     free(self);
 }
 
+/* What an archive holds is not known before it is read. */
+static bool may_have_class_folders(const rec_source_input *input)
+{
+    bool found = input->members.count == 0;
+    for (size_t i = 0; i < input->members.count && !found; i++)
+        found = strchr(input->members.items[i], '/');
+    return found && input->format == &rec_files_format;
+}
+
 static void describe_pieces(source_feed *self)
 {
     rec_feed *feed = &self->feed;
@@ -291,6 +300,7 @@ static void describe_pieces(source_feed *self)
         if (splits && !feed->converts)
             piece->split =
                 rec_splits_pick(&settings->splits, rec_view_text(rec_path_base(piece->path)));
+        feed->wants_shuffle |= settings->options->tfds && may_have_class_folders(input);
         feed->guesses |= has_keys(self, i) && !feed->one_pass;
         if (input->format == &rec_files_format && !rec_schema_find(&settings->schema, label)) {
             rec_schema_feature(&settings->schema, label)->type = REC_TYPE_LABEL;
