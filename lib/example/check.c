@@ -176,8 +176,8 @@ static void check_floats(checked_list *list, const rec_feature *feature)
 {
     const rec_feature_spec *spec = list->spec;
     bool bounded = spec->min.set || spec->max.set;
-    float min = spec->min.set ? spec->min.real : -INFINITY;
-    float max = spec->max.set ? spec->max.real : INFINITY;
+    float min = spec->min.set ? (float)spec->min.real : -INFINITY;
+    float max = spec->max.set ? (float)spec->max.real : INFINITY;
     rec_view values = feature->values;
     for (uint32_t i = 0; (bounded || spec->finite) && i < feature->count; i++) {
         float value = rec_next_float(&values);

@@ -10,13 +10,15 @@ static const struct {
 } types[] = {
     [REC_TYPE_ANY] = {REC_KIND_NONE, {"any"}},
     [REC_TYPE_INT64] = {REC_KIND_INT64, {"int64", "int"}},
-    [REC_TYPE_FLOAT] = {REC_KIND_FLOAT, {"float", "float32"}},
+    [REC_TYPE_FLOAT] = {REC_KIND_FLOAT, {"float"}},
     [REC_TYPE_BYTES] = {REC_KIND_BYTES, {"bytes"}},
     [REC_TYPE_TEXT] = {REC_KIND_BYTES, {"text", "string", "str"}},
     [REC_TYPE_BOOL] = {REC_KIND_INT64, {"bool"}},
     [REC_TYPE_LABEL] = {REC_KIND_INT64, {"label"}},
     [REC_TYPE_IMAGE] = {REC_KIND_BYTES, {"image"}},
     [REC_TYPE_FILE] = {REC_KIND_BYTES, {"file"}},
+    [REC_TYPE_JSON] = {REC_KIND_BYTES, {"json"}},
+    [REC_TYPE_PACKED] = {REC_KIND_BYTES, {"packed numbers"}},
 };
 
 rec_kind rec_type_kind(rec_type type)
@@ -35,11 +37,54 @@ const char *rec_kind_name(rec_kind kind)
     return names[kind];
 }
 
-static bool find_type(rec_view name, rec_type *type)
+static rec_dtype implied_dtype(rec_type type)
 {
-    for (size_t i = 0; i < REC_COUNT(types); i++) {
-        *type = (rec_type)i;
-        for (const char *const *known = types[i].names; *known; known++)
+    return type == REC_TYPE_INT64   ? REC_DTYPE_INT64
+           : type == REC_TYPE_FLOAT ? REC_DTYPE_FLOAT32
+           : type == REC_TYPE_IMAGE ? REC_DTYPE_UINT8
+                                    : REC_DTYPE_DEFAULT;
+}
+
+void rec_feature_spec_set_dtype(rec_feature_spec *spec, rec_dtype dtype)
+{
+    spec->dtype = dtype == implied_dtype(spec->type) ? REC_DTYPE_DEFAULT : dtype;
+}
+
+rec_dtype rec_feature_spec_dtype(const rec_feature_spec *spec)
+{
+    return spec->dtype ? spec->dtype : implied_dtype(spec->type);
+}
+
+void rec_feature_spec_set_numbers(rec_feature_spec *spec, rec_dtype dtype, bool packed)
+{
+    spec->type = packed                      ? REC_TYPE_PACKED
+                 : rec_dtype_is_float(dtype) ? REC_TYPE_FLOAT
+                                             : REC_TYPE_INT64;
+    rec_feature_spec_set_dtype(spec, dtype);
+}
+
+/* TFDS can cast a uint64 to an int64, but its reader for NumPy cannot cast it back. */
+bool rec_dtype_needs_packing(rec_dtype dtype)
+{
+    return dtype == REC_DTYPE_FLOAT64 || dtype == REC_DTYPE_UINT64;
+}
+
+const char *rec_feature_spec_type_name(const rec_feature_spec *spec)
+{
+    return spec->dtype && spec->type != REC_TYPE_IMAGE ? rec_dtypes[spec->dtype].name
+                                                       : rec_type_name(spec->type);
+}
+
+static bool read_type_name(rec_view name, rec_feature_spec *spec)
+{
+    rec_dtype dtype = rec_dtype_find(name);
+    if (dtype) {
+        rec_feature_spec_set_numbers(spec, dtype, rec_dtype_needs_packing(dtype));
+        return true;
+    }
+    spec->dtype = REC_DTYPE_DEFAULT;
+    for (spec->type = REC_TYPE_ANY; spec->type < REC_TYPE_PACKED; spec->type++) {
+        for (const char *const *known = types[spec->type].names; *known; known++)
             if (rec_view_equal(name, rec_view_text(*known)))
                 return true;
     }
@@ -130,10 +175,11 @@ static bool parse_labels(const char *text, rec_strings *labels)
 rec_status rec_feature_spec_parse(const char *text, rec_feature_spec *spec, rec_error *err)
 {
     const char *rest = text + strcspn(text, "[:");
-    if (!find_type(rec_view_of(text, (size_t)(rest - text)), &spec->type)) {
+    if (!read_type_name(rec_view_of(text, (size_t)(rest - text)), spec)) {
         rec_error_set(err, REC_USAGE, "unknown type \"%s\"", text);
-        return rec_hint(err, "the types are int64, float, bytes, text, bool, label, image, file "
-                             "and any");
+        return rec_hint(err,
+                        "the types are int64, float, bytes, text, json, bool, label, image, "
+                        "file and any, and NumPy's names for numbers, such as uint8 and float64");
     }
     if (*rest == '[' && (!parse_shape(&rest, spec) || (*rest != '\0' && *rest != ':'))) {
         rec_error_set(err, REC_USAGE, "bad shape in type \"%s\"", text);

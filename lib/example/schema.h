@@ -5,6 +5,7 @@
 #include "base/budget.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "example/dtype.h"
 
 #define REC_SCHEMA_VERSION 1
 #define REC_MAX_RANK 8
@@ -26,11 +27,13 @@ typedef enum {
     REC_TYPE_INT64,
     REC_TYPE_FLOAT,
     REC_TYPE_BYTES,
-    REC_TYPE_TEXT,  /* bytes that are UTF-8 */
-    REC_TYPE_BOOL,  /* int64: 0 or 1 */
-    REC_TYPE_LABEL, /* int64: an index into `labels` */
-    REC_TYPE_IMAGE, /* bytes that decode; in source data, the path of the file */
-    REC_TYPE_FILE,  /* bytes; in source data, the path of the file */
+    REC_TYPE_TEXT,   /* bytes that are UTF-8 */
+    REC_TYPE_BOOL,   /* int64: 0 or 1 */
+    REC_TYPE_LABEL,  /* int64: an index into `labels` */
+    REC_TYPE_IMAGE,  /* bytes that decode; in source data, the path of the file */
+    REC_TYPE_FILE,   /* bytes; in source data, the path of the file */
+    REC_TYPE_JSON,   /* bytes that are one JSON value */
+    REC_TYPE_PACKED, /* bytes: one value, which has all the elements of the shape, of `dtype` */
 } rec_type;
 
 /* What TFDS decodes a key's images to. */
@@ -43,11 +46,11 @@ typedef enum {
     REC_PIXELS_INDEXES, /* of a palette, as in a segmentation mask */
 } rec_pixels;
 
-/* An inclusive limit on values. An int64 is held to `integer`, and a float to `real`. */
+/* An inclusive limit on values. An integer is held to `integer`, and a float to `real`. */
 typedef struct {
     bool set;
     int64_t integer;
-    float real;
+    double real; /* rounded to the dtype of the feature */
 } rec_bound;
 
 /* Inclusive limits on a count; zeroed, it allows any. */
@@ -67,6 +70,7 @@ typedef enum {
 /* Starts zeroed, which allows anything but absence. */
 typedef struct {
     rec_type type;
+    rec_dtype dtype; /* of numbers or pixels; see rec_feature_spec_set_dtype */
     bool optional;
     bool feature_list; /* of a SequenceExample; the shape is then that of one step */
     bool has_shape;    /* rank 0 is then exactly one value */
@@ -120,6 +124,19 @@ static inline bool rec_count_in_range(const rec_count_range *range, uint64_t cou
 /* Reads the right side of --type: `float`, `int64[3,-1]`, `label`, `label:cat,dog`, `text[]`. */
 REC_MUST rec_status rec_feature_spec_parse(const char *text, rec_feature_spec *spec,
                                            rec_error *err);
+/*
+ * Sets the element type, once `type` is set. One that the type implies is stored as the default,
+ * so that equal features have equal members: int64, float32, and uint8 for an image.
+ */
+void rec_feature_spec_set_dtype(rec_feature_spec *spec, rec_dtype dtype);
+/* The element type, implied or not; the default if the values are neither numbers nor images. */
+rec_dtype rec_feature_spec_dtype(const rec_feature_spec *spec);
+/* Sets `type` and `dtype` for numbers that are packed into bytes, or else are a list. */
+void rec_feature_spec_set_numbers(rec_feature_spec *spec, rec_dtype dtype, bool packed);
+/* Whether a list of an Example cannot give such numbers back exactly, so that they are packed. */
+bool rec_dtype_needs_packing(rec_dtype dtype);
+/* What --type calls it: `text`, `uint8`, `float64`. */
+const char *rec_feature_spec_type_name(const rec_feature_spec *spec);
 /* Takes over a shape; false if it has too many dimensions or values, or two of any length. */
 bool rec_feature_spec_set_shape(rec_feature_spec *spec, const int64_t *shape, size_t rank);
 /* The product of the fixed dimensions. `*variable` says whether there is another. */

@@ -18,7 +18,8 @@
 
 #define TYPE_BIT(name) (1U << REC_TYPE_##name)
 #define EVERY_TYPE (~0U)
-#define NUMBERS (TYPE_BIT(INT64) | TYPE_BIT(FLOAT))
+#define LISTED_NUMBERS (TYPE_BIT(INT64) | TYPE_BIT(FLOAT))
+#define NUMBERS (LISTED_NUMBERS | TYPE_BIT(PACKED))
 
 static const char *const relation_names[] = {"same_length_as", "not_above", "row_lengths_of"};
 
@@ -49,11 +50,12 @@ static const field feature_fields[] = {
     {"min_steps", EVERY_TYPE},
     {"max_steps", EVERY_TYPE},
     {"same_length_as", EVERY_TYPE},
-    {"not_above", NUMBERS},
+    {"not_above", LISTED_NUMBERS},
     {"row_lengths_of", TYPE_BIT(INT64)},
     {"min", NUMBERS},
     {"max", NUMBERS},
-    {"finite", TYPE_BIT(FLOAT)},
+    {"finite", TYPE_BIT(FLOAT) | TYPE_BIT(PACKED)},
+    {"encoding", NUMBERS},
     {"allowed", TYPE_BIT(INT64) | TYPE_BIT(TEXT) | TYPE_BIT(BYTES)},
     {"labels", TYPE_BIT(LABEL)},
     {"classes", TYPE_BIT(LABEL)},
@@ -61,6 +63,7 @@ static const field feature_fields[] = {
     {"height", TYPE_BIT(IMAGE)},
     {"width", TYPE_BIT(IMAGE)},
     {"channels", TYPE_BIT(IMAGE)},
+    {"dtype", TYPE_BIT(IMAGE)},
     {"pixels", TYPE_BIT(IMAGE)},
     {"name_slashes", EVERY_TYPE},
     {0},
@@ -134,30 +137,56 @@ static bool is_int64(json_object *value)
     return json_object_is_type(value, json_type_int) && json_object_get_uint64(value) <= INT64_MAX;
 }
 
-static rec_status read_bound(json_object *object, const char *name, rec_type type, rec_bound *bound,
-                             rec_error *err)
+static rec_status read_bound(json_object *object, const char *name, rec_dtype dtype,
+                             rec_bound *bound, rec_error *err)
 {
     json_object *value;
     if (!json_object_object_get_ex(object, name, &value))
         return REC_OK;
-    double real = json_object_get_double(value);
-    if (type == REC_TYPE_INT64 && !is_int64(value))
+    double real = rec_dtype_round(dtype, json_object_get_double(value));
+    if (!rec_dtype_is_float(dtype) && !is_int64(value))
         return must_be(name, "an integer of 64 bits", err);
-    if (!is_int64(value) &&
-        (!json_object_is_type(value, json_type_double) || !isfinite((float)real)))
-        return must_be(name, "a number that float32 can hold", err);
-    *bound = (rec_bound){true, is_int64(value) ? json_object_get_int64(value) : 0, (float)real};
+    if (!(is_int64(value) || json_object_is_type(value, json_type_double)) || !isfinite(real))
+        return rec_fail(err, REC_USAGE, "\"%s\" must be a number that %s can hold", name,
+                        rec_dtypes[dtype].name);
+    *bound = (rec_bound){true, is_int64(value) ? json_object_get_int64(value) : 0, real};
     return REC_OK;
 }
 
 static rec_status read_bounds(json_object *object, rec_feature_spec *spec, rec_error *err)
 {
-    REC_TRY(read_bound(object, "min", spec->type, &spec->min, err));
-    REC_TRY(read_bound(object, "max", spec->type, &spec->max, err));
-    bool crossed = spec->type == REC_TYPE_INT64 ? spec->min.integer > spec->max.integer
-                                                : spec->min.real > spec->max.real;
+    rec_dtype dtype = rec_feature_spec_dtype(spec);
+    REC_TRY(read_bound(object, "min", dtype, &spec->min, err));
+    REC_TRY(read_bound(object, "max", dtype, &spec->max, err));
+    bool crossed = rec_dtype_is_float(dtype) ? spec->min.real > spec->max.real
+                                             : spec->min.integer > spec->max.integer;
     if (spec->min.set && spec->max.set && crossed)
         return rec_fail(err, REC_USAGE, "\"min\" is above \"max\"");
+    return REC_OK;
+}
+
+/* It decides the type, and so which other fields apply. */
+static rec_status read_encoding(json_object *object, rec_feature_spec *spec, rec_error *err)
+{
+    const char *encoding = rec_json_text(object, "encoding");
+    if (!has(object, "encoding") || !(NUMBERS & 1U << spec->type))
+        return REC_OK;
+    bool packed = encoding && strcmp(encoding, "bytes") == 0;
+    if (!packed && (!encoding || strcmp(encoding, "none") != 0))
+        return must_be("encoding", "\"bytes\" or \"none\"", err);
+    rec_feature_spec_set_numbers(spec, rec_feature_spec_dtype(spec), packed);
+    return REC_OK;
+}
+
+static rec_status read_pixel_type(json_object *object, rec_feature_spec *spec, rec_error *err)
+{
+    const char *name = rec_json_text(object, "dtype");
+    if (!has(object, "dtype") || spec->type != REC_TYPE_IMAGE)
+        return REC_OK;
+    rec_dtype dtype = rec_dtype_find(rec_view_text(name ? name : ""));
+    if (dtype != REC_DTYPE_UINT8 && dtype != REC_DTYPE_UINT16 && dtype != REC_DTYPE_FLOAT32)
+        return must_be("dtype", "\"uint8\", \"uint16\" or \"float32\"", err);
+    rec_feature_spec_set_dtype(spec, dtype);
     return REC_OK;
 }
 
@@ -274,6 +303,8 @@ static rec_status read_feature(json_object *value, bool stored, rec_feature_spec
         REC_TRY(rec_feature_spec_parse(rec_json_text(value, "type"), spec, err));
     else if (has(value, "type"))
         return must_be("type", "a string", err);
+    REC_TRY(read_encoding(value, spec, err));
+    REC_TRY(read_pixel_type(value, spec, err));
     REC_TRY(stored ? read_flag(value, "no_gif", &spec->no_gif, err)
                    : check_fields(value, feature_fields, spec->type, err));
     REC_TRY(read_flag(value, "optional", &spec->optional, err));
@@ -420,12 +451,25 @@ static void add_range(rec_buf *text, const char *min, const char *max, const rec
     add_count(text, max, range->max, range->has_max);
 }
 
-static void add_bound(rec_buf *text, const char *name, rec_type type, const rec_bound *bound)
+static void add_bound(rec_buf *text, const char *name, rec_dtype dtype, const rec_bound *bound)
 {
-    if (bound->set && rec_type_kind(type) == REC_KIND_FLOAT)
-        rec_buf_printf(text, ", \"%s\": %.9g", name, (double)bound->real);
-    else if (bound->set)
-        rec_buf_printf(text, ", \"%s\": %" PRId64, name, bound->integer);
+    if (!bound->set)
+        return;
+    rec_buf_printf(text, ", \"%s\": ", name);
+    if (rec_dtype_is_float(dtype))
+        rec_buf_add_element(text, dtype, rec_dtype_bits(dtype, bound->real));
+    else
+        rec_buf_printf(text, "%" PRId64, bound->integer);
+}
+
+static void add_type(rec_buf *text, const rec_feature_spec *spec)
+{
+    bool packed = spec->type == REC_TYPE_PACKED;
+    rec_buf_printf(text, "\"type\": \"%s\"", rec_feature_spec_type_name(spec));
+    if (spec->type == REC_TYPE_IMAGE && spec->dtype)
+        rec_buf_printf(text, ", \"dtype\": \"%s\"", rec_dtypes[spec->dtype].name);
+    else if (packed != rec_dtype_needs_packing(spec->dtype))
+        rec_buf_printf(text, ", \"encoding\": \"%s\"", packed ? "bytes" : "none");
 }
 
 static void add_labels(rec_buf *text, const rec_strings *labels, bool stored)
@@ -453,8 +497,8 @@ static void add_rules(rec_buf *text, const rec_feature_spec *spec)
 {
     add_range(text, "min_length", "max_length", &spec->length);
     add_range(text, "min_steps", "max_steps", &spec->steps);
-    add_bound(text, "min", spec->type, &spec->min);
-    add_bound(text, "max", spec->type, &spec->max);
+    add_bound(text, "min", rec_feature_spec_dtype(spec), &spec->min);
+    add_bound(text, "max", rec_feature_spec_dtype(spec), &spec->max);
     for (size_t i = 0; i < spec->allowed.count; i++) {
         rec_buf_add_text(text, i > 0 ? ", " : ", \"allowed\": [");
         if (spec->type == REC_TYPE_INT64)
@@ -483,7 +527,7 @@ static void add_name_slashes(rec_buf *text, uint64_t slashes)
 
 void rec_feature_spec_format(const rec_feature_spec *spec, bool stored, rec_buf *text)
 {
-    rec_buf_printf(text, "\"type\": \"%s\"", rec_type_name(spec->type));
+    add_type(text, spec);
     if (spec->has_shape) {
         rec_buf_add_text(text, ", \"shape\": [");
         for (unsigned i = 0; i < spec->rank; i++)
