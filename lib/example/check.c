@@ -5,6 +5,7 @@
 #include "example/image.h"
 #include "example/key_index.h"
 #include "example/near_miss.h"
+#include "example/pixels.h"
 #include "example/value_text.h"
 
 #include <inttypes.h>
@@ -209,6 +210,9 @@ static void check_image(checked_list *list, rec_view bytes, const char *at)
     }
     if (spec->no_gif && image.format == REC_IMAGE_GIF)
         report(list, REC_RULE_IMAGE, "%s is a GIF, " REC_GIF_IN_TFDS, at);
+    const char *unfit = rec_pixels_undecodable(spec->pixels, rec_image_kinds(&image));
+    if (unfit)
+        report(list, REC_RULE_IMAGE, "%s %s", at, unfit);
     if (image.problem[0])
         report(list, REC_RULE_IMAGE_DAMAGE, "%s: %s", at, image.problem);
     const struct {

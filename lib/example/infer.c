@@ -11,7 +11,7 @@
 
 #define INFERENCE_VERSION 1
 /* A key's facts and its entry in rec_names, in arrays that may be half empty. */
-#define KEY_BYTES 144
+#define KEY_BYTES 160
 
 /* What was seen at least once. The values are stored in plans, so they never change. */
 enum {
@@ -29,6 +29,7 @@ enum {
 typedef struct {
     uint64_t seen, present;
     uint64_t min_values, max_values;
+    rec_image_tally *images; /* or NULL */
 } key_facts;
 
 struct rec_inference {
@@ -36,12 +37,20 @@ struct rec_inference {
     rec_names keys;
     key_facts *facts;
     rec_key_hints hints;
+    bool tallies_images;
     rec_charge charge;
 };
 
 rec_inference *rec_inference_new(void)
 {
     return rec_alloc(1, sizeof(rec_inference));
+}
+
+rec_inference *rec_inference_new_for_tfds(void)
+{
+    rec_inference *inference = rec_inference_new();
+    inference->tallies_images = true;
+    return inference;
 }
 
 static rec_status merge_facts(rec_inference *into, size_t position, rec_view key, key_facts more,
@@ -67,6 +76,12 @@ static rec_status merge_facts(rec_inference *into, size_t position, rec_view key
     facts->present += more.present;
     facts->min_values = REC_MIN(facts->min_values, more.min_values);
     facts->max_values = REC_MAX(facts->max_values, more.max_values);
+    if (!more.images)
+        return REC_OK;
+    if (!facts->images)
+        REC_TRY(rec_charge_table(&into->charge, into->charge.bytes + sizeof *facts->images, "keys",
+                                 err));
+    rec_image_tally_merge(&facts->images, more.images);
     return REC_OK;
 }
 
@@ -95,19 +110,33 @@ static void examine(const rec_feature *feature, key_facts *facts)
         facts->seen |= isfinite(rec_next_float(&values)) ? 0 : SAW_NOT_FINITE;
 }
 
+static rec_status add_with_images(rec_inference *inference, size_t position,
+                                  const rec_feature *feature, key_facts facts, rec_error *err)
+{
+    const rec_image_tally *known = rec_inference_images(inference, feature->key);
+    /* What is known already need not be searched for again. */
+    rec_image_tally tally = {.kinds = known ? known->kinds : 0};
+    for (rec_view values = feature->values; values.size > 0;)
+        REC_TRY(rec_image_tally_add(&tally, rec_next_bytes(&values), 0, 0, err));
+    facts.images = &tally;
+    return merge_facts(inference, position, feature->key, facts, err);
+}
+
 rec_status rec_inference_add(rec_inference *inference, rec_example *example, rec_error *err)
 {
     inference->records++;
     for (size_t i = 0; i < example->features.count; i++) {
         const rec_feature *feature = &example->features.items[i];
-        key_facts facts = {SAW_FEATURE, feature->kind != REC_KIND_NONE, INT32_MAX, 0};
+        key_facts facts = {SAW_FEATURE, feature->kind != REC_KIND_NONE, INT32_MAX, 0, NULL};
         if (facts.present)
             examine(feature, &facts);
-        REC_TRY(merge_facts(inference, i, feature->key, facts, err));
+        REC_TRY(inference->tallies_images && facts.seen >= SAW_CHANNELS
+                    ? add_with_images(inference, i, feature, facts, err)
+                    : merge_facts(inference, i, feature->key, facts, err));
     }
     for (size_t i = 0; i < example->lists.count; i++) {
         const rec_feature *list = &example->lists.items[i];
-        key_facts facts = {SAW_LIST, 1, INT32_MAX, 0};
+        key_facts facts = {SAW_LIST, 1, INT32_MAX, 0, NULL};
         for (rec_view steps = list->values; steps.size > 0;) {
             rec_feature step = rec_next_step(example, &steps);
             examine(&step, &facts);
@@ -130,6 +159,20 @@ const rec_names *rec_inference_keys(const rec_inference *inference)
     return &inference->keys;
 }
 
+const rec_image_tally *rec_inference_images(const rec_inference *inference, rec_view key)
+{
+    size_t index = rec_names_find(&inference->keys, key);
+    return index == REC_NAME_ABSENT ? NULL : inference->facts[index].images;
+}
+
+bool rec_inference_has_gaps(const rec_inference *inference, rec_view key)
+{
+    size_t index = rec_names_find(&inference->keys, key);
+    const key_facts *facts = index == REC_NAME_ABSENT ? NULL : &inference->facts[index];
+    return facts && facts->present < inference->records && facts->max_values > 0 &&
+           facts->min_values == facts->max_values;
+}
+
 json_object *rec_inference_to_json(const rec_inference *inference)
 {
     json_object *json = rec_json_object();
@@ -144,6 +187,8 @@ json_object *rec_inference_to_json(const rec_inference *inference)
         rec_json_set_count(entry, "present", inference->facts[i].present);
         rec_json_set_count(entry, "min_values", inference->facts[i].min_values);
         rec_json_set_count(entry, "max_values", inference->facts[i].max_values);
+        if (inference->facts[i].images)
+            rec_json_set(entry, "images", rec_image_tally_to_json(inference->facts[i].images));
     }
     return json;
 }
@@ -159,11 +204,14 @@ rec_status rec_inference_merge_json(rec_inference *into, json_object *json, rec_
     for (size_t i = 0; i < rec_json_length(keys); i++) {
         json_object *entry = json_object_array_get_idx(keys, i);
         rec_view key = rec_json_as_bytes(json_object_object_get(entry, "key"));
-        key_facts facts;
+        json_object *images = rec_json_get(entry, "images", json_type_object);
+        rec_image_tally tally = {0};
+        key_facts facts = {.images = images ? &tally : NULL};
         if (!key.data || !rec_is_utf8(key) || !rec_json_count(entry, "seen", &facts.seen) ||
             !rec_json_count(entry, "present", &facts.present) ||
             !rec_json_count(entry, "min_values", &facts.min_values) ||
-            !rec_json_count(entry, "max_values", &facts.max_values))
+            !rec_json_count(entry, "max_values", &facts.max_values) ||
+            (images && !rec_image_tally_from_json(images, 0, &tally)))
             return rec_fail(err, REC_BAD_DATA, "a survey of features is damaged");
         REC_TRY(merge_facts(into, i, key, facts, err));
     }
@@ -238,6 +286,8 @@ void rec_inference_free(rec_inference *inference)
 {
     if (!inference)
         return;
+    for (size_t i = 0; i < inference->keys.count; i++)
+        free(inference->facts[i].images);
     rec_names_free(&inference->keys);
     rec_charge_free(&inference->charge);
     free(inference->facts);

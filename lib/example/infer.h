@@ -6,17 +6,24 @@
 #define REC_EXAMPLE_INFER_H
 
 #include "example/example.h"
+#include "example/pixels.h"
 #include "json/json.h"
 
 typedef struct rec_inference rec_inference;
 
 rec_inference *rec_inference_new(void);
+/* The same, but it also tallies each key's images, for which it decodes those with alpha. */
+rec_inference *rec_inference_new_for_tfds(void);
 /* `example` was just parsed. REC_LIMIT past REC_MAX_KEYS or the budget, here and in merging. */
 REC_MUST rec_status rec_inference_add(rec_inference *inference, rec_example *example,
                                       rec_error *err);
 REC_MUST rec_status rec_inference_merge(rec_inference *into, const rec_inference *from,
                                         rec_error *err);
 const rec_names *rec_inference_keys(const rec_inference *inference);
+/* NULL if the key has none, or they are not tallied. */
+const rec_image_tally *rec_inference_images(const rec_inference *inference, rec_view key);
+/* Whether some records lack the key, while all others have the same count of values. */
+bool rec_inference_has_gaps(const rec_inference *inference, rec_view key);
 /* What a key takes in the tree below, and in its text. */
 #define REC_INFERENCE_JSON_KEY_BYTES 1500
 json_object *rec_inference_to_json(const rec_inference *inference);

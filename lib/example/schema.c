@@ -37,6 +37,29 @@ const char *rec_kind_name(rec_kind kind)
     return names[kind];
 }
 
+static const char *const pixel_names[] = {
+    [REC_PIXELS_UNSAID] = "any", [REC_PIXELS_GREY] = "grey", [REC_PIXELS_GREY_ALPHA] = "grey_alpha",
+    [REC_PIXELS_RGB] = "rgb",    [REC_PIXELS_RGBA] = "rgba", [REC_PIXELS_INDEXES] = "indexes",
+};
+
+const char *rec_pixels_name(rec_pixels pixels)
+{
+    return pixel_names[pixels];
+}
+
+rec_status rec_pixels_parse(const char *name, rec_pixels *pixels, rec_error *err)
+{
+    for (size_t i = REC_PIXELS_GREY; name && i < REC_COUNT(pixel_names); i++) {
+        if (strcmp(name, pixel_names[i]) == 0) {
+            *pixels = (rec_pixels)i;
+            return REC_OK;
+        }
+    }
+    return rec_fail(err, REC_USAGE,
+                    "the pixels of an image are grey, grey_alpha, rgb, rgba or indexes, not \"%s\"",
+                    name ? name : "");
+}
+
 static rec_dtype implied_dtype(rec_type type)
 {
     return type == REC_TYPE_INT64   ? REC_DTYPE_INT64
@@ -190,6 +213,8 @@ rec_status rec_feature_spec_parse(const char *text, rec_feature_spec *spec, rec_
     }
     if (*rest == '\0')
         return REC_OK;
+    if (spec->type == REC_TYPE_IMAGE)
+        return rec_pixels_parse(rest + 1, &spec->pixels, err);
     rec_strings_free(&spec->labels);
     spec->labels = (rec_strings){0};
     if (spec->type == REC_TYPE_LABEL && parse_labels(rest, &spec->labels))

@@ -103,6 +103,7 @@ typedef struct {
     rec_feature_spec *features;
     bool closed;             /* keys that it does not list are refused */
     rec_count_range records; /* in each dataset or split */
+    const char *model;       /* while writing: the --like or --features that it is from; borrowed */
     rec_charge charge;       /* of one that was read from a file */
 } rec_schema;
 
@@ -121,7 +122,7 @@ static inline bool rec_count_in_range(const rec_count_range *range, uint64_t cou
     return count >= range->min && (!range->has_max || count <= range->max);
 }
 
-/* Reads the right side of --type: `float`, `int64[3,-1]`, `label`, `label:cat,dog`, `text[]`. */
+/* Reads the right side of --type: `float`, `int64[3,-1]`, `label`, `label:cat,dog`, `image:rgb`. */
 REC_MUST rec_status rec_feature_spec_parse(const char *text, rec_feature_spec *spec,
                                            rec_error *err);
 /*

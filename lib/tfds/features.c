@@ -2,10 +2,9 @@
 
 #include "base/alloc.h"
 #include "tfds/info.h"
+#include "tfds/names.h"
 
 #include <stdlib.h>
-
-#define MAX_KEY_PARTS 16
 
 /* Makes `node` a feature of a class of TFDS, and returns the member that describes it. */
 static json_object *set_class(json_object *node, const char *class_name, const char *member)
@@ -58,6 +57,32 @@ static const char *dtype_of(rec_type type)
                                     : "string";
 }
 
+static int64_t channels_of(const rec_feature_spec *spec)
+{
+    switch (spec->pixels ? spec->pixels : rec_pixels_of_channels((int64_t)spec->channels)) {
+    case REC_PIXELS_GREY:
+    case REC_PIXELS_INDEXES:
+        return 1;
+    case REC_PIXELS_GREY_ALPHA:
+        /* TensorFlow refuses to be asked for two, but gives them if it is left the choice. */
+        return REC_ANY_LENGTH;
+    case REC_PIXELS_RGBA:
+        return 4;
+    default:
+        return 3;
+    }
+}
+
+static void describe_image(json_object *node, const rec_feature_spec *spec)
+{
+    json_object *image = set_class(node, "image_feature.Image", "image");
+    int64_t shape[] = {length_or(spec->height, REC_ANY_LENGTH),
+                       length_or(spec->width, REC_ANY_LENGTH), channels_of(spec)};
+    set_shape(image, rec_dtypes[rec_feature_spec_dtype(spec)].name, shape, REC_COUNT(shape));
+    if (spec->pixels == REC_PIXELS_INDEXES)
+        rec_json_set_bool(image, "useColormap", true);
+}
+
 static void describe_value(json_object *node, const rec_feature_spec *spec, const int64_t *shape,
                            unsigned rank)
 {
@@ -67,9 +92,7 @@ static void describe_value(json_object *node, const rec_feature_spec *spec, cons
         rec_json_set_count(set_class(node, "class_label_feature.ClassLabel", "classLabel"),
                            "numClasses", rec_feature_spec_classes(spec));
     } else if (spec->type == REC_TYPE_IMAGE && rank == 0) {
-        int64_t pixels[] = {length_or(spec->height, REC_ANY_LENGTH),
-                            length_or(spec->width, REC_ANY_LENGTH), length_or(spec->channels, 3)};
-        set_shape(set_class(node, "image_feature.Image", "image"), "uint8", pixels, 3);
+        describe_image(node, spec);
     } else {
         json_object *tensor =
             set_class(node, rank ? "tensor_feature.Tensor" : "scalar.Scalar", "tensor");
@@ -116,30 +139,21 @@ static json_object *shared_description(json_object *known, const rec_feature_spe
     return json_object_get(same);
 }
 
-/* The node for `a/b` is `b` in the dictionary `a`. */
-static rec_status add_feature(json_object *dict, json_object *known, const char *key,
-                              const rec_feature_spec *spec, rec_error *err)
+static void add_feature(json_object *dict, json_object *known, const rec_schema *schema,
+                        size_t index)
 {
-    size_t parts = 0;
-    for (const char *part = key;; part += strcspn(part, "/") + 1) {
-        size_t size = strcspn(part, "/");
-        if (size == 0 || ++parts > MAX_KEY_PARTS)
-            return fail_key(key, "between slashes it must have from 1 to 16 parts, none empty",
-                            err);
-        char *name = rec_strndup(part, size);
+    rec_tfds_path path = rec_tfds_path_of(schema, index);
+    for (size_t i = 0; i < path.count; i++) {
+        char *name = rec_strndup((const char *)path.names[i].data, path.names[i].size);
         json_object *node = rec_json_get(dict, name, json_type_object);
-        bool is_new = !node;
-        if (is_new)
-            node = rec_json_set(dict, name,
-                                part[size] ? rec_json_object() : shared_description(known, spec));
+        if (i + 1 == path.count)
+            rec_json_set(dict, name, shared_description(known, &schema->features[index]));
+        else if (!node)
+            dict = make_dict(rec_json_set(dict, name, rec_json_object()));
+        else
+            dict = rec_json_get(rec_json_get(node, "featuresDict", json_type_object), "features",
+                                json_type_object);
         free(name);
-        if (part[size] == 0 && is_new)
-            return REC_OK;
-        dict = is_new ? make_dict(node)
-                      : rec_json_get(rec_json_get(node, "featuresDict", json_type_object),
-                                     "features", json_type_object);
-        if (!dict || part[size] == 0)
-            return fail_key(key, "one key has both a value and other keys below it", err);
     }
 }
 
@@ -154,8 +168,10 @@ static rec_status add_features(json_object *dict, json_object *known, const rec_
                             err);
         if (strlen(key) != schema->keys.items[i].size)
             return fail_key(key, "it holds a zero byte", err);
+        if (!*key && spec->type != REC_TYPE_ANY)
+            return fail_key(key, "it is empty", err);
         if (spec->type != REC_TYPE_ANY)
-            REC_TRY(add_feature(dict, known, key, spec, err));
+            add_feature(dict, known, schema, i);
     }
     if (json_object_object_length(dict) == 0)
         return rec_fail(err, REC_BAD_DATA, "TFDS needs features, but no record has a value");
@@ -184,7 +200,7 @@ size_t rec_tfds_features_bytes(const rec_names *keys)
     for (size_t i = 0; i < keys->count; i++) {
         rec_view key = keys->items[i];
         bytes += key_bytes + 2 * key.size;
-        for (size_t at = 0, levels = 0; at < key.size && levels < MAX_KEY_PARTS; at++) {
+        for (size_t at = 0, levels = 0; at < key.size && levels < REC_TFDS_MAX_DEPTH; at++) {
             if (key.data[at] != '/')
                 continue;
             rec_names_add(&dicts, rec_view_of(key.data, at));
@@ -212,15 +228,18 @@ rec_status rec_tfds_infer_schema(const rec_inference *inference, rec_schema *sch
             spec->rank = 1;
             spec->shape[0] = REC_ANY_LENGTH;
         }
-        /* TFDS cannot decode grey with alpha as such. */
-        if (spec->channels == 2)
-            spec->channels = 0;
+        /* A palette counts as three here. rec_tfds_fit_images has the closer look. */
+        spec->channels = 0;
     }
     return REC_OK;
 }
 
 char *rec_labels_file_name(rec_view key)
 {
+    rec_view ragged = rec_view_text("/ragged_flat_values");
+    if (key.size > ragged.size &&
+        rec_view_equal(rec_view_from(key, key.size - ragged.size), ragged))
+        key.size -= ragged.size;
     char *name = rec_format("%.*s" REC_TFDS_LABELS_SUFFIX, (int)key.size, (const char *)key.data);
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '-';

@@ -17,7 +17,7 @@ REC_MUST rec_status rec_tfds_features(const rec_schema *schema, json_object **fe
                                       rec_error *err);
 /* The memory that those features and their text take, for a feed to charge before the work. */
 size_t rec_tfds_features_bytes(const rec_names *keys);
-/* `a/b` gives `a-b.labels.txt`; the caller frees it. */
+/* Beside plain shards `a/b` gives `a-b.labels.txt`, which the caller frees. See also names.h. */
 char *rec_labels_file_name(rec_view key);
 void rec_labels_format(const rec_strings *labels, rec_buf *text);
 

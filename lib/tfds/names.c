@@ -29,6 +29,10 @@ char *rec_tfds_labels_file_name(const rec_schema *schema, size_t index)
 {
     rec_tfds_path path = rec_tfds_path_of(schema, index);
     rec_buf file = {0};
+    /* The values of a ragged list are stored below the feature that the file is named for. */
+    if (path.count > 1 &&
+        rec_view_equal(path.names[path.count - 1], rec_view_text("ragged_flat_values")))
+        path.count--;
     for (size_t i = 0; i < path.count; i++) {
         rec_view name = path.names[i];
         rec_buf_add_text(&file, i > 0 ? "-" : "");

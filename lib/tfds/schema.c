@@ -1,9 +1,11 @@
 #include "tfds/schema.h"
 
 #include "base/alloc.h"
+#include "example/pixels.h"
 #include "store/path.h"
 #include "tfds/features.h"
 #include "tfds/info.h"
+#include "tfds/names.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -17,6 +19,7 @@ typedef struct {
     int64_t lengths[REC_MAX_RANK];
     size_t depth;
     const char *first_in_sequence; /* whose length the others in the outermost one must have */
+    uint64_t name_slashes;         /* of the node's key */
 } walk;
 
 /* How one value of a feature is stored. */
@@ -97,6 +100,7 @@ static const char *add_spec(walk *w, const char *key, const leaf *value)
     rec_feature_spec *spec = rec_schema_feature(w->schema, rec_view_text(key));
     rec_feature_spec_free(spec);
     *spec = value->spec;
+    spec->name_slashes = w->name_slashes;
     bool variable = true;
     if (rec_feature_spec_set_shape(spec, value->shape, value->rank))
         spec->optional |= rec_feature_spec_row_values(spec, &variable) == 0;
@@ -221,14 +225,24 @@ static rec_status add_text(walk *w, json_object *content, const char *key, rec_e
     return add_leaf(w, key, one_string, err);
 }
 
-/* TFDS converts the channels, so only the height and the width can be wrong. */
-static leaf image_of_size(const int64_t *sizes, size_t rank)
+/* TFDS converts the channels and the depth, so of an image's size only two sides can be wrong. */
+static leaf image_of_size(json_object *content, const int64_t *sizes, size_t rank)
 {
+    const char *dtype = rec_json_text(content, "dtype");
     leaf image = {.spec = {.type = REC_TYPE_IMAGE, .no_gif = true}};
     if (rank >= 2) {
         image.spec.height = (uint64_t)REC_MAX(sizes[0], 0);
         image.spec.width = (uint64_t)REC_MAX(sizes[1], 0);
     }
+    if (rank == 3)
+        image.spec.pixels = rec_pixels_of_channels(sizes[2]);
+    if (json_object_get_boolean(member(content, "useColormap", "use_colormap")))
+        image.spec.pixels = REC_PIXELS_INDEXES;
+    if (dtype && strcmp(dtype, "uint16") == 0)
+        image.spec.dtype = REC_DTYPE_UINT16;
+    /* Each float lies in the four bytes of a pixel. */
+    if (dtype && strcmp(dtype, "float32") == 0)
+        image.spec.pixels = REC_PIXELS_RGBA;
     return image;
 }
 
@@ -236,7 +250,7 @@ static rec_status add_image(walk *w, json_object *content, const char *key, rec_
 {
     leaf declared = {0};
     REC_TRY(read_shape(content, key, &declared, err));
-    return add_leaf(w, key, image_of_size(declared.shape, declared.rank), err);
+    return add_leaf(w, key, image_of_size(content, declared.shape, declared.rank), err);
 }
 
 static rec_status enter_sequence(walk *w, int64_t length, const char *key, rec_error *err)
@@ -255,7 +269,8 @@ static rec_status add_video(walk *w, json_object *content, const char *key, rec_
     leaf declared = {.shape = {REC_ANY_LENGTH}};
     REC_TRY(read_shape(content, key, &declared, err));
     REC_TRY(enter_sequence(w, declared.shape[0], key, err));
-    REC_TRY(add_leaf(w, key, image_of_size(declared.shape + 1, declared.rank == 4 ? 3 : 0), err));
+    REC_TRY(add_leaf(w, key, image_of_size(content, declared.shape + 1, declared.rank == 4 ? 3 : 0),
+                     err));
     w->depth--;
     return REC_OK;
 }
@@ -294,6 +309,16 @@ static rec_status add_sequence(walk *w, json_object *content, const char *key, r
     return REC_OK;
 }
 
+/* The bits of those slashes of `key` that lie in its last name. */
+static uint64_t slashes_in_name(const char *key, const char *name)
+{
+    const char *start = key + strlen(key) - strlen(name);
+    uint64_t bits = 0;
+    for (size_t slash = 0; (key = strchr(key, '/')); key++, slash++)
+        bits |= key >= start ? rec_slash_bit(slash) : 0;
+    return bits;
+}
+
 static rec_status add_dict(walk *w, json_object *content, const char *key, rec_error *err)
 {
     json_object *features = rec_json_get(content, "features", json_type_object);
@@ -305,7 +330,10 @@ static rec_status add_dict(walk *w, json_object *content, const char *key, rec_e
     json_object_object_foreachC(features, child)
     {
         char *name = child_key(key, child.key);
+        uint64_t outer = w->name_slashes;
+        w->name_slashes |= slashes_in_name(name, child.key);
         rec_status status = add_node(w, child.val, name, err);
+        w->name_slashes = outer;
         free(name);
         REC_TRY(status);
     }
@@ -512,15 +540,15 @@ static void add_lines(const char *text, rec_strings *lines)
     }
 }
 
-static rec_status load_names(rec_store *store, const char *directory, const char *key,
-                             rec_strings *names, rec_error *err)
+static rec_status load_names(rec_store *store, const char *directory, rec_schema *schema,
+                             size_t index, rec_error *err)
 {
-    char *name = rec_labels_file_name(rec_view_text(key));
+    char *name = rec_tfds_labels_file_name(schema, index);
     char *path = rec_path_join(directory, name);
     rec_buf text = {0};
     rec_status status = rec_store_read_all(store, path, MAX_LABEL_FILE_BYTES, &text, err);
     if (status == REC_OK)
-        add_lines(rec_buf_text(&text), names);
+        add_lines(rec_buf_text(&text), &schema->features[index].labels);
     if (status == REC_NOT_FOUND)
         rec_error_clear(err);
     rec_buf_free(&text);
@@ -537,8 +565,7 @@ rec_status rec_tfds_load_labels(rec_store *store, const char *directory, rec_sch
     rec_strings_free(&unchecked);
     for (size_t i = 0; status == REC_OK && i < schema->keys.count; i++) {
         if (schema->features[i].type == REC_TYPE_LABEL)
-            status = load_names(store, directory, (const char *)schema->keys.items[i].data,
-                                &schema->features[i].labels, err);
+            status = load_names(store, directory, schema, i, err);
     }
     return status;
 }

@@ -1,0 +1,220 @@
+#include "example/pixels.h"
+
+#include "base/alloc.h"
+#include "example/png_indexes.h"
+
+#define BIT(kind) (1U << REC_IMAGES_##kind)
+#define LAYOUTS (BIT(GREY) | BIT(GREY_ALPHA) | BIT(RGB) | BIT(RGBA) | BIT(PALETTE))
+
+static void note_kind(rec_image_tally *tally, rec_image_kind kind, uint64_t piece, uint64_t line)
+{
+    if (tally->kinds & 1U << kind)
+        return;
+    tally->kinds |= 1U << kind;
+    tally->piece[kind] = piece;
+    tally->line[kind] = line;
+}
+
+/* Encoders drop the colours after the last that an image uses, or fill up with black. */
+static void note_palette(rec_image_tally *tally, rec_view palette)
+{
+    while (palette.size > 0 && palette.data[palette.size - 1] == 0)
+        palette.size--;
+    if (palette.size == 0)
+        return;
+    if (memcmp(tally->palette, palette.data, REC_MIN(palette.size, tally->palette_bytes)) != 0) {
+        tally->palettes_differ = true;
+    } else if (palette.size > tally->palette_bytes) {
+        memcpy(tally->palette, palette.data, palette.size);
+        tally->palette_bytes = palette.size;
+    }
+}
+
+uint32_t rec_image_kinds(const rec_image *image)
+{
+    return (image->has_palette ? BIT(PALETTE) : BIT(GREY) << (image->channels - 1)) |
+           (image->bits == 16 ? BIT(16_BITS) : BIT(8_BITS)) |
+           (image->format == REC_IMAGE_JPEG ? BIT(JPEG) : 0);
+}
+
+rec_status rec_image_tally_add(rec_image_tally *tally, rec_view bytes, uint64_t piece,
+                               uint64_t line, rec_error *err)
+{
+    rec_image image;
+    if (!rec_image_measure(bytes, &image) || image.format == REC_IMAGE_GIF)
+        return REC_OK;
+    rec_view palette = rec_png_palette(bytes);
+    image.has_palette = palette.data != NULL;
+    for (uint32_t kinds = rec_image_kinds(&image); kinds != 0; kinds &= kinds - 1)
+        note_kind(tally, (rec_image_kind)__builtin_ctz(kinds), piece, line);
+    note_palette(tally, palette);
+    /* Many photos have an alpha channel that says nothing, and only the pixels tell. */
+    bool transparent = false;
+    if (image.channels % 2 == 0 && !(tally->kinds & BIT(TRANSPARENT)))
+        REC_TRY(rec_image_find_transparency(bytes, &transparent, err));
+    if (transparent)
+        note_kind(tally, REC_IMAGES_TRANSPARENT, piece, line);
+    return REC_OK;
+}
+
+void rec_image_tally_merge(rec_image_tally **tally, const rec_image_tally *later)
+{
+    if (!later)
+        return;
+    if (!*tally)
+        *tally = rec_alloc(1, sizeof **tally);
+    for (rec_image_kind kind = 0; kind < REC_IMAGES_KINDS; kind++)
+        if (later->kinds & 1U << kind)
+            note_kind(*tally, kind, later->piece[kind], later->line[kind]);
+    note_palette(*tally, rec_view_of(later->palette, later->palette_bytes));
+    (*tally)->palettes_differ |= later->palettes_differ;
+}
+
+json_object *rec_image_tally_to_json(const rec_image_tally *tally)
+{
+    json_object *json = rec_json_object();
+    rec_buf palette = {0};
+    rec_json_set_count(json, "kinds", tally->kinds);
+    json_object *lines = rec_json_set(json, "lines", rec_json_array());
+    for (rec_image_kind kind = 0; kind < REC_IMAGES_KINDS; kind++)
+        rec_json_push(lines, rec_json_new_count(tally->line[kind]));
+    rec_buf_add_base64(&palette, rec_view_of(tally->palette, tally->palette_bytes));
+    rec_json_set_text(json, "palette", rec_buf_text(&palette));
+    rec_json_set_bool(json, "palettes_differ", tally->palettes_differ);
+    rec_buf_free(&palette);
+    return json;
+}
+
+bool rec_image_tally_from_json(json_object *json, uint64_t piece, rec_image_tally *tally)
+{
+    json_object *lines = rec_json_get(json, "lines", json_type_array);
+    const char *text = rec_json_text(json, "palette");
+    rec_buf palette = {0};
+    uint64_t kinds;
+    bool sound = rec_json_count(json, "kinds", &kinds) &&
+                 rec_json_length(lines) == REC_IMAGES_KINDS && text &&
+                 rec_buf_add_unbase64(&palette, rec_view_text(text)) &&
+                 palette.size <= sizeof tally->palette;
+    for (rec_image_kind kind = 0; sound && kind < REC_IMAGES_KINDS; kind++) {
+        uint64_t line;
+        sound = rec_json_as_count(json_object_array_get_idx(lines, kind), &line);
+        if (sound && (kinds & 1U << kind))
+            note_kind(tally, kind, piece, line);
+    }
+    if (sound)
+        note_palette(tally, rec_buf_view(&palette));
+    tally->palettes_differ |= rec_json_bool(json, "palettes_differ");
+    rec_buf_free(&palette);
+    return sound;
+}
+
+/* Whether each index has the grey of its own value, so that both readings agree. */
+static bool palette_is_ramp(const rec_image_tally *tally)
+{
+    for (size_t i = 0; i < tally->palette_bytes; i++)
+        if (tally->palette[i] != i / 3)
+            return false;
+    return true;
+}
+
+static rec_pixel_choice clash(rec_image_kind one, rec_image_kind other)
+{
+    return (rec_pixel_choice){.clashes = true, .clash = {one, other}};
+}
+
+rec_pixels rec_pixels_of_channels(int64_t channels)
+{
+    return channels >= 1 && channels <= 4 ? (rec_pixels)(REC_PIXELS_GREY + channels - 1)
+                                          : REC_PIXELS_UNSAID;
+}
+
+static rec_pixel_choice choose_channels(const rec_image_tally *tally)
+{
+    uint32_t layouts = tally->kinds & LAYOUTS;
+    bool has_jpeg = tally->kinds & BIT(JPEG), may_be_masks = !tally->palettes_differ && !has_jpeg;
+    for (int channels = 1; channels <= 4; channels++)
+        if (layouts == BIT(GREY) << (channels - 1))
+            return (rec_pixel_choice){.pixels = rec_pixels_of_channels(channels)};
+    if (may_be_masks && layouts == BIT(PALETTE))
+        return (rec_pixel_choice){.pixels = REC_PIXELS_INDEXES};
+    if (may_be_masks && layouts == (BIT(PALETTE) | BIT(GREY)))
+        return palette_is_ramp(tally) ? (rec_pixel_choice){.pixels = REC_PIXELS_GREY}
+                                      : clash(REC_IMAGES_PALETTE, REC_IMAGES_GREY);
+    /* TensorFlow cannot add alpha to a JPEG. */
+    if (tally->kinds & BIT(TRANSPARENT))
+        return has_jpeg ? clash(REC_IMAGES_TRANSPARENT, REC_IMAGES_JPEG)
+                        : (rec_pixel_choice){.pixels = REC_PIXELS_RGBA};
+    return (rec_pixel_choice){.pixels = layouts == (BIT(GREY) | BIT(GREY_ALPHA)) ? REC_PIXELS_GREY
+                                                                                 : REC_PIXELS_RGB};
+}
+
+rec_pixel_choice rec_pixels_choose(const rec_image_tally *tally, const rec_feature_spec *declared)
+{
+    uint32_t kinds = tally ? tally->kinds : 0;
+    rec_pixel_choice choice = {.pixels = declared ? declared->pixels : REC_PIXELS_UNSAID};
+    bool has_depth = declared && declared->dtype != REC_DTYPE_DEFAULT;
+    /* Whoever asks for colours takes the images for pictures, which 8 bits show well enough. */
+    bool are_pictures = choice.pixels == REC_PIXELS_RGB || choice.pixels == REC_PIXELS_RGBA;
+    if ((kinds & BIT(8_BITS)) && (kinds & BIT(16_BITS)) && !has_depth && !are_pictures)
+        return clash(REC_IMAGES_16_BITS, REC_IMAGES_8_BITS);
+    if (choice.pixels == REC_PIXELS_UNSAID && declared)
+        choice.pixels = rec_pixels_of_channels((int64_t)declared->channels);
+    if (choice.pixels == REC_PIXELS_UNSAID && (kinds & LAYOUTS))
+        choice = choose_channels(tally);
+    choice.is_deep = has_depth ? declared->dtype == REC_DTYPE_UINT16
+                               : (kinds & BIT(16_BITS)) && !(kinds & BIT(8_BITS));
+    return choice;
+}
+
+void rec_pixels_describe(rec_pixel_choice choice, rec_feature_spec *spec)
+{
+    spec->pixels = choice.pixels;
+    spec->dtype = choice.is_deep ? REC_DTYPE_UINT16 : REC_DTYPE_DEFAULT;
+}
+
+const char *rec_image_kind_text(rec_image_kind kind)
+{
+    static const char *const texts[] = {
+        [REC_IMAGES_GREY] = "is grey",
+        [REC_IMAGES_GREY_ALPHA] = "is grey with alpha",
+        [REC_IMAGES_RGB] = "is in colour",
+        [REC_IMAGES_RGBA] = "is in colour with alpha",
+        [REC_IMAGES_PALETTE] = "has a palette",
+        [REC_IMAGES_8_BITS] = "has 8 bits a channel",
+        [REC_IMAGES_16_BITS] = "has 16 bits a channel",
+        [REC_IMAGES_JPEG] = "is a JPEG",
+        [REC_IMAGES_TRANSPARENT] = "has transparent pixels",
+    };
+    return texts[kind];
+}
+
+const char *rec_pixels_note(const rec_image_tally *tally, rec_pixel_choice choice)
+{
+    if (!tally || (tally->kinds & LAYOUTS) != BIT(PALETTE))
+        return NULL;
+    return choice.pixels == REC_PIXELS_INDEXES
+               ? "share one palette, so TFDS will give their indexes, as of masks; for their "
+                 "colours, write them with the type image:rgb"
+               : "have palettes of their own, so TFDS will give their colours; for their "
+                 "indexes, write them with the type image:indexes";
+}
+
+const char *rec_pixels_undecodable(rec_pixels pixels, uint32_t kinds)
+{
+    return pixels == REC_PIXELS_RGBA && (kinds & BIT(JPEG))
+               ? "is a JPEG, to which TensorFlow cannot add the alpha channel that the key has"
+               : NULL;
+}
+
+const char *rec_pixels_misfit(const rec_feature_spec *spec, uint32_t kinds)
+{
+    if (spec->dtype == REC_DTYPE_UINT8 && (kinds & BIT(16_BITS)))
+        return "has 16 bits a channel, but the key has 8";
+    if (spec->dtype == REC_DTYPE_UINT16 && (kinds & BIT(8_BITS)))
+        return "has 8 bits a channel, but the key has 16";
+    if (rec_pixels_need_indexes(spec->pixels) && (kinds & (BIT(RGB) | BIT(RGBA))))
+        return "is in colour, but the key has one channel";
+    if (spec->pixels == REC_PIXELS_GREY_ALPHA && (kinds & LAYOUTS & ~BIT(GREY_ALPHA)))
+        return "is not grey with alpha, as the key is";
+    return rec_pixels_undecodable(spec->pixels, kinds);
+}
