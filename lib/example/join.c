@@ -1,6 +1,7 @@
 #include "example/join.h"
 
 #include "base/alloc.h"
+#include "example/pixels.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,30 +9,35 @@
 
 #define CLASSES_SHOWN 3
 #define NAME_SHOWN_BYTES 80
+/* A count of classes is only a number in some file, and each name takes memory. */
+#define MOST_NUMBERS_NAMED 65536
 
 /* Describing. */
 
 static void add_type(rec_buf *text, const rec_feature_spec *spec)
 {
+    if (spec->type == REC_TYPE_PACKED)
+        rec_buf_add_text(text, "packed ");
     rec_buf_printf(text, "%s%s", spec->feature_list ? "a feature list of " : "",
-                   rec_type_name(spec->type));
+                   rec_feature_spec_type_name(spec));
     for (unsigned i = 0; i < spec->rank; i++)
         rec_buf_printf(text, "%c%" PRId64 "%s", i == 0 ? '[' : ',', spec->shape[i],
                        i + 1 == spec->rank ? "]" : "");
+    if (spec->pixels != REC_PIXELS_UNSAID)
+        rec_buf_printf(text, ":%s%s", rec_pixels_name(spec->pixels),
+                       spec->dtype == REC_DTYPE_UINT16 ? " of 16 bits" : "");
 }
 
 /* Shows a few classes, from the one that matters. */
 static void add_classes(rec_buf *text, const rec_feature_spec *spec, size_t first)
 {
+    const char *opening = first > 0 ? " (..., " : " (";
     size_t end = REC_MIN(first + CLASSES_SHOWN, spec->labels.count);
     if (spec->labels.count == 0 && spec->classes > 0)
         rec_buf_printf(text, " (%" PRIu64 " classes without names)", spec->classes);
     for (size_t i = first; i < end; i++)
-        rec_buf_printf(text, "%s%zu=\"%.*s\"",
-                       i > first ? ", "
-                       : i > 0   ? " (..., "
-                                 : " (",
-                       i, NAME_SHOWN_BYTES, spec->labels.items[i]);
+        rec_buf_printf(text, "%s%zu=\"%.*s\"", i > first ? ", " : opening, i, NAME_SHOWN_BYTES,
+                       spec->labels.items[i]);
     if (first < end)
         rec_buf_add_text(text, end < spec->labels.count ? ", ...)" : ")");
 }
@@ -56,7 +62,14 @@ static bool note(rec_view key, const rec_feature_spec *a, const rec_feature_spec
     describe(a, first, difference->first, sizeof difference->first);
     describe(b, first, difference->second, sizeof difference->second);
     difference->of_classes = a && b && a->type == REC_TYPE_LABEL && b->type == REC_TYPE_LABEL;
+    difference->is_unknown = !a || !b;
     return true;
+}
+
+void rec_difference_set(rec_difference *difference, rec_view key, const rec_feature_spec *a,
+                        const rec_feature_spec *b)
+{
+    note(key, a, b, 0, difference);
 }
 
 void rec_difference_describe(const rec_difference *difference, const char *first_name,
@@ -73,16 +86,21 @@ static bool is_plain_bytes(rec_type type)
     return type == REC_TYPE_BYTES || type == REC_TYPE_FILE;
 }
 
-/* Bytes say less than text or an image does, so they cover either. `any` never had a value. */
+static bool is_string(rec_type type)
+{
+    return rec_type_kind(type) == REC_KIND_BYTES && type != REC_TYPE_PACKED;
+}
+
+/* Bytes say less than text or an image does, so they cover either. */
 static bool join_types(rec_feature_spec *into, const rec_feature_spec *from)
 {
     if (into->type == from->type)
-        return true;
-    if (rec_type_kind(into->type) != REC_KIND_BYTES || rec_type_kind(from->type) != REC_KIND_BYTES)
-        return false;
-    if (!is_plain_bytes(into->type) && !is_plain_bytes(from->type))
+        return into->dtype == from->dtype || into->type == REC_TYPE_IMAGE;
+    if (!is_string(into->type) || !is_string(from->type) ||
+        (!is_plain_bytes(into->type) && !is_plain_bytes(from->type)))
         return false;
     into->type = REC_TYPE_BYTES;
+    into->dtype = REC_DTYPE_DEFAULT;
     return true;
 }
 
@@ -115,6 +133,20 @@ static uint64_t if_equal(uint64_t a, uint64_t b)
     return a == b ? a : 0;
 }
 
+/* Images of which nothing is said may be of any kind, and are looked at before TFDS gets them. */
+static bool join_pixels(rec_feature_spec *into, const rec_feature_spec *from)
+{
+    if (from->pixels == REC_PIXELS_UNSAID && from->dtype == REC_DTYPE_DEFAULT)
+        return true;
+    if (into->pixels == REC_PIXELS_UNSAID && into->dtype == REC_DTYPE_DEFAULT) {
+        into->pixels = from->pixels;
+        into->dtype = from->dtype;
+    }
+    return into->dtype == from->dtype &&
+           (into->pixels == from->pixels ||
+            (rec_pixels_need_indexes(into->pixels) && rec_pixels_need_indexes(from->pixels)));
+}
+
 /* All but the classes. It changes nothing that `into` owns. */
 static bool join_form(rec_feature_spec *into, const rec_feature_spec *from)
 {
@@ -122,6 +154,9 @@ static bool join_form(rec_feature_spec *into, const rec_feature_spec *from)
         !join_shapes(into, from))
         return false;
     bool image = into->type == REC_TYPE_IMAGE;
+    if (image && !join_pixels(into, from))
+        return false;
+    into->pixels = image ? into->pixels : REC_PIXELS_UNSAID;
     into->optional |= from->optional;
     into->allow_unlabeled |= from->allow_unlabeled;
     into->finite &= from->finite;
@@ -161,11 +196,15 @@ static bool join_unnamed(rec_feature_spec *into, const rec_feature_spec *from)
     uint64_t ours = rec_feature_spec_classes(into), theirs = rec_feature_spec_classes(from);
     if (!is_numbered(into) || !is_numbered(from))
         return false;
-    if (theirs > ours || theirs == 0) {
-        rec_strings_free(&into->labels);
-        into->labels = (rec_strings){0};
-        into->classes = ours > 0 ? theirs : 0;
+    if (into->labels.count == 0) {
+        into->classes = ours > 0 && theirs > 0 ? REC_MAX(ours, theirs) : 0;
+        return true;
     }
+    if (theirs == 0 || theirs > MOST_NUMBERS_NAMED)
+        return false;
+    while (into->labels.count < theirs)
+        rec_strings_take(&into->labels, rec_format("%zu", into->labels.count));
+    into->classes = into->classes > 0 ? into->labels.count : 0;
     return true;
 }
 
@@ -261,6 +300,7 @@ void rec_schema_copy_meaning(rec_schema *to, const rec_schema *from)
         copy_meaning(rec_schema_feature(to, from->keys.items[i]), &from->features[i]);
 }
 
+/* A key of type `any` never had a value. */
 static bool join_feature(rec_view key, rec_feature_spec *into, const rec_feature_spec *from,
                          rec_renumbering *renumbering, rec_difference *difference)
 {

@@ -17,7 +17,12 @@ typedef struct {
     char key[256];
     char first[320], second[320];
     bool of_classes; /* both are labels */
+    bool is_unknown; /* one side does not know the key */
 } rec_difference;
+
+/* A side that does not know the key is NULL. */
+void rec_difference_set(rec_difference *difference, rec_view key, const rec_feature_spec *a,
+                        const rec_feature_spec *b);
 
 /* Whether some number is one class in `a` and another in `b`. Only labels have classes. */
 bool rec_classes_differ(rec_view key, const rec_feature_spec *a, const rec_feature_spec *b,

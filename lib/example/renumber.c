@@ -38,9 +38,30 @@ typedef struct {
     const rec_renumbering *renumbering;
     size_t label; /* whose entry is being written */
     rec_buf *out;
+    rec_buf stem;
     bool changed;
     rec_error *err;
 } rewriter;
+
+rec_view rec_without_ragged_suffix(rec_view key)
+{
+    rec_view suffix = rec_view_text(REC_RAGGED_VALUES);
+    if (key.size > suffix.size &&
+        rec_view_equal(rec_view_from(key, key.size - suffix.size), suffix))
+        key.size -= suffix.size;
+    return key;
+}
+
+rec_view rec_label_stem(rec_view key, rec_buf *room)
+{
+    if (key.size == 0 || !memchr(key.data, '/', key.size))
+        return key;
+    key = rec_without_ragged_suffix(key);
+    room->size = 0;
+    for (size_t i = 0; i < key.size; i++)
+        rec_buf_add_byte(room, key.data[i] == '/' ? '-' : key.data[i]);
+    return rec_buf_view(room);
+}
 
 void rec_renumbering_add(rec_renumbering *renumbering, rec_view key, rec_class_map map)
 {
@@ -95,6 +116,8 @@ static bool is_label_entry(rewriter *self, rec_view entry)
     for (rec_wire_field field; entry.size > 0 && rec_wire_next(&entry, &field);)
         key = field.tag == DELIMITED(1) ? field.body : key;
     const rec_names *keys = &self->renumbering->keys;
+    if (self->renumbering->by_file_name)
+        key = rec_label_stem(key, &self->stem);
     /* One label is usual, and is told from most keys by its length, with no hash. */
     if (keys->count == 1)
         self->label = rec_view_equal(key, keys->items[0]) ? 0 : REC_NAME_ABSENT;
@@ -177,5 +200,6 @@ rec_status rec_renumber(const rec_renumbering *renumbering, rec_view payload, re
     rewriter self = {renumbering, .out = out, .err = err};
     rec_status status = write_message(&self, EXAMPLE, payload);
     *changed = self.changed;
+    rec_buf_free(&self.stem);
     return status;
 }

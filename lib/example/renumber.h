@@ -14,7 +14,15 @@ typedef struct {
 typedef struct {
     rec_names keys;
     rec_class_map *maps;
+    bool by_file_name; /* the keys are as rec_label_stem gives them */
 } rec_renumbering;
+
+/* The key under which the records hold the values of a ragged list ends in this. */
+#define REC_RAGGED_VALUES "/ragged_flat_values"
+
+rec_view rec_without_ragged_suffix(rec_view key);
+/* What a key's label file is named after: `a/b` gives `a-b`. The result may lie in `room`. */
+rec_view rec_label_stem(rec_view key, rec_buf *room);
 
 /* Takes over `map`. The key must be new. */
 void rec_renumbering_add(rec_renumbering *renumbering, rec_view key, rec_class_map map);

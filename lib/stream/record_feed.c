@@ -6,6 +6,7 @@
 #include "example/schema.h"
 #include "json/json.h"
 #include "stream/file_feed.h"
+#include "stream/merge_stages.h"
 #include "stream/split_names.h"
 #include "tfds/features.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     rec_feed feed;
     const rec_context *context;
     rec_datasets found;
+    rec_merge merge;
     rec_feed *source; /* their records, with any stages applied; it owns the pieces */
     const char *split_key;
     rec_splits shares;
@@ -232,6 +234,7 @@ static void free_feed(rec_feed *feed)
     rec_splits_free(&self->shares);
     if (self->source)
         self->source->ops->free(self->source);
+    rec_merge_free(&self->merge);
     rec_datasets_free(&self->found);
     free(self);
 }
@@ -312,6 +315,19 @@ static rec_status find_pieces(record_feed *self, const rec_record_feed_options *
     return status;
 }
 
+static rec_status merge_meanings(record_feed *self, const rec_record_feed_options *options,
+                                 rec_error *err)
+{
+    const rec_context *context = self->context;
+    rec_merge_options wanted = {.tfds = options->tfds};
+    REC_TRY(rec_datasets_merge(context->input, context->observer, &self->found, &wanted,
+                               &self->feed.meaning, &self->merge, err));
+    rec_stage *stages[REC_MAX_MERGE_STAGES];
+    size_t count = rec_merge_stages(&self->merge, &self->found, stages);
+    set_source(self, rec_feed_with_stages(&self->source, stages, count));
+    return REC_OK;
+}
+
 static rec_status prepare(record_feed *self, const rec_record_feed_options *options, rec_error *err)
 {
     rec_feed *feed = &self->feed;
@@ -322,9 +338,9 @@ static rec_status prepare(record_feed *self, const rec_record_feed_options *opti
     feed->splits_by_record = options->split != NULL;
     self->split_key = options->split_key;
     REC_TRY(find_pieces(self, options, err));
+    REC_TRY(merge_meanings(self, options, err));
     if (!options->tfds)
         return REC_OK;
-    REC_TRY(rec_meaning_read(self->context->input, &self->found, &feed->meaning, err));
     feed->needs_survey = !feed->meaning.tfds.info;
     self->inference = feed->needs_survey ? rec_inference_new() : NULL;
     return REC_OK;

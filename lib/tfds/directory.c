@@ -99,4 +99,6 @@ void rec_tfds_directory_free(rec_tfds_directory *directory)
     rec_listing_free(&directory->converted);
     rec_strings_free(&directory->formats);
     rec_strings_free(&directory->strays);
+    rec_listing_free(&directory->added);
+    rec_names_free(&directory->added_names);
 }

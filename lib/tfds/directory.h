@@ -2,6 +2,7 @@
 #ifndef REC_TFDS_DIRECTORY_H
 #define REC_TFDS_DIRECTORY_H
 
+#include "base/names.h"
 #include "store/store.h"
 #include "tfds/info.h"
 
@@ -15,6 +16,9 @@ typedef struct {
     rec_listing converted;  /* their shards */
     bool formats_are_whole;
     rec_strings strays; /* shards that the info does not list, pipes and dangling links */
+    /* The side files of directories that were merged into it: their paths, and their new names. */
+    rec_listing added;
+    rec_names added_names;
 } rec_tfds_directory;
 
 /* `is_shard_name` tells a numbered file. Free the directory after a failure too. */
