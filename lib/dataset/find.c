@@ -144,7 +144,7 @@ static void stat_guard(finder *self, const rec_set_name *set, bool on_web, rec_l
 }
 
 /* Files of one dataset that were named or matched. Of a set, the guard is looked for too. */
-static rec_status add_files(finder *self, rec_origin origin, rec_set_name set,
+static rec_status add_files(finder *self, rec_naming origin, rec_set_name set,
                             const rec_listing *files, rec_error *err)
 {
     bool counts_shards = false; /* only several named shards can stand for the whole set */
@@ -175,7 +175,7 @@ static rec_status search_files(finder *self, const rec_listing *files, rec_error
     bool on_web = !traits.can_list && rec_path_is_url(first);
     bool lone = on_web ? !rec_is_shard_name(first)
                        : !traits.can_list || files->entries->info.kind == REC_STREAM;
-    rec_origin origin = {self->argument, .has_bookkeeping = !lone, .named_on_web = on_web};
+    rec_naming origin = {self->argument, .has_bookkeeping = !lone, .named_on_web = on_web};
     rec_set_name set =
         lone ? (rec_set_name){.stem = rec_path_printable(first), .extension = rec_strdup("")}
              : rec_set_name_for(first);
@@ -196,7 +196,7 @@ static rec_status search_glob(finder *self, const char *pattern, rec_error *err)
                         match->info);
         free(key);
     }
-    rec_origin origin = {self->argument, pattern, .has_bookkeeping = true};
+    rec_naming origin = {self->argument, pattern, .has_bookkeeping = true};
     for (size_t i = 0; i < keys.count; i++) {
         const rec_entry *first = by_key[i].entries;
         if (st == REC_OK)

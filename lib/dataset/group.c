@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 /* Takes over `set`. */
-static rec_group *add_group(rec_groups *groups, rec_origin origin, rec_set_name set)
+static rec_group *add_group(rec_groups *groups, rec_naming origin, rec_set_name set)
 {
     rec_group *group = rec_alloc(1, sizeof *group);
     *group = (rec_group){.dataset = {.set = set, .argument = origin.argument}, .origin = origin};
@@ -43,7 +43,7 @@ static void add_absent(rec_group *group, const rec_file_list *list, char *path)
         group->absent_from = list->path;
 }
 
-void rec_group_files(rec_groups *groups, rec_origin origin, rec_set_name set,
+void rec_group_files(rec_groups *groups, rec_naming origin, rec_set_name set,
                      const rec_listing *files, const rec_listing *members, uint64_t existing)
 {
     rec_group *group = add_group(groups, origin, set);
@@ -88,7 +88,7 @@ static bool is_generation(const rec_set_name *wanted, const char *path, bool any
 rec_status rec_group_set(rec_groups *groups, size_t argument, const rec_set_name *set,
                          const rec_listing *members, rec_error *err)
 {
-    rec_origin origin = {.argument = argument, .has_bookkeeping = true};
+    rec_naming origin = {.argument = argument, .has_bookkeeping = true};
     rec_group *group = add_group(groups, origin, rec_set_name_copy(set));
     /* A bare `name@` finds compressed shards too, if there are no others. */
     bool any_extension = set->count == 0 && set->extension[0] == '\0';
@@ -348,7 +348,7 @@ static rec_group *assign(grouping *t, const char *path, rec_group *group)
     if (place == known)
         *REC_APPEND(t->by_key, known) =
             group ? group
-                  : add_group(t->groups, (rec_origin){.argument = t->tree->argument},
+                  : add_group(t->groups, (rec_naming){.argument = t->tree->argument},
                               rec_set_name_for(path));
     return t->by_key[place];
 }
@@ -563,7 +563,7 @@ static void conclude(grouping *t)
     rec_groups *groups = t->groups;
     bool found_nothing = groups->count == t->first;
     if (found_nothing)
-        add_group(groups, (rec_origin){.argument = t->tree->argument},
+        add_group(groups, (rec_naming){.argument = t->tree->argument},
                   rec_set_name_single(t->tree->root));
     qsort(groups->items + t->first, groups->count - t->first, sizeof(rec_group *), compare_groups);
     rec_dataset *first = &groups->items[t->first]->dataset;

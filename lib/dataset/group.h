@@ -19,11 +19,11 @@ typedef struct {
     const char *pattern;  /* the glob, if any: only shards that it would match are missed */
     bool has_bookkeeping; /* they lie where a manifest can, and none was looked for yet */
     bool named_on_web;    /* file by file, where nothing tells which others exist */
-} rec_origin;
+} rec_naming;
 
 typedef struct {
     rec_dataset dataset; /* its set, files and root; the rest is for the checks to fill in */
-    rec_origin origin;
+    rec_naming origin;
     rec_file_list *manifest, *split;
     rec_strings absent;      /* files that those list, and that are not there */
     const char *absent_from; /* the path of the one that lists them */
@@ -43,7 +43,7 @@ typedef struct {
  * One group for files that were named or matched, by their whole paths. Takes over `set`. Of
  * `members` only a guard counts. `existing` is how many shards the set has on the medium.
  */
-void rec_group_files(rec_groups *groups, rec_origin origin, rec_set_name set,
+void rec_group_files(rec_groups *groups, rec_naming origin, rec_set_name set,
                      const rec_listing *files, const rec_listing *members, uint64_t existing);
 /*
  * One group for `name@8`, from the shards and guards of all its generations. If there are some, but

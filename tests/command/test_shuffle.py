@@ -155,7 +155,9 @@ def test_the_spill_may_lie_on_a_store(s3):
 
 def late_window():
     """Two inputs for rec-write. The second fills a window of 24 MiB, most of --memory 48M."""
-    files = [[b"%d.%d" % (f, i) + b"-" * 4000 for i in range(n)] for f, n in enumerate([4000, 7000])]
+    files = [
+        [b"%d.%d" % (f, i) + b"-" * 4000 for i in range(n)] for f, n in enumerate([4000, 7000])
+    ]
     window = [{"id": lzma.FILTER_LZMA2, "preset": 0, "dict_size": 24 << 20}]
     Path("a.txt").write_bytes(b"\n".join(files[0]))
     Path("b.txt.xz").write_bytes(lzma.compress(b"\n".join(files[1]), filters=window))
