@@ -144,6 +144,7 @@ static rec_status run(cli_run *cli, rec_error *err)
         settings.junit = NULL;
     rec_verify_summary summary = {0};
     settings.verify.listener = cli_verify_listener_new(cli, &settings);
+    settings.verify.no_features = content.skip_tfds;
     settings.verify.allow_empty = cli->context.allow_empty;
     cli->context.overwrite = overwrite;
     if (status == REC_OK)

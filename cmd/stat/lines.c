@@ -151,11 +151,23 @@ static void add_classes(json_object *line, const rec_classes *classes, const rec
         rec_json_set(class, "value",
                      is_text ? rec_json_new_bytes(classes->texts.items[value])
                              : rec_json_new_int(value));
-        if (!is_text && spec && (uint64_t)value < spec->labels.count)
+        if (!is_text && (uint64_t)value < spec->labels.count)
             rec_json_set_text(class, "name", spec->labels.items[value]);
         rec_json_set_count(class, "count", ranked[i].count);
     }
     free(ranked);
+}
+
+static void add_recorded(json_object *line, const rec_feature_spec *spec)
+{
+    rec_json_set_text(line, "recorded_type", rec_feature_spec_type_name(spec));
+    if (rec_feature_spec_classes(spec) > 0)
+        rec_json_set_count(line, "class_count", rec_feature_spec_classes(spec));
+    if (spec->labels.count == 0 || spec->labels.count > REC_MAX_CLASSES)
+        return;
+    json_object *names = rec_json_set(line, "labels", rec_json_array());
+    for (size_t i = 0; i < spec->labels.count; i++)
+        rec_json_push(names, rec_json_new_text(spec->labels.items[i]));
 }
 
 /* Returns the kind that most records have. */
@@ -207,6 +219,9 @@ static json_object *feature_line(const rec_stat_report *report, rec_view name,
     rec_json_set_count(line, "empty", key->empty.count);
     rec_json_set(line, "odd", rec_json_array());
     rec_kind kind = add_kinds(report, key, line);
+    rec_feature_spec recorded = {0};
+    if (rec_recorded_find(&report->recorded, name, kind, &recorded))
+        add_recorded(line, &recorded);
     add_int_spread(line, "steps", &key->steps);
     add_int_spread(line, "lengths", &key->lengths);
     add_int_spread(line, "int64", &key->integers);
@@ -218,7 +233,7 @@ static json_object *feature_line(const rec_stat_report *report, rec_view name,
     rec_json_set_count(line, "infinity", key->infinities);
     if (kind == REC_KIND_INT64 || kind == REC_KIND_BYTES)
         add_classes(line, kind == REC_KIND_INT64 ? &key->integer_classes : &key->text_classes,
-                    rec_schema_find(&report->schema, name));
+                    &recorded);
     add_odd(report, line, "absent", absent);
     add_odd(report, line, "empty", key->empty);
     add_odd_lengths(report, key, line);

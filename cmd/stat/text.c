@@ -107,6 +107,24 @@ static void describe_spread(rec_buf *text, json_object *line, const char *name, 
     end_line(text);
 }
 
+/* Only where it says more than the kind of the values. */
+static void describe_recorded(rec_buf *text, json_object *line)
+{
+    const char *type = cli_text_of(line, "recorded_type");
+    json_object *names = json_object_object_get(line, "labels");
+    if (!type || strcmp(type, cli_text_of(line, "kind")) == 0)
+        return;
+    rec_buf_printf(text, "  %-8s %s", "type", type);
+    uint64_t classes = cli_count_of(line, "class_count");
+    if (classes > 0)
+        rec_buf_printf(text, " of %" PRIu64 " class%s", classes, classes == 1 ? "" : "es");
+    for (size_t i = 0; i < REC_MIN(rec_json_length(names), SHOWN_CLASSES); i++)
+        rec_buf_printf(text, "%s %zu=%s", i == 0 ? ":" : ",", i,
+                       json_object_get_string(json_object_array_get_idx(names, i)));
+    rec_buf_add_text(text, rec_json_length(names) > SHOWN_CLASSES ? ", ..." : "");
+    end_line(text);
+}
+
 static void describe_classes(rec_buf *text, json_object *classes)
 {
     size_t count = rec_json_length(classes);
@@ -177,6 +195,7 @@ static void describe_feature(rec_buf *text, json_object *line)
             rec_buf_printf(text, ", %s %s", counts[i], cli_text_of(line, counts[i]));
     }
     end_line(text);
+    describe_recorded(text, line);
     describe_spread(text, line, "steps", "steps");
     describe_spread(text, line, "lengths", "length");
     describe_spread(text, line, "int64", "values");

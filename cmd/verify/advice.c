@@ -239,6 +239,7 @@ typedef enum {
     CUT_BY_TF,
     INCOMPLETE,
     UNFIT, /* another copy of it would be no better */
+    DISAGREEING,
     BREAKING_RULES,
     UNREAD,
     GROUP_COUNT
@@ -339,8 +340,11 @@ void cli_advice_add_finding(cli_advice *advice, const rec_place *place, const re
     }
     bool missing = finding->id == REC_FINDING_MISSING_SHARD;
     remedy group = rec_finding_is_about_content(finding) ? BREAKING_RULES : UNFIT;
-    if (missing || finding->id == REC_FINDING_MANIFEST_MISMATCH)
+    if (missing || finding->id == REC_FINDING_MANIFEST_MISMATCH ||
+        finding->id == REC_FINDING_CHANGED || finding->id == REC_FINDING_MISSING_FILE)
         group = INCOMPLETE;
+    else if (finding->id == REC_FINDING_FEATURES_MISMATCH)
+        group = DISAGREEING;
     else if (finding->id == REC_FINDING_UNREADABLE || finding->id == REC_FINDING_UNCHECKED)
         group = UNREAD;
     if (missing && finding->count != REC_UNKNOWN)
@@ -584,6 +588,7 @@ void cli_advice_print(const cli_advice *advice, const cli_run *cli,
         [CUT_BY_TF] = "These are intact, but TensorFlow silently drops records from them:",
         [INCOMPLETE] = "These are missing or do not match. Fetch them again:",
         [UNFIT] = "These cannot be read as a dataset; the lines above say why:",
+        [DISAGREEING] = "The types or the class names of these are in dispute:",
         [BREAKING_RULES] = "Records break the content rules in:",
         [UNREAD] = "These could not be checked:",
     };

@@ -19,6 +19,7 @@
     X(MANIFEST_MISMATCH, "manifest-mismatch")                                                      \
     X(CHANGED, "changed")                                                                          \
     X(MISSING_FILE, "missing-file")                                                                \
+    X(FEATURES_MISMATCH, "features-mismatch")                                                      \
     X(UNCOMMITTED, "uncommitted")                                                                  \
     X(UNCHECKED, "unchecked")                                                                      \
     X(UNSTABLE_READ, "unstable-read")                                                              \

@@ -40,8 +40,11 @@ static rec_status add_type(const newcomer *self, rec_view key, const rec_feature
     rec_difference difference;
     size_t number;
     REC_TRY(enter(known, key, spec, self->name, &number, err));
-    if (rec_features_differ(key, &known->schema.features[number], spec, &difference))
-        self->report(self->context, known->owners[number], &difference);
+    rec_feature_spec *form = &known->schema.features[number];
+    if (rec_features_differ(key, form, spec, &difference))
+        self->report(self->context, known->owners[number], self->name, &difference);
+    else if (rec_feature_spec_widen(form, spec) && spec->labels.count == 0)
+        form->classes = REC_MAX(form->classes, spec->classes);
     return REC_OK;
 }
 
@@ -54,7 +57,7 @@ static rec_status add_classes(const newcomer *self, rec_view key, rec_view stem,
     REC_TRY(enter(known, stem, spec, self->name, &number, err));
     rec_feature_spec *longest = &known->schema.features[number];
     if (rec_classes_differ(key, longest, spec, &difference)) {
-        self->report(self->context, known->owners[number], &difference);
+        self->report(self->context, known->owners[number], self->name, &difference);
         return REC_OK;
     }
     for (size_t i = longest->labels.count; i < spec->labels.count; i++) {
@@ -81,6 +84,29 @@ rec_status rec_agreement_add(rec_agreement *agreement, const rec_meaning *meanin
             status = add_classes(&self, key, rec_label_stem(key, &stem), spec, err);
     }
     rec_buf_free(&stem);
+    return status;
+}
+
+rec_status rec_agreement_of_datasets(rec_store *store, const rec_datasets *datasets,
+                                     rec_agreement *agreement, const char **unknown,
+                                     rec_disagreement_fn *report, void *context, rec_error *err)
+{
+    rec_names seen = {0};
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < datasets->count; i++) {
+        const rec_dataset *dataset = &datasets->items[i];
+        const char *name = dataset->tfds_directory ? dataset->tfds_directory : dataset->name;
+        char *source = rec_meaning_source(dataset);
+        rec_meaning meaning = {0};
+        if (rec_names_insert(&seen, source) &&
+            (status = rec_meaning_of_dataset(store, dataset, &meaning, err)) == REC_OK) {
+            *unknown = *unknown || rec_meaning_is_known(&meaning) ? *unknown : name;
+            status = rec_agreement_add(agreement, &meaning, name, report, context, err);
+        }
+        rec_meaning_free(&meaning);
+        free(source);
+    }
+    rec_names_free(&seen);
     return status;
 }
 

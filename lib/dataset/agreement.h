@@ -16,12 +16,11 @@ typedef struct {
 
 /* Starts zeroed. */
 typedef struct {
-    rec_known_keys types;   /* as the records spell them, and without classes */
+    rec_known_keys types;   /* as the records spell them, widened, and without class names */
     rec_known_keys classes; /* as label files are named */
 } rec_agreement;
 
-/* `earlier` is the dataset that the difference's first version is from. */
-typedef void rec_disagreement_fn(void *context, const char *earlier,
+typedef void rec_disagreement_fn(void *context, const char *earlier, const char *later,
                                  const rec_difference *difference);
 
 /*
@@ -31,6 +30,14 @@ typedef void rec_disagreement_fn(void *context, const char *earlier,
 REC_MUST rec_status rec_agreement_add(rec_agreement *agreement, const rec_meaning *meaning,
                                       const char *name, rec_disagreement_fn *report, void *context,
                                       rec_error *err);
+/*
+ * Reads and adds the meaning of each dataset. `*unknown` is set to the first of which nothing is
+ * known, if there is one.
+ */
+REC_MUST rec_status rec_agreement_of_datasets(rec_store *store, const rec_datasets *datasets,
+                                              rec_agreement *agreement, const char **unknown,
+                                              rec_disagreement_fn *report, void *context,
+                                              rec_error *err);
 /* The classes of a key of the records, if any dataset names them; else NULL. */
 const rec_feature_spec *rec_agreement_classes(const rec_agreement *agreement, rec_view key);
 void rec_agreement_free(rec_agreement *agreement);

@@ -62,6 +62,7 @@ static bool note(rec_view key, const rec_feature_spec *a, const rec_feature_spec
     describe(a, first, difference->first, sizeof difference->first);
     describe(b, first, difference->second, sizeof difference->second);
     difference->of_classes = a && b && a->type == REC_TYPE_LABEL && b->type == REC_TYPE_LABEL;
+    difference->has_label = (a && a->type == REC_TYPE_LABEL) || (b && b->type == REC_TYPE_LABEL);
     difference->is_unknown = !a || !b;
     return true;
 }
@@ -147,8 +148,7 @@ static bool join_pixels(rec_feature_spec *into, const rec_feature_spec *from)
             (rec_pixels_need_indexes(into->pixels) && rec_pixels_need_indexes(from->pixels)));
 }
 
-/* All but the classes. It changes nothing that `into` owns. */
-static bool join_form(rec_feature_spec *into, const rec_feature_spec *from)
+bool rec_feature_spec_widen(rec_feature_spec *into, const rec_feature_spec *from)
 {
     if (into->feature_list != from->feature_list || !join_types(into, from) ||
         !join_shapes(into, from))
@@ -260,7 +260,7 @@ bool rec_features_differ(rec_view key, const rec_feature_spec *a, const rec_feat
     rec_feature_spec joined = *a;
     if (a->type == REC_TYPE_ANY || b->type == REC_TYPE_ANY)
         return false;
-    if (join_form(&joined, b))
+    if (rec_feature_spec_widen(&joined, b))
         return rec_classes_differ(key, a, b, difference);
     note(key, a, b, 0, difference);
     difference->of_classes = false;
@@ -317,7 +317,7 @@ static bool join_feature(rec_view key, rec_feature_spec *into, const rec_feature
         return !note(key, into, from, 0, difference);
     if (map.count > 0)
         rec_renumbering_add(renumbering, key, map);
-    return join_form(into, from);
+    return rec_feature_spec_widen(into, from);
 }
 
 /* Adds a key that only one side lists. False if the other may have it, and it is a label. */

@@ -16,7 +16,8 @@
 typedef struct {
     char key[256];
     char first[320], second[320];
-    bool of_classes; /* both are labels */
+    bool has_label;  /* either is one */
+    bool of_classes; /* both are, and it is their classes that differ */
     bool is_unknown; /* one side does not know the key */
 } rec_difference;
 
@@ -36,6 +37,8 @@ bool rec_schemas_differ(const rec_schema *a, const rec_schema *b, rec_difference
 void rec_difference_describe(const rec_difference *difference, const char *first_name,
                              const char *second_name, rec_buf *text);
 
+/* Widens the type and the shape, but not the classes. False, and half done, if they differ. */
+bool rec_feature_spec_widen(rec_feature_spec *into, const rec_feature_spec *from);
 /* Fills a zeroed schema with what `from` says that its keys mean. */
 void rec_schema_copy_meaning(rec_schema *to, const rec_schema *from);
 

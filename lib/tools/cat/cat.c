@@ -7,6 +7,7 @@
 #include "store/staged.h"
 #include "stream/file_feed.h"
 #include "stream/walk.h"
+#include "tools/cat/mixing.h"
 #include "tools/cat/page.h"
 
 #include <inttypes.h>
@@ -396,6 +397,7 @@ static rec_status print_all(cat_run *run, const rec_datasets *datasets, rec_erro
 rec_status rec_cat(const rec_context *context, const rec_datasets *datasets,
                    const rec_cat_options *options, rec_sink *out, rec_error *err)
 {
+    REC_TRY(rec_cat_refuse_mixing(context, datasets, options, err));
     cat_run run = {context, options, out, .feed = rec_feed_of_datasets(context, datasets, NULL)};
     if (options->form == REC_CAT_FILES)
         rec_names_add(&run.columns, rec_view_text(options->save_key));

@@ -9,7 +9,6 @@
 #include "store/through.h"
 #include "stream/file_feed.h"
 #include "stream/walk.h"
-#include "tfds/schema.h"
 #include "txn/scratch.h"
 
 #include <pthread.h>
@@ -180,19 +179,11 @@ static rec_status merge_workers(stat_run *run, rec_error *err)
     }
     for (size_t i = 0; i < report->file_count; i++)
         rec_tally_merge(&report->total, &report->files[i].tally);
-    if (run->options->depth == REC_STAT_SCHEMA)
+    if (run->options->depth == REC_STAT_SCHEMA) {
         rec_inference_schema(run->inference, &report->schema);
+        rec_recorded_refine(&report->recorded, &report->schema);
+    }
     return REC_OK;
-}
-
-/* Names for classes are a nicety, so what goes wrong with them is only a warning. */
-static void load_class_names(const rec_context *context, rec_stat_report *report)
-{
-    const char *directory = rec_datasets_tfds_directory(report->datasets);
-    rec_error err = {0};
-    if (directory &&
-        rec_tfds_load_labels(context->input, directory, &report->schema, &err) != REC_OK)
-        rec_log(context->observer, REC_LOG_WARNING, "classes are not named: %s", err.message);
 }
 
 static rec_status refuse_existing(const rec_context *context, const char *path, rec_error *err)
@@ -291,8 +282,6 @@ static rec_status read_files(stat_run *run, rec_error *err)
     REC_TRY(rec_walk_run(run->walk, report->file_count,
                          &(rec_walk_steps){read_file, examine_chunk, NULL, run}, err));
     REC_TRY(merge_workers(run, err));
-    if (run->options->depth == REC_STAT_FEATURES)
-        load_class_names(context, report);
     if (!index_directory)
         return REC_OK;
     warn_of_compressed_indexes(context, report);
@@ -302,6 +291,9 @@ static rec_status read_files(stat_run *run, rec_error *err)
 rec_status rec_stat(const rec_context *context, const rec_datasets *datasets,
                     const rec_stat_options *options, rec_stat_report *report, rec_error *err)
 {
+    if (options->depth != REC_STAT_COUNTS)
+        REC_TRY(rec_recorded_read(context, datasets, options->depth == REC_STAT_SCHEMA,
+                                  &report->recorded, err));
     stat_run run = {.context = context,
                     .options = options,
                     .report = report,
@@ -344,5 +336,6 @@ void rec_stat_report_free(rec_stat_report *report)
         free(report->files[i].index_path);
     free(report->files);
     rec_stats_free(&report->stats);
+    rec_recorded_free(&report->recorded);
     rec_schema_free(&report->schema);
 }

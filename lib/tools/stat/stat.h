@@ -4,7 +4,7 @@
 
 #include "dataset/dataset.h"
 #include "example/stats/stats.h"
-#include "job/context.h"
+#include "tools/stat/recorded.h"
 
 typedef enum {
     REC_STAT_COUNTS, /* parses no payload */
@@ -34,8 +34,8 @@ typedef struct {
     rec_tally total;
     rec_stats stats;
     rec_locations not_examples, ambiguous; /* the latter as tf.io.parse_example reads them */
-    /* Inferred; or, with REC_STAT_FEATURES, what TFDS says, for the names of classes. */
-    rec_schema schema;
+    rec_recorded recorded;
+    rec_schema schema; /* only with REC_STAT_SCHEMA */
 } rec_stat_report;
 
 /* Index files appear only if all the data is good. Free the report in any case. */

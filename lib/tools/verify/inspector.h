@@ -9,6 +9,7 @@
 #define REC_TOOLS_VERIFY_INSPECTOR_H
 
 #include "base/names.h"
+#include "example/schema.h"
 #include "tools/verify/findings.h"
 
 typedef struct {
@@ -39,6 +40,8 @@ struct rec_inspector {
     bool idle;           /* it wants no records, so they are verified at full speed */
     bool blames_late;    /* finish may count a finding against a file, so none is good before */
     uint64_t rules_hash; /* of the schemas that it was given, to which a plan is held */
+    const rec_names *schema_paths;
+    const rec_schema *schemas; /* for each of those */
     /* Where it keeps groups of files apart: their names, and each file's. Otherwise NULL. */
     const rec_names *sides;
     const uint32_t *side_of_file;

@@ -271,6 +271,14 @@ void rec_verify_results_finish(rec_verify_results *results, size_t file,
     pthread_mutex_unlock(&results->mutex);
 }
 
+void rec_verify_results_add_late(rec_verify_results *results, size_t dataset,
+                                 const rec_finding *finding)
+{
+    rec_place place = {.dataset = &results->datasets->items[dataset], .dataset_index = dataset};
+    open_head(results);
+    report(results, &place, NULL, finding);
+}
+
 static void add_last(void *context, size_t file, const rec_finding *finding)
 {
     rec_verify_results *results = context;

@@ -22,7 +22,10 @@ rec_file_emit_fn rec_verify_results_add; /* its context is the results */
 void rec_verify_results_finish(rec_verify_results *results, size_t file,
                                const rec_file_outcome *outcome);
 
-/* Once all files are finished: reports the findings that span files, and the verdicts still due. */
+/* Once all files are finished: a finding on a dataset as a whole. */
+void rec_verify_results_add_late(rec_verify_results *results, size_t dataset,
+                                 const rec_finding *finding);
+/* After those: reports the findings that span files, and the verdicts still due. */
 REC_MUST rec_status rec_verify_results_close(rec_verify_results *results, rec_error *err);
 const rec_file_outcome *rec_verify_results_outcome(const rec_verify_results *results, size_t file);
 const rec_verify_summary *rec_verify_results_summary(const rec_verify_results *results);

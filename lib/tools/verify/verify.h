@@ -45,9 +45,10 @@ rec_status rec_verify_verdict(const rec_verify_summary *summary, bool strict);
 
 /*
  * Gets the report, one call at a time and in a fixed order: for each dataset, its own findings,
- * then each file's findings and that file; at last the findings that span files. `place` is NULL
- * for those, and has no file for a dataset's own. A file's verdict follows the last finding that
- * could count against it. An implementation embeds this first.
+ * then each file's findings and that file; then those on what the datasets' keys mean, and at
+ * last those that span files. `place` is NULL for the last, and has no file for a dataset's. A
+ * file's verdict follows the last finding that could count against it. An implementation embeds
+ * this first.
  */
 typedef struct rec_verify_listener rec_verify_listener;
 struct rec_verify_listener {
@@ -65,6 +66,7 @@ typedef struct {
     bool direct;      /* read only from the medium */
     bool evict;       /* drop a file's cached pages once one is proven bad, and read it again */
     bool allow_empty; /* a dataset without records is no fault */
+    bool no_features; /* a TFDS directory need have no features.json */
     uint64_t repeat;  /* passes over each file; 0 means 1 */
     /*
      * Where findings come in floods, the listener gets at least this many one by one, and then one

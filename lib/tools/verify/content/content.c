@@ -194,14 +194,14 @@ static rec_status load_tfds(content *self, const char *directory, tfds_rules *ru
         rec_schema_free(&rules->schema);
     if (status == REC_OK && unchecked.count > 0)
         rules->fault = describe_unchecked(path, &unchecked, rules->schema.keys.count > 0);
-    if (status == REC_BAD_DATA || status == REC_NOT_FOUND) {
+    if (status == REC_BAD_DATA) {
         rules->fault = rec_alloc(1, sizeof *rules->fault);
         rec_finding_init(rules->fault, REC_FINDING_SCHEMA, path, "features were not checked: %s",
                          err->message);
-        /* A dataset with a builder class of its own loads without the file. */
-        rules->fault->warning = status == REC_NOT_FOUND;
-        rec_error_clear(err);
     }
+    /* A missing file is reported with the other side files. */
+    if (status == REC_BAD_DATA || status == REC_NOT_FOUND)
+        rec_error_clear(err);
     free(path);
     rec_strings_free(&unchecked);
     return err->status;
@@ -347,6 +347,8 @@ rec_status rec_content_new(const rec_context *context, const rec_content_options
     add_each_once(&self->repeat_keys, &options->unique);
     add_each_once(&self->repeat_keys, &options->disjoint);
     self->schemas = rec_alloc(self->schema_paths.count, sizeof *self->schemas);
+    self->inspector.schema_paths = &self->schema_paths;
+    self->inspector.schemas = self->schemas;
     self->repeats = rec_alloc(self->repeat_keys.count, sizeof(rec_repeats *));
     for (size_t i = 0; i < self->schema_paths.count; i++)
         REC_TRY(load_schema(self, rec_names_text(&self->schema_paths, i), &self->schemas[i], err));
