@@ -11,6 +11,7 @@ static rec_status run(cli_run *cli, rec_error *err)
         .count = cli->operand_count,
         .split = cli_shard.split,
         .split_key = cli_shard.split_key,
+        .model = cli_shard.model,
         .tfds = shard->tfds,
         .keep_apart = shard->tfds || (shard->destination && strstr(shard->destination, "{split}")),
     };

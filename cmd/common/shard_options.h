@@ -4,6 +4,7 @@
 
 #include "common/cli.h"
 #include "output/shard/shard.h"
+#include "stream/model.h"
 
 extern const cli_option cli_shard_options[];
 
@@ -11,6 +12,7 @@ extern const cli_option cli_shard_options[];
 typedef struct {
     rec_shard_options shard;
     const char *split, *split_key, *balance;
+    rec_model_options model;
 } cli_shard_settings;
 
 extern cli_shard_settings cli_shard;

@@ -82,6 +82,13 @@ static rec_status refuse(const rec_difference *difference, const char *first, co
                          "apart");
 }
 
+/* Bytes pass for packed numbers of any type, so no check of the records would notice. */
+static bool reads_otherwise(const rec_feature_spec *model, const rec_feature_spec *own)
+{
+    return own->type == REC_TYPE_PACKED && model->type == REC_TYPE_PACKED &&
+           own->dtype != model->dtype;
+}
+
 /* Gives a meaning that lacks types those of the model. Only the user can vouch for its classes. */
 static rec_status complete(const merger *self, rec_merge_source *source, rec_meaning *meaning,
                            rec_error *err)
@@ -89,13 +96,17 @@ static rec_status complete(const merger *self, rec_merge_source *source, rec_mea
     rec_meaning whole = {0};
     rec_status status = REC_OK;
     copy_meaning(&whole, self->model);
+    if (whole.tfds_features.size > 0 && meaning->schema.closed)
+        rec_schema_flatten(&meaning->schema);
     for (size_t i = 0; status == REC_OK && i < whole.schema.keys.count; i++) {
         rec_view key = whole.schema.keys.items[i];
         rec_feature_spec *spec = &whole.schema.features[i];
         const rec_feature_spec *own = rec_meaning_find(meaning, key);
         rec_difference difference;
         spec->allow_unlabeled = spec->type == REC_TYPE_LABEL;
-        if (own ? spec->type != REC_TYPE_LABEL
+        if (own && own->type != REC_TYPE_LABEL && !reads_otherwise(spec, own))
+            own = NULL;
+        if (own ? spec->type != REC_TYPE_LABEL || own->type != REC_TYPE_LABEL
                 : spec->type == REC_TYPE_LABEL && !self->options->model) {
             rec_difference_set(&difference, key, spec, own);
             status = refuse(&difference, self->merge->rules_name, name_of(source->dataset), err);
@@ -184,7 +195,8 @@ static rec_status add_source(merger *self, rec_merge_source *source, rec_error *
 {
     rec_meaning own = {0}, *meaning = self->joined_name ? &own : self->joined;
     rec_status status = read_source(self, source->dataset, meaning, err);
-    if (status == REC_OK && self->model && !meaning->schema.closed)
+    if (status == REC_OK && self->model &&
+        (!meaning->schema.closed || self->options->model_is_final))
         status = complete(self, source, meaning, err);
     source->is_open = !meaning->schema.closed;
     for (size_t i = 0; source->is_open && i < meaning->schema.keys.count; i++)

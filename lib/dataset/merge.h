@@ -38,6 +38,7 @@ typedef struct {
     /* Leads the join as a dataset with no records, and describes those that have no meaning. */
     const rec_meaning *model;
     const char *model_name;
+    bool model_is_final; /* it describes all the datasets, which keep only their class names */
 } rec_merge_options;
 
 /*

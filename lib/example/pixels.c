@@ -188,15 +188,18 @@ const char *rec_image_kind_text(rec_image_kind kind)
     return texts[kind];
 }
 
-const char *rec_pixels_note(const rec_image_tally *tally, rec_pixel_choice choice)
+void rec_pixels_tell(const rec_image_tally *tally, const rec_feature_spec *declared,
+                     const char *key, rec_observer *observer)
 {
-    if (!tally || (tally->kinds & LAYOUTS) != BIT(PALETTE))
-        return NULL;
-    return choice.pixels == REC_PIXELS_INDEXES
-               ? "share one palette, so TFDS will give their indexes, as of masks; for their "
-                 "colours, write them with the type image:rgb"
-               : "have palettes of their own, so TFDS will give their colours; for their "
-                 "indexes, write them with the type image:indexes";
+    if (!tally || (tally->kinds & LAYOUTS) != BIT(PALETTE) ||
+        (declared && (declared->pixels || declared->channels)))
+        return;
+    rec_log(observer, REC_LOG_NOTE, "the images of \"%s\" %s", key,
+            tally->palettes_differ
+                ? "have palettes of their own, so TFDS will give their colours; for their "
+                  "indexes, write them with the type image:indexes"
+                : "share one palette, so TFDS will give their indexes, as of masks; for their "
+                  "colours, write them with the type image:rgb");
 }
 
 const char *rec_pixels_undecodable(rec_pixels pixels, uint32_t kinds)

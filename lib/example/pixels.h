@@ -10,6 +10,7 @@
 #ifndef REC_EXAMPLE_PIXELS_H
 #define REC_EXAMPLE_PIXELS_H
 
+#include "base/observer.h"
 #include "example/image.h"
 #include "example/schema.h"
 #include "json/json.h"
@@ -66,8 +67,9 @@ rec_pixel_choice rec_pixels_choose(const rec_image_tally *tally, const rec_featu
 void rec_pixels_describe(rec_pixel_choice choice, rec_feature_spec *spec);
 /* Such as "has 16 bits a channel". */
 const char *rec_image_kind_text(rec_image_kind kind);
-/* Tells the user how a key with palettes loads, since that rests on a rule of thumb. */
-const char *rec_pixels_note(const rec_image_tally *tally, rec_pixel_choice choice);
+/* Tells the user how a key of palettes loads, if that rests on a rule of thumb. */
+void rec_pixels_tell(const rec_image_tally *tally, const rec_feature_spec *declared,
+                     const char *key, rec_observer *observer);
 
 /* Whether such a key's images must pass through rec_png_expose_indexes for TFDS. */
 static inline bool rec_pixels_need_indexes(rec_pixels pixels)

@@ -2,13 +2,16 @@
 
 #include "base/alloc.h"
 #include "base/split.h"
+#include "dataset/inferred.h"
 #include "example/example.h"
 #include "example/schema.h"
 #include "json/json.h"
 #include "stream/file_feed.h"
+#include "stream/masks.h"
 #include "stream/merge_stages.h"
 #include "stream/split_names.h"
 #include "tfds/features.h"
+#include "tfds/fit.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -21,13 +24,16 @@ typedef struct {
     rec_feed feed;
     const rec_context *context;
     rec_datasets found;
+    rec_model model;
     rec_merge merge;
     rec_feed *source; /* their records, with any stages applied; it owns the pieces */
     const char *split_key;
     rec_splits shares;
     rec_inference *inference; /* if plain shards are to become a TFDS directory */
+    rec_stage *masks;         /* of `source`, if they may hold masks; or NULL */
     pthread_mutex_t mutex;    /* for that */
     bool stores_surveys;      /* as JSON; otherwise they go straight into the inference */
+    bool has_told;            /* of the choices made for TFDS */
     rec_charge description;
 } record_feed;
 
@@ -142,6 +148,10 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
                 rec_job_add_input(job, feed->splits.items[feed->pieces[piece].split], NULL);
         }
     }
+    rec_model_add_input(&self->model, job);
+    /* A survey without the images, and records whose masks were left alone, are of no use. */
+    if (self->inference)
+        rec_job_add_input(job, "images are tallied", NULL);
     if (self->source->ops->add_inputs)
         REC_TRY(self->source->ops->add_inputs(self->source, job, err));
     if (feed->meaning.tfds.info)
@@ -187,7 +197,7 @@ static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_o
     rec_feed_cursor *cursor;
     REC_TRY(open_cursor(feed, &whole, &cursor, err));
     record_cursor *self = (record_cursor *)cursor;
-    rec_inference *own = self->inference = rec_inference_new();
+    rec_inference *own = self->inference = rec_inference_new_for_tfds();
     self->assigns_splits = false;
     rec_status status = REC_OK;
     for (rec_feed_batch batch = {0}; status == REC_OK && !batch.end;)
@@ -199,6 +209,24 @@ static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_o
     return status;
 }
 
+/* Describes the surveyed records to TFDS: in the meaning if it has their types, else in `inferred`.
+ */
+static rec_status fit_to_tfds(record_feed *self, rec_schema *inferred, rec_error *err)
+{
+    rec_schema *known = &self->feed.meaning.schema, *schema = known->closed ? known : inferred;
+    if (!known->closed)
+        REC_TRY(rec_tfds_infer_schema(self->inference, inferred, err));
+    REC_TRY(rec_tfds_refuse_gaps(self->inference, known, err));
+    for (size_t i = 0; i < schema->keys.count; i++)
+        rec_model_fix_depth(&self->model, schema->keys.items[i], &schema->features[i]);
+    REC_TRY(rec_tfds_fit_images(self->inference, schema,
+                                self->has_told ? NULL : self->context->observer, err));
+    self->has_told = true;
+    if (self->masks && !self->feed.one_pass)
+        rec_mask_stage_add_keys(self->masks, schema);
+    return rec_mask_stage_confirm(self->masks, schema, err);
+}
+
 static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_error *err)
 {
     record_feed *self = (record_feed *)feed;
@@ -208,9 +236,12 @@ static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_
         return REC_OK;
     /* Features that will not fit are refused now, but until the end their room is the writing's. */
     REC_TRY(reserve(&self->description, self->inference, false, err));
+    rec_schema inferred = {0};
+    rec_status status = fit_to_tfds(self, &inferred, err);
+    rec_schema_free(&inferred);
     rec_charge_free(&self->description);
     rec_budget_forget_windows();
-    return REC_OK;
+    return status;
 }
 
 static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
@@ -220,7 +251,12 @@ static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
     if (!self->inference)
         return REC_OK;
     REC_TRY(reserve(&self->description, self->inference, false, err));
-    return rec_tfds_infer_schema(self->inference, &feed->meaning.schema, err);
+    rec_schema inferred = {0};
+    rec_status status = fit_to_tfds(self, &inferred, err);
+    if (status == REC_OK && !feed->meaning.schema.closed)
+        rec_meaning_adopt(&feed->meaning, &inferred);
+    rec_schema_free(&inferred);
+    return status;
 }
 
 static void free_feed(rec_feed *feed)
@@ -235,6 +271,7 @@ static void free_feed(rec_feed *feed)
     if (self->source)
         self->source->ops->free(self->source);
     rec_merge_free(&self->merge);
+    rec_model_free(&self->model);
     rec_datasets_free(&self->found);
     free(self);
 }
@@ -319,12 +356,42 @@ static rec_status merge_meanings(record_feed *self, const rec_record_feed_option
                                  rec_error *err)
 {
     const rec_context *context = self->context;
-    rec_merge_options wanted = {.tfds = options->tfds};
+    const rec_model *model = &self->model;
+    REC_TRY(rec_model_load(context, &options->model, &self->model, err));
+    rec_merge_options wanted = {.tfds = options->tfds,
+                                .model = model->hold ? &model->meaning : NULL,
+                                .model_name = model->name,
+                                .model_is_final = model->hold == REC_MODEL_FEATURES};
     REC_TRY(rec_datasets_merge(context->input, context->observer, &self->found, &wanted,
                                &self->feed.meaning, &self->merge, err));
+    REC_TRY(rec_model_confirm(model, &self->feed.meaning.schema, context->observer, err));
     rec_stage *stages[REC_MAX_MERGE_STAGES];
     size_t count = rec_merge_stages(&self->merge, &self->found, stages);
     set_source(self, rec_feed_with_stages(&self->source, stages, count));
+    return REC_OK;
+}
+
+/* Whether the records were made for the features.json that they come with. */
+static bool are_fit_for_tfds(const record_feed *self)
+{
+    bool all_of_tfds = true;
+    for (size_t i = 0; i < self->found.count; i++)
+        all_of_tfds &= self->found.items[i].tfds_directory != NULL;
+    return !self->model.hold &&
+           (all_of_tfds || (self->merge.count == 1 && self->feed.meaning.tfds_features.size > 0));
+}
+
+static rec_status prepare_survey(record_feed *self, rec_error *err)
+{
+    const rec_schema *schema = &self->feed.meaning.schema;
+    bool may_hold_masks;
+    self->feed.needs_survey = true;
+    self->inference = rec_inference_new_for_tfds();
+    REC_TRY(rec_feed_may_hold_masks(self->source, schema, &may_hold_masks, err));
+    if (!may_hold_masks)
+        return REC_OK;
+    rec_stage *stage = self->masks = rec_mask_stage_new(schema, self->feed.one_pass);
+    set_source(self, rec_feed_with_stages(&self->source, &stage, 1));
     return REC_OK;
 }
 
@@ -339,11 +406,7 @@ static rec_status prepare(record_feed *self, const rec_record_feed_options *opti
     self->split_key = options->split_key;
     REC_TRY(find_pieces(self, options, err));
     REC_TRY(merge_meanings(self, options, err));
-    if (!options->tfds)
-        return REC_OK;
-    feed->needs_survey = !feed->meaning.tfds.info;
-    self->inference = feed->needs_survey ? rec_inference_new() : NULL;
-    return REC_OK;
+    return options->tfds && !are_fit_for_tfds(self) ? prepare_survey(self, err) : REC_OK;
 }
 
 rec_status rec_record_feed_new(const rec_context *context, const void *options, rec_feed **feed,

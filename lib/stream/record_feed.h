@@ -3,11 +3,13 @@
 #define REC_STREAM_RECORD_FEED_H
 
 #include "stream/feed.h"
+#include "stream/model.h"
 
 typedef struct {
     const char *const *datasets; /* each perhaps as SPLIT=DATASET */
     size_t count;
     const char *split, *split_key;
+    rec_model_options model;
     bool tfds;
     bool keep_apart; /* the destination has a place for each split */
 } rec_record_feed_options;

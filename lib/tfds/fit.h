@@ -9,9 +9,12 @@
  * where it does. REC_BAD_DATA if no choice keeps their values.
  */
 REC_MUST rec_status rec_tfds_fit_images(const rec_inference *inference, rec_schema *schema,
-                                        rec_error *err);
-/* TFDS has no missing values: it would give a list for such a key, and fail to batch that. */
-REC_MUST rec_status rec_tfds_refuse_gaps(const rec_inference *inference, const rec_schema *schema,
+                                        rec_observer *observer, rec_error *err);
+/*
+ * TFDS has no missing values: it would give a list for such a key, and fail to batch that. A key
+ * that is `known` to be a list of any length may be absent.
+ */
+REC_MUST rec_status rec_tfds_refuse_gaps(const rec_inference *inference, const rec_schema *known,
                                          rec_error *err);
 
 #endif
