@@ -2,6 +2,7 @@
  * Recognises compressed source data, and reads the formats that only source data may have. Only
  * the tools that call this link xz, bzip2 and lz4.
  */
+#include "base/text.h"
 #include "codec/decoder.h"
 
 #include <bzlib.h>
@@ -10,6 +11,8 @@
 #include <stdlib.h>
 
 #define HEAD_BYTES 10
+#define ZLIB_HEAD_BYTES 512
+#define TAR_MARK_OFFSET 257
 #define SKIPPABLE_HEADER_BYTES 8
 #define MAX_SKIPPED_BYTES REC_MIB
 #define NOT_VALID "a block or header is not valid"
@@ -212,21 +215,66 @@ static const rec_decoder_format *format_of(rec_view head)
     if (head.size >= 4 && rec_starts_member(&xz_format, head))
         return &xz_format;
     rec_compression compression = rec_compression_of_content(head);
-    /* Many pairs of letters are a valid zlib header, such as "x^" and "HK". */
-    if (compression == REC_ZLIB &&
-        (head.data[0] != 'x' || (head.data[1] >= ' ' && head.data[1] < 0x80)))
-        return NULL;
-    return rec_decoder_format_of(compression);
+    return compression == REC_ZLIB ? NULL : rec_decoder_format_of(compression);
+}
+
+static bool has_control_byte(rec_view bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        if (bytes.data[i] < '\t' || (bytes.data[i] > '\r' && bytes.data[i] < ' '))
+            return true;
+    return false;
+}
+
+static bool inflates(rec_view bytes)
+{
+    rec_error ignored = {0};
+    rec_source *stored = rec_source_from_memory(bytes, 0);
+    rec_source *decoded = rec_decoder_new(REC_ZLIB, &stored);
+    rec_status status;
+    while ((status = rec_source_next(decoded, &bytes, &ignored)) == REC_OK && bytes.size > 0)
+        continue;
+    rec_source_free(decoded);
+    return status == REC_OK;
+}
+
+/*
+ * Many pairs of letters are a valid zlib header, such as "x^" and "HK", so what follows decides.
+ * Text has no control bytes, or else is UTF-8, and a tar has its own mark.
+ */
+static rec_status peek_is_zlib(rec_source *source, bool *is_zlib, rec_error *err)
+{
+    rec_view head;
+    REC_TRY(rec_source_peek(source, 2, &head, err));
+    *is_zlib = head.size >= 2 && rec_starts_member(&rec_zlib_format, head);
+    if (!*is_zlib || (head.data[0] == 'x' && head.data[1] != '^'))
+        return REC_OK;
+    REC_TRY(rec_source_peek(source, ZLIB_HEAD_BYTES, &head, err));
+    bool whole = head.size < ZLIB_HEAD_BYTES;
+    if (!whole && memcmp(head.data + TAR_MARK_OFFSET, "ustar", 5) == 0) {
+        *is_zlib = false;
+        return REC_OK;
+    }
+    head.size = REC_MIN(head.size, ZLIB_HEAD_BYTES);
+    /* The head may end inside a character. */
+    for (int i = 0; i < 4 && !whole && head.data[head.size - 1] >= 0x80; i++)
+        if (head.data[--head.size] >= 0xc0)
+            break;
+    *is_zlib = (has_control_byte(head) && !rec_is_utf8(head)) || (whole && inflates(head));
+    return REC_OK;
 }
 
 rec_status rec_source_decompress(rec_source **source, bool is_archive, bool *compressed,
                                  rec_error *err)
 {
     rec_view head;
-    bool is_lz4;
+    bool is_lz4, is_zlib;
     REC_TRY(peek_is_lz4(*source, &is_lz4, err));
+    REC_TRY(peek_is_zlib(*source, &is_zlib, err));
     REC_TRY(rec_source_peek(*source, HEAD_BYTES, &head, err));
-    const rec_decoder_format *format = is_lz4 ? &lz4_format : format_of(head);
+    const rec_decoder_format *format = is_lz4    ? &lz4_format
+                                       : is_zlib ? &rec_zlib_format
+                                                 : format_of(head);
     *compressed = format != NULL;
     if (format)
         *source = rec_decoder_of_format(format, is_archive, source);

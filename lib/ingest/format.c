@@ -6,8 +6,8 @@
 const rec_source_format rec_raw_format = {.name = "raw"};
 
 static const rec_source_format *const formats[] = {
-    &rec_jsonl_format, &rec_csv_format,   &rec_tsv_format,       &rec_lines_format,
-    &rec_raw_format,   &rec_files_format, &rec_webdataset_format};
+    &rec_jsonl_format, &rec_csv_format,   &rec_tsv_format,        &rec_lines_format,
+    &rec_raw_format,   &rec_files_format, &rec_webdataset_format, &rec_pairs_format};
 
 static rec_status hint_at_formats(const char *before, const char *after, rec_error *err)
 {
@@ -56,6 +56,12 @@ bool rec_is_compressed_name(const char *name)
     return name[size_without_compression(name)] != '\0';
 }
 
+bool rec_is_json_lines_name(const char *name)
+{
+    size_t size = size_without_compression(name);
+    return strip_extension(name, &size, ".jsonl") || strip_extension(name, &size, ".ndjson");
+}
+
 const rec_source_format *rec_format_of_name(const char *name)
 {
     size_t size = size_without_compression(name);
@@ -75,5 +81,6 @@ rec_status rec_fail_unknown_format(const char *name, rec_error *err)
     for (size_t i = 0; i < REC_COUNT(foreign); i++)
         if (strip_extension(name, &size, foreign[i]))
             return rec_hint(err, "such a file cannot be read: export it as CSV or JSON Lines");
-    return hint_at_formats("pass --from", "; for images, name their folder", err);
+    return hint_at_formats("pass --from",
+                           "; for plain text, --key text; for images, name their folder", err);
 }

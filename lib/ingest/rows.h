@@ -31,8 +31,15 @@ typedef struct {
     rec_buf bytes;
     REC_VECTOR(rec_span) spans; /* none at the end of the input */
     rec_text_position start;
+    bool unmarked;     /* reading cannot start again there */
     rec_charge charge; /* nothing while it is of the usual size */
 } rec_row_chunk;
+
+enum {
+    REC_LEVEL_UNSAID = 0, /* as the last, but doubted */
+    REC_LEVEL_LAST = -1,
+    REC_LEVEL_NONE = -2,
+};
 
 /* What the user said about the input; borrowed. */
 typedef struct {
@@ -46,16 +53,30 @@ typedef struct {
     rec_observer *observer;
     rec_file *file;       /* NULL for a stream, and for a compressed file */
     const char *encoding; /* of text; NULL for UTF-8 */
+    const char *line_key; /* of the feature that a line becomes */
+    /* JSON. */
+    const char *rows_key; /* of the array that holds a document's rows; or NULL */
+    bool one_record;      /* an input's only object is a row, whatever it holds */
+    bool piped;
     /* Tables. */
     char delimiter; /* 0 to find it */
     char decimal;   /* '.', ',' or 0 */
+    char escape;    /* of quotes; or 0 */
     bool no_header, no_quotes;
+    bool no_escape;      /* the user says so, and it is not doubted */
     uint64_t skip_lines; /* REC_UNKNOWN to find the header */
     const char *columns;
     rec_strings nulls;
     /* Folders and archives. */
     rec_strings patterns;
-    rec_status (*check_member)(const char *name, rec_error *err); /* of an archive; or NULL */
+    int label_level; /* of the folder that is the class, from 1; or one of REC_LEVEL_... */
+    /* Gets each wanted member of an archive, and NULL after the last. May be NULL itself. */
+    rec_status (*check_member)(void *context, const char *name, rec_error *err);
+    void *check_context;
+    /* A rec_loader, for the files of a folder that must be read to tell their type. */
+    rec_status (*load)(const void *context, const char *name, size_t max_bytes, rec_buf *content,
+                       rec_error *err);
+    const void *load_context;
 } rec_rows_options;
 
 typedef struct rec_rows rec_rows;

@@ -21,6 +21,7 @@ struct rec_archive {
     uint64_t offset;   /* after the bytes that libarchive was given */
     uint64_t data_end; /* after the last of them that is not zero */
     locale_t utf8;     /* libarchive converts names to the locale's encoding */
+    const char *encoding;
     rec_error failure; /* of the source, which says more than libarchive can */
     rec_buf name;
     uint64_t size; /* that the member at hand claims, or 0 */
@@ -124,8 +125,19 @@ static rec_status fail(rec_archive *archive, const char *what, rec_error *err)
                     rec_buf_text(&archive->name), why ? why : "it is damaged");
 }
 
-rec_status rec_archive_open(rec_source **source, rec_file *file, rec_archive **archive,
-                            rec_error *err)
+/* libarchive passes such names through iconv. */
+static rec_status set_encoding(rec_archive *self, rec_error *err)
+{
+    locale_t before = uselocale(self->utf8);
+    int result = archive_read_set_format_option(self->reader, NULL, "hdrcharset", self->encoding);
+    uselocale(before);
+    if (result == ARCHIVE_OK)
+        return REC_OK;
+    return rec_fail(err, REC_USAGE, "cannot read the names in an archive as %s", self->encoding);
+}
+
+rec_status rec_archive_open(rec_source **source, rec_file *file, const char *encoding,
+                            rec_archive **archive, rec_error *err)
 {
     rec_archive *self = *archive = rec_alloc(1, sizeof *self);
     rec_view head;
@@ -148,6 +160,9 @@ rec_status rec_archive_open(rec_source **source, rec_file *file, rec_archive **a
     } else {
         archive_read_support_format_tar(self->reader);
     }
+    self->encoding = encoding;
+    if (encoding)
+        REC_TRY(set_encoding(self, err));
     if (archive_read_open1(self->reader) == ARCHIVE_OK)
         return REC_OK;
     rec_status status = fail(self, "it as a whole tar or zip", err);
@@ -216,6 +231,16 @@ static bool is_sound_header(rec_archive *archive, int result)
            (result == ARCHIVE_WARN && why && (strstr(why, "convert") || strstr(why, "SCHILY")));
 }
 
+static rec_status check_encoding(rec_archive *archive, int result, rec_error *err)
+{
+    const char *why = archive_error_string(archive->reader);
+    if (!archive->encoding || result != ARCHIVE_WARN || !why || !strstr(why, "Pathname"))
+        return REC_OK;
+    rec_error_set(err, REC_BAD_DATA, "the name of the member near byte %" PRIu64 " is not %s",
+                  position(archive), archive->encoding);
+    return rec_hint(err, "check the name given to --encoding");
+}
+
 rec_status rec_archive_next(rec_archive *archive, rec_archive_member *member, rec_error *err)
 {
     for (;;) {
@@ -227,6 +252,7 @@ rec_status rec_archive_next(rec_archive *archive, rec_archive_member *member, re
         *member = (rec_archive_member){0};
         if (result == ARCHIVE_EOF)
             return archive->is_zip ? check_zip_end(archive, err) : check_tar_end(archive, err);
+        REC_TRY(check_encoding(archive, result, err));
         if (!name || !*name)
             return fail(archive, "the archive", err);
         if (archive->is_zip)

@@ -12,9 +12,12 @@ typedef struct {
     uint64_t size; /* that the header claims, or 0 */
 } rec_archive_member;
 
-/* Consumes `*source`. `file` may be NULL. Free *archive on failure too. */
-REC_MUST rec_status rec_archive_open(rec_source **source, rec_file *file, rec_archive **archive,
-                                     rec_error *err);
+/*
+ * Consumes `*source`. `file` may be NULL. `encoding` is that of the names which the archive does
+ * not mark as UTF-8; with NULL they stay as they are. Free *archive on failure too.
+ */
+REC_MUST rec_status rec_archive_open(rec_source **source, rec_file *file, const char *encoding,
+                                     rec_archive **archive, rec_error *err);
 /* Yields files and links. The end comes only once it is sure that no member was passed over. */
 REC_MUST rec_status rec_archive_next(rec_archive *archive, rec_archive_member *member,
                                      rec_error *err);

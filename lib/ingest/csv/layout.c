@@ -1,10 +1,11 @@
 #include "ingest/csv/layout.h"
 
-#include <ctype.h>
+#include "ingest/csv/header.h"
+#include "ingest/csv/quoting.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define LONGEST_EXTENSION 5
 #define HEAD_BYTES (64 * REC_KIB)
 #define SAMPLE_ROWS 64
 #define MAX_TITLE_ROWS 16
@@ -26,126 +27,13 @@ typedef struct {
     long score;
 } sample;
 
-static rec_datum value_of_name(const char *name)
-{
-    return rec_value_of_cell(rec_view_text(name), REC_DECIMAL_EITHER);
-}
-
-/* Years may head columns, and so may rising numbers, as pandas writes them; but not the first. */
-static const char *find_numeric_name(const rec_strings *names)
-{
-    const char *odd = NULL;
-    size_t integers = 0;
-    int64_t last = 0;
-    bool rising = true;
-    for (size_t i = 0; i < names->count; i++) {
-        rec_datum value = value_of_name(names->items[i]);
-        if (((value.forms & REC_FORM_FLOAT) && strpbrk(names->items[i], ".,")) ||
-            (i == 0 && (value.forms & (REC_FORM_INT | REC_FORM_CODE))))
-            return names->items[i];
-        if (!(value.forms & REC_FORM_INT))
-            continue;
-        rising &= integers++ == 0 || value.integer > last;
-        last = value.integer;
-        if (!odd && (last < 1800 || last > 2200))
-            odd = names->items[i];
-    }
-    return rising && integers > 1 ? NULL : odd;
-}
-
-/* img1 and img20, or two dates. */
-static bool differs_only_in_digits(rec_view a, rec_view b)
-{
-    size_t i = 0, j = 0;
-    bool digits = false;
-    while (i < a.size && j < b.size) {
-        if (isdigit(a.data[i]) && isdigit(b.data[j])) {
-            digits = true;
-            while (i < a.size && isdigit(a.data[i]))
-                i++;
-            while (j < b.size && isdigit(b.data[j]))
-                j++;
-        } else if (a.data[i++] != b.data[j++]) {
-            return false;
-        }
-    }
-    return digits && i == a.size && j == b.size;
-}
-
-static bool shares_extension(const char *name, rec_view cell)
-{
-    const char *dot = strrchr(name, '.');
-    size_t size = dot ? strlen(dot) : 0;
-    return size > 2 && size <= LONGEST_EXTENSION && isalpha((uint8_t)dot[1]) && cell.size > size &&
-           memcmp(cell.data + cell.size - size, dot, size) == 0;
-}
-
-typedef struct {
-    size_t equal, alike;
-} likeness;
-
-static void compare_row(const rec_csv_layout *layout, rec_view row, likeness *columns)
-{
-    rec_cell cell;
-    for (size_t i = 0;
-         i < layout->names.count && row.data && rec_csv_next_cell(&layout->syntax, &row, &cell);
-         i++) {
-        const char *name = layout->names.items[i];
-        rec_view text = rec_view_trim(cell.text);
-        columns[i].equal += rec_view_equal(text, rec_view_text(name));
-        columns[i].alike +=
-            differs_only_in_digits(rec_view_text(name), text) || shares_extension(name, text);
-    }
-}
-
-/* A name that recurs below it as a class would, or that is made like most cells there. */
-static const char *find_name_like_cells(const rec_csv_layout *layout, const rec_view *rows,
-                                        size_t count)
-{
-    likeness *columns = rec_alloc(layout->names.count, sizeof *columns);
-    const char *found = NULL;
-    for (size_t i = 0; i < count; i++)
-        if (!rec_view_equal(rec_without_bom(rows[i]), rec_buf_view(&layout->header)))
-            compare_row(layout, rows[i], columns);
-    for (size_t i = 0; i < layout->names.count && !found; i++) {
-        const char *name = layout->names.items[i];
-        if (name[0] && !(value_of_name(name).forms & REC_FORM_INT) &&
-            (5 * columns[i].equal > count || 2 * columns[i].alike > count))
-            found = name;
-    }
-    free(columns);
-    return found;
-}
-
-/* `rows` are the first ones below the header. */
-static rec_status refuse_data_as_header(const rec_csv_layout *layout, const rec_view *rows,
-                                        size_t count, rec_error *err)
-{
-    const char *name = find_numeric_name(&layout->names);
-    if (!name)
-        name = find_name_like_cells(layout, rows, count);
-    if (!name)
-        return REC_OK;
-    rec_error_set(err, REC_BAD_DATA, "the header looks like data: it names a column \"%s\"", name);
-    return rec_hint(err, "pass --no-header if it is; else say how many lines lie above the "
-                         "header with --skip-lines, even if that is 0");
-}
-
-static size_t count_words(rec_view text)
-{
-    size_t words = 0;
-    for (size_t i = 0; i < text.size; i++)
-        words += text.data[i] != ' ' && (i == 0 || text.data[i - 1] == ' ');
-    return words;
-}
-
 /* Whether a single column is really several, with spaces between them. */
 static bool looks_spaced(const rec_csv_layout *layout, const rec_view *rows, size_t count)
 {
-    size_t words = count_words(rec_buf_view(&layout->header));
+    size_t words = rec_count_words(rec_buf_view(&layout->header));
     bool alike = layout->names.count == 1 && words > 1 && count > 0;
     for (size_t i = 0; i < count && alike; i++)
-        alike = count_words(rows[i]) == words;
+        alike = rec_count_words(rows[i]) == words;
     return alike;
 }
 
@@ -237,7 +125,8 @@ static rec_status choose_delimiter(const rec_text_rows *reader, rec_view head, c
     const char *candidates = fixed ? only : expects_tabs ? "\t,;|" : ",;\t|";
     char rival = 0;
     for (const char *at = candidates; *at; at++) {
-        sample table = {.syntax = {(uint8_t)*at, reader->newline, !options->no_quotes}};
+        sample table = {.syntax = {(uint8_t)*at, reader->newline, !options->no_quotes,
+                                   (uint8_t)options->escape}};
         take_sample(head, reader->ended, has_title, &table);
         /* Where tabs are expected, another delimiter must split the very first row. */
         if (expects_tabs && at > candidates && table.header > 0)
@@ -332,10 +221,12 @@ static rec_status read_names(const rec_csv_syntax *syntax, rec_view row, rec_csv
     REC_TRY(rec_require_text(row, err));
     rec_strings_free(&layout->names);
     for (rec_cell cell; row.data && layout->names.count <= REC_MAX_KEYS;) {
-        if (!rec_csv_next_cell(syntax, &row, &cell))
-            return rec_fail(err, REC_BAD_DATA, "text follows the closing quote of a column's name");
+        if (!rec_csv_next_cell(syntax, &row, &cell)) {
+            rec_error_set(err, REC_BAD_DATA, "text follows the closing quote of a column's name");
+            return rec_csv_hint_at_escape(syntax, row, err);
+        }
         uint8_t *room = rec_alloc(cell.text.size + 1, 1);
-        rec_view name = rec_view_trim(rec_cell_unescape(cell, room));
+        rec_view name = rec_view_trim(rec_cell_unescape(syntax, cell, room));
         unpadded += layout->names.count > 0 && (cell.quoted || name.size == cell.text.size);
         rec_strings_take(&layout->names, rec_strndup((const char *)name.data, name.size));
         free(room);
@@ -344,15 +235,21 @@ static rec_status read_names(const rec_csv_syntax *syntax, rec_view row, rec_csv
     return REC_OK;
 }
 
+static size_t list_rows(const sample *table, size_t from, rec_view rows[SAMPLE_ROWS])
+{
+    size_t count = 0;
+    for (size_t i = from; i < table->count; i++)
+        rows[count++] = table->rows[i].text;
+    return count;
+}
+
 static rec_status doubt_header(const rec_rows_options *options, const sample *table,
                                const rec_csv_layout *layout, rec_error *err)
 {
     rec_view rows[SAMPLE_ROWS];
-    size_t count = 0;
-    for (size_t i = table->header + 1; i < table->count; i++)
-        rows[count++] = table->rows[i].text;
+    size_t count = list_rows(table, table->header + 1, rows);
     if (options->skip_lines == REC_UNKNOWN)
-        REC_TRY(refuse_data_as_header(layout, rows, count, err));
+        REC_TRY(rec_csv_refuse_data_as_header(layout, rows, count, err));
     if (!options->delimiter && looks_spaced(layout, rows, count))
         rec_log(options->observer, REC_LOG_WARNING,
                 "%s: the table has one column, \"%s\"; if spaces are meant to separate its cells, "
@@ -372,7 +269,7 @@ static rec_status name_columns(const rec_rows_options *options, const sample *ta
     }
     if (options->columns) {
         bool padded = layout->padded;
-        REC_TRY(read_names(&(rec_csv_syntax){',', '\n', true}, rec_view_text(options->columns),
+        REC_TRY(read_names(&(rec_csv_syntax){',', '\n', true, 0}, rec_view_text(options->columns),
                            layout, err));
         layout->padded = padded;
         if (layout->names.count != first->width)
@@ -409,6 +306,37 @@ static rec_status pass_title(rec_text_rows *reader, const sample *table, rec_err
     return REC_OK;
 }
 
+static uint64_t line_of(const rec_text_rows *reader, rec_view head, const sampled_row *row)
+{
+    return reader->position.line +
+           rec_count_bytes(rec_view_of(head.data, row->start), reader->newline);
+}
+
+/* Moves the header below a title that has as many cells. */
+static rec_status pass_wide_title(const rec_text_rows *reader, rec_view head,
+                                  const rec_csv_layout *layout, sample *table, rec_error *err)
+{
+    rec_view rows[SAMPLE_ROWS];
+    bool sure;
+    size_t count = list_rows(table, table->header, rows);
+    size_t later = rec_csv_find_later_header(layout, &reader->rows.options, rows, count, &sure);
+    if (later == 0 || sure) {
+        table->header += later;
+        return REC_OK;
+    }
+    uint64_t upper = line_of(reader, head, &table->rows[table->header]);
+    uint64_t lower = line_of(reader, head, &table->rows[table->header + later]);
+    rec_error_set(err, REC_BAD_DATA,
+                  "line %" PRIu64
+                  ": cannot tell whether `%s` is the header, or `%s` in line %" PRIu64,
+                  lower, rec_excerpt(rows[later]).text, rec_excerpt(rows[0]).text, upper);
+    return rec_hint(err,
+                    "if it is, pass --skip-lines %" PRIu64 "; if it is data, --skip-lines %" PRIu64
+                    "; if it is neither, as with units, --skip-lines %" PRIu64 " and the names "
+                    "with --columns",
+                    lower - 1, upper - 1, lower - 1);
+}
+
 rec_status rec_csv_layout_read(rec_text_rows *reader, rec_csv_layout *layout, rec_error *err)
 {
     const rec_rows_options *options = &reader->rows.options;
@@ -423,6 +351,8 @@ rec_status rec_csv_layout_read(rec_text_rows *reader, rec_csv_layout *layout, re
     /* With no whole row here, the cutter meets the end, an open quote or the limit. */
     if (table.count == 0)
         return REC_OK;
+    if (options->skip_lines == REC_UNKNOWN && !options->no_header)
+        REC_TRY(pass_wide_title(reader, head, layout, &table, err));
     const sampled_row *first = &table.rows[table.header];
     if ((options->traits & REC_FORMAT_TABS) && !options->delimiter &&
         table.syntax.delimiter != '\t')
@@ -433,10 +363,10 @@ rec_status rec_csv_layout_read(rec_text_rows *reader, rec_csv_layout *layout, re
     if (table.header > 0)
         REC_TRY(pass_title(reader, &table, err));
     if (name_columns(options, &table, layout, err) != REC_OK)
-        return rec_error_prefix(
-            err, "line %" PRIu64,
-            reader->position.line +
-                rec_count_bytes(rec_view_of(head.data, first->start), reader->newline));
+        return rec_error_prefix(err, "line %" PRIu64, line_of(reader, head, first));
+    rec_view rows[SAMPLE_ROWS];
+    size_t count = list_rows(&table, table.header + !options->no_header, rows);
+    layout->quotes_mean_text = rec_csv_find_quoted_text(layout, rows, count);
     rec_text_rows_skip(reader, options->no_header ? first->start : first->end);
     return REC_OK;
 }
@@ -445,4 +375,5 @@ void rec_csv_layout_free(rec_csv_layout *layout)
 {
     rec_strings_free(&layout->names);
     rec_buf_free(&layout->header);
+    free(layout->quotes_mean_text);
 }

@@ -7,9 +7,10 @@
 typedef struct {
     rec_csv_syntax syntax;
     rec_decimal decimal;
-    rec_strings names; /* "" for a column with no name */
-    rec_buf header;    /* as it was written */
-    bool padded;       /* spaces round cells only line them up */
+    rec_strings names;      /* "" for a column with no name */
+    rec_buf header;         /* as it was written */
+    bool padded;            /* spaces round cells only line them up */
+    bool *quotes_mean_text; /* for each column; NULL if they do in none */
 } rec_csv_layout;
 
 /* Reads up to the first row of data. Free the layout whatever the result. */

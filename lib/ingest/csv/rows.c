@@ -1,8 +1,10 @@
 /* Rows of CSV and TSV: each cell that is not empty becomes the value of its column's key. */
 #include "example/value_text.h"
 #include "ingest/csv/layout.h"
+#include "ingest/csv/quoting.h"
 #include "ingest/json/row.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -10,6 +12,7 @@ typedef struct {
     rec_view key;
     bool list;        /* declared with a shape, so a cell holds several values */
     bool keeps_empty; /* declared as text that is not optional */
+    bool quotes_mean_text;
 } column;
 
 typedef struct {
@@ -17,6 +20,7 @@ typedef struct {
     rec_csv_layout layout;
     column *columns;
     size_t named; /* columns up to the last that has a name */
+    bool doubts_escapes;
 } csv_rows;
 
 static rec_status cut_row(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
@@ -28,6 +32,7 @@ static rec_status cut_row(rec_text_rows *reader, rec_view text, bool last, rec_c
     if (cut->size == 0 && last) {
         rec_error_set(err, REC_BAD_DATA, "line %" PRIu64 ": a quote in this row is never closed",
                       reader->position.line);
+        rec_csv_hint_at_escape(syntax, text, err);
         return rec_hint(err,
                         "the file may be cut short; if its quotes are mere text, pass --no-quotes");
     }
@@ -85,10 +90,36 @@ static rec_status add_list(const csv_rows *csv, rec_view key, rec_view text, rec
     return REC_OK;
 }
 
-static rec_status add_cell(const csv_rows *csv, size_t index, rec_view text, rec_row *row,
+static rec_view cell_text(const csv_rows *csv, rec_cell cell, rec_row *row)
+{
+    if (cell.escaped)
+        return rec_cell_unescape(&csv->layout.syntax, cell, rec_row_reserve(row, cell.text.size));
+    return csv->layout.padded && !cell.quoted ? rec_view_trim(cell.text) : cell.text;
+}
+
+static inline rec_datum cell_value(const csv_rows *csv, size_t index, bool quoted, rec_view text)
+{
+    rec_datum value = rec_value_of_cell(text, csv->layout.decimal);
+    /* A number that holds the delimiter needs its quotes, and "NaN" stands for a missing one. */
+    if (quoted && csv->columns[index].quotes_mean_text &&
+        (value.forms & (REC_FORM_INT | REC_FORM_FLOAT)) && !isalpha(text.data[text.size - 1]) &&
+        !memchr(text.data, csv->layout.syntax.delimiter, text.size))
+        return rec_value_of(text, REC_FORM_TEXT | REC_FORM_WORDS | REC_FORM_CELL);
+    return value;
+}
+
+static inline bool keeps_escapes(const csv_rows *csv, rec_cell cell)
+{
+    return csv->doubts_escapes && !cell.quoted &&
+           rec_csv_keeps_escapes(&csv->layout.syntax, cell.text);
+}
+
+static rec_status add_cell(const csv_rows *csv, size_t index, rec_cell cell, rec_row *row,
                            rec_error *err)
 {
-    rec_view bare = rec_view_trim(text);
+    rec_view text = cell_text(csv, cell, row), bare = rec_view_trim(text);
+    if (keeps_escapes(csv, cell))
+        return rec_csv_refuse_escapes(&csv->layout.syntax, text, err);
     if (index >= csv->named || csv->columns[index].key.size == 0) {
         /* --columns drops a column by leaving its name out. */
         if (bare.size == 0 || (csv->text.rows.options.columns && index < csv->layout.names.count))
@@ -99,6 +130,8 @@ static rec_status add_cell(const csv_rows *csv, size_t index, rec_view text, rec
         else
             rec_error_set(err, REC_BAD_DATA, "the row has more cells than the table's %zu column%s",
                           csv->layout.names.count, rec_plural(csv->layout.names.count));
+        if (!csv->text.rows.options.no_escape)
+            rec_csv_hint_at_escape(&csv->layout.syntax, row->source, err);
         if (csv->layout.names.count == 1 && csv->layout.syntax.delimiter == ',')
             return rec_hint(err, "for one column whose text has commas, or whose numbers have "
                                  "decimal commas, pass --delimiter ';'");
@@ -110,14 +143,7 @@ static rec_status add_cell(const csv_rows *csv, size_t index, rec_view text, rec
         return REC_OK;
     if (of->list)
         return add_list(csv, of->key, bare, row, err);
-    return rec_row_add(row, of->key, rec_value_of_cell(text, csv->layout.decimal), err);
-}
-
-static rec_view cell_text(const csv_rows *csv, rec_cell cell, rec_row *row)
-{
-    if (cell.escaped)
-        return rec_cell_unescape(cell, rec_row_reserve(row, cell.text.size));
-    return csv->layout.padded && !cell.quoted ? rec_view_trim(cell.text) : cell.text;
+    return rec_row_add(row, of->key, cell_value(csv, index, cell.quoted, text), err);
 }
 
 /* The cells and not the line, so that a row keeps its split however the table is saved. */
@@ -165,10 +191,11 @@ static rec_status parse_row(const rec_rows *rows, rec_view bytes, rec_row *row, 
         if (!rec_csv_next_cell(&csv->layout.syntax, &rest, &cell)) {
             rec_error_set(err, REC_BAD_DATA, "text follows the closing quote of cell %zu",
                           count + 1);
+            rec_csv_hint_at_escape(&csv->layout.syntax, bytes, err);
             return rec_hint(err, "a quote inside quotes is written twice; if quotes are mere text "
                                  "in this file, pass --no-quotes");
         }
-        REC_TRY(add_cell(csv, count, cell_text(csv, cell, row), row, err));
+        REC_TRY(add_cell(csv, count, cell, row, err));
     }
     if (count < csv->named) {
         rec_error_set(err, REC_BAD_DATA, "the row has %zu cell%s, but the table has %zu columns",
@@ -205,9 +232,9 @@ static bool fit_template(const rec_rows *rows, rec_view bytes, rec_template *tmp
         if (!rest.data || !rec_csv_next_cell(&csv->layout.syntax, &rest, &cell))
             return false;
         rec_view text = cell_text(csv, cell, row), bare = rec_view_trim(text);
-        if (bare.size == 0 || is_null(csv, bare))
+        if (bare.size == 0 || is_null(csv, bare) || keeps_escapes(csv, cell))
             return false;
-        rec_datum value = rec_value_of_cell(text, csv->layout.decimal);
+        rec_datum value = cell_value(csv, i, cell.quoted, text);
         const uint8_t *from = to;
         to = rec_template_put(slot, &value, to);
         if (!to || !rec_template_end_slot(tmpl, slot, 1, from, to))
@@ -237,6 +264,8 @@ static void describe_columns(csv_rows *csv)
         of->list = spec && (spec->rank > 0 || spec->feature_list);
         of->keeps_empty = spec && !of->list && !spec->optional &&
                           (spec->type == REC_TYPE_TEXT || spec->type == REC_TYPE_BYTES);
+        of->quotes_mean_text = csv->layout.quotes_mean_text && csv->layout.quotes_mean_text[i] &&
+                               (!spec || spec->type == REC_TYPE_ANY);
         if (of->key.size > 0)
             csv->named = i + 1;
     }
@@ -257,12 +286,13 @@ static rec_status open_csv(rec_source **source, const rec_rows_options *options,
     csv->text = (rec_text_rows){
         .rows = {&ops, *options},
         .cut = cut_row,
-        .long_row_hint = "a quote may be left open (see --no-quotes); ",
+        .long_row_hint = "a quote may be left open (see --no-quotes and --escape); ",
     };
     *rows = &csv->text.rows;
     REC_TRY(rec_text_rows_start(&csv->text, source, err));
     REC_TRY(rec_csv_layout_read(&csv->text, &csv->layout, err));
     describe_columns(csv);
+    csv->doubts_escapes = options->escape || (options->no_quotes && !options->no_escape);
     return REC_OK;
 }
 

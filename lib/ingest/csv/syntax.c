@@ -7,9 +7,35 @@ static size_t find(rec_view text, size_t from, size_t to, uint8_t byte)
     return at ? (size_t)(at - text.data) : to;
 }
 
-/* The index of the quote that closes the one at `open`, or the size. */
-static size_t closing_quote(rec_view text, size_t open, bool *escaped)
+/* Whether the byte at `at`, inside quotes, only says that the next one is text. */
+static bool escapes_next(const rec_csv_syntax *syntax, rec_view text, size_t at)
 {
+    uint8_t byte = text.data[at];
+    if (at + 1 == text.size || (byte != '"' && (byte != syntax->escape || byte == 0)))
+        return false;
+    return text.data[at + 1] == '"' || text.data[at + 1] == byte;
+}
+
+static size_t closing_quote_among_escapes(const rec_csv_syntax *syntax, rec_view text, size_t open,
+                                          bool *escaped)
+{
+    size_t at = open + 1;
+    for (; at < text.size; at++) {
+        if (escapes_next(syntax, text, at)) {
+            *escaped = true;
+            at++;
+        } else if (text.data[at] == '"') {
+            break;
+        }
+    }
+    return at;
+}
+
+/* The index of the quote that closes the one at `open`, or the size. */
+static size_t closing_quote(const rec_csv_syntax *syntax, rec_view text, size_t open, bool *escaped)
+{
+    if (syntax->escape)
+        return closing_quote_among_escapes(syntax, text, open, escaped);
     size_t at = find(text, open + 1, text.size, '"');
     while (at + 1 < text.size && text.data[at + 1] == '"') {
         *escaped = true;
@@ -32,7 +58,7 @@ void rec_csv_cut(const rec_csv_syntax *syntax, rec_view text, bool last, rec_cut
         bool escaped;
         if (!starts_cell(syntax, text, at))
             continue;
-        at = closing_quote(text, at, &escaped);
+        at = closing_quote(syntax, text, at, &escaped);
         if (at == text.size)
             return;
         if (at > end)
@@ -61,7 +87,7 @@ bool rec_csv_next_cell(const rec_csv_syntax *syntax, rec_view *rest, rec_cell *c
     size_t open = skip_spaces(text, 0), end;
     *cell = (rec_cell){.quoted = syntax->quotes && open < text.size && text.data[open] == '"'};
     if (cell->quoted) {
-        size_t close = closing_quote(text, open, &cell->escaped);
+        size_t close = closing_quote(syntax, text, open, &cell->escaped);
         cell->text = rec_view_of(text.data + open + 1, close - open - 1);
         end = skip_spaces(text, close + 1);
         if (end > text.size || (end < text.size && text.data[end] != syntax->delimiter))
@@ -74,12 +100,12 @@ bool rec_csv_next_cell(const rec_csv_syntax *syntax, rec_view *rest, rec_cell *c
     return true;
 }
 
-rec_view rec_cell_unescape(rec_cell cell, uint8_t *to)
+rec_view rec_cell_unescape(const rec_csv_syntax *syntax, rec_cell cell, uint8_t *to)
 {
     size_t size = 0;
     for (size_t at = 0; at < cell.text.size; at++) {
+        at += cell.escaped && escapes_next(syntax, cell.text, at);
         to[size++] = cell.text.data[at];
-        at += cell.escaped && cell.text.data[at] == '"';
     }
     return rec_view_of(to, size);
 }
@@ -93,4 +119,12 @@ bool rec_csv_is_blank(const rec_csv_syntax *syntax, rec_view row)
         if (!rec_csv_next_cell(syntax, &row, &cell) || rec_view_trim(cell.text).size > 0)
             return false;
     return true;
+}
+
+size_t rec_count_words(rec_view text)
+{
+    size_t words = 0;
+    for (size_t i = 0; i < text.size; i++)
+        words += text.data[i] != ' ' && (i == 0 || text.data[i - 1] == ' ');
+    return words;
 }

@@ -1,6 +1,8 @@
-/* Rows of JSON: one a line, the elements of one array, or indented objects as jq prints them. */
+/* Rows of JSON: objects one after another, or the elements of an array, which may be wrapped. */
 #include "ingest/json/document.h"
+#include "ingest/json/outline.h"
 #include "ingest/json/row.h"
+#include "ingest/json/wrapper.h"
 #include "ingest/text_rows.h"
 #include "json/lexer.h"
 
@@ -8,10 +10,15 @@
 
 #define HEAD_BYTES (64 * REC_KIB)
 
+typedef rec_status cutter(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
+                          rec_error *err);
+
 /* In an array the comma is cut together with the element before it, so rows start alike. */
 typedef struct {
     rec_text_rows text;
     bool in_array, closed, after_comma;
+    cutter *cut_rest;         /* takes over after the first row; or NULL */
+    rec_json_wrapper wrapper; /* for --rows */
 } json_rows;
 
 /* Strings with escapes were copied, and so lie elsewhere. */
@@ -111,6 +118,42 @@ static bool fit_template(const rec_rows *rows, rec_view bytes, rec_template *tmp
     return rec_view_equal(rec_view_of(at, (size_t)(end - at)), rec_view_of(literal, rest));
 }
 
+static size_t skip_space(rec_view text, size_t at)
+{
+    return (size_t)(rec_json_skip_space(text.data + at, text.data + text.size) - text.data);
+}
+
+/* The size of the object that `text` starts with: 0 if it is broken, SIZE_MAX if it may go on. */
+static size_t measure_object(rec_view text, bool last)
+{
+    rec_json_scanner scanner = {0};
+    size_t at = 0;
+    do {
+        rec_token token = rec_json_scan(&scanner, rec_view_from(text, at), last);
+        if (token.size == 0)
+            return token.kind == REC_TOKEN_PARTIAL && !last ? SIZE_MAX : 0;
+        at += token.size;
+    } while (scanner.depth > 0);
+    return at;
+}
+
+/*
+ * Extends a line over those that complete its object. A broken line stays a row by itself, so that
+ * --rejects loses no other with it.
+ */
+static void join_lines(const rec_text_rows *reader, rec_view text, bool last, rec_cut *cut)
+{
+    size_t start = (size_t)(cut->row.data - text.data);
+    size_t size = measure_object(rec_view_from(text, start), last);
+    if (size == SIZE_MAX) {
+        *cut = (rec_cut){0};
+    } else if (size > cut->row.size) {
+        cut->row.size = size;
+        cut->size = start + size;
+        cut->lines = rec_count_bytes(cut->row, reader->newline);
+    }
+}
+
 static rec_status cut_line(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
                            rec_error *err)
 {
@@ -120,12 +163,13 @@ static rec_status cut_line(rec_text_rows *reader, rec_view text, bool last, rec_
     cut->row = rec_view_trim(rec_without_bom(cut->row));
     if (cut->row.size == 0)
         cut->row.data = NULL;
+    if (cut->row.size == 0 || cut->row.data[0] != '{')
+        return REC_OK;
+    /* No object has a closing brace just before an opening one. */
+    size_t next = skip_space(text, cut->size);
+    if (cut->row.data[cut->row.size - 1] != '}' || next == text.size || text.data[next] != '{')
+        join_lines(reader, text, last, cut);
     return REC_OK;
-}
-
-static size_t skip_space(rec_view text, size_t at)
-{
-    return (size_t)(rec_json_skip_space(text.data + at, text.data + text.size) - text.data);
 }
 
 /* Where the value that `text` starts with ends, by its brackets alone; the size if it does not. */
@@ -200,6 +244,94 @@ static rec_status end_array(rec_text_rows *reader, rec_error *err)
                     reader->position.line);
 }
 
+/* --rows: by turns, what lies round an array, and its elements. */
+static rec_status cut_wrapped(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
+                              rec_error *err)
+{
+    json_rows *json = (json_rows *)reader;
+    if (json->in_array) {
+        REC_TRY(cut_value(reader, text, last, cut, err));
+        json->in_array = !json->closed;
+        json->closed = false;
+        return REC_OK;
+    }
+    REC_TRY(rec_json_wrapper_skip(&json->wrapper, text, last, reader->position.line, &cut->size,
+                                  &json->in_array, err));
+    cut->lines = rec_count_bytes(rec_view_of(text.data, cut->size), reader->newline);
+    return REC_OK;
+}
+
+static rec_status end_wrapped(rec_text_rows *reader, rec_error *err)
+{
+    if (((json_rows *)reader)->wrapper.scanner.depth == 0)
+        return REC_OK;
+    return rec_fail(err, REC_BAD_DATA,
+                    "line %" PRIu64
+                    ": the input ends before its document does, so it was cut short",
+                    reader->position.line);
+}
+
+static rec_json_origin origin_of(const rec_text_rows *reader, rec_view object)
+{
+    const rec_rows_options *options = &reader->rows.options;
+    if (memchr(object.data, reader->newline, object.size))
+        return REC_JSON_DOCUMENT;
+    return rec_is_json_lines_name(options->name) ? REC_JSON_NAMED_LINE
+           : options->piped                      ? REC_JSON_PIPED_LINE
+                                                 : REC_JSON_DOCUMENT;
+}
+
+static rec_status doubt_object(const rec_text_rows *reader, rec_view object, rec_error *err)
+{
+    if (rec_json_refuse_table(object, origin_of(reader, object), err) == REC_OK)
+        return REC_OK;
+    return rec_error_prefix(err, "line %" PRIu64, reader->position.line);
+}
+
+/* An object that is all of the input, or too long for a row, may be a whole table. */
+static rec_status cut_first(rec_text_rows *reader, rec_view text, bool last, rec_cut *cut,
+                            rec_error *err)
+{
+    json_rows *json = (json_rows *)reader;
+    REC_TRY(json->cut_rest(reader, text, last, cut, err));
+    if (cut->size == 0 && text.size > reader->rows.options.max_row_bytes)
+        return doubt_object(reader, rec_view_trim(text), err);
+    if (!cut->row.data)
+        return REC_OK;
+    bool alone = skip_space(text, cut->size) == text.size;
+    if (alone && !last && text.size - cut->size < HEAD_BYTES) {
+        *cut = (rec_cut){0};
+        return REC_OK;
+    }
+    reader->cut = json->cut_rest;
+    return alone ? doubt_object(reader, cut->row, err) : REC_OK;
+}
+
+static rec_status fill(rec_rows *rows, rec_row_chunk *chunk, rec_error *err)
+{
+    /* A mark does not say where in a wrapper it is, so there are marks only among the rows. */
+    chunk->unmarked = rows->options.rows_key && !((json_rows *)rows)->in_array;
+    return rec_text_rows_fill(rows, chunk, err);
+}
+
+static void seek(rec_rows *rows, rec_text_position position, rec_source **source)
+{
+    json_rows *json = (json_rows *)rows;
+    rec_text_rows_seek(rows, position, source);
+    if (json->cut_rest)
+        json->text.cut = json->cut_rest;
+    if (rows->options.rows_key) {
+        rec_json_wrapper_enter(&json->wrapper);
+        json->in_array = true;
+    }
+}
+
+static void free_rows(rec_rows *rows)
+{
+    rec_buf_free(&((json_rows *)rows)->wrapper.name);
+    rec_text_rows_free(rows);
+}
+
 static rec_status parse_row(const rec_rows *rows, rec_view bytes, rec_row *row, rec_error *err)
 {
     (void)rows;
@@ -219,10 +351,10 @@ static rec_status open_json(rec_source **source, const rec_rows_options *options
                             rec_error *err)
 {
     static const rec_rows_ops ops = {
-        .fill = rec_text_rows_fill,
+        .fill = fill,
         .parse = parse_row,
-        .seek = rec_text_rows_seek,
-        .free = rec_text_rows_free,
+        .seek = seek,
+        .free = free_rows,
         .trace = trace_template,
         .fit = fit_template,
     };
@@ -233,6 +365,12 @@ static rec_status open_json(rec_source **source, const rec_rows_options *options
     REC_TRY(rec_text_rows_start(&json->text, source, err));
     REC_TRY(rec_text_rows_peek(&json->text, HEAD_BYTES, &head, err));
     REC_TRY(rec_text_rows_sniff(&json->text, head, err));
+    if (options->rows_key) {
+        json->wrapper.path = options->rows_key;
+        json->text.cut = cut_wrapped;
+        json->text.end = end_wrapped;
+        return REC_OK;
+    }
     size_t first = skip_space(head, 0);
     json->in_array = first < head.size && head.data[first] == '[';
     if (json->in_array || is_indented(rec_view_from(head, first)))
@@ -240,11 +378,16 @@ static rec_status open_json(rec_source **source, const rec_rows_options *options
     if (json->in_array) {
         json->text.end = end_array;
         rec_text_rows_skip(&json->text, first + 1);
+    } else if (!options->one_record) {
+        json->cut_rest = json->text.cut;
+        json->text.cut = cut_first;
+        json->text.long_row_hint = "if it is a document that holds the rows, see --rows; ";
     }
     return REC_OK;
 }
 
 const rec_source_format rec_jsonl_format = {.name = "jsonl",
                                             .extensions = {".jsonl", ".ndjson", ".json"},
-                                            .traits = REC_FORMAT_KEYS | REC_FORMAT_TEXT,
+                                            .traits =
+                                                REC_FORMAT_KEYS | REC_FORMAT_TEXT | REC_FORMAT_JSON,
                                             .open = open_json};

@@ -139,6 +139,14 @@ static rec_status check_inflated(rec_source *source, rec_error *err)
     return rec_hint(err, "fetch it again");
 }
 
+static rec_status check_member(void *context, const char *name, rec_error *err)
+{
+    rec_open_input *open = context;
+    if (name && open->input->may_hide_splits)
+        REC_TRY(rec_refuse_hidden_split(name, err));
+    return REC_OK;
+}
+
 static rec_status open_file(rec_open_input *open, rec_source **source, rec_rows_options *options,
                             rec_error *err)
 {
@@ -154,7 +162,9 @@ static rec_status open_file(rec_open_input *open, rec_source **source, rec_rows_
         REC_TRY(check_inflated(*source, err));
     if (is_text)
         watch(open, source);
-    options->check_member = input->may_hide_splits ? rec_refuse_hidden_split : NULL;
+    options->piped = input->info.kind == REC_STREAM || strcmp(input->path, "-") == 0;
+    options->check_member = check_member;
+    options->check_context = open;
     return input->format->open(source, options, &open->rows, err);
 }
 
@@ -193,6 +203,8 @@ rec_status rec_open_input_rows(rec_open_input *open, bool needs_content, rec_obs
     options.observer = observer;
     if (input->info.kind == REC_DIRECTORY) {
         options.max_chunk_rows = REC_EMBEDDING_CHUNK_ROWS;
+        options.load = rec_open_input_load;
+        options.load_context = open;
         open->base = rec_strdup(input->path);
         open->rows = rec_folder_rows_new(&input->members, &options);
     } else {
