@@ -120,7 +120,7 @@ static void add_double(rec_buf *text, double value)
     int precision = DBL_DIG;
     do
         snprintf(digits, sizeof digits, "%.*g", precision++, value);
-    while (strtod(digits, NULL) != value);
+    while (precision <= DBL_DECIMAL_DIG && strtod(digits, NULL) != value);
     rec_buf_add_text(text, digits);
     if (!strpbrk(digits, ".e"))
         rec_buf_add_text(text, ".0");
