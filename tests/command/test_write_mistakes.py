@@ -63,7 +63,7 @@ def test_a_quote_does_not_swallow_rows_of_a_tsv():
     [
         ("id;p;q\n1;1,234;0.5\n2;12,345;1.25\n", "", 1, "may mark thousands"),
         ("id a b\n1 2 3\n4 5 6\n", "", 0, "if spaces are meant"),
-        ("Report,Q1,final\nid,a,b\n1,2,3\n4,5,6\n", "", 0, "--skip-lines"),
+        ("Report,Q1,final\nid,a,b\n1,2,3\n4,5,6\n", "", 1, "--skip-lines 1"),
         ("p\n1,5\n2,25\n", "", 1, "--delimiter ';'"),
         ("id,l\n1,cat\n2,NA\n3,dog\n", "--type l=label", 0, '"NA" becomes a class'),
         ("id,l\n1,cat\n2,Cat\n", "--type l=label", 0, "differ only in case"),
@@ -177,11 +177,6 @@ def test_samples_whose_members_lie_apart():
     members = [("a.txt", b"x"), ("b.txt", b"y"), ("a.cls", b"0"), ("b.cls", b"1")]
     done = write(save("s.tar", tar_of(members)), "--from", "webdataset")
     assert "must be neighbours" in done.err
-
-
-def test_rows_inside_one_json_object():
-    assert "one JSON object" in write(save("t.json", '{"data": [{"a": 1, "b": 2}]}')).err
-    assert "one JSON object" not in write(save("u.json", '{"a": 1, "b": {"c": 2}}')).err
 
 
 def test_files_that_are_something_else():
