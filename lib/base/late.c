@@ -4,10 +4,12 @@
 
 #include <dlfcn.h>
 #include <libxml/xmlversion.h>
+#include <unicode/uvernum.h>
 
 static const char *const names[] = {
     [REC_LIBCURL] = "libcurl.so.4",
     [REC_LIBXML] = LIBXML_VERSION >= 21400 ? "libxml2.so.16" : "libxml2.so.2",
+    [REC_LIBICU] = ("libicuuc.so." U_ICU_VERSION_SHORT),
 };
 
 rec_status rec_late_load(rec_late_library library, rec_error *err)

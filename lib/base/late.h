@@ -1,7 +1,7 @@
 /*
- * libcurl and libxml2 bring some thirty libraries with them, and loading those takes longer than
- * checking 100 MB. So they are loaded when first needed, and called as REC_CURL(curl_free)(text).
- * scripts/packaging/late.c tells the packages that they are needed.
+ * libcurl, libxml2 and ICU bring some thirty libraries with them, and loading those takes longer
+ * than checking 100 MB. So they are loaded when first needed, and called as
+ * REC_CURL(curl_free)(text). scripts/packaging/late.c tells the packages that they are needed.
  */
 #ifndef REC_BASE_LATE_H
 #define REC_BASE_LATE_H
@@ -10,7 +10,8 @@
 
 typedef enum {
     REC_LIBCURL,
-    REC_LIBXML
+    REC_LIBXML,
+    REC_LIBICU
 } rec_late_library;
 typedef void (*rec_late_function)(void);
 
@@ -26,5 +27,6 @@ rec_late_function rec_late_find(rec_late_library library, const char *name,
     })
 #define REC_CURL(function) REC_LATE(REC_LIBCURL, function)
 #define REC_XML(function) REC_LATE(REC_LIBXML, function)
+#define REC_ICU(function) REC_LATE(REC_LIBICU, function)
 
 #endif

@@ -37,6 +37,11 @@ static inline bool rec_dtype_is_float(rec_dtype dtype)
     return dtype >= REC_DTYPE_FLOAT16;
 }
 
+static inline bool rec_dtype_holds(rec_dtype dtype, int64_t value)
+{
+    return value < 0 ? value >= rec_dtypes[dtype].min : (uint64_t)value <= rec_dtypes[dtype].max;
+}
+
 /* The nearest value of a float type; an infinity past its range. */
 double rec_dtype_round(rec_dtype dtype, double value);
 /* The bits of a float that rec_dtype_round gave, and the other way round. */

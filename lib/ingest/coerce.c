@@ -3,8 +3,10 @@
 #include "example/image.h"
 #include "example/near_miss.h"
 #include "example/value_text.h"
+#include "ingest/json/compact.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* One field on its way. */
@@ -13,7 +15,8 @@ typedef struct {
     rec_field *field;
     rec_type type;
     bool declared;
-    const rec_names *labels; /* of a label */
+    const rec_names *labels;  /* of a label */
+    bool numbered, unlabeled; /* its values are whole numbers, and some are -1 */
 } target;
 
 #define fail(to, err, ...) rec_row_fail((to)->coercion->row, (to)->field->name, (err), __VA_ARGS__)
@@ -27,7 +30,8 @@ static rec_short_text quote(const rec_datum *value)
 static rec_status fail_type(const target *to, const char *what, rec_error *err)
 {
     if (to->declared)
-        return fail(to, err, "%s is not of its type, %s", what, rec_type_name(to->type));
+        return fail(to, err, "%s is not of its type, %s", what,
+                    rec_feature_spec_type_name(to->field->spec));
     rec_status status =
         fail(to, err, "it holds %s in other rows, but here %s",
              rec_type_kind(to->type) == REC_KIND_BYTES ? "strings" : "numbers", what);
@@ -37,6 +41,13 @@ static rec_status fail_type(const target *to, const char *what, rec_error *err)
 
 static rec_status fail_value(const target *to, const rec_datum *value, rec_error *err)
 {
+    if (!to->declared && (value->forms & (REC_FORM_WORDS | REC_FORM_NULLISH))) {
+        to->coercion->doubts_guess = true;
+        to->coercion->row->culprit = rec_name_key(to->field->name);
+        return rec_fail_stray(to->field->name,
+                              rec_excerpt(rec_view_trim(rec_value_text(value))).text, value->forms,
+                              err);
+    }
     const char *mark = value->forms & REC_FORM_TEXT ? "\"" : "";
     char *what = rec_format("%s%s%s", mark, quote(value).text, mark);
     rec_status status = fail_type(to, what, err);
@@ -66,42 +77,154 @@ static rec_status as_number(const target *to, rec_datum *value, rec_error *err)
 }
 
 static rec_status fail_lossy(const target *to, const rec_datum *value, const char *why,
-                             rec_error *err)
+                             const char *type, rec_error *err)
 {
     to->coercion->doubts_guess = !to->declared && (value->forms & REC_FORM_CELL);
     rec_error_set(err, REC_BAD_DATA, "%s %s", quote(value).text, why);
     to->coercion->row->culprit = rec_name_key(to->field->name);
-    return rec_hint_type(err, "to keep its digits pass ", to->field->name, "text",
-                         "; the type float would round it");
+    return rec_hint_type(err, "to keep its digits pass ", to->field->name, type,
+                         value->forms & REC_FORM_HUGE ? "" : "; the type float would round it");
+}
+
+static rec_status fail_too_big(const target *to, const rec_datum *value, rec_error *err)
+{
+    return fail_lossy(to, value, "does not fit in 64 bits", "text", err);
+}
+
+static rec_status fail_range(const target *to, const rec_datum *value, rec_error *err)
+{
+    rec_dtype dtype = rec_feature_spec_dtype(to->field->spec);
+    const rec_dtype_info *info = &rec_dtypes[dtype];
+    if (rec_dtype_is_float(dtype))
+        (void)fail(to, err, "%s is past the range of its type, %s", quote(value).text, info->name);
+    else
+        (void)fail(to, err, "%s is past the range of its type, %s: %" PRId64 " to %" PRIu64,
+                   quote(value).text, info->name, info->min, info->max);
+    return rec_hint(err,
+                    "give the key a wider type, or set such rows aside with " REC_HINT_REJECTS);
+}
+
+static rec_dtype dtype_of(const target *to)
+{
+    return to->declared ? to->field->spec->dtype : REC_DTYPE_DEFAULT;
 }
 
 static rec_status to_int64(const target *to, rec_datum *value, rec_error *err)
 {
+    rec_dtype dtype = dtype_of(to);
+    uint64_t bits;
     REC_TRY(as_number(to, value, err));
+    if ((value->forms & REC_FORM_BIG) && dtype == REC_DTYPE_UINT64 &&
+        rec_value_as_uint64(value, &bits)) {
+        value->integer = (int64_t)bits;
+        return REC_OK;
+    }
     if (value->forms & REC_FORM_BIG)
-        return fail_lossy(to, value, "does not fit in 64 bits", err);
+        return dtype ? fail_range(to, value, err) : fail_too_big(to, value, err);
     if ((value->forms & REC_FORM_FLOAT) && !rec_value_is_whole(value, &value->integer))
         return fail_value(to, value, err);
+    if (!rec_dtype_holds(dtype, value->integer))
+        return fail_range(to, value, err);
     if (to->type == REC_TYPE_BOOL && to->declared && value->integer != 0 && value->integer != 1)
         return fail_value(to, value, err);
     return REC_OK;
 }
 
+/* Rounds a number once, from all its digits, to the declared type. */
+static rec_status round_to_type(const target *to, const rec_datum *value, double *real,
+                                rec_error *err)
+{
+    bool spells_infinity =
+        (value->forms & (REC_FORM_FLOAT | REC_FORM_HUGE)) == REC_FORM_FLOAT && isinf(value->real);
+    *real = rec_dtype_round(dtype_of(to), rec_value_as_double(value));
+    return isinf(*real) && !spells_infinity ? fail_range(to, value, err) : REC_OK;
+}
+
 static rec_status to_float(const target *to, rec_datum *value, rec_error *err)
 {
     REC_TRY(as_number(to, value, err));
+    if (dtype_of(to) == REC_DTYPE_FLOAT16) {
+        double real;
+        REC_TRY(round_to_type(to, value, &real, err));
+        value->real = (float)real;
+        return REC_OK;
+    }
     if (!to->declared && (value->forms & REC_FORM_BIG))
-        return fail_lossy(to, value, "does not fit in 64 bits", err);
-    if (!to->declared && (value->forms & REC_FORM_HUGE))
-        return fail_lossy(to, value, "is past the range of a float32", err);
+        return fail_too_big(to, value, err);
+    if (value->forms & REC_FORM_HUGE)
+        return fail_lossy(to, value, "is past the range of a float32", "float64", err);
+    if (!to->declared && (value->forms & REC_FORM_COARSE))
+        return fail_lossy(to, value, "is so large that a float32 would lose whole units", "float64",
+                          err);
     if (!to->declared && (value->forms & REC_FORM_INEXACT))
         return fail_lossy(to, value,
                           "is an integer that float32 cannot hold exactly, and other "
                           "values of this key are floats",
-                          err);
+                          "float64", err);
     if (!(value->forms & REC_FORM_FLOAT))
         value->real = (float)(double)value->integer;
     return REC_OK;
+}
+
+/* Leaves the bits of the element in `integer`. */
+static rec_status to_element(const target *to, rec_datum *value, rec_error *err)
+{
+    rec_dtype dtype = dtype_of(to);
+    double real;
+    if (value->forms == REC_FORM_BINARY && value->size == rec_dtypes[dtype].bytes) {
+        value->integer = (int64_t)rec_dtype_load(dtype, value->data);
+        return REC_OK;
+    }
+    if (!rec_dtype_is_float(dtype))
+        return to_int64(to, value, err);
+    REC_TRY(as_number(to, value, err));
+    REC_TRY(round_to_type(to, value, &real, err));
+    value->integer = (int64_t)rec_dtype_bits(dtype, real);
+    return REC_OK;
+}
+
+/* Makes one value of all the elements. */
+static rec_status pack(const target *to, const rec_key_type *plan, rec_error *err)
+{
+    rec_field *field = to->field;
+    size_t each = rec_dtypes[dtype_of(to)].bytes, size = each * field->values.count;
+    if (plan->ragged || rec_name_is_list(field->name)) {
+        (void)fail(to, err, "%s cannot be stored as %s",
+                   plan->ragged ? "lists whose inner lists differ in length" : "a feature list",
+                   rec_feature_spec_type_name(field->spec));
+        return rec_hint_type(err, "to keep every digit pass ", field->name, "text",
+                             "; else give it the type float or int64");
+    }
+    if (size > REC_MAX_EXAMPLE_BYTES)
+        return rec_fail(err, REC_LIMIT, "its Example would be past the limit of 2 GiB");
+    if (field->forms == REC_FORM_NO_KIND)
+        return REC_OK;
+    uint8_t *bytes = rec_row_reserve(to->coercion->row, size + sizeof(uint64_t));
+    for (size_t i = 0; i < field->values.count; i++)
+        rec_store64(bytes + i * each, (uint64_t)field->values.items[i].integer);
+    field->values.count = 0;
+    rec_field_add(field, rec_value_of(rec_view_of(bytes, size), REC_FORM_BINARY));
+    return REC_OK;
+}
+
+static rec_status fail_number(const target *to, const rec_datum *value, int64_t number,
+                              rec_error *err)
+{
+    const rec_field *field = to->field;
+    if (number == REC_UNLABELED) {
+        (void)fail(to, err, "-1 means unlabelled, which the schema does not allow");
+        return rec_hint(err, "give the feature \"allow_unlabeled\": true, or list -1 in its "
+                             "\"labels\"");
+    }
+    (void)fail(to, err, "%s cannot be the number of a class, which is from 0 to %d, or -1 for none",
+               quote(value).text, REC_MAX_LABELS - 1);
+    char *type = rec_labels_as_type(to->labels, to->unlabeled);
+    rec_hint_type(err,
+                  "to store the numbers as they are, give the key the type int64; to make them "
+                  "the names of classes, list them all, as in ",
+                  field->name, type, "");
+    free(type);
+    return REC_BAD_DATA;
 }
 
 static rec_status fail_label(const target *to, const rec_datum *value, rec_error *err)
@@ -121,19 +244,30 @@ static rec_status fail_label(const target *to, const rec_datum *value, rec_error
 static rec_status to_label(const target *to, rec_datum *value, rec_error *err)
 {
     const rec_feature_spec *spec = to->field->spec;
-    size_t index = rec_names_find(to->labels, rec_view_trim(rec_value_text(value)));
-    rec_datum first = {0};
+    rec_short_text room;
+    rec_view name = rec_label_name(value, &room);
+    size_t index = to->numbered ? REC_NAME_ABSENT : rec_names_find(to->labels, name);
+    int64_t number = 0;
+    bool is_number = index == REC_NAME_ABSENT && rec_label_number(name, &number);
+    if (is_number && !to->numbered)
+        index = rec_names_find(to->labels, rec_view_text(rec_int64_text(number).text));
     if (index != REC_NAME_ABSENT) {
         value->integer = (int64_t)index;
         return REC_OK;
     }
-    bool numeric_names =
-        to->labels->count > 0 && rec_value_read_number(to->labels->items[0], &first);
-    if ((value->forms & REC_FORM_INT) && !numeric_names &&
-        ((uint64_t)value->integer < rec_feature_spec_classes(spec) ||
-         (value->integer == -1 && spec->allow_unlabeled)))
-        return REC_OK;
-    return fail_label(to, value, err);
+    if (!is_number)
+        return fail_label(to, value, err);
+    bool is_index =
+        to->labels->count == 0 || ((value->forms & REC_FORMS_NUMBER) &&
+                                   !rec_value_read_number(to->labels->items[0], &(rec_datum){0}));
+    uint64_t classes = to->numbered ? REC_MAX_LABELS
+                       : is_index   ? rec_feature_spec_classes(spec)
+                                    : 0;
+    if ((uint64_t)number >= classes && !(number == REC_UNLABELED && spec->allow_unlabeled))
+        return to->numbered || number == REC_UNLABELED ? fail_number(to, value, number, err)
+                                                       : fail_label(to, value, err);
+    value->integer = number;
+    return REC_OK;
 }
 
 static rec_status load(const target *to, rec_datum *value, rec_error *err)
@@ -217,10 +351,29 @@ static rec_status to_bytes(const target *to, rec_datum *value, rec_error *err)
     return image && to->coercion->decode_images ? check_image(to, value, file, err) : REC_OK;
 }
 
+/* The JSON reader has done its values already. Those of other formats are mere text. */
+static rec_status to_json(const target *to, rec_datum *value, rec_error *err)
+{
+    rec_row *row = to->coercion->row;
+    if (value->forms & REC_FORM_UNLOADED)
+        REC_TRY(load(to, value, err));
+    if (!(value->forms & (REC_FORM_CELL | REC_FORM_BINARY)) &&
+        (row->is_json || to->field->rank > 0 || rec_name_is_list(to->field->name)))
+        return REC_OK;
+    rec_status status = rec_json_compact_text(row, value, err);
+    if (status != REC_OK)
+        row->culprit = rec_name_key(to->field->name);
+    return status;
+}
+
 static rec_status coerce_value(const target *to, rec_datum *value, rec_error *err)
 {
     if (to->type == REC_TYPE_LABEL)
         return to_label(to, value, err);
+    if (to->type == REC_TYPE_PACKED)
+        return to_element(to, value, err);
+    if (to->type == REC_TYPE_JSON)
+        return to_json(to, value, err);
     switch (rec_type_kind(to->type)) {
     case REC_KIND_INT64:
         return to_int64(to, value, err);
@@ -233,15 +386,19 @@ static rec_status coerce_value(const target *to, rec_datum *value, rec_error *er
     }
 }
 
-uint32_t rec_forms_to_coerce(rec_type type)
+uint32_t rec_forms_to_coerce(rec_type type, const rec_feature_spec *spec)
 {
+    bool declared = spec && spec->type != REC_TYPE_ANY;
+    if (declared && spec->dtype == REC_DTYPE_FLOAT16)
+        return REC_FORMS_ALL;
     switch (type) {
     case REC_TYPE_INT64:
         return REC_FORM_FLOAT | REC_FORMS_BYTES;
     case REC_TYPE_BOOL:
         return REC_FORMS_ALL & ~(REC_FORM_BOOL | REC_FORM_CELL);
     case REC_TYPE_FLOAT:
-        return REC_FORM_INT | REC_FORM_BOOL | REC_FORM_BIG | REC_FORM_HUGE | REC_FORMS_BYTES;
+        return REC_FORM_INT | REC_FORM_BOOL | REC_FORM_BIG | REC_FORM_HUGE | REC_FORMS_BYTES |
+               (declared ? 0 : REC_FORM_COARSE);
     case REC_TYPE_TEXT:
     case REC_TYPE_BYTES:
         return REC_FORMS_NUMBER | REC_FORM_BINARY;
@@ -306,10 +463,16 @@ static rec_status check_shape(const target *to, const rec_key_type *plan, rec_er
 rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_key_type *plan,
                       rec_error *err)
 {
-    target to = {coercion, field, plan->type, field->spec && field->spec->type != REC_TYPE_ANY,
-                 NULL};
+    target to = {coercion,
+                 field,
+                 plan->type,
+                 field->spec && field->spec->type != REC_TYPE_ANY,
+                 NULL,
+                 plan->numbered,
+                 plan->has_unlabeled};
     REC_TRY(check_shape(&to, plan, err));
-    if (!(field->forms & rec_forms_to_coerce(plan->type)))
+    /* The fast path checks the range of narrow integers in its own way. */
+    if (!(field->forms & rec_forms_to_coerce(plan->type, field->spec)) && !dtype_of(&to))
         return REC_OK;
     bool bytes = rec_type_kind(plan->type) == REC_KIND_BYTES;
     if (!to.declared &&
@@ -322,5 +485,5 @@ rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_key_ty
         status = coerce_value(&to, &field->values.items[i], err);
     if (to.labels)
         rec_typing_release_classes(coercion->typing, plan);
-    return status;
+    return status == REC_OK && plan->type == REC_TYPE_PACKED ? pack(&to, plan, err) : status;
 }

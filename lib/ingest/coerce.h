@@ -21,8 +21,8 @@ typedef struct {
     rec_strings warnings; /* about this row; the caller takes them */
 } rec_coercion;
 
-/* The forms that rule out writing values of a type just as they were parsed. */
-uint32_t rec_forms_to_coerce(rec_type type);
+/* The forms that rule out writing values of a type just as they were parsed; `spec` may be NULL. */
+uint32_t rec_forms_to_coerce(rec_type type, const rec_feature_spec *spec);
 REC_MUST rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_key_type *plan,
                                rec_error *err);
 

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 /* What a key costs, with its type. A class is copied once, to sort it or to write it out. */
-#define KEY_BYTES 380
+#define KEY_BYTES 410
 #define CLASS_BYTES 144
 /* What each costs on top, while a stored survey is a tree of JSON. */
-#define JSON_KEY_BYTES 4400
+#define JSON_KEY_BYTES 4600
 #define JSON_CLASS_BYTES 160
 
 bool rec_spec_discovers_labels(const rec_feature_spec *spec)
@@ -67,8 +67,16 @@ static void merge_lengths(rec_evidence *evidence, uint64_t least, uint64_t most)
 /* A label file has a name a line, and its readers trim them. */
 static void observe_labels(rec_evidence *evidence, const rec_field *field)
 {
+    bool discovers = rec_spec_discovers_labels(field->spec);
     for (size_t i = 0; i < field->values.count; i++) {
-        rec_view name = rec_view_trim(rec_value_text(&field->values.items[i]));
+        rec_short_text room;
+        rec_view name = rec_label_name(&field->values.items[i], &room);
+        int64_t number;
+        bool unlabeled = rec_view_starts_with(name, "-") && rec_label_number(name, &number) &&
+                         number == REC_UNLABELED;
+        evidence->unlabeled |= unlabeled;
+        if (unlabeled || !discovers)
+            continue;
         bool fits = name.size > 0 && name.size <= REC_MAX_KEY_BYTES && rec_is_utf8(name) &&
                     !memchr(name.data, '\n', name.size) && !memchr(name.data, 0, name.size);
         if (fits)
@@ -83,6 +91,7 @@ void rec_evidence_observe(rec_evidence *evidence, const rec_field *field, rec_or
     uint64_t length = field->lists.count ? field->lists.items[0].length : field->values.count;
     merge_lengths(evidence, length, length);
     evidence->rows++;
+    evidence->filled_rows += field->filled;
     evidence->number_rows += (field->forms & REC_FORMS_NUMBER) != 0;
     evidence->bytes_rows += (field->forms & REC_FORMS_BYTES) != 0;
     evidence->listed |= field->rank > 0;
@@ -95,8 +104,13 @@ void rec_evidence_observe(rec_evidence *evidence, const rec_field *field, rec_or
         merge_shape(&evidence->nested, &shape);
         evidence->nested_rows++;
     }
-    if (rec_spec_discovers_labels(field->spec))
+    if (field->spec && field->spec->type == REC_TYPE_LABEL)
         observe_labels(evidence, field);
+}
+
+void rec_evidence_observe_lack(rec_evidence *evidence)
+{
+    evidence->filled_rows++;
 }
 
 void rec_evidence_repeat(rec_evidence *evidence, rec_kind kind, uint64_t rows, uint64_t least,
@@ -155,8 +169,12 @@ static void merge_evidence(rec_evidence *evidence, const rec_evidence *later)
 {
     for (size_t i = 0; i < later->first_count; i++)
         add_first(evidence, &later->firsts[i]);
-    merge_lengths(evidence, later->min_length, later->max_length);
+    if (later->rows > 0)
+        merge_lengths(evidence, later->min_length, later->max_length);
     evidence->rows += later->rows;
+    evidence->filled_rows += later->filled_rows;
+    evidence->unlabeled |= later->unlabeled;
+    evidence->splits |= later->splits;
     evidence->number_rows += later->number_rows;
     evidence->bytes_rows += later->bytes_rows;
     evidence->flat_rows += later->flat_rows;
@@ -164,7 +182,10 @@ static void merge_evidence(rec_evidence *evidence, const rec_evidence *later)
     evidence->listed |= later->listed;
     evidence->hollow_rank = REC_MAX(evidence->hollow_rank, later->hollow_rank);
     merge_shape(&evidence->nested, &later->nested);
+    size_t known = evidence->labels.count;
     add_sorted(&evidence->labels, &later->labels);
+    for (size_t i = known; i < evidence->labels.count && !evidence->named; i++)
+        evidence->named = !rec_label_number(evidence->labels.items[i], &(int64_t){0});
 }
 
 const rec_first_value *rec_evidence_find(const rec_evidence *evidence, uint32_t forms)
@@ -253,7 +274,7 @@ void rec_profile_free(rec_profile *profile)
 }
 
 /* The rest is a profile as the result of a survey, which a job stores for other processes. */
-#define PROFILE_VERSION 1
+#define PROFILE_VERSION 2
 
 static const struct {
     const char *name;
@@ -276,6 +297,8 @@ static void evidence_to_json(const rec_evidence *evidence, json_object *json)
         rec_json_set_count(json, counters[i].name, count);
     }
     rec_json_set_bool(json, "listed", evidence->listed);
+    rec_json_set_bool(json, "unlabeled", evidence->unlabeled);
+    rec_json_set_count(json, "filled_rows", evidence->filled_rows);
     rec_json_set_count(json, "hollow_rank", evidence->hollow_rank);
     json_object *nested = rec_json_set(json, "nested", rec_json_array());
     for (unsigned i = 0; i < evidence->nested.rank; i++)
@@ -337,6 +360,9 @@ static bool evidence_from_json(json_object *json, size_t piece, rec_evidence *ev
         return false;
     evidence->hollow_rank = (unsigned)count;
     evidence->listed = rec_json_bool(json, "listed");
+    evidence->unlabeled = rec_json_bool(json, "unlabeled");
+    if (rec_json_count(json, "filled_rows", &count))
+        evidence->filled_rows = count;
     for (size_t i = 0; i < rec_json_length(nested); i++)
         evidence->nested.lengths[evidence->nested.rank++] =
             REC_MAX(json_object_get_int(json_object_array_get_idx(nested, i)), REC_ANY_LENGTH);
@@ -361,8 +387,8 @@ rec_status rec_profile_merge_json(rec_profile *profile, json_object *json, size_
 {
     json_object *keys = rec_json_get(json, "keys", json_type_array);
     uint64_t version, rows;
-    if (!keys || !rec_json_count(json, "version", &version) || version != PROFILE_VERSION ||
-        !rec_json_count(json, "rows", &rows))
+    if (!keys || !rec_json_count(json, "version", &version) || version < 1 ||
+        version > PROFILE_VERSION || !rec_json_count(json, "rows", &rows))
         return fail_damaged(err);
     profile->rows += rows;
     for (size_t i = 0; i < rec_json_length(keys); i++) {

@@ -3,10 +3,9 @@
 #define REC_INGEST_PROFILE_H
 
 #include "base/budget.h"
+#include "ingest/labels.h"
 #include "ingest/row.h"
 #include "json/json.h"
-
-#define REC_MAX_LABELS 1000000
 
 typedef struct {
     uint64_t piece, line;
@@ -32,11 +31,16 @@ typedef struct {
     /* Rows with the key; those where it held numbers, or bytes; and flat, or nested, values. */
     uint64_t rows, number_rows, bytes_rows, flat_rows, nested_rows;
     uint64_t rejected_rows;          /* of `rows`; known only where the job is committed */
+    uint64_t filled_rows;            /* that lacked it; of `rows` if --fill gave them a value */
     uint64_t min_length, max_length; /* of the outermost list; a bare value counts as 1 */
     bool listed;                     /* some row had a list */
     unsigned hollow_rank;            /* the deepest nesting of lists with no values, like [[]] */
     rec_shape nested;                /* of the rows that are nested like the first such row */
     rec_names labels;                /* where they are to be discovered */
+    bool unlabeled;                  /* a label was -1, which `labels` leaves out */
+    /* These two are worked out as evidence is added up, and are not stored. */
+    bool named;      /* some label is no whole number */
+    uint64_t splits; /* a bit for each split that has the key, modulo 64 */
 } rec_evidence;
 
 /* Starts zeroed. evidence[i] belongs to names.items[i]. */
@@ -52,6 +56,8 @@ bool rec_spec_discovers_labels(const rec_feature_spec *spec);
 rec_shape rec_field_shape(const rec_field *field);
 
 void rec_evidence_observe(rec_evidence *evidence, const rec_field *field, rec_origin place);
+/* For a row that lacks a label which may then be -1. */
+void rec_evidence_observe_lack(rec_evidence *evidence);
 /* As if observing more rows of flat values, of one kind and of forms already seen. */
 void rec_evidence_repeat(rec_evidence *evidence, rec_kind kind, uint64_t rows, uint64_t least,
                          uint64_t most);

@@ -35,8 +35,19 @@ void rec_row_begin(rec_row *row)
     row->serial++;
     row->present.count = row->kept.count = row->kept_used = row->kept_size = row->file_bytes = 0;
     row->values_left = row->limits.of[REC_ROW_VALUES];
-    row->sequence = row->outgrown = row->opaque = false;
+    row->sequence = row->is_json = row->filled = row->outgrown = row->opaque = false;
     row->source = row->member = row->identity = row->culprit = (rec_view){0};
+}
+
+char *rec_option_text(const char *option, rec_view name, const char *value)
+{
+    rec_view key = rec_name_key(name);
+    rec_buf text = {0};
+    char *word = rec_format("%.*s=%s", (int)key.size, (const char *)key.data, value);
+    rec_buf_printf(&text, "%s ", option);
+    rec_buf_add_shell_word(&text, word);
+    free(word);
+    return rec_buf_take_text(&text);
 }
 
 rec_status rec_fail_too_many_keys(rec_error *err)
@@ -97,6 +108,7 @@ rec_status rec_row_field(rec_row *row, rec_view name, rec_field **field, rec_err
     if (found->serial != row->serial) {
         found->serial = row->serial;
         found->forms = found->rank = 0;
+        found->filled = false;
         found->values.count = found->lists.count = found->steps.count = 0;
         *REC_PUSH(row->present) = found;
     }
@@ -116,6 +128,18 @@ void rec_field_add_all(rec_field *field, const rec_datum *values, size_t count, 
         memcpy(field->values.items + field->values.count, values, count * sizeof *values);
     field->values.count = total;
     field->forms |= forms;
+}
+
+void rec_row_mark_filled(rec_row *row, const rec_fill *fill, bool lone)
+{
+    size_t index = rec_names_find(&row->names, fill->key);
+    row->filled = true;
+    /* A list of objects has made other keys. */
+    if (index == REC_NAME_ABSENT || row->fields[index]->serial != row->serial)
+        return;
+    row->fields[index]->filled = true;
+    if (lone && row->fields[index]->rank == 0)
+        row->fields[index]->forms |= REC_FORM_LONE_FILL;
 }
 
 uint8_t *rec_row_reserve(rec_row *row, size_t size)

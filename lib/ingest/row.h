@@ -6,7 +6,7 @@
 #define REC_INGEST_ROW_H
 
 #include "base/alloc.h"
-#include "ingest/value.h"
+#include "ingest/fill.h"
 
 /*
  * For hints on a bad row. It allows the one loss that was seen; more would fail, with their count.
@@ -47,11 +47,13 @@ typedef struct {
     uint64_t serial;              /* the rest is of the row with this serial */
     uint32_t forms;
     unsigned rank; /* how many lists lie round each value */
+    bool filled;   /* the row lacks the key, and --fill gave it */
     REC_VECTOR(rec_datum) values;
     REC_VECTOR(rec_list) lists; /* in the order in which they open */
     REC_VECTOR(rec_step) steps;
     /* For the JSON reader: at each level, the element last entered and the list it held. */
     uint32_t last_element[REC_MAX_RANK + 1], last_list[REC_MAX_RANK];
+    uint32_t outer_key_bytes; /* how much of the name is the key of its outermost list */
 } rec_field;
 
 /* What a key, and a value, cost in a row and in all that converts it. A key's name counts twice. */
@@ -73,6 +75,8 @@ typedef struct {
 /* Starts zeroed, but for `schema` and `limits`. */
 typedef struct {
     const rec_schema *schema;
+    const rec_fills *fills; /* or NULL */
+    bool has_json_keys;     /* the schema gives some key the type json */
     rec_row_limits limits;
     bool outgrown; /* the row failed only for this limit, and may be tried again with more: */
     rec_row_part outgrown_part;
@@ -85,6 +89,8 @@ typedef struct {
 
     REC_VECTOR(rec_field *) present;
     bool sequence;
+    bool is_json;      /* its reader has applied the fills */
+    bool filled;       /* it has a value that its text does not */
     bool opaque;       /* the row has no fields: `source` is the payload */
     rec_view source;   /* the row as it was written, or nothing for a file */
     rec_view member;   /* the name of the file or sample that it is, or nothing */
@@ -123,6 +129,9 @@ void rec_row_begin(rec_row *row);
 /* The field of this name, which joins the row with no values unless it is in it already. */
 REC_MUST rec_status rec_row_field(rec_row *row, rec_view name, rec_field **field, rec_error *err);
 
+/* Once the fill's key was added to a row that lacks it. See REC_FORM_LONE_FILL for `lone`. */
+void rec_row_mark_filled(rec_row *row, const rec_fill *fill, bool lone);
+
 /* Room that lasts until the next row begins. */
 uint8_t *rec_row_reserve(rec_row *row, size_t size);
 rec_view rec_row_keep(rec_row *row, rec_view bytes);
@@ -130,6 +139,8 @@ rec_view rec_row_keep(rec_row *row, rec_view bytes);
 rec_view rec_row_adopt(rec_row *row, rec_buf *buf);
 void rec_row_free(rec_row *row);
 
+/* `OPTION KEY=VALUE` for a hint, quoted for a shell. The caller frees it. */
+char *rec_option_text(const char *option, rec_view name, const char *value);
 rec_status rec_fail_too_many_keys(rec_error *err);
 /* Fails with REC_LIMIT, and marks the row as outgrown. */
 rec_status rec_row_outgrow(rec_row *row, rec_row_part part, rec_error *err);

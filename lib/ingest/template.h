@@ -18,7 +18,8 @@
 typedef struct {
     const rec_field *field; /* its values are the model's only while tracing */
     rec_kind kind;
-    uint32_t forms; /* that its values may have */
+    rec_dtype dtype; /* of integers narrower than int64 */
+    uint32_t forms;  /* that its values may have */
     bool list;
     size_t fixed_count;   /* 0 if any count above that will do */
     size_t lead_bytes;    /* for the format: how much of `literals` comes before it */
@@ -33,6 +34,7 @@ typedef struct {
     REC_VECTOR(rec_packed_feature) features; /* in the order of the Example */
     rec_buf literals;                        /* for the format: the text between the values */
     rec_buf packed;                          /* the values of the row at hand */
+    bool narrow;                             /* some slot has a dtype */
     uint64_t rows;                           /* that were counted */
 } rec_template;
 
@@ -41,6 +43,8 @@ void rec_template_begin(rec_template *tmpl);
 /* False if the field cannot be part of a model. `forms` are those that need no coercion. */
 bool rec_template_add(rec_template *tmpl, const rec_field *field, rec_kind kind, uint32_t forms);
 void rec_template_finish(rec_template *tmpl);
+/* For a template that is `narrow`: whether the row at hand keeps to the range of each type. */
+bool rec_template_in_range(const rec_template *tmpl);
 /* Counts the row at hand in `rows`, and in each slot's range. */
 void rec_template_count(rec_template *tmpl);
 void rec_template_free(rec_template *tmpl);

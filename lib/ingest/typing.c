@@ -1,20 +1,29 @@
 #include "ingest/typing.h"
 
+#include "example/near_miss.h"
+#include "example/value_text.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
+
+#define SPLIT_BITS 64
+/* A class that is made for a number: its text, and its pointer in an array that doubles. */
+#define NUMBERED_CLASS_BYTES 48
 
 struct rec_typing {
     const rec_schema *schema;
     char *const *paths; /* of the pieces, for messages */
     bool one_pass;
     rec_names *declared_classes; /* one for each key of the schema */
+    rec_buf splits;              /* of the first pieces, modulo SPLIT_BITS */
 
     pthread_mutex_t lock; /* guards the rest */
     rec_profile profile;
     rec_key_type *plans; /* one for each name in the profile */
     size_t plan_count;
+    uint64_t split_rows[SPLIT_BITS];
     bool settled;
     bool disproved;
 };
@@ -39,6 +48,7 @@ static void forget(rec_typing *typing)
     free(typing->plans);
     typing->plans = NULL;
     typing->plan_count = 0;
+    memset(typing->split_rows, 0, sizeof typing->split_rows);
     typing->settled = typing->disproved = false;
 }
 
@@ -50,18 +60,69 @@ void rec_typing_free(rec_typing *typing)
     for (size_t i = 0; i < typing->schema->keys.count; i++)
         rec_names_free(&typing->declared_classes[i]);
     free(typing->declared_classes);
+    rec_buf_free(&typing->splits);
     pthread_mutex_destroy(&typing->lock);
     free(typing);
+}
+
+void rec_typing_set_split(rec_typing *typing, size_t piece, uint8_t split)
+{
+    while (typing->splits.size <= piece)
+        rec_buf_add_byte(&typing->splits, 0);
+    typing->splits.data[piece] = split % SPLIT_BITS;
+}
+
+static unsigned split_of(const rec_typing *typing, size_t piece)
+{
+    return piece < typing->splits.size ? typing->splits.data[piece] : 0;
+}
+
+static bool has_rare_words(const rec_evidence *evidence)
+{
+    return evidence->number_rows > evidence->bytes_rows &&
+           (evidence->bytes_rows <= 2 || evidence->bytes_rows <= evidence->number_rows / 20);
+}
+
+/*
+ * Whether a column is one of numbers with some words astray, such as NA or Total. A column of part
+ * numbers is not: many of its cells are like A17.
+ */
+static bool has_stray_words(const rec_evidence *evidence)
+{
+    uint32_t forms = evidence->forms;
+    if (!(forms & REC_FORMS_NUMBER) || (forms & (REC_FORM_CODE | REC_FORM_BINARY)))
+        return false;
+    if (!(forms & REC_FORM_WORDS))
+        return forms & REC_FORM_NULLISH;
+    return forms & REC_FORM_PART ? has_rare_words(evidence)
+                                 : evidence->number_rows > evidence->bytes_rows;
+}
+
+static bool mixes_bools_and_numbers(uint32_t forms)
+{
+    return (forms & REC_FORM_BOOL) && (forms & (REC_FORM_INT | REC_FORM_FLOAT));
+}
+
+/*
+ * Whole numbers that float32 cannot hold stay integers, however they are spelt. 123456790.0 is
+ * also how a float32 is printed, so in a list, as rec-cat writes it, it is taken for one.
+ */
+static bool holds_floats(const rec_evidence *evidence)
+{
+    uint32_t forms = evidence->forms;
+    uint32_t too_large =
+        REC_FORM_INEXACT | REC_FORM_COARSE | (evidence->listed ? 0 : REC_FORM_ROUNDED);
+    return (forms & (REC_FORM_FRACTION | REC_FORM_EMPTY_FLOAT)) ||
+           ((forms & REC_FORM_FLOAT) && !(forms & too_large));
 }
 
 /* If a key is a number in most rows and a string in a few, those few are faulty, and vice versa. */
 static bool holds_bytes(const rec_evidence *evidence, const rec_key_type *before)
 {
     uint32_t forms = evidence->forms;
-    if (forms & REC_FORM_CELL) {
-        bool mixed = (forms & REC_FORM_BOOL) && (forms & (REC_FORM_INT | REC_FORM_FLOAT));
-        return mixed || (forms & REC_FORMS_BYTES);
-    }
+    if (forms & REC_FORM_CELL)
+        return mixes_bools_and_numbers(forms) ||
+               ((forms & REC_FORMS_BYTES) && !has_stray_words(evidence));
     if (before->type != REC_TYPE_ANY)
         return rec_type_kind(before->type) == REC_KIND_BYTES;
     if (evidence->bytes_rows != evidence->number_rows)
@@ -77,9 +138,9 @@ static rec_type infer_type(const rec_evidence *evidence, const rec_key_type *bef
         return forms & REC_FORM_IMAGE    ? REC_TYPE_IMAGE
                : forms & REC_FORM_BINARY ? REC_TYPE_BYTES
                                          : REC_TYPE_TEXT;
-    if (forms & (REC_FORM_FLOAT | REC_FORM_EMPTY_FLOAT))
+    if (holds_floats(evidence))
         return REC_TYPE_FLOAT;
-    if (forms & REC_FORM_BOOL && !(forms & REC_FORM_INT))
+    if (forms & REC_FORM_BOOL && !mixes_bools_and_numbers(forms))
         return REC_TYPE_BOOL;
     return forms & REC_FORMS_NUMBER ? REC_TYPE_INT64 : REC_TYPE_ANY;
 }
@@ -105,6 +166,11 @@ static rec_key_type decide(const rec_feature_spec *spec, const rec_evidence *evi
 {
     rec_key_type plan = {.known = true, .label_count = (uint32_t)evidence->labels.count};
     plan.type = spec && spec->type != REC_TYPE_ANY ? spec->type : infer_type(evidence, before);
+    plan.numbered = evidence->labels.count > 0 && !evidence->named;
+    plan.has_unlabeled = evidence->unlabeled;
+    /* Lists stay empty instead, and an optional label that no row has is no feature. */
+    plan.fills_gaps = rec_spec_may_lack_label(spec) && (spec->has_shape || !evidence->listed) &&
+                      (!spec->optional || evidence->rows > 0);
     /* A declared shape takes flat and nested lists alike; `[]` alone says only "a list". */
     bool any_list = spec && spec->rank == 1 && spec->shape[0] == REC_ANY_LENGTH;
     if (!spec || !spec->has_shape || any_list)
@@ -116,7 +182,7 @@ bool rec_key_types_write_alike(const rec_key_type *a, const rec_key_type *b)
 {
     return a->known == b->known && rec_type_kind(a->type) == rec_type_kind(b->type) &&
            a->shape.rank == b->shape.rank && a->ragged == b->ragged &&
-           a->label_count == b->label_count;
+           a->label_count == b->label_count && a->fills_gaps == b->fills_gaps;
 }
 
 bool rec_typing_is_settled(rec_typing *typing)
@@ -167,28 +233,77 @@ const rec_profile *rec_typing_profile(const rec_typing *typing)
 rec_status rec_hint_type(rec_error *err, const char *before, rec_view name, const char *type,
                          const char *after)
 {
-    rec_view key = rec_name_key(name);
-    rec_buf word = {0};
-    char *option = rec_format("%.*s=%s", (int)key.size, (const char *)key.data, type);
-    rec_buf_add_shell_word(&word, option);
-    rec_status status = rec_hint(err, "%s--type %s%s", before, rec_buf_text(&word), after);
-    rec_buf_free(&word);
+    char *option = rec_option_text("--type", name, type);
+    rec_status status = rec_hint(err, "%s%s%s", before, option, after);
     free(option);
     return status;
 }
 
-static rec_status fail_widened(const rec_typing *typing, rec_view name, const rec_evidence *later,
-                               const rec_key_type *before, const rec_key_type *plan, rec_error *err)
+rec_status rec_fail_stray(rec_view name, const char *word, uint32_t forms, rec_error *err)
 {
+    rec_buf lead = {0};
+    rec_error_set(err, REC_BAD_DATA, "\"%s\" is ambiguous in a column of numbers: it may %s", word,
+                  forms & REC_FORM_NULLISH ? "mean that the value is missing"
+                                           : "be a stray word, or the column may be text");
+    rec_buf_add_text(&lead, "if it stands for no value, pass --null ");
+    rec_buf_add_shell_word(&lead, word);
+    rec_buf_add_text(&lead, "; or set such rows aside with " REC_HINT_REJECTS
+                            "; or keep the column as it is with ");
+    rec_hint_type(err, rec_buf_text(&lead), name, "text", "");
+    rec_buf_free(&lead);
+    return REC_BAD_DATA;
+}
+
+static rec_status blame(const rec_typing *typing, rec_view name, const rec_first_value *at,
+                        rec_error *err)
+{
+    rec_view key = rec_name_key(name);
+    return rec_error_prefix(err, "%s: line %" PRIu64 ": key \"%.*s\"",
+                            typing->paths[at->place.piece], at->place.line, (int)key.size,
+                            (const char *)key.data);
+}
+
+static rec_status fail_relabelled(const rec_typing *typing, rec_view name,
+                                  const rec_evidence *later, bool renumbers, rec_error *err)
+{
+    rec_error_set(err, REC_BAD_DATA,
+                  "here or soon after, %s, but earlier rows were written as %s and cannot be read "
+                  "again",
+                  renumbers ? "a class has a name" : "it is a list",
+                  renumbers ? "numbered classes" : "unlabelled");
+    blame(typing, name, later->firsts, err);
+    return rec_hint_type(err, "pass ", name, renumbers ? "label:NAME,NAME,..." : "label[]",
+                         ", or read the rows from a file");
+}
+
+/* The type that holds all the values that these forms were seen in. */
+static const char *advised_type(rec_type type, uint32_t forms)
+{
+    bool coarse = type == REC_TYPE_FLOAT && (forms & (REC_FORM_INEXACT | REC_FORM_COARSE));
+    return coarse ? "float64" : rec_type_name(type);
+}
+
+static rec_status fail_widened(const rec_typing *typing, rec_view name, const rec_evidence *later,
+                               const rec_evidence *all, const rec_key_type *before,
+                               const rec_key_type *plan, rec_error *err)
+{
+    if (before->numbered > plan->numbered || before->fills_gaps > plan->fills_gaps)
+        return fail_relabelled(typing, name, later, before->numbered > plan->numbered, err);
+    if (before->type == REC_TYPE_TEXT && has_stray_words(all)) {
+        const rec_first_value *word = rec_evidence_find(all, REC_FORM_WORDS | REC_FORM_NULLISH);
+        rec_fail_stray(name, word->text.text, word->forms, err);
+        return blame(typing, name, word, err);
+    }
     rec_kind kind = rec_type_kind(plan->type);
     bool retyped = kind != rec_type_kind(before->type);
     uint32_t cause = kind == REC_KIND_BYTES   ? REC_FORMS_BYTES
                      : kind == REC_KIND_FLOAT ? REC_FORM_FLOAT | REC_FORM_EMPTY_FLOAT
                                               : REC_FORMS_NUMBER;
+    if (before->type == REC_TYPE_FLOAT && kind == REC_KIND_INT64)
+        cause = REC_FORM_INEXACT | REC_FORM_COARSE | REC_FORM_ROUNDED;
     const rec_first_value *at = rec_evidence_find(later, cause);
     if (!at)
         at = rec_evidence_find(later, REC_FORMS_ALL);
-    rec_view key = rec_name_key(name);
     if (retyped)
         rec_error_set(
             err, REC_BAD_DATA,
@@ -199,18 +314,20 @@ static rec_status fail_widened(const rec_typing *typing, rec_view name, const re
         rec_error_set(err, REC_BAD_DATA,
                       "here or soon after, its nested lists change shape, but earlier rows were "
                       "written and cannot be read again");
-    rec_error_prefix(err, "%s: line %" PRIu64 ": key \"%.*s\"", typing->paths[at->place.piece],
-                     at->place.line, (int)key.size, (const char *)key.data);
+    blame(typing, name, at, err);
     if (!retyped)
         return rec_hint(err, "read the rows from a file, or give the key's shape with --type");
-    return rec_hint_type(err, "pass ", name, rec_type_name(plan->type),
+    return rec_hint_type(err, "pass ", name, advised_type(plan->type, all->forms),
                          ", or read the rows from a file");
 }
 
 /* Whether rows that were written by one plan would come out otherwise by the next. */
 static bool spoils(const rec_key_type *before, const rec_key_type *plan, uint32_t forms,
-                   bool had_values)
+                   bool had_values, bool had_lacks)
 {
+    if ((before->numbered && !plan->numbered) ||
+        (had_lacks && before->fills_gaps != plan->fills_gaps))
+        return true;
     if (rec_type_kind(before->type) != rec_type_kind(plan->type) &&
         (before->type != REC_TYPE_ANY || (forms & REC_FORM_EMPTY)))
         return true;
@@ -227,17 +344,24 @@ static rec_status learn(rec_typing *typing, rec_view name, const rec_evidence *l
         index < typing->plan_count ? &typing->profile.evidence[index] : &(rec_evidence){0};
     uint32_t forms = evidence->forms;
     bool had_values = evidence->flat_rows + evidence->nested_rows > 0;
+    bool had_lacks = evidence->filled_rows > 0;
     if (index == typing->plan_count)
         *REC_APPEND(typing->plans, typing->plan_count) = (rec_key_type){0};
     REC_TRY(rec_profile_merge(&typing->profile, name, later, err));
+    if (later->first_count > 0)
+        typing->profile.evidence[index].splits |= 1ULL
+                                                  << split_of(typing, later->firsts->place.piece);
     evidence = &typing->profile.evidence[index];
     rec_key_type before = typing->plans[index];
     rec_key_type plan =
         decide(rec_schema_lookup(typing->schema, name), evidence, &before, had_values);
+    /* On a pipe, a label that was left out so far still is. */
+    if (typing->one_pass && had_lacks)
+        plan.fills_gaps &= before.fills_gaps;
     typing->plans[index] = plan;
-    if (before.known && spoils(&before, &plan, forms, had_values)) {
+    if (before.known && spoils(&before, &plan, forms, had_values, had_lacks)) {
         if (typing->one_pass)
-            return fail_widened(typing, name, later, &before, &plan, err);
+            return fail_widened(typing, name, later, evidence, &before, &plan, err);
         typing->disproved = true;
     }
     return typing->disproved ? rec_fail(err, REC_AGAIN, "a later row widens the type of a key")
@@ -253,18 +377,20 @@ rec_status rec_typing_learn(rec_typing *typing, rec_view name, const rec_evidenc
     return status;
 }
 
-void rec_typing_count_rows(rec_typing *typing, uint64_t rows)
+void rec_typing_count_rows(rec_typing *typing, size_t piece, uint64_t rows)
 {
     pthread_mutex_lock(&typing->lock);
     typing->profile.rows += rows;
+    typing->split_rows[split_of(typing, piece)] += rows;
     pthread_mutex_unlock(&typing->lock);
 }
 
-void rec_typing_discount(rec_typing *typing, const rec_view *names, size_t count)
+void rec_typing_discount(rec_typing *typing, size_t piece, const rec_view *names, size_t count)
 {
     rec_profile *profile = &typing->profile;
     pthread_mutex_lock(&typing->lock);
     profile->rows--;
+    typing->split_rows[split_of(typing, piece)]--;
     for (size_t i = 0; i < count; i++) {
         size_t index = rec_names_find(&profile->names, names[i]);
         if (index != REC_NAME_ABSENT)
@@ -291,6 +417,10 @@ rec_status rec_typing_absorb(rec_typing *typing, size_t piece, size_t piece_coun
     pthread_mutex_lock(&typing->lock);
     if (piece == 0)
         forget(typing);
+    typing->split_rows[split_of(typing, piece)] += profile->rows;
+    for (size_t i = 0; i < profile->names.count; i++)
+        profile->evidence[i].splits = (uint64_t)(profile->evidence[i].rows > 0)
+                                      << split_of(typing, piece);
     rec_status status = rec_profile_take(&typing->profile, profile, err);
     if (status == REC_OK && piece + 1 == piece_count) {
         settle(typing);
@@ -354,13 +484,76 @@ static bool comma_may_group(const rec_typing *typing, size_t index, uint32_t all
            first->text.text[0] != '0';
 }
 
+static rec_status fail_classes(const rec_typing *typing, size_t index, const char *before,
+                               rec_error *err)
+{
+    const rec_evidence *evidence = &typing->profile.evidence[index];
+    char *type = rec_labels_as_type(&evidence->labels, evidence->unlabeled);
+    rec_hint_type(err, before, typing->profile.names.items[index], type, "");
+    free(type);
+    return err->status;
+}
+
+/* One word among numbers would turn them all into names, and so renumber them. */
+static rec_status check_classes(const rec_typing *typing, size_t index, rec_error *err)
+{
+    const rec_evidence *evidence = &typing->profile.evidence[index];
+    rec_view name = typing->profile.names.items[index];
+    const char *key = (const char *)rec_name_key(name).data;
+    if (!evidence->named)
+        return REC_OK;
+    if (has_stray_words(evidence) && !(evidence->forms & REC_FORM_FRACTION) &&
+        (!(evidence->forms & REC_FORM_WORDS) || has_rare_words(evidence))) {
+        const rec_first_value *at = rec_evidence_find(evidence, REC_FORM_WORDS | REC_FORM_NULLISH);
+        rec_error_set(err, REC_BAD_DATA, "\"%s\" is ambiguous among numbered classes",
+                      at->text.text);
+        blame(typing, name, at, err);
+        return fail_classes(typing, index,
+                            "if it stands for no label, pass it to --null; if it is a class, pass ",
+                            err);
+    }
+    for (size_t i = 0; i < evidence->labels.count && evidence->unlabeled; i++) {
+        if (!(strtod(rec_names_text(&evidence->labels, i), NULL) < 0))
+            continue;
+        rec_error_set(err, REC_BAD_DATA,
+                      "key \"%s\": -1 would mean unlabelled, but \"%s\" is a class", key,
+                      rec_excerpt(evidence->labels.items[i]).text);
+        return fail_classes(typing, index, "to make -1 a class too, pass ", err);
+    }
+    if (rec_labels_check_distinct(&evidence->labels, err) != REC_OK)
+        return rec_error_prefix(err, "key \"%s\"", key);
+    return REC_OK;
+}
+
+/* If `a` is a list of objects, a value for `a/b` alone would not line up with their other keys. */
+static rec_status check_fill(const rec_typing *typing, size_t index, rec_error *err)
+{
+    const rec_evidence *evidence = &typing->profile.evidence[index];
+    const rec_first_value *at = rec_evidence_find(evidence, REC_FORM_LONE_FILL);
+    if (!at || !evidence->listed)
+        return REC_OK;
+    rec_view name = typing->profile.names.items[index];
+    const uint8_t *slash = memrchr(name.data, '/', name.size);
+    char *outer = rec_option_text(
+        "--fill", rec_view_of(name.data, slash ? (size_t)(slash - name.data) : 0), "[]");
+    rec_error_set(err, REC_BAD_DATA, "--fill gives it one value, but it is a list in other rows");
+    blame(typing, name, at, err);
+    rec_hint(err,
+             "if the row lacks a list of objects, also pass %s; else write the value as a list",
+             outer);
+    free(outer);
+    return REC_BAD_DATA;
+}
+
 static rec_status check_key(const rec_typing *typing, size_t index, uint32_t all_forms,
                             rec_error *err)
 {
     static const char mark[] = "pass --decimal point or --decimal comma, or keep it as it is with ";
     uint32_t forms = typing->profile.evidence[index].forms;
     rec_type type = typing->plans[index].type;
-    if (type == REC_TYPE_FLOAT || type == REC_TYPE_INT64) {
+    REC_TRY(check_classes(typing, index, err));
+    REC_TRY(check_fill(typing, index, err));
+    if (type == REC_TYPE_FLOAT || type == REC_TYPE_INT64 || type == REC_TYPE_PACKED) {
         uint32_t points = forms & (REC_FORM_POINT | REC_FORM_POINT_OR_GROUP);
         if (points && (forms & REC_FORM_COMMA))
             return fail_ambiguous(typing, index, points,
@@ -375,17 +568,17 @@ static rec_status check_key(const rec_typing *typing, size_t index, uint32_t all
                                   "is ambiguous: its point may mark decimals or thousands", mark,
                                   err);
     }
-    if (is_declared(typing, index) || (forms & (REC_FORM_WORDS | REC_FORM_CODE)))
+    if (is_declared(typing, index) ||
+        (type == REC_TYPE_TEXT && (forms & (REC_FORM_WORDS | REC_FORM_CODE))))
         return REC_OK;
     if (forms & REC_FORM_DOUBTFUL)
         return fail_ambiguous(
             typing, index, REC_FORM_DOUBTFUL,
             "is ambiguous: it may be text, or a number with decimals or thousands", mark, err);
-    if ((forms & REC_FORM_NULLISH) && (forms & REC_FORMS_NUMBER))
+    if ((forms & REC_FORM_CELL) && mixes_bools_and_numbers(forms))
         return fail_ambiguous(
-            typing, index, REC_FORM_NULLISH,
-            "is ambiguous in a column of numbers: it may mean that the value is missing",
-            "if so, pass each such word to a --null of its own; or keep the column as it is with ",
+            typing, index, REC_FORM_BOOL, "is ambiguous in a column with numbers",
+            "give the key a numeric type to read true as 1; or keep the column as it is with ",
             err);
     return REC_OK;
 }
@@ -394,11 +587,96 @@ rec_status rec_typing_check(const rec_typing *typing, rec_error *err)
 {
     uint32_t all_forms = 0;
     for (size_t i = 0; i < typing->plan_count; i++)
-        all_forms |= rec_type_kind(typing->plans[i].type) == REC_KIND_FLOAT
-                         ? typing->profile.evidence[i].forms
-                         : 0;
+        all_forms |=
+            typing->plans[i].type == REC_TYPE_FLOAT || typing->plans[i].type == REC_TYPE_PACKED
+                ? typing->profile.evidence[i].forms
+                : 0;
     for (size_t i = 0; i < typing->plan_count; i++)
         REC_TRY(check_key(typing, i, all_forms, err));
+    return REC_OK;
+}
+
+static uint64_t kept_rows(const rec_evidence *evidence)
+{
+    return evidence->rows - evidence->rejected_rows;
+}
+
+/* How many rows lack the key in the splits that have it at all. */
+static uint64_t count_gaps(const rec_typing *typing, const rec_evidence *evidence)
+{
+    uint64_t rows = 0;
+    for (unsigned i = 0; i < SPLIT_BITS; i++)
+        rows += evidence->splits >> i & 1 ? typing->split_rows[i] : 0;
+    return rows - REC_MIN(kept_rows(evidence), rows);
+}
+
+static bool may_be_any_length(const rec_typing *typing, size_t index)
+{
+    const rec_evidence *evidence = &typing->profile.evidence[index];
+    const rec_feature_spec *spec =
+        rec_schema_lookup(typing->schema, typing->profile.names.items[index]);
+    bool varies = evidence->min_length != evidence->max_length || evidence->max_length == 0 ||
+                  typing->plans[index].ragged;
+    if (spec && spec->has_shape)
+        rec_feature_spec_row_values(spec, &varies);
+    return varies;
+}
+
+/* The lists that are made of one list of objects are all empty where a row has no objects. */
+static bool is_in_list_of_objects(const rec_typing *typing, size_t index)
+{
+    rec_view name = typing->profile.names.items[index];
+    const uint8_t *slash = name.data;
+    while ((slash = memchr(slash + 1, '/', name.size - (size_t)(slash - name.data)))) {
+        size_t outer = rec_names_find(&typing->profile.names,
+                                      rec_view_of(name.data, (size_t)(slash - name.data)));
+        if (outer != REC_NAME_ABSENT && typing->profile.evidence[outer].listed)
+            return true;
+    }
+    return false;
+}
+
+static rec_status fail_gaps(const rec_typing *typing, size_t index, uint64_t gaps, rec_error *err)
+{
+    rec_view name = typing->profile.names.items[index];
+    bool packed = typing->plans[index].type == REC_TYPE_PACKED;
+    bool listed = typing->profile.evidence[index].listed;
+    const rec_feature_spec *spec = rec_schema_lookup(typing->schema, name);
+    rec_error_set(err, REC_BAD_DATA,
+                  "%" PRIu64 " of the %" PRIu64 " rows %s \"%s\", so TFDS could not %s them", gaps,
+                  typing->profile.rows, gaps == 1 ? "lacks" : "lack",
+                  (const char *)rec_name_key(name).data, packed ? "load" : "batch");
+    char *fill = rec_option_text("--fill", name, listed ? "[VALUE,...]" : "VALUE");
+    char *type = rec_format("%s[]", spec && spec->type != REC_TYPE_ANY
+                                        ? rec_feature_spec_type_name(spec)
+                                        : rec_type_name(typing->plans[index].type));
+    char *list =
+        packed ? rec_option_text("--fill", name, "[]") : rec_option_text("--type", name, type);
+    rec_hint(err,
+             "give them a value with %s; or, for a list that is empty there and needs "
+             "padded_batch, pass %s",
+             fill, list);
+    free(list);
+    free(type);
+    free(fill);
+    return REC_BAD_DATA;
+}
+
+rec_status rec_typing_refuse_gaps(const rec_typing *typing, rec_error *err)
+{
+    for (size_t i = 0; i < typing->plan_count; i++) {
+        const rec_evidence *evidence = &typing->profile.evidence[i];
+        const rec_key_type *plan = &typing->plans[i];
+        if (plan->type == REC_TYPE_ANY || plan->fills_gaps || kept_rows(evidence) == 0)
+            continue;
+        /* Packed numbers are one value of bytes, which TFDS requires of every record. */
+        uint64_t gaps = plan->type == REC_TYPE_PACKED ? typing->profile.rows - kept_rows(evidence)
+                        : may_be_any_length(typing, i) || is_in_list_of_objects(typing, i)
+                            ? 0
+                            : count_gaps(typing, evidence);
+        if (gaps > 0)
+            return fail_gaps(typing, i, gaps, err);
+    }
     return REC_OK;
 }
 
@@ -466,6 +744,38 @@ static void warn_of_text_column(const rec_typing *typing, size_t index, rec_obse
                 observer);
 }
 
+static void warn_of_unlabeled(const rec_typing *typing, size_t index, rec_observer *observer)
+{
+    const rec_evidence *evidence = &typing->profile.evidence[index];
+    rec_view name = typing->profile.names.items[index];
+    const char *key = (const char *)rec_name_key(name).data;
+    uint64_t lacking = typing->profile.rows - kept_rows(evidence);
+    if (typing->plans[index].fills_gaps && lacking > 0)
+        rec_log(observer, count_gaps(typing, evidence) > 0 ? REC_LOG_WARNING : REC_LOG_NOTE,
+                "\"%s\" is -1, which means unlabelled, in the %" PRIu64 " row%s without it", key,
+                lacking, rec_plural(lacking));
+    if (!evidence->unlabeled || evidence->labels.count != 1 || !typing->plans[index].numbered ||
+        rec_labels_span(&evidence->labels) != 2)
+        return;
+    char *option = rec_option_text("--type", name, "label:-1,1");
+    rec_log(observer, REC_LOG_WARNING,
+            "\"%s\" holds only 1 and -1, which means unlabelled; if these are two classes, pass %s",
+            key, option);
+    free(option);
+}
+
+static void warn_of_unused_fill(const rec_typing *typing, size_t index, rec_observer *observer)
+{
+    const rec_names *names = &typing->profile.names;
+    rec_near_miss search = {.wanted = names->items[index]};
+    for (size_t i = 0; i < names->count; i++)
+        if (i != index)
+            rec_near_miss_offer(&search, names->items[i]);
+    rec_log(observer, REC_LOG_WARNING, "no row has \"%s\", so --fill gives it to all%s%s%s",
+            rec_names_text(names, index), search.found ? "; did you mean \"" : "",
+            search.found ? (const char *)search.best.data : "", search.found ? "\"?" : "");
+}
+
 void rec_typing_warn(const rec_typing *typing, rec_observer *observer)
 {
     rec_names optional = {0};
@@ -488,13 +798,16 @@ void rec_typing_warn(const rec_typing *typing, rec_observer *observer)
             warn_at(typing, i, REC_FORM_NULLISH,
                     "becomes a class; if it means that the label is missing, pass it to --null",
                     observer);
+        warn_of_unlabeled(typing, i, observer);
+        if (evidence->rows > 0 && evidence->filled_rows == evidence->rows &&
+            evidence->rows == typing->profile.rows)
+            warn_of_unused_fill(typing, i, observer);
         if (is_declared(typing, i))
             continue;
         if (plan->type == REC_TYPE_FLOAT)
             warn_at(typing, i, REC_FORM_LOSSY,
-                    "loses digits as a float32, the only float that an Example has; to keep them, "
-                    "give the key the type text, or int64 if all are whole; to accept this, the "
-                    "type float",
+                    "loses digits as a float32; to keep them, give the key the type float64; to "
+                    "accept this, the type float",
                     observer);
         if (plan->type == REC_TYPE_TEXT)
             warn_of_text_column(typing, i, observer);
@@ -526,6 +839,30 @@ static void describe_declared_shape(const rec_feature_spec *spec, rec_feature_sp
         out->shape[out->rank++] = spec->shape[i];
 }
 
+static void describe_classes(const rec_feature_spec *spec, const rec_evidence *evidence,
+                             const rec_key_type *plan, rec_feature_spec *out)
+{
+    size_t numbers = plan->numbered ? rec_labels_span(&evidence->labels) : 0;
+    for (size_t i = 0; spec && i < spec->labels.count; i++)
+        rec_strings_add(&out->labels, spec->labels.items[i]);
+    for (size_t i = 0; i < numbers; i++)
+        rec_strings_add(&out->labels, rec_int64_text((int64_t)i).text);
+    for (size_t i = 0; !plan->numbered && i < evidence->labels.count; i++)
+        rec_strings_add(&out->labels, rec_names_text(&evidence->labels, i));
+    out->allow_unlabeled |= evidence->unlabeled && !rec_strings_contain(&out->labels, "-1");
+}
+
+size_t rec_typing_extra_bytes(const rec_typing *typing)
+{
+    size_t classes = 0;
+    for (size_t i = 0; i < typing->plan_count; i++) {
+        const rec_names *labels = &typing->profile.evidence[i].labels;
+        size_t span = typing->plans[i].numbered ? rec_labels_span(labels) : 0;
+        classes += span - REC_MIN(labels->count, span);
+    }
+    return classes * NUMBERED_CLASS_BYTES;
+}
+
 void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
 {
     for (size_t i = 0; i < typing->plan_count; i++) {
@@ -533,7 +870,7 @@ void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
         const rec_evidence *evidence = &typing->profile.evidence[i];
         const rec_key_type *plan = &typing->plans[i];
         const rec_feature_spec *spec = rec_schema_lookup(typing->schema, name);
-        uint64_t rows = evidence->rows - evidence->rejected_rows;
+        uint64_t rows = plan->fills_gaps ? typing->profile.rows : kept_rows(evidence);
         if (rows == 0)
             continue;
         rec_feature_spec *out = rec_schema_feature(schema, rec_name_key(name));
@@ -542,6 +879,7 @@ void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
             continue;
         out->type = plan->type;
         if (spec) {
+            out->dtype = spec->dtype;
             out->classes = spec->classes;
             out->height = spec->height;
             out->width = spec->width;
@@ -550,11 +888,11 @@ void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
         out->optional = rows < typing->profile.rows || (evidence->forms & REC_FORM_NO_KIND);
         if (spec && spec->has_shape && plan->shape.rank == 0)
             describe_declared_shape(spec, out);
+        else if (plan->fills_gaps)
+            out->has_shape = true;
         else
             describe_shape(evidence, plan, out);
-        for (size_t j = 0; spec && j < spec->labels.count; j++)
-            rec_strings_add(&out->labels, spec->labels.items[j]);
-        for (size_t j = 0; j < evidence->labels.count; j++)
-            rec_strings_add(&out->labels, (const char *)evidence->labels.items[j].data);
+        out->allow_unlabeled = rows > kept_rows(evidence);
+        describe_classes(spec, evidence, plan, out);
     }
 }

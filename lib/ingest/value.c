@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <errno.h>
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -123,18 +124,34 @@ static float to_float(rec_view text, const spelling *number, double *precise)
     return real;
 }
 
-/* Digits matter where they count whole units or cents, and where nothing at all is left. */
+/* Below 2^24, digits matter where they count cents, and where nothing at all is left. */
 static bool is_lossy(const spelling *number, double precise, float real)
 {
     if (real == 0)
         return number->digits != 0;
-    if (number->has_exponent && number->digits < 1000000000)
-        return false;
-    double error = fabs(precise - real);
-    if (fabs(precise) >= EXACT_IN_FLOAT)
-        return error > 0 && fabs(precise) < 1e19;
     return !number->has_exponent && number->decimals <= 3 &&
-           error > 0.5 / powers_of_ten[number->decimals];
+           fabs(precise - real) > 0.5 / powers_of_ten[number->decimals];
+}
+
+/*
+ * From 2^24 on, float32 skips whole numbers. That is ordinary rounding only as long as the digits
+ * that were written survive: they do in 6.02e23 and 1.2345679e8, but not in 123456789.0.
+ */
+static uint32_t large_forms(spelling number, double precise, float real)
+{
+    int64_t whole;
+    bool is_whole = to_int64(number, &whole);
+    uint32_t fraction = is_whole ? 0 : REC_FORM_FRACTION;
+    bool spells_units = number.exponent <= 0;
+    if ((is_whole && fits_float(whole)) || (number.has_exponent && fabs(precise) >= 1e19))
+        return fraction;
+    for (; number.digits % 10 == 0; number.digits /= 10)
+        number.exponent++;
+    if (!number.dropped && number.exponent > 0 &&
+        fabs(precise - real) < pow(10, (double)number.exponent))
+        return fraction | (number.has_exponent ? 0 : REC_FORM_ROUNDED);
+    /* 1.2345678901234567e+17 is whole, but is a measurement that was rounded already. */
+    return REC_FORM_COARSE | (spells_units ? fraction : REC_FORM_FRACTION);
 }
 
 static void set_number(rec_view text, const spelling *number, rec_datum *value)
@@ -148,9 +165,12 @@ static void set_number(rec_view text, const spelling *number, rec_datum *value)
     value->real = to_float(text, number, &precise);
     value->forms = REC_FORM_FLOAT | (integer ? REC_FORM_BIG : 0);
     if (isinf(value->real))
-        value->forms |= REC_FORM_HUGE;
-    else if (is_lossy(number, precise, value->real))
-        value->forms |= REC_FORM_LOSSY;
+        value->forms |= REC_FORM_HUGE | REC_FORM_FRACTION;
+    else if (fabs(precise) >= EXACT_IN_FLOAT)
+        value->forms |= large_forms(*number, precise, value->real);
+    else if (precise != (int32_t)precise || !to_int64(*number, &(int64_t){0}))
+        value->forms |=
+            REC_FORM_FRACTION | (is_lossy(number, precise, value->real) ? REC_FORM_LOSSY : 0);
 }
 
 static bool is_one_of(rec_view text, const char *const *words, size_t count)
@@ -173,7 +193,7 @@ static bool read_nonfinite(rec_view text, rec_datum *value)
         value->real = negative ? -INFINITY : INFINITY;
     else
         return false;
-    value->forms = REC_FORM_FLOAT;
+    value->forms = REC_FORM_FLOAT | REC_FORM_FRACTION;
     return true;
 }
 
@@ -216,14 +236,6 @@ bool rec_value_read_bool(rec_view text, rec_datum *value)
     value->integer = truth;
     value->forms = REC_FORM_BOOL;
     return true;
-}
-
-bool rec_value_is_whole(const rec_datum *value, int64_t *whole)
-{
-    spelling number;
-    rec_view text = rec_view_trim(rec_value_text(value));
-    return (scan_number(text, '.', &number) || scan_number(text, ',', &number)) &&
-           to_int64(number, whole);
 }
 
 /* The length of the thousands separator that `rest` starts with, or 0. */
@@ -272,6 +284,64 @@ static bool respell(rec_view text, uint8_t mark, uint8_t *plain, size_t *size)
         plain[(*size)++] = text.data[at] == mark ? '.' : text.data[at];
     }
     return true;
+}
+
+/* A FLOAT's text in the plain way, perhaps in `room`. Its last point or comma marks decimals. */
+static bool spell_float(const rec_datum *value, uint8_t *room, rec_view *text, spelling *number)
+{
+    *text = rec_view_trim(rec_value_text(value));
+    if (scan_number(*text, '.', number))
+        return true;
+    uint8_t mark = '.';
+    for (size_t i = 0; i < text->size; i++)
+        if (text->data[i] == '.' || text->data[i] == ',')
+            mark = text->data[i];
+    size_t size;
+    if (text->size == 0 || !respell(*text, mark, room, &size))
+        return false;
+    *text = rec_view_of(room, size);
+    return scan_number(*text, '.', number);
+}
+
+bool rec_value_is_whole(const rec_datum *value, int64_t *whole)
+{
+    uint8_t room[MAX_GROUPED_BYTES];
+    rec_view text;
+    spelling number;
+    return spell_float(value, room, &text, &number) && to_int64(number, whole);
+}
+
+double rec_value_as_double(const rec_datum *value)
+{
+    uint8_t room[MAX_GROUPED_BYTES];
+    rec_view text;
+    spelling number;
+    if (!(value->forms & REC_FORM_FLOAT))
+        return (double)value->integer;
+    if (!spell_float(value, room, &text, &number))
+        return value->real;
+    /* Both operands are exact then, so the result is rounded once. */
+    if (number.digits >> DBL_MANT_DIG == 0 &&
+        llabs(number.exponent) < (int64_t)REC_COUNT(powers_of_ten)) {
+        double digits = (double)number.digits, scale = powers_of_ten[llabs(number.exponent)];
+        double size = number.exponent < 0 ? digits / scale : digits * scale;
+        return number.negative ? -size : size;
+    }
+    char *copy = rec_strndup((const char *)text.data, text.size);
+    double precise = strtod(copy, NULL);
+    free(copy);
+    return precise;
+}
+
+bool rec_value_as_uint64(const rec_datum *value, uint64_t *whole)
+{
+    rec_view text = rec_view_trim(rec_value_text(value));
+    char *copy = rec_strndup((const char *)text.data, text.size), *end;
+    errno = 0;
+    *whole = strtoull(copy, &end, 10);
+    bool fits = errno == 0 && *end == '\0' && copy[0] != '-';
+    free(copy);
+    return fits;
 }
 
 static bool read_cell_number(rec_view text, spelling *number, rec_datum *value)
@@ -332,22 +402,29 @@ static bool read_cell_as_number(rec_view text, rec_decimal decimal, rec_datum *v
     return true;
 }
 
+static uint32_t word_forms(rec_view bare)
+{
+    bool part = bare.size > 0 && (is_digit(bare.data[0]) || is_digit(bare.data[bare.size - 1]));
+    return REC_FORM_WORDS | (part ? REC_FORM_PART : 0);
+}
+
 rec_datum rec_value_of_cell(rec_view text, rec_decimal decimal)
 {
-    static const char *const nullish[] = {"NA",   "N/A",  "n/a", "na", "#N/A", "<NA>", "null",
-                                          "NULL", "None", "-",   "--", "?",    "\\N",  "."};
+    static const char *const nullish[] = {
+        "NA", "N/A", "n/a", "na", "#N/A",    "<NA>",    "null",  "NULL",   "None",  "-",
+        "--", "?",   "\\N", ".",  "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"};
     rec_datum value = rec_value_of(text, 0);
     rec_view bare = rec_view_trim(text);
     /* No word that means something is longer than this one. */
     if (bare.size > strlen("Infinity") && bare.data[0] > '9')
-        return rec_value_of(text, REC_FORM_TEXT | REC_FORM_WORDS | REC_FORM_CELL);
+        return rec_value_of(text, REC_FORM_TEXT | word_forms(bare) | REC_FORM_CELL);
     bool known =
         bare.size > 0 && (read_cell_as_number(bare, decimal, &value) ||
                           read_nonfinite(bare, &value) || rec_value_read_bool(bare, &value));
     if (!known)
         value.forms =
             REC_FORM_TEXT |
-            (is_one_of(bare, nullish, REC_COUNT(nullish)) ? REC_FORM_NULLISH : REC_FORM_WORDS);
+            (is_one_of(bare, nullish, REC_COUNT(nullish)) ? REC_FORM_NULLISH : word_forms(bare));
     value.forms |= REC_FORM_CELL;
     return value;
 }

@@ -39,7 +39,18 @@ enum {
 
     REC_FORM_UNLOADED = 1 << 23, /* with BINARY: the text names the file that has the content */
 
-    REC_FORMS_ALL = (1 << 24) - 1,
+    /* With FLOAT. */
+    REC_FORM_FRACTION = 1 << 24, /* no whole number within int64 */
+    REC_FORM_COARSE = 1 << 25,   /* float32 counts in steps above 1 here, and changes its digits */
+    REC_FORM_ROUNDED = 1 << 26,  /* float32 changes only its last zeros, as in 123456790.0 */
+
+    REC_FORM_PART = 1 << 27, /* with WORDS: a digit at either end, as in A17 and 3+ */
+    /* --fill gave `a/b` one value in a row that has no `a`, which may be an object or a list. */
+    REC_FORM_LONE_FILL = 1 << 28,
+
+    REC_FORMS_ALL = (1 << 29) - 1,
+    REC_FORMS_OF_CELLS = REC_FORM_CELL | REC_FORM_WORDS | REC_FORM_CODE | REC_FORM_NULLISH |
+                         REC_FORM_DOUBTFUL | REC_FORM_PART,
     REC_FORMS_NUMBER =
         REC_FORM_INT | REC_FORM_FLOAT | REC_FORM_BOOL | REC_FORM_EMPTY_INT | REC_FORM_EMPTY_FLOAT,
     REC_FORMS_BYTES = REC_FORM_TEXT | REC_FORM_BINARY | REC_FORM_EMPTY_BYTES,
@@ -70,6 +81,10 @@ bool rec_value_read_bool(rec_view text, rec_datum *value);
 rec_datum rec_value_of_cell(rec_view text, rec_decimal decimal);
 /* Whether a FLOAT is a whole number within int64, like 3.0 or 1e6. */
 bool rec_value_is_whole(const rec_datum *value, int64_t *whole);
+/* A number with all the digits that a float64 holds. */
+double rec_value_as_double(const rec_datum *value);
+/* False unless a BIG number is within uint64. */
+bool rec_value_as_uint64(const rec_datum *value, uint64_t *whole);
 
 /* Without the spaces, tabs and line ends round it. */
 rec_view rec_view_trim(rec_view text);

@@ -1,5 +1,7 @@
 #include "ingest/json/document.h"
 
+#include "ingest/json/python.h"
+
 /* Each function takes where its token starts, and returns where it ends; NULL after a failure. */
 typedef struct {
     rec_row *row;
@@ -159,17 +161,60 @@ static const uint8_t *parse_container(const parser *parse, const uint8_t *at, un
     return at + 1;
 }
 
-rec_status rec_json_document_parse(rec_row *row, rec_view text, const rec_datum **nodes,
-                                   rec_error *err)
+rec_status rec_json_document_append(rec_row *row, rec_view text, rec_error *err)
 {
     parser parse = {row, text.data, text.data + text.size, err};
-    row->nodes.count = 0;
-    const uint8_t *at = parse_container(&parse, text.data, 1);
-    *nodes = row->nodes.items;
-    row->values_left -= REC_MIN(row->nodes.count, row->values_left);
+    uint8_t first = peek(&parse, text.data);
+    const uint8_t *at = first == '{' || first == '[' ? parse_container(&parse, text.data, 1)
+                        : first == '"'               ? parse_string(&parse, text.data)
+                                                     : parse_bare_value(&parse, text.data);
     if (at == parse.end)
         return REC_OK;
     if (at)
         fail(&parse, skip_space(&parse, at), "the row is followed by");
     return err->status == REC_LIMIT ? REC_LIMIT : REC_BAD_DATA;
+}
+
+rec_status rec_json_document_parse(rec_row *row, rec_view text, const rec_datum **nodes,
+                                   rec_error *err)
+{
+    row->nodes.count = 0;
+    rec_status status = rec_json_document_append(row, text, err);
+    *nodes = row->nodes.items;
+    return status;
+}
+
+static rec_status parse_python(rec_row *row, rec_view text, rec_error *err)
+{
+    row->scratch.size = row->nodes.count = 0;
+    rec_python_result result = rec_python_to_json(text, &row->scratch);
+    if (result == REC_PYTHON_ELIDED) {
+        rec_error_set(err, REC_BAD_DATA, "NumPy has put `...` in place of some of its values");
+        return rec_hint(err, "the file does not have them: write it again from lists, as with "
+                             "df[KEY].map(numpy.ndarray.tolist), or as JSON");
+    }
+    rec_status status = REC_BAD_DATA;
+    if (result == REC_PYTHON_VALUE)
+        status = rec_json_document_append(row, rec_row_keep(row, rec_buf_view(&row->scratch)), err);
+    if (status == REC_BAD_DATA)
+        rec_error_clear(err);
+    return status;
+}
+
+rec_status rec_json_cell_parse(rec_row *row, rec_view text, rec_error *err)
+{
+    row->nodes.count = 0;
+    rec_status status = rec_json_document_append(row, text, err);
+    if (status == REC_BAD_DATA) {
+        rec_error_clear(err);
+        status = parse_python(row, text, err);
+    }
+    /* What is neither gets the message of JSON, which has the column. */
+    if (status == REC_BAD_DATA && err->status == REC_OK) {
+        row->nodes.count = 0;
+        status = rec_json_document_append(row, text, err);
+        rec_hint(err, "write it as JSON or as Python prints it, with quotes round text");
+    }
+    row->values_left -= REC_MIN(row->nodes.count, row->values_left);
+    return status;
 }

@@ -1,6 +1,9 @@
 #include "ingest/json/row.h"
 
+#include "ingest/json/compact.h"
 #include "ingest/json/document.h"
+
+#include <stdlib.h>
 
 #define NOT_A_VALUE (REC_NODE_NULL | REC_NODE_ARRAY | REC_NODE_OBJECT)
 
@@ -14,6 +17,7 @@ typedef struct {
     unsigned rank;
     uint32_t arrays[REC_MAX_RANK];
     uint32_t elements[REC_MAX_RANK + 1]; /* the row itself, then the element of each array */
+    uint32_t outer_key_bytes;            /* of the key of the outermost array */
     bool objects_in_arrays;
 } walker;
 
@@ -79,11 +83,31 @@ static rec_status fail_twice(walker *walk, rec_error *err)
     return fail_here(walk, err, REC_KEY_TWICE);
 }
 
-static rec_status fail_null(walker *walk, rec_error *err)
+/* `gap` is a key that --fill would mend, or nothing. `outer` is that of the outermost list. */
+static rec_status hint_list(rec_view gap, rec_view outer, rec_error *err)
 {
-    (void)fail_here(walk, err, "a list cannot hold null");
-    return rec_hint(err, "write NaN or another value in its place, or use " REC_HINT_REJECTS);
+    char *fill = gap.data ? rec_option_text("--fill", gap, "VALUE") : NULL;
+    char *type = rec_option_text("--type", outer, "json");
+    rec_hint(err, "%s%s%skeep the list as JSON text with %s, or use " REC_HINT_REJECTS,
+             fill ? "give a value for such gaps with " : "", fill ? fill : "", fill ? ", " : "",
+             type);
+    free(type);
+    free(fill);
+    return err->status;
 }
+
+static rec_status fail_list(walker *walk, const char *problem, bool has_gap, rec_error *err)
+{
+    (void)fail_here(walk, err, "%s", problem);
+    rec_view key = walk->row->culprit;
+    if (walk->rank == 0)
+        return rec_hint(err, "mend the row, or set such rows aside with " REC_HINT_REJECTS);
+    return hint_list(has_gap ? key : (rec_view){0}, rec_view_of(key.data, walk->outer_key_bytes),
+                     err);
+}
+
+#define HOLDS_NULL "a list cannot hold null"
+#define HOLDS_BOTH "its list holds both values and lists or objects"
 
 /* Finds the field of the current key, and opens in it the lists that it has not yet seen. */
 static rec_status enter_field(walker *walk, bool has_values, rec_field **found, rec_error *err)
@@ -109,7 +133,8 @@ static rec_status enter_field(walker *walk, bool has_values, rec_field **found, 
 
     if ((has_values && walk->rank < field->rank) ||
         (field->values.count > 0 && walk->rank > field->rank))
-        return fail_here(walk, err, "its list holds both values and lists");
+        return fail_list(walk, "its list holds both values and lists", false, err);
+    field->outer_key_bytes = walk->outer_key_bytes;
     field->rank = REC_MAX(field->rank, walk->rank);
     *found = field;
     return REC_OK;
@@ -122,6 +147,8 @@ static rec_status open_list(walker *walk, size_t at, rec_error *err)
     if (walk->rank == REC_MAX_RANK)
         return fail_here(walk, err, "its lists are nested deeper than the limit of %d",
                          REC_MAX_RANK);
+    if (walk->rank == 0)
+        walk->outer_key_bytes = (uint32_t)walk->row->key.size;
     walk->arrays[walk->rank++] = (uint32_t)at;
     walk->elements[walk->rank] = (uint32_t)at + 1;
     return REC_OK;
@@ -141,18 +168,105 @@ static rec_status add_values(walker *walk, rec_field *field, size_t array, rec_e
     for (; at < end; at = next_node(walk, at)) {
         const rec_datum *node = &walk->nodes[at];
         if (node->forms == REC_NODE_NULL)
-            return fail_null(walk, err);
+            return fail_list(walk, HOLDS_NULL, true, err);
         if (!is_value(node))
-            return fail_here(walk, err, "its list holds both values and lists or objects");
+            return fail_list(walk, HOLDS_BOTH, false, err);
         REC_TRY(add_value(walk, field, node, err));
     }
     return REC_OK;
 }
 
+static const rec_fill *fill_here(const walker *walk)
+{
+    return rec_fills_find(walk->row->fills, rec_buf_view(&walk->row->key));
+}
+
+static void fill_nulls(walker *walk, size_t array)
+{
+    const rec_fill *fill = fill_here(walk);
+    if (!fill || !fill->value.forms)
+        return;
+    for (size_t at = array + 1; at < next_node(walk, array); at = next_node(walk, at)) {
+        if (walk->nodes[at].forms != REC_NODE_NULL)
+            continue;
+        walk->row->nodes.items[at] = fill->value;
+        walk->row->filled = true;
+    }
+}
+
+typedef enum {
+    HAS_KEY, /* or it has a list on the way there, whose objects are filled in their turn */
+    LACKS_KEY,
+    LACKS_OUTER_KEY, /* of `a/b`, even `a` */
+} presence;
+
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than REC_MAX_NESTING
+static presence find_key(const walker *walk, size_t object, rec_view path)
+{
+    presence found = memchr(path.data, '/', path.size) ? LACKS_OUTER_KEY : LACKS_KEY;
+    for (size_t at = object + 1; at < next_node(walk, object); at = next_node(walk, at + 1)) {
+        rec_view key = rec_value_text(&walk->nodes[at]);
+        uint32_t forms = walk->nodes[at + 1].forms;
+        bool below = rec_key_is_below(path, key);
+        if (rec_view_equal(path, key))
+            found = REC_MIN(found, forms == REC_NODE_NULL ? LACKS_KEY : HAS_KEY);
+        if (below && forms == REC_NODE_ARRAY)
+            found = HAS_KEY;
+        if (below && forms == REC_NODE_OBJECT) {
+            presence inner = find_key(walk, at + 1, rec_view_from(path, key.size + 1));
+            found = REC_MIN(found, inner);
+        }
+    }
+    return found;
+}
+
+/* The value's nodes go after the row's own, and are walked as if they had been in place. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static rec_status add_fill(walker *walk, const rec_fill *fill, rec_error *err)
+{
+    rec_row *row = walk->row;
+    size_t at = row->nodes.count, prefix = row->key.size;
+    if (at >= row->values_left)
+        return rec_row_outgrow(row, REC_ROW_VALUES, err);
+    if (fill->list.size > 0 && (walk->rank == 0 || !fill->value.forms))
+        REC_TRY(rec_json_document_append(row, rec_buf_view(&fill->list), err));
+    else
+        *REC_PUSH(row->nodes) = fill->value;
+    walk->nodes = row->nodes.items;
+    row->filled = true;
+    rec_buf_add(&row->key, fill->key.data + prefix, fill->key.size - prefix);
+    REC_TRY(walk_node(walk, at, err));
+    row->key.size = prefix;
+    return REC_OK;
+}
+
+/* For the row itself, whose key is empty, and for each object in a list. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static rec_status fill_object(walker *walk, size_t object, rec_error *err)
+{
+    rec_row *row = walk->row;
+    for (size_t i = 0; i < row->fills->keys.count; i++) {
+        const rec_fill *fill = &row->fills->items[i];
+        bool is_row = walk->rank == 0;
+        if (!is_row && !rec_key_is_below(fill->key, rec_buf_view(&row->key)))
+            continue;
+        presence found =
+            find_key(walk, object, rec_view_from(fill->key, is_row ? 0 : row->key.size + 1));
+        if (found == HAS_KEY || (found == LACKS_OUTER_KEY && is_row && fill->in_filled_list))
+            continue;
+        REC_TRY(add_fill(walk, fill, err));
+        if (is_row)
+            rec_row_mark_filled(row, fill, found == LACKS_OUTER_KEY);
+    }
+    return REC_OK;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
 static rec_status walk_array(walker *walk, size_t array, rec_error *err)
 {
     REC_TRY(open_list(walk, array, err));
+    if (walk->row->fills)
+        fill_nulls(walk, array);
     if (is_value(&walk->nodes[array + 1])) {
         rec_field *field;
         REC_TRY(enter_field(walk, true, &field, err));
@@ -160,11 +274,13 @@ static rec_status walk_array(walker *walk, size_t array, rec_error *err)
     } else {
         for (size_t at = array + 1; at < next_node(walk, array); at = next_node(walk, at)) {
             if (walk->nodes[at].forms == REC_NODE_NULL)
-                return fail_null(walk, err);
+                return fail_list(walk, HOLDS_NULL, at == array + 1, err);
             if (is_value(&walk->nodes[at]))
-                return fail_here(walk, err, "its list holds both values and lists or objects");
+                return fail_list(walk, HOLDS_BOTH, false, err);
             walk->elements[walk->rank] = (uint32_t)at;
             REC_TRY(walk_node(walk, at, err));
+            if (walk->row->fills && walk->nodes[at].forms == REC_NODE_OBJECT)
+                REC_TRY(fill_object(walk, at, err));
         }
     }
     walk->rank--;
@@ -196,10 +312,61 @@ static rec_status add_empty(walker *walk, size_t at, uint32_t form, rec_error *e
     return REC_OK;
 }
 
+/* The declaration of the current key, if its type is json. */
+static const rec_feature_spec *json_spec(const walker *walk)
+{
+    const rec_row *row = walk->row;
+    const rec_feature_spec *spec =
+        row->has_json_keys ? rec_schema_lookup(row->schema, rec_buf_view(&row->key)) : NULL;
+    return spec && spec->type == REC_TYPE_JSON ? spec : NULL;
+}
+
+/* The text of a fill stays a cell, which is parsed when it is coerced. */
+static rec_status add_json_value(walker *walk, rec_field *field, size_t at, rec_error *err)
+{
+    rec_datum value = walk->nodes[at];
+    if (!(value.forms & REC_FORM_CELL) &&
+        rec_json_compact_node(walk->row, at, &value, err) != REC_OK) {
+        walk->row->culprit = rec_name_key(field->name);
+        return err->status;
+    }
+    rec_field_add(field, value);
+    return REC_OK;
+}
+
+/* Arrays are lists only as deep as the key's shape says, and null is a value unless it is filled.
+ */
+// NOLINTNEXTLINE(misc-no-recursion)
+static rec_status walk_json(walker *walk, const rec_feature_spec *spec, size_t at, bool is_member,
+                            rec_error *err)
+{
+    const rec_datum *node = &walk->nodes[at];
+    bool wants_list = walk->rank < spec->rank;
+    rec_field *field;
+    if (node->forms == REC_NODE_NULL && is_member && (wants_list || fill_here(walk)))
+        return REC_OK;
+    if (node->forms != REC_NODE_ARRAY || !wants_list) {
+        REC_TRY(enter_field(walk, true, &field, err));
+        return add_json_value(walk, field, at, err);
+    }
+    if (node->size == 0)
+        return add_empty(walk, at, REC_FORM_EMPTY, err);
+    REC_TRY(open_list(walk, at, err));
+    for (size_t in = at + 1; in < next_node(walk, at); in = next_node(walk, in)) {
+        walk->elements[walk->rank] = (uint32_t)in;
+        REC_TRY(walk_json(walk, spec, in, false, err));
+    }
+    walk->rank--;
+    return REC_OK;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 static rec_status walk_node(walker *walk, size_t at, rec_error *err)
 {
     const rec_datum *node = &walk->nodes[at];
+    const rec_feature_spec *json = json_spec(walk);
+    if (json)
+        return walk_json(walk, json, at, true, err);
     if (is_value(node)) {
         rec_field *field;
         REC_TRY(enter_field(walk, true, &field, err));
@@ -216,9 +383,12 @@ static rec_status add_step(walker *walk, rec_field *field, size_t at, rec_error 
 {
     const rec_datum *node = &walk->nodes[at];
     size_t before = field->values.count;
-    uint32_t empty = empty_form(node);
+    bool is_json = json_spec(walk);
+    uint32_t empty = is_json ? 0 : empty_form(node);
     field->forms |= empty;
-    if (is_value(node))
+    if (is_json)
+        REC_TRY(add_json_value(walk, field, at, err));
+    else if (is_value(node))
         REC_TRY(add_value(walk, field, node, err));
     else if (node->forms == REC_NODE_ARRAY)
         REC_TRY(add_values(walk, field, at, err));
@@ -262,7 +432,7 @@ static rec_status add_member(walker *walk, rec_view key, size_t value, rec_error
         row->schema->keys.count ? rec_schema_lookup(row->schema, key) : NULL;
     if (spec && spec->feature_list)
         return add_feature_list(walk, key, value, err);
-    if (!(walk->nodes[value].forms & NOT_A_VALUE))
+    if (!(walk->nodes[value].forms & NOT_A_VALUE) && !(spec && spec->type == REC_TYPE_JSON))
         return rec_row_add(row, key, walk->nodes[value], err);
     row->key.size = 0;
     rec_buf_add(&row->key, key.data, key.size);
@@ -279,11 +449,13 @@ static rec_status check_alignment(rec_row *row, rec_error *err)
             elements += field->lists.items[j].length;
         /* A list that is empty wherever the key has no objects says nothing. */
         bool placeholder = field->forms == REC_FORM_EMPTY;
-        if (field->lists.count > 0 && !placeholder &&
-            elements != field->lists.count + field->values.count)
-            return rec_row_fail(
-                row, field->name, err,
-                "only some elements of the list have it, so they would not line up");
+        if (field->lists.count == 0 || placeholder ||
+            elements == field->lists.count + field->values.count)
+            continue;
+        (void)rec_row_fail(row, field->name, err,
+                           "only some elements of the list have it, so they would not line up");
+        return hint_list(field->rank == 1 ? field->name : (rec_view){0},
+                         rec_view_of(field->name.data, field->outer_key_bytes), err);
     }
     return REC_OK;
 }
@@ -306,13 +478,17 @@ rec_status rec_row_read_json(rec_row *row, rec_view text, rec_error *err)
         for (size_t in = at + 4; in < next_node(&walk, at + 3); in = next_node(&walk, in + 1))
             REC_TRY(add_feature_list(&walk, rec_value_text(&walk.nodes[in]), in + 1, err));
     }
+    row->is_json = true;
+    row->key.size = 0;
+    if (row->fills)
+        REC_TRY(fill_object(&walk, 0, err));
     return walk.objects_in_arrays ? check_alignment(row, err) : REC_OK;
 }
 
 rec_status rec_row_read_json_array(rec_row *row, rec_view key, rec_view text, rec_error *err)
 {
-    walker walk = {.row = row};
-    rec_status status = rec_json_document_parse(row, text, &walk.nodes, err);
+    rec_status status = rec_json_cell_parse(row, text, err);
+    walker walk = {.row = row, .nodes = row->nodes.items};
     if (status != REC_OK) {
         row->culprit = key;
         return status;

@@ -11,7 +11,9 @@
 static const rec_evidence *evidence_of(const rec_profile *profile, const char *key)
 {
     size_t index = rec_names_find(&profile->names, rec_view_text(key));
-    return index == REC_NAME_ABSENT ? NULL : &profile->evidence[index];
+    return index == REC_NAME_ABSENT || profile->evidence[index].rows == 0
+               ? NULL
+               : &profile->evidence[index];
 }
 
 static bool reads_only(const rec_write_settings *self, const rec_source_format *format)
@@ -74,10 +76,10 @@ static rec_near_miss find_meant_key(const rec_write_settings *self, const rec_pr
     rec_near_miss search = {.wanted = self->schema.keys.items[declared]};
     bool implied = self->implied_label && declared + 1 == self->schema.keys.count;
     *unused = !implied && !self->schema.features[declared].optional &&
-              rec_names_find(names, search.wanted) == REC_NAME_ABSENT;
+              !evidence_of(seen, (const char *)search.wanted.data);
     for (size_t i = 0; i < names->count && *unused; i++) {
         rec_view key = rec_name_key(names->items[i]);
-        *unused = !rec_view_equal(key, search.wanted);
+        *unused = seen->evidence[i].rows == 0 || !rec_view_equal(key, search.wanted);
         if (!rec_schema_find(&self->schema, key))
             rec_near_miss_offer(&search, key);
     }

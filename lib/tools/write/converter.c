@@ -1,6 +1,8 @@
 #include "tools/write/converter.h"
 
 #include "base/cancel.h"
+#include "ingest/complete.h"
+#include "ingest/format.h"
 #include "ingest/row_encoder.h"
 #include "record/frame.h"
 
@@ -16,6 +18,7 @@ typedef struct {
 struct rec_converter {
     const rec_convert_options *options;
     rec_row row;
+    rec_completer completer;
     rec_row_encoder *encoder;
     rec_coercion coercion;
     key_state *keys; /* one for each of the row's names */
@@ -45,6 +48,8 @@ rec_converter *rec_converter_new(const rec_convert_options *options)
     rec_converter *self = rec_alloc(1, sizeof *self);
     self->options = options;
     self->row.schema = options->rows->options.schema;
+    self->completer = rec_completer_of(&self->row, options->fills,
+                                       options->rows->options.traits & REC_FORMAT_TABLE);
     self->coercion = (rec_coercion){
         .row = &self->row,
         .typing = options->typing,
@@ -82,6 +87,11 @@ static void meet_keys(rec_converter *self, uint64_t line)
         if (self->observing)
             rec_evidence_observe(&key->evidence, field, (rec_origin){self->options->piece, line});
     }
+    for (size_t i = 0; i < self->completer.lacking.count; i++) {
+        key_state *key = meet_key(self, self->completer.lacking.items[i]);
+        if (self->observing)
+            rec_evidence_observe_lack(&key->evidence);
+    }
     self->observed_rows += self->observing;
 }
 
@@ -96,6 +106,14 @@ static rec_status write_example(rec_converter *self, rec_error *err)
         assert(key->run == self->run && key->plan.known);
         REC_TRY(rec_coerce(&self->coercion, field, &key->plan, err));
         rec_row_encoder_add(self->encoder, field, &key->plan);
+    }
+    for (size_t i = 0; i < self->completer.lacking.count; i++) {
+        rec_field *field = self->completer.lacking.items[i];
+        const rec_key_type *plan = &self->keys[field->index].plan;
+        if (!plan->fills_gaps)
+            continue;
+        rec_field_add(field, (rec_datum){.forms = REC_FORM_INT, .integer = REC_UNLABELED});
+        rec_row_encoder_add(self->encoder, field, plan);
     }
     REC_TRY(rec_row_encoder_finish(self->encoder, &draft, err));
     uint64_t size = rec_example_measure(&draft);
@@ -152,7 +170,8 @@ static void trace_template(rec_converter *self)
 {
     const rec_rows *rows = self->options->rows;
     const rec_row *row = &self->row;
-    bool usable = row->present.count > 0 && !row->sequence;
+    bool usable = row->present.count > 0 && !row->sequence && !row->filled &&
+                  self->completer.lacking.count == 0;
     drop_template(self);
     for (size_t i = 0; i < row->present.count && usable; i++) {
         const rec_field *field = row->present.items[i];
@@ -161,7 +180,7 @@ static void trace_template(rec_converter *self)
         uint32_t forms = self->observing ? key->evidence.forms : REC_FORMS_ALL;
         usable = key->plan.shape.rank == 0 &&
                  rec_template_add(&self->tmpl, field, rec_type_kind(key->plan.type),
-                                  forms & ~rec_forms_to_coerce(key->plan.type));
+                                  forms & ~rec_forms_to_coerce(key->plan.type, field->spec));
     }
     if (usable && rows->ops->trace(rows, row->source, &self->tmpl))
         rec_template_finish(&self->tmpl);
@@ -178,7 +197,8 @@ static bool convert_by_template(rec_converter *self, rec_view bytes, rec_error *
     if (tmpl->slots.count == 0)
         return false;
     rec_row_begin(&self->row);
-    if (!rows->ops->fit(rows, bytes, tmpl, &self->row))
+    if (!rows->ops->fit(rows, bytes, tmpl, &self->row) ||
+        (tmpl->narrow && !rec_template_in_range(tmpl)))
         return false;
     size_t begun = rec_frame_begin(frames);
     rec_buf_add_packed_example(frames, tmpl->features.items, tmpl->features.count);
@@ -199,6 +219,7 @@ static rec_status read_row(rec_converter *self, const rec_span *span, rec_error 
     rec_row_begin(&self->row);
     self->parsed = false;
     REC_TRY(rows->ops->parse(rows, rec_row_chunk_text(&self->task->chunk, span), &self->row, err));
+    REC_TRY(rec_complete_row(&self->completer, err));
     self->parsed = true;
     if (self->options->depth != REC_CONVERT_COUNT)
         meet_keys(self, span->line);
@@ -329,7 +350,7 @@ static rec_status hand_over_evidence(rec_converter *self, rec_profile *profile, 
     if (profile)
         profile->rows += self->observed_rows;
     else
-        rec_typing_count_rows(typing, self->observed_rows);
+        rec_typing_count_rows(typing, self->options->piece, self->observed_rows);
     return REC_OK;
 }
 
@@ -368,6 +389,7 @@ void rec_converter_free(rec_converter *self)
         rec_evidence_free(&self->keys[i].evidence);
     free(self->keys);
     free(self->met.items);
+    rec_completer_free(&self->completer);
     rec_row_free(&self->row);
     rec_row_encoder_free(self->encoder);
     rec_template_free(&self->tmpl);

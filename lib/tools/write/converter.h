@@ -52,6 +52,7 @@ typedef struct {
     const rec_splits *splits; /* or NULL */
     const char *split_key;    /* or NULL */
     const rec_schema *rules;  /* or NULL */
+    const rec_fills *fills;   /* or NULL */
     bool rejects, tfds, one_pass;
     size_t max_output_bytes; /* a run stops after the row that passes this */
 } rec_convert_options;

@@ -186,6 +186,7 @@ rec_status rec_reading_start(const rec_write_settings *settings, rec_typing *typ
         .splits = options->split ? &settings->splits : NULL,
         .split_key = options->split_key,
         .rules = options->schema ? &settings->rules : NULL,
+        .fills = &settings->fills,
         .rejects = options->rejects,
         .tfds = options->tfds,
         .one_pass = settings->inputs.has_stream,

@@ -28,7 +28,12 @@ static rec_status declare_type(rec_schema *schema, const char *option, rec_error
     }
     rec_feature_spec *spec =
         rec_schema_feature(schema, rec_view_of(option, (size_t)(equals - option)));
-    return rec_feature_spec_parse(equals + 1, spec, err);
+    bool was_label = spec->type == REC_TYPE_LABEL;
+    REC_TRY(rec_feature_spec_parse(equals + 1, spec, err));
+    /* Only a schema can forbid -1. */
+    if (!was_label)
+        spec->allow_unlabeled = spec->type == REC_TYPE_LABEL;
+    return REC_OK;
 }
 
 /* The schema file's keys, and then those of --type. */
@@ -103,6 +108,7 @@ rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err)
     if (options->split)
         REC_TRY(rec_splits_parse(options->split, &self->splits, err));
     REC_TRY(read_schema(self, err));
+    REC_TRY(rec_fills_parse(&options->fills, &self->schema, &self->fills, err));
     rec_rows_options *rows = &self->rows;
     *rows = options->rows;
     rows->schema = &self->schema;
@@ -132,5 +138,6 @@ void rec_write_settings_free(rec_write_settings *self)
     rec_splits_free(&self->splits);
     rec_schema_free(&self->schema);
     rec_schema_free(&self->rules);
+    rec_fills_free(&self->fills);
     rec_buf_free(&self->schema_text);
 }

@@ -37,6 +37,7 @@ typedef struct {
     bool implied_label;      /* and the last from a folder of classes */
     rec_schema rules;        /* what --schema holds each record to */
     rec_buf schema_text;
+    rec_fills fills;
     rec_splits splits;
     rec_rows_options rows; /* what all inputs share */
     bool embeds;           /* rows name files */

@@ -98,13 +98,14 @@ static void log_warnings(source_feed *self, const rec_strings *warnings)
 }
 
 /* Once for each row, in order. */
-static rec_status set_aside(source_feed *self, const rec_converted *converted, rec_error *err)
+static rec_status set_aside(source_feed *self, size_t piece, const rec_converted *converted,
+                            rec_error *err)
 {
     const rec_view *names = converted->rejected_names.items;
     for (size_t i = 0, first = 0; i < converted->rejected_names.count; i++) {
         if (names[i].data)
             continue;
-        rec_typing_discount(self->typing, &names[first], i - first);
+        rec_typing_discount(self->typing, piece, &names[first], i - first);
         first = i + 1;
     }
     return rec_rejects_add(self->rejects, rec_buf_view(&converted->rejects),
@@ -130,7 +131,7 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
         state->rejected |= converted->reject_count > 0;
         log_warnings(self, &converted->warnings);
         if (self->rejects && self->feed.one_pass)
-            REC_TRY(set_aside(self, converted, err));
+            REC_TRY(set_aside(self, state->request.piece, converted, err));
     } while (converted->count == 0);
     batch->batch =
         (rec_batch){.bytes = rec_buf_view(&converted->frames), .count = converted->count};
@@ -143,6 +144,9 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
     source_feed *self = (source_feed *)feed;
     const rec_write_settings *settings = &self->settings;
     self->keeps_surveys = !rec_job_is_durable(job);
+    /* Shards that were converted by other rules must not join these. */
+    if (feed->converts)
+        rec_job_add_input(job, "rules of conversion 2", NULL);
     for (size_t i = 0; i < settings->inputs.count; i++)
         rec_job_add_input(job, settings->inputs.items[i].path, &settings->inputs.items[i].info);
     if (settings->options->schema) {
@@ -171,7 +175,7 @@ static rec_status read_through(source_feed *self, const rec_feed_request *reques
         if (status != REC_OK || !converted)
             break;
         if (!profile)
-            status = set_aside(self, converted, err);
+            status = set_aside(self, request->piece, converted, err);
     }
     rec_reading_free(reading);
     return status;
@@ -228,8 +232,10 @@ static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
         REC_TRY(gather_rejects(self, err));
         REC_TRY(rec_rejects_judge(self->rejects, records, err));
     }
+    if (self->settings.options->tfds)
+        REC_TRY(rec_typing_refuse_gaps(self->typing, err));
     /* The description takes the place of the converters, and lasts until the end. */
-    size_t bytes = seen->names.count * REC_SCHEMA_KEY_BYTES +
+    size_t bytes = seen->names.count * REC_SCHEMA_KEY_BYTES + rec_typing_extra_bytes(self->typing) +
                    (self->settings.options->tfds ? rec_tfds_features_bytes(&seen->names) : 0);
     REC_TRY(rec_charge_window(&self->description, bytes, bytes, "describing the keys", err));
     rec_typing_warn(self->typing, self->settings.context->observer);
@@ -303,7 +309,8 @@ static void describe_pieces(source_feed *self)
         feed->wants_shuffle |= settings->options->tfds && may_have_class_folders(input);
         feed->guesses |= has_keys(self, i) && !feed->one_pass;
         if (input->format == &rec_files_format && !rec_schema_find(&settings->schema, label)) {
-            rec_schema_feature(&settings->schema, label)->type = REC_TYPE_LABEL;
+            *rec_schema_feature(&settings->schema, label) =
+                (rec_feature_spec){REC_TYPE_LABEL, .optional = true, .allow_unlabeled = true};
             settings->implied_label = true;
         }
     }
@@ -312,6 +319,8 @@ static void describe_pieces(source_feed *self)
     for (size_t i = 0; i < settings->schema.keys.count && !feed->one_pass; i++)
         feed->needs_survey |= rec_spec_discovers_labels(&settings->schema.features[i]);
     self->typing = rec_typing_new(&settings->schema, inputs->names.items, feed->one_pass);
+    for (size_t i = 0; i < inputs->count; i++)
+        rec_typing_set_split(self->typing, i, inputs->items[i].split);
 }
 
 rec_status rec_source_feed_new(const rec_context *context, const void *argument, rec_feed **feed,

@@ -13,6 +13,7 @@ typedef struct {
     bool keep_apart; /* the destination has a place for each split */
     const char *from;
     rec_strings types; /* KEY=TYPE */
+    rec_strings fills; /* KEY=VALUE */
     const char *schema;
     const char *split, *split_key;
     bool tfds;
