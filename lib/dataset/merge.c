@@ -168,6 +168,23 @@ static void tell_of_renumbering(merger *self, const rec_merge_source *source)
     }
 }
 
+/* With three inputs, the version that the last clashes with may be the second's. */
+static const char *earlier_name(const merger *self, const rec_merge_source *later, const char *key)
+{
+    const char *name = NULL;
+    if (self->options->model || later == self->merge->sources + 1)
+        return self->joined_name;
+    for (const rec_merge_source *source = self->merge->sources; !name && source < later; source++) {
+        rec_meaning meaning = {0};
+        if (rec_meaning_of_dataset(self->store, source->dataset, &meaning, &(rec_error){0}) ==
+                REC_OK &&
+            rec_meaning_find(&meaning, rec_view_text(key)))
+            name = name_of(source->dataset);
+        rec_meaning_free(&meaning);
+    }
+    return name ? name : self->joined_name;
+}
+
 static rec_status join(merger *self, rec_merge_source *source, rec_meaning *meaning, rec_error *err)
 {
     const char *name = name_of(source->dataset);
@@ -178,7 +195,7 @@ static rec_status join(merger *self, rec_merge_source *source, rec_meaning *mean
     rec_meanings_fit fit =
         rec_meanings_join(self->joined, meaning, &source->renumbering, &difference);
     if (fit == REC_MEANINGS_CONFLICT || (fit == REC_MEANINGS_LOSE_FEATURES && self->options->tfds))
-        return refuse(&difference, self->joined_name, name, err);
+        return refuse(&difference, earlier_name(self, source, difference.key), name, err);
     if (fit == REC_MEANINGS_LOSE_FEATURES) {
         rec_buf text = {0};
         rec_difference_describe(&difference, self->joined_name, name, &text);

@@ -115,6 +115,13 @@ static void join_objects(json_object *into, json_object *from, bool top, rec_str
 void rec_tfds_join_infos(json_object *into, json_object *from, rec_strings *conflicts)
 {
     join_objects(into, from, true, conflicts);
+    /* They were computed from the first's records alone. */
+    json_object *splits = rec_json_get(into, "splits", json_type_array);
+    for (size_t i = 0; i < rec_json_length(splits); i++) {
+        json_object *split = json_object_array_get_idx(splits, i);
+        if (rec_json_get(split, "statistics", json_type_object))
+            json_object_object_del(split, "statistics");
+    }
 }
 
 typedef struct {
