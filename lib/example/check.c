@@ -7,6 +7,7 @@
 #include "example/near_miss.h"
 #include "example/pixels.h"
 #include "example/value_text.h"
+#include "json/lexer.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,6 +24,7 @@ typedef struct {
     rec_kind kind;
     uint64_t row_values;
     bool variable;
+    unsigned element_bytes; /* of packed numbers, or 0 */
     size_t related[REC_RELATION_COUNT];
     /* Valid if `record` is the one being checked. */
     uint64_t record;
@@ -80,6 +82,7 @@ rec_checker *rec_checker_new(const rec_schema *schema, rec_fault_fn *fault, void
         const rec_feature_spec *spec = &schema->features[i];
         key_state *key = &checker->keys[i];
         key->kind = rec_type_kind(spec->type);
+        key->element_bytes = spec->type == REC_TYPE_PACKED ? rec_dtypes[spec->dtype].bytes : 0;
         key->row_values = rec_feature_spec_row_values(spec, &key->variable);
         checker->required += !spec->optional;
         bool related = false;
@@ -148,6 +151,10 @@ static void check_integers(checked_list *list, const rec_feature *feature)
         uint64_t classes = spec->type == REC_TYPE_BOOL ? 2 : rec_feature_spec_classes(spec);
         min = spec->allow_unlabeled ? -1 : 0;
         max = (int64_t)REC_MIN(classes - 1, INT64_MAX);
+    } else if (spec->dtype && spec->dtype != REC_DTYPE_UINT64) {
+        /* TFDS would wrap them round. A uint64 is cast bit for bit, so any value is one. */
+        min = REC_MAX(min, rec_dtypes[spec->dtype].min);
+        max = REC_MIN(max, (int64_t)rec_dtypes[spec->dtype].max);
     } else if (!spec->min.set && !spec->max.set && spec->allowed.count == 0) {
         return;
     }
@@ -179,10 +186,16 @@ static void check_floats(checked_list *list, const rec_feature *feature)
     bool bounded = spec->min.set || spec->max.set;
     float min = spec->min.set ? (float)spec->min.real : -INFINITY;
     float max = spec->max.set ? (float)spec->max.real : INFINITY;
+    bool half = spec->dtype == REC_DTYPE_FLOAT16;
     rec_view values = feature->values;
-    for (uint32_t i = 0; (bounded || spec->finite) && i < feature->count; i++) {
+    for (uint32_t i = 0; (bounded || spec->finite || half) && i < feature->count; i++) {
         float value = rec_next_float(&values);
-        if (isnan(value) || (spec->finite && isinf(value))) {
+        if (half && isfinite(value) && isinf(rec_dtype_round(spec->dtype, value))) {
+            report(list, REC_RULE_RANGE, " is %s%s, past the range of a float16",
+                   rec_float_text(value).text, index_text(feature, i).text);
+            return;
+        }
+        if (((bounded || spec->finite) && isnan(value)) || (spec->finite && isinf(value))) {
             report(list, REC_RULE_FINITE, " is %s%s, %s", rec_float_text(value).text,
                    index_text(feature, i).text,
                    spec->finite ? "but must be finite" : "which is in no range");
@@ -195,6 +208,56 @@ static void check_floats(checked_list *list, const rec_feature *feature)
                    rec_float_text(value < min ? min : max).text);
             return;
         }
+    }
+}
+
+/* Below 0 or above, as the element is beside the bound. */
+static int compare_element(rec_dtype dtype, uint64_t bits, const rec_bound *bound)
+{
+    if (rec_dtype_is_float(dtype)) {
+        double real = rec_dtype_real(dtype, bits);
+        return (real > bound->real) - (real < bound->real);
+    }
+    if (dtype == REC_DTYPE_UINT64 && bits > INT64_MAX)
+        return 1;
+    return ((int64_t)bits > bound->integer) - ((int64_t)bits < bound->integer);
+}
+
+/* What is wrong with it, or NULL. */
+static const char *judge_element(const rec_feature_spec *spec, uint64_t bits, rec_rule *rule)
+{
+    double real = rec_dtype_is_float(spec->dtype) ? rec_dtype_real(spec->dtype, bits) : 0;
+    *rule = REC_RULE_FINITE;
+    if (isnan(real) || (spec->finite && isinf(real)))
+        return spec->finite ? "but must be finite" : "which is in no range";
+    *rule = REC_RULE_RANGE;
+    if (spec->min.set && compare_element(spec->dtype, bits, &spec->min) < 0)
+        return "below the minimum";
+    if (spec->max.set && compare_element(spec->dtype, bits, &spec->max) > 0)
+        return "above the maximum";
+    return NULL;
+}
+
+static void check_elements(checked_list *list, const rec_feature *feature)
+{
+    const rec_feature_spec *spec = list->spec;
+    if (feature->count == 0 || (!spec->finite && !spec->min.set && !spec->max.set))
+        return;
+    rec_view values = feature->values, packed = rec_next_bytes(&values);
+    size_t each = rec_dtypes[spec->dtype].bytes;
+    for (size_t at = 0; at < packed.size; at += each) {
+        rec_rule rule;
+        uint64_t bits = rec_dtype_load(spec->dtype, packed.data + at);
+        const char *fault = judge_element(spec, bits, &rule);
+        if (!fault)
+            continue;
+        rec_buf text = {0};
+        rec_buf_add_element(&text, spec->dtype, bits);
+        if (packed.size > each)
+            rec_buf_printf(&text, " at index %zu", at / each);
+        report(list, rule, " is %s, %s", rec_buf_text(&text), fault);
+        rec_buf_free(&text);
+        return;
     }
 }
 
@@ -255,6 +318,9 @@ static void check_bytes(checked_list *list, const rec_feature *feature)
         } else if (spec->type == REC_TYPE_TEXT && !rec_is_utf8(value)) {
             report(list, REC_RULE_TEXT, "%s is not UTF-8 text", index_text(feature, i).text);
             return;
+        } else if (spec->type == REC_TYPE_JSON && !rec_json_is_value(value)) {
+            report(list, REC_RULE_TEXT, "%s is not JSON", index_text(feature, i).text);
+            return;
         } else if (spec->allowed.count > 0 &&
                    rec_names_find(&spec->allowed, value) == REC_NAME_ABSENT) {
             report_not_allowed(list, value, index_text(feature, i).text);
@@ -285,15 +351,44 @@ static inline uint64_t length_of(const key_state *key, uint32_t values)
     return key->variable && key->row_values > 1 ? values / key->row_values : values;
 }
 
+static size_t first_size(const rec_feature *feature)
+{
+    rec_view values = feature->values;
+    return feature->count > 0 && feature->kind == REC_KIND_BYTES ? rec_next_bytes(&values).size : 0;
+}
+
+/* Packed numbers count one by one. */
+static inline uint32_t count_values(const key_state *key, const rec_feature *feature)
+{
+    return key->element_bytes ? (uint32_t)(first_size(feature) / key->element_bytes)
+                              : feature->count;
+}
+
+static bool check_packing(checked_list *list, const key_state *key, const rec_feature *feature)
+{
+    const char *type = rec_feature_spec_type_name(list->spec);
+    if (feature->count != 1)
+        report(list, REC_RULE_LENGTH, " has %" PRIu32 " values of bytes, but %s is packed into one",
+               feature->count, type);
+    else if (first_size(feature) % key->element_bytes != 0)
+        report(list, REC_RULE_LENGTH, " has %zu bytes, but each %s takes %u", first_size(feature),
+               type, key->element_bytes);
+    else
+        return true;
+    return false;
+}
+
 static inline bool check_list(checked_list *list, const key_state *key, const rec_feature *feature)
 {
-    uint32_t count = feature->count;
+    uint32_t count = count_values(key, feature);
     if (key->kind != REC_KIND_NONE && feature->kind != REC_KIND_NONE &&
         feature->kind != key->kind) {
         report(list, REC_RULE_TYPE, " holds %s values, not %s", rec_kind_name(feature->kind),
                rec_kind_name(key->kind));
         return false;
     }
+    if (key->element_bytes && !check_packing(list, key, feature))
+        return false;
     bool fits = key->variable ? key->row_values == 1 || count % key->row_values == 0
                               : count == key->row_values;
     if (!fits)
@@ -305,6 +400,8 @@ static inline bool check_list(checked_list *list, const key_state *key, const re
         check_integers(list, feature);
     else if (key->kind == REC_KIND_FLOAT)
         check_floats(list, feature);
+    else if (key->element_bytes)
+        check_elements(list, feature);
     else if (key->kind == REC_KIND_BYTES)
         check_bytes(list, feature);
     return fits;
@@ -392,8 +489,9 @@ static uint64_t relation_length(const rec_checker *checker, size_t index)
     const key_state *key = &checker->keys[index];
     if (!is_present(checker, index))
         return 0;
-    return checker->schema->features[index].feature_list ? key->feature->count
-                                                         : length_of(key, key->feature->count);
+    return checker->schema->features[index].feature_list
+               ? key->feature->count
+               : length_of(key, count_values(key, key->feature));
 }
 
 static void check_not_above(checked_list *list, const rec_feature *low, const rec_feature *high,

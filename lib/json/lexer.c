@@ -218,3 +218,13 @@ size_t rec_json_line_number(const rec_json_lexer *lexer)
         line += lexer->text.data[i] == '\n';
     return line;
 }
+
+bool rec_json_is_value(rec_view text)
+{
+    rec_json_lexer lexer = {.text = text};
+    while (rec_json_next(&lexer))
+        continue;
+    rec_buf_free(&lexer.key);
+    rec_buf_free(&lexer.value);
+    return lexer.token == REC_JSON_DONE;
+}

@@ -127,6 +127,8 @@ typedef struct {
 
 /* Sets `token`. False if that is the last. */
 bool rec_json_next(rec_json_lexer *lexer);
+/* Whether the text is one value, and no more. */
+bool rec_json_is_value(rec_view text);
 /* The line of `offset`, from 1. */
 size_t rec_json_line_number(const rec_json_lexer *lexer);
 

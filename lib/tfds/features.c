@@ -48,13 +48,18 @@ static int64_t length_or(uint64_t length, int64_t otherwise)
     return length ? (int64_t)length : otherwise;
 }
 
-static const char *dtype_of(rec_type type)
+static const char *dtype_of(const rec_feature_spec *spec)
 {
-    rec_kind kind = rec_type_kind(type);
-    return type == REC_TYPE_BOOL    ? "bool"
-           : kind == REC_KIND_INT64 ? "int64"
-           : kind == REC_KIND_FLOAT ? "float32"
-                                    : "string";
+    rec_dtype dtype = rec_feature_spec_dtype(spec);
+    return dtype                          ? rec_dtypes[dtype].name
+           : spec->type == REC_TYPE_BOOL  ? "bool"
+           : spec->type == REC_TYPE_LABEL ? "int64"
+                                          : "string";
+}
+
+static bool is_text(const rec_feature_spec *spec)
+{
+    return spec->type == REC_TYPE_TEXT || spec->type == REC_TYPE_JSON;
 }
 
 static int64_t channels_of(const rec_feature_spec *spec)
@@ -86,7 +91,7 @@ static void describe_image(json_object *node, const rec_feature_spec *spec)
 static void describe_value(json_object *node, const rec_feature_spec *spec, const int64_t *shape,
                            unsigned rank)
 {
-    if (spec->type == REC_TYPE_TEXT && rank == 0) {
+    if (is_text(spec) && rank == 0) {
         set_class(node, "text_feature.Text", "text");
     } else if (spec->type == REC_TYPE_LABEL && rank == 0) {
         rec_json_set_count(set_class(node, "class_label_feature.ClassLabel", "classLabel"),
@@ -94,10 +99,12 @@ static void describe_value(json_object *node, const rec_feature_spec *spec, cons
     } else if (spec->type == REC_TYPE_IMAGE && rank == 0) {
         describe_image(node, spec);
     } else {
+        /* A Scalar forgets its encoding when it is loaded. */
+        bool packed = spec->type == REC_TYPE_PACKED;
         json_object *tensor =
-            set_class(node, rank ? "tensor_feature.Tensor" : "scalar.Scalar", "tensor");
-        set_shape(tensor, dtype_of(spec->type), shape, rank);
-        rec_json_set_text(tensor, "encoding", "none");
+            set_class(node, rank || packed ? "tensor_feature.Tensor" : "scalar.Scalar", "tensor");
+        set_shape(tensor, dtype_of(spec), shape, rank);
+        rec_json_set_text(tensor, "encoding", packed ? "bytes" : "none");
     }
 }
 
@@ -109,7 +116,7 @@ static void describe_feature(json_object *node, const rec_feature_spec *spec)
         variable += spec->shape[i] == REC_ANY_LENGTH;
     if (variable > 1)
         sequences = spec->rank;
-    else if (spec->rank == 1 && (spec->type == REC_TYPE_TEXT || spec->type == REC_TYPE_LABEL))
+    else if (spec->rank == 1 && (is_text(spec) || spec->type == REC_TYPE_LABEL))
         sequences = 1;
     for (unsigned i = 0; i < sequences; i++)
         node = make_sequence(node, spec->shape[i]);

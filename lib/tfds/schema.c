@@ -29,27 +29,13 @@ typedef struct {
     size_t rank;
 } leaf;
 
+/* Beside those of example/dtype.h. */
 static const struct {
     const char *name;
     rec_type type;
-    int64_t min, max; /* outside which reading wraps round; equal if it cannot */
 } dtypes[] = {
-    {"int64", REC_TYPE_INT64, 0, 0},
-    {"uint64", REC_TYPE_INT64, 0, 0},
-    {"int32", REC_TYPE_INT64, INT32_MIN, INT32_MAX},
-    {"uint32", REC_TYPE_INT64, 0, UINT32_MAX},
-    {"int16", REC_TYPE_INT64, INT16_MIN, INT16_MAX},
-    {"uint16", REC_TYPE_INT64, 0, UINT16_MAX},
-    {"int8", REC_TYPE_INT64, INT8_MIN, INT8_MAX},
-    {"uint8", REC_TYPE_INT64, 0, UINT8_MAX},
-    {"bool", REC_TYPE_BOOL, 0, 0},
-    {"float16", REC_TYPE_FLOAT, 0, 0},
-    {"bfloat16", REC_TYPE_FLOAT, 0, 0},
-    {"float32", REC_TYPE_FLOAT, 0, 0},
-    {"float64", REC_TYPE_FLOAT, 0, 0},
-    {"string", REC_TYPE_BYTES, 0, 0},
-    {"str", REC_TYPE_BYTES, 0, 0},
-    {"object", REC_TYPE_BYTES, 0, 0},
+    {"bool", REC_TYPE_BOOL}, {"bfloat16", REC_TYPE_FLOAT}, {"string", REC_TYPE_BYTES},
+    {"str", REC_TYPE_BYTES}, {"object", REC_TYPE_BYTES},
 };
 
 /* Protobuf's JSON takes a field in camelCase or in snake_case. */
@@ -105,6 +91,9 @@ static const char *add_spec(walk *w, const char *key, const leaf *value)
     if (rec_feature_spec_set_shape(spec, value->shape, value->rank))
         spec->optional |= rec_feature_spec_row_values(spec, &variable) == 0;
     spec->optional |= variable;
+    /* Packed numbers are one value of bytes, however few they are. */
+    if (spec->type == REC_TYPE_PACKED)
+        spec->optional = value->spec.optional;
     return (const char *)w->schema->keys.items[spec - w->schema->features].data;
 }
 
@@ -171,6 +160,13 @@ static rec_status leave_unchecked(walk *w, const char *key)
 
 static const leaf one_string = {.spec.type = REC_TYPE_BYTES};
 
+/* In a Sequence each step would be a value of its own, and two lengths need a key for the shape. */
+static bool is_one_packed_value(const walk *w, const char *encoding, const leaf *value)
+{
+    return w->depth == 0 && strcasecmp(encoding, "bytes") == 0 &&
+           rec_feature_spec_set_shape(&(rec_feature_spec){0}, value->shape, value->rank);
+}
+
 static rec_status add_encoded_tensor(walk *w, const char *key, const leaf *value, rec_error *err)
 {
     leaf bytes = {.spec = {.type = REC_TYPE_BYTES, .optional = value->spec.optional}};
@@ -196,14 +192,17 @@ static rec_status add_tensor(walk *w, json_object *content, const char *key, rec
     REC_TRY(read_shape(content, key, &value, err));
     if (json_object_get_boolean(member(content, "lazyDecode", "lazy_decode")))
         return add_leaf(w, key, one_string, err);
-    if (encoding && *encoding && strcasecmp(encoding, "none") != 0)
+    bool encoded = encoding && *encoding && strcasecmp(encoding, "none") != 0;
+    rec_dtype element = rec_dtype_find(rec_view_text(dtype));
+    if (element && (!encoded || is_one_packed_value(w, encoding, &value))) {
+        rec_feature_spec_set_numbers(&value.spec, element, encoded);
+        return add_leaf(w, key, value, err);
+    }
+    if (encoded)
         return add_encoded_tensor(w, key, &value, err);
     for (size_t i = 0; i < REC_COUNT(dtypes); i++) {
         if (strcmp(dtype, dtypes[i].name) == 0) {
-            bool narrow = dtypes[i].min < dtypes[i].max;
             value.spec.type = dtypes[i].type;
-            value.spec.min = (rec_bound){.set = narrow, .integer = dtypes[i].min};
-            value.spec.max = (rec_bound){.set = narrow, .integer = dtypes[i].max};
             return add_leaf(w, key, value, err);
         }
     }

@@ -75,8 +75,9 @@ static rec_status type_member(const rec_rows *rows, rec_row *row, rec_view key, 
     static const char *const texts[] = {"txt", "text", "transcript", "caption", "json", NULL};
     const rec_feature_spec *spec = rec_schema_find(row->schema, key);
     bool declared = spec && spec->type != REC_TYPE_ANY;
-    bool number =
-        declared ? rec_type_kind(spec->type) != REC_KIND_BYTES : rec_has_extension(key, numbers);
+    bool number = declared
+                      ? rec_type_kind(spec->type) != REC_KIND_BYTES || spec->type == REC_TYPE_PACKED
+                      : rec_has_extension(key, numbers);
     bool text = !declared && rec_has_extension(key, texts);
     if ((number || text) && (value->forms & REC_FORM_UNLOADED))
         REC_TRY(load(rows, row, value, err));

@@ -2,6 +2,7 @@
 #include "example/value_text.h"
 #include "ingest/csv/layout.h"
 #include "ingest/csv/quoting.h"
+#include "ingest/json/python.h"
 #include "ingest/json/row.h"
 
 #include <ctype.h>
@@ -63,14 +64,14 @@ static bool is_null(const csv_rows *csv, rec_view bare)
     return false;
 }
 
-/* A list is a JSON array, or values with spaces or commas between them. */
+/* A list is as JSON or Python write it, or values with spaces or commas between them. */
 static rec_status add_list(const csv_rows *csv, rec_view key, rec_view text, rec_row *row,
                            rec_error *err)
 {
     rec_decimal decimal = csv->layout.decimal;
     bool commas = decimal == REC_DECIMAL_PLAIN || decimal == REC_DECIMAL_POINT;
     rec_field *field;
-    if (text.data[0] == '[')
+    if (rec_starts_as_list(text))
         return rec_row_read_json_array(row, key, text, err);
     REC_TRY(rec_row_field(row, key, &field, err));
     for (size_t at = 0, end; at < text.size; at = end + 1) {

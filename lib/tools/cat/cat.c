@@ -9,6 +9,7 @@
 #include "stream/walk.h"
 #include "tools/cat/mixing.h"
 #include "tools/cat/page.h"
+#include "tools/cat/types.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,6 +36,7 @@ typedef struct {
     rec_walk_plan plan;
     cat_slot *slots;
     rec_page_format format;
+    rec_cat_types *types;
     rec_names columns; /* of CSV without --keys, or the key to save */
     rec_charge column_charge;
     /* What is left of --at, --skip and -n. With any of them, one file is read at a time. */
@@ -253,8 +255,11 @@ static rec_status fill_page(void *state, const rec_chunk *chunk, rec_error *err)
 {
     cat_run *run = state;
     cat_slot *slot = &run->slots[chunk->slot];
-    *slot =
-        (cat_slot){{slot->page.text, chunk->result_bytes, write_page_early}, run->out, chunk, err};
+    *slot = (cat_slot){{slot->page.text, chunk->result_bytes, write_page_early,
+                        rec_cat_types_of(run->types, chunk->piece)},
+                       run->out,
+                       chunk,
+                       err};
     rec_batch rest = chunk->batch;
     /* Files are saved in order, so that of two with one name it is always the same that stays. */
     if (run->header_due || run->options->form == REC_CAT_FILES)
@@ -374,6 +379,8 @@ static rec_status start_csv(cat_run *run, uint64_t bytes, rec_error *err)
 static rec_status print_all(cat_run *run, const rec_datasets *datasets, rec_error *err)
 {
     const rec_names *keys = run->format.keys;
+    if (run->options->form <= REC_CAT_CSV)
+        REC_TRY(rec_cat_types_read(run->context->input, datasets, &run->types, err));
     rec_walk_options walking = {.parses = run->options->form != REC_CAT_TFRECORD,
                                 .result_ratio = TEXT_RATIO,
                                 .in_order = true,
@@ -416,6 +423,7 @@ rec_status rec_cat(const rec_context *context, const rec_datasets *datasets,
     for (size_t i = 0; i < run.plan.slots; i++)
         rec_buf_free(&run.slots[i].page.text);
     free(run.slots);
+    rec_cat_types_free(run.types);
     free(run.format.found);
     rec_names_free(&run.columns);
     rec_charge_free(&run.column_charge);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "example/value_text.h"
+#include "json/lexer.h"
 
 /* A whole number of base64 groups. */
 #define PART_BYTES (3 * (16 * REC_KIB))
@@ -137,6 +138,59 @@ static void add_feature(printer *self, const rec_feature *feature, bool scalars)
     text->size -= bare;
 }
 
+/* Whether it is JSON that keeps to one line, and is safe on a terminal, as rec-write makes it. */
+static bool is_printable_json(rec_view text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] < ' ' || text.data[i] == 0x7f ||
+            (text.data[i] == 0xc2 && i + 1 < text.size && text.data[i + 1] < 0xa0))
+            return false;
+    return rec_is_text(text) && !rec_view_starts_with(text, "\xef\xbb\xbf") &&
+           rec_json_is_value(text);
+}
+
+/* The feature's type, if it is printed by that. One that does not fit it is printed as it is. */
+static const rec_feature_spec *type_of(const printer *self, const rec_feature *feature)
+{
+    const rec_schema *types = self->page->types;
+    if (!types || feature->kind != REC_KIND_BYTES)
+        return NULL;
+    const rec_feature_spec *spec = rec_schema_find(types, feature->key);
+    rec_view values = feature->values;
+    if (spec && spec->type == REC_TYPE_PACKED)
+        return feature->count == 1 &&
+                       rec_next_bytes(&values).size % rec_dtypes[spec->dtype].bytes == 0
+                   ? spec
+                   : NULL;
+    while (spec && values.size > 0)
+        if (!is_printable_json(rec_next_bytes(&values)))
+            return NULL;
+    return spec;
+}
+
+/* One JSON value is always bare, since brackets round it would make it another. */
+static void add_typed(printer *self, const rec_feature *feature, const rec_feature_spec *spec,
+                      bool scalars)
+{
+    rec_buf *text = &self->page->text;
+    rec_view values = feature->values;
+    size_t each = spec->type == REC_TYPE_PACKED ? rec_dtypes[spec->dtype].bytes : 0;
+    if (each > 0)
+        values = rec_next_bytes(&values);
+    bool bare = each > 0 ? scalars && values.size == each : spec->rank == 0 && feature->count == 1;
+    rec_buf_add_text(text, bare ? "" : "[");
+    while (values.size > 0) {
+        make_room(self);
+        if (each > 0)
+            rec_buf_add_element(text, spec->dtype, rec_dtype_load(spec->dtype, values.data));
+        else
+            add_encoded(self, rec_next_bytes(&values), true, add_unchanged);
+        values = rec_view_from(values, each);
+        rec_buf_add_text(text, values.size > 0 ? "," : "");
+    }
+    rec_buf_add_text(text, bare ? "" : "]");
+}
+
 static void add_steps(printer *self, const rec_feature *list)
 {
     rec_buf_add_byte(&self->page->text, '[');
@@ -164,8 +218,11 @@ static size_t add_members(printer *self, const rec_features *features, bool list
             rec_buf_add_byte(&self->page->text, ',');
         add_string(self, feature->key);
         rec_buf_add_byte(&self->page->text, ':');
+        const rec_feature_spec *spec = type_of(self, feature);
         if (lists)
             add_steps(self, feature);
+        else if (spec)
+            add_typed(self, feature, spec, self->format.options->scalars);
         else
             add_feature(self, feature, self->format.options->scalars);
     }
@@ -232,6 +289,18 @@ static void add_cell(printer *self, const rec_feature *feature)
 {
     if (feature->kind == REC_KIND_NONE)
         return;
+    const rec_feature_spec *spec = type_of(self, feature);
+    if (spec) {
+        rec_view values = feature->values;
+        bool is_number = spec->type == REC_TYPE_PACKED &&
+                         rec_next_bytes(&values).size == rec_dtypes[spec->dtype].bytes;
+        if (!is_number)
+            open_cell(self);
+        add_typed(self, feature, spec, true);
+        if (!is_number)
+            close_cell(self);
+        return;
+    }
     if (feature->count == 1 && feature->kind != REC_KIND_BYTES) {
         add_feature(self, feature, true);
         return;

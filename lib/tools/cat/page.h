@@ -19,6 +19,7 @@ struct rec_page {
     rec_buf text;
     size_t most_bytes;
     void (*empty)(rec_page *page); /* called when it has more */
+    const rec_schema *types;       /* see tools/cat/types.h; or NULL */
 };
 
 /* Appends the parsed Example, or else returns why it cannot and in which key. */
