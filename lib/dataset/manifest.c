@@ -92,13 +92,43 @@ bool rec_shard_entry_from_json(json_object *json, rec_shard_entry *entry)
     return valid;
 }
 
+static int compare_side_files(const void *a, const void *b)
+{
+    return strcmp(((const rec_side_entry *)a)->name, ((const rec_side_entry *)b)->name);
+}
+
+/* Where it is, or would be. */
+static size_t place_of_side_file(const rec_manifest *manifest, const char *name)
+{
+    size_t low = 0, high = manifest->side_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(manifest->side_files[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const rec_side_entry *rec_manifest_side_file(const rec_manifest *manifest, const char *name)
+{
+    size_t at = place_of_side_file(manifest, name);
+    return at < manifest->side_count && strcmp(manifest->side_files[at].name, name) == 0
+               ? &manifest->side_files[at]
+               : NULL;
+}
+
 void rec_manifest_cover(rec_manifest *manifest, const char *name, const rec_side_entry *entry)
 {
-    size_t at = 0;
-    while (at < manifest->side_count && strcmp(manifest->side_files[at].name, name) != 0)
-        at++;
-    if (at == manifest->side_count)
-        REC_APPEND(manifest->side_files, manifest->side_count)->name = rec_strdup(name);
+    size_t at = place_of_side_file(manifest, name);
+    if (!rec_manifest_side_file(manifest, name)) {
+        size_t later = manifest->side_count - at;
+        manifest->side_files =
+            rec_grow(manifest->side_files, manifest->side_count++, sizeof *entry);
+        memmove(manifest->side_files + at + 1, manifest->side_files + at, later * sizeof *entry);
+        manifest->side_files[at].name = rec_strdup(name);
+    }
     manifest->side_files[at].size = entry->size;
     manifest->side_files[at].hash = entry->hash;
 }
@@ -308,6 +338,9 @@ static rec_status read_manifest(parser *self, const char *path, rec_error *err)
                         "manifest \"%s\": side file %zu has a missing or malformed field, or a "
                         "name outside the dataset",
                         path, manifest->side_count - 1);
+    if (manifest->side_count > 1)
+        qsort(manifest->side_files, manifest->side_count, sizeof(rec_side_entry),
+              compare_side_files);
     if (!self->has_shards || !rec_tally_from_json(self->head, &stated))
         return rec_fail(err, REC_BAD_DATA, "manifest \"%s\" lacks its shards or its totals", path);
     rec_tally total = rec_manifest_total(manifest);
@@ -320,19 +353,56 @@ static rec_status read_manifest(parser *self, const char *path, rec_error *err)
     return REC_OK;
 }
 
+static void free_parser(parser *self)
+{
+    json_object_put(self->shard);
+    json_object_put(self->head);
+    rec_names_free(&self->names);
+    rec_buf_free(&self->lexer.key);
+    rec_buf_free(&self->lexer.value);
+}
+
 rec_status rec_manifest_parse(rec_view text, const char *path, rec_manifest *manifest,
                               rec_error *err)
 {
     parser self = {.manifest = manifest, .head = rec_json_object(), .lexer.text = text};
     *manifest = (rec_manifest){0};
     rec_status status = read_manifest(&self, path, err);
-    json_object_put(self.shard);
-    json_object_put(self.head);
-    rec_names_free(&self.names);
-    rec_buf_free(&self.lexer.key);
-    rec_buf_free(&self.lexer.value);
+    free_parser(&self);
     if (status != REC_OK)
         rec_manifest_free(manifest);
+    return status;
+}
+
+rec_status rec_manifest_read(rec_store *store, const char *path, rec_manifest *manifest,
+                             rec_side_entry *stored, rec_error *err)
+{
+    rec_buf text = {0};
+    *manifest = (rec_manifest){0};
+    rec_status status = rec_store_read_all(store, path, REC_MANIFEST_MAX_BYTES, &text, err);
+    if (status == REC_OK)
+        status = rec_manifest_parse(rec_buf_view(&text), path, manifest, err);
+    if (stored)
+        *stored = rec_side_entry_of(rec_buf_view(&text));
+    rec_buf_free(&text);
+    return status;
+}
+
+rec_status rec_manifest_read_names(rec_store *store, const char *path, rec_strings *names,
+                                   rec_error *err)
+{
+    rec_buf text = {0};
+    rec_manifest manifest = {0};
+    rec_error ignored = {0};
+    rec_status status = rec_store_read_all(store, path, REC_MANIFEST_MAX_BYTES, &text, err);
+    parser self = {
+        .manifest = &manifest, .head = rec_json_object(), .lexer.text = rec_buf_view(&text)};
+    if (status == REC_OK && read_json(&self, path, &ignored) == REC_OK)
+        for (size_t i = 0; i < self.names.count; i++)
+            rec_strings_add(names, rec_names_text(&self.names, i));
+    free_parser(&self);
+    rec_manifest_free(&manifest);
+    rec_buf_free(&text);
     return status;
 }
 

@@ -28,6 +28,11 @@ typedef struct {
     rec_hash128 hash;
 } rec_side_entry;
 
+static inline rec_side_entry rec_side_entry_of(rec_view content)
+{
+    return (rec_side_entry){.size = content.size, .hash = rec_hash128_of(content)};
+}
+
 static inline bool rec_side_entries_match(const rec_side_entry *a, const rec_side_entry *b)
 {
     return a->size == b->size && rec_hash128_equal(a->hash, b->hash);
@@ -44,8 +49,8 @@ typedef struct {
 typedef struct {
     rec_shard_entry *shards;
     size_t count;
-    char job[40]; /* fingerprint of the inputs and options that made it, or "" */
-    rec_side_entry *side_files;
+    char job[40];               /* fingerprint of the inputs and options that made it, or "" */
+    rec_side_entry *side_files; /* in the order of their names */
     size_t side_count;
     rec_meaning_place meaning; /* of one that was read */
 } rec_manifest;
@@ -53,6 +58,8 @@ typedef struct {
 rec_tally rec_manifest_total(const rec_manifest *manifest);
 json_object *rec_shard_entry_to_json(const rec_shard_entry *entry);
 bool rec_shard_entry_from_json(json_object *json, rec_shard_entry *entry);
+/* The entry of a side file, or NULL. */
+const rec_side_entry *rec_manifest_side_file(const rec_manifest *manifest, const char *name);
 /* Adds a side file under `name`, or replaces the entry that has that name. */
 void rec_manifest_cover(rec_manifest *manifest, const char *name, const rec_side_entry *entry);
 /*
@@ -67,6 +74,12 @@ REC_MUST rec_status rec_manifest_fetch_meaning(rec_store *store, const char *pat
 /* REC_BAD_DATA if it is malformed, REC_UNSUPPORTED if a later release wrote it. */
 REC_MUST rec_status rec_manifest_parse(rec_view text, const char *path, rec_manifest *manifest,
                                        rec_error *err);
+/* Reads and parses it. `stored`, unless NULL, gets the size and hash of the file. */
+REC_MUST rec_status rec_manifest_read(rec_store *store, const char *path, rec_manifest *manifest,
+                                      rec_side_entry *stored, rec_error *err);
+/* Adds the names of its shards, as far as they can be made out, whatever else is wrong with it. */
+REC_MUST rec_status rec_manifest_read_names(rec_store *store, const char *path, rec_strings *names,
+                                            rec_error *err);
 void rec_manifest_free(rec_manifest *manifest);
 
 #endif

@@ -4,9 +4,24 @@
 #include "dataset/label_files.h"
 #include "store/path.h"
 #include "tfds/features.h"
+#include "tfds/names.h"
 #include "tfds/schema.h"
 
 #include <stdlib.h>
+
+/* What indented JSON takes as text and as a tree. */
+#define TREE_BYTES_PER_BYTE 12
+
+bool rec_meaning_needs_record(const rec_meaning *meaning)
+{
+    for (size_t i = 0; meaning && i < meaning->schema.keys.count; i++) {
+        const rec_feature_spec *spec = &meaning->schema.features[i];
+        if (spec->type == REC_TYPE_LABEL || spec->type == REC_TYPE_JSON ||
+            spec->type == REC_TYPE_PACKED || spec->dtype != REC_DTYPE_DEFAULT || spec->pixels)
+            return true;
+    }
+    return meaning && meaning->tfds_features.size > 0;
+}
 
 const rec_feature_spec *rec_meaning_find(const rec_meaning *meaning, rec_view key)
 {
@@ -26,14 +41,20 @@ static rec_status read_features(rec_store *store, const char *path, rec_meaning 
     rec_buf *text = &meaning->tfds_features;
     if (rec_store_read_all(store, path, REC_MANIFEST_MAX_BYTES / 2, text, &why) != REC_OK)
         return why.status == REC_NOT_FOUND ? REC_OK : rec_error_copy(err, &why);
-    json_object *features;
+    const char *what = "holding the " REC_TFDS_FEATURES;
+    REC_TRY(rec_charge_table(&meaning->charge, TREE_BYTES_PER_BYTE * text->size, what, err));
+    json_object *features = NULL;
     rec_strings unchecked = {0};
-    REC_TRY(rec_charge_table(&meaning->charge, text->size, "holding the features.json", err));
-    REC_TRY(rec_json_parse(rec_buf_view(text), path, &features, err));
-    rec_status status = rec_schema_from_tfds(features, path, &meaning->schema, &unchecked, err);
+    bool sound = rec_json_parse(rec_buf_view(text), path, &features, &why) == REC_OK &&
+                 rec_schema_from_tfds(features, path, &meaning->schema, &unchecked, &why) == REC_OK;
     rec_strings_free(&unchecked);
     json_object_put(features);
-    return status;
+    /* One that TFDS could not load says nothing. rec-verify tells what is wrong with it. */
+    if (!sound)
+        rec_meaning_free(meaning);
+    return rec_charge_table(&meaning->charge,
+                            text->size + meaning->schema.keys.count * REC_SCHEMA_KEY_BYTES, what,
+                            err);
 }
 
 /* Only a plain pair: TFDS allows any nest of keys. */
@@ -62,14 +83,15 @@ static rec_status read_supervised(rec_store *store, const char *directory, rec_m
     return status;
 }
 
-static rec_status read_classes(rec_store *store, const char *folder, rec_schema *schema,
-                               rec_error *err)
+static rec_status read_classes(rec_store *store, const char *folder, bool in_tfds,
+                               rec_schema *schema, rec_error *err)
 {
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < schema->keys.count; i++) {
         if (schema->features[i].type != REC_TYPE_LABEL)
             continue;
-        char *name = rec_labels_file_name(schema->keys.items[i]);
+        char *name = in_tfds ? rec_tfds_labels_file_name(schema, i)
+                             : rec_labels_file_name(schema->keys.items[i]);
         char *path = rec_path_join(folder, name);
         status = rec_label_file_read(store, path, schema, &schema->features[i], err);
         free(path);
@@ -87,7 +109,7 @@ static rec_status read_tfds(rec_store *store, const char *directory, rec_meaning
     if (status != REC_OK || !rec_meaning_is_known(meaning))
         return status;
     meaning->schema.closed = true;
-    REC_TRY(read_classes(store, directory, &meaning->schema, err));
+    REC_TRY(read_classes(store, directory, true, &meaning->schema, err));
     return read_supervised(store, directory, meaning, err);
 }
 
@@ -104,10 +126,10 @@ static rec_status read_label_files(rec_store *store, const char *folder, rec_mea
     }
     meaning->only_classes = files.count > 0;
     rec_listing_free(&files);
-    return read_classes(store, folder, &meaning->schema, err);
+    return read_classes(store, folder, false, &meaning->schema, err);
 }
 
-static bool is_recorded(const rec_dataset *dataset)
+bool rec_meaning_is_recorded(const rec_dataset *dataset)
 {
     return dataset->described_by && dataset->described_by->meaning.size > 0 &&
            !dataset->parts_differ;
@@ -127,7 +149,7 @@ static char *folder_of(const rec_dataset *dataset)
 rec_status rec_meaning_of_dataset(rec_store *store, const rec_dataset *dataset,
                                   rec_meaning *meaning, rec_error *err)
 {
-    if (is_recorded(dataset))
+    if (rec_meaning_is_recorded(dataset))
         return rec_meaning_of_manifest(store, dataset->manifest_path, dataset->described_by,
                                        meaning, err);
     char *folder = folder_of(dataset);
@@ -140,7 +162,7 @@ rec_status rec_meaning_of_dataset(rec_store *store, const rec_dataset *dataset,
 
 char *rec_meaning_source(const rec_dataset *dataset)
 {
-    if (is_recorded(dataset))
+    if (rec_meaning_is_recorded(dataset))
         return rec_format("manifest %s",
                           rec_hash128_text(dataset->described_by->meaning.hash).text);
     char *folder = folder_of(dataset);
@@ -148,24 +170,6 @@ char *rec_meaning_source(const rec_dataset *dataset)
         rec_format("%s %s", dataset->tfds_directory ? "tfds" : "folder", folder ? folder : "");
     free(folder);
     return source;
-}
-
-const char *rec_datasets_tfds_directory(const rec_datasets *datasets)
-{
-    const char *directory = datasets->count > 0 ? datasets->items[0].tfds_directory : NULL;
-    for (size_t i = 1; directory && i < datasets->count; i++) {
-        const char *other = datasets->items[i].tfds_directory;
-        directory = other && strcmp(other, directory) == 0 ? directory : NULL;
-    }
-    return directory;
-}
-
-rec_status rec_meaning_read(rec_store *store, const rec_datasets *datasets, rec_meaning *meaning,
-                            rec_error *err)
-{
-    const char *path = rec_datasets_tfds_directory(datasets);
-    return path ? rec_tfds_directory_read(store, path, rec_is_shard_name, &meaning->tfds, err)
-                : REC_OK;
 }
 
 void rec_meaning_free(rec_meaning *meaning)

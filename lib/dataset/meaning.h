@@ -29,6 +29,8 @@ static inline bool rec_meaning_is_known(const rec_meaning *meaning)
     return meaning->schema.keys.count > 0 || meaning->tfds_features.size > 0;
 }
 
+/* Whether records would be misread without it, as class numbers would. It may be NULL. */
+bool rec_meaning_needs_record(const rec_meaning *meaning);
 /* What is known of a key of the records, or NULL. */
 const rec_feature_spec *rec_meaning_find(const rec_meaning *meaning, rec_view key);
 
@@ -39,22 +41,25 @@ const rec_feature_spec *rec_meaning_find(const rec_meaning *meaning, rec_view ke
  */
 REC_MUST rec_status rec_meaning_of_dataset(rec_store *store, const rec_dataset *dataset,
                                            rec_meaning *meaning, rec_error *err);
+/* Whether that comes from its manifest, and so from no side file. */
+bool rec_meaning_is_recorded(const rec_dataset *dataset);
 /* Datasets for which this text is equal have one meaning, so it need be read once. Free it. */
 char *rec_meaning_source(const rec_dataset *dataset);
 
 /* Appends the "meaning" of a manifest; nothing if nothing is known. Equal meanings give one text.
  */
 void rec_meaning_format(const rec_meaning *meaning, rec_buf *text);
+/* The hash of that text, on which a job's result depends. */
+rec_short_text rec_meaning_fingerprint(const rec_meaning *meaning);
+/* Reads the text into a zeroed meaning. Free it after a failure too. */
+REC_MUST rec_status rec_meaning_parse(rec_view text, rec_meaning *meaning, rec_error *err);
+/* Fills a zeroed meaning with all but `tfds`. Free it after a failure too. */
+REC_MUST rec_status rec_meaning_copy(rec_meaning *to, const rec_meaning *from, rec_error *err);
 /* Reads that of the manifest at `path` into a zeroed meaning. Free it after a failure too. */
 REC_MUST rec_status rec_meaning_of_manifest(rec_store *store, const char *path,
                                             const rec_manifest *manifest, rec_meaning *meaning,
                                             rec_error *err);
 
-/* The TFDS directory that all the datasets lie in, or NULL. */
-const char *rec_datasets_tfds_directory(const rec_datasets *datasets);
-/* Adds what the datasets' side files say, if they have any. Free it after a failure too. */
-REC_MUST rec_status rec_meaning_read(rec_store *store, const rec_datasets *datasets,
-                                     rec_meaning *meaning, rec_error *err);
 void rec_meaning_free(rec_meaning *meaning);
 
 #endif

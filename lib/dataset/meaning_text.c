@@ -71,7 +71,7 @@ static rec_status read_member(rec_json_lexer *lexer, rec_meaning *meaning, rec_e
     return REC_OK;
 }
 
-static rec_status parse(rec_view text, rec_meaning *meaning, rec_error *err)
+rec_status rec_meaning_parse(rec_view text, rec_meaning *meaning, rec_error *err)
 {
     rec_json_lexer lexer = {.text = text};
     rec_status status = REC_OK;
@@ -81,6 +81,24 @@ static rec_status parse(rec_view text, rec_meaning *meaning, rec_error *err)
     meaning->schema.closed = rec_meaning_is_known(meaning) && !meaning->only_classes;
     rec_buf_free(&lexer.key);
     rec_buf_free(&lexer.value);
+    return status;
+}
+
+rec_short_text rec_meaning_fingerprint(const rec_meaning *meaning)
+{
+    rec_buf text = {0};
+    rec_meaning_format(meaning, &text);
+    rec_hash128 hash = rec_hash128_of(rec_buf_view(&text));
+    rec_buf_free(&text);
+    return rec_hash128_text(hash);
+}
+
+rec_status rec_meaning_copy(rec_meaning *to, const rec_meaning *from, rec_error *err)
+{
+    rec_buf text = {0};
+    rec_meaning_format(from, &text);
+    rec_status status = text.size > 0 ? rec_meaning_parse(rec_buf_view(&text), to, err) : REC_OK;
+    rec_buf_free(&text);
     return status;
 }
 
@@ -95,7 +113,8 @@ rec_status rec_meaning_of_manifest(rec_store *store, const char *path, const rec
         rec_charge_table(&held, manifest->meaning.size, "reading the keys and classes", err);
     if (status == REC_OK)
         status = rec_manifest_fetch_meaning(store, path, manifest, &text, err);
-    if (status == REC_OK && (status = parse(rec_buf_view(&text), meaning, err)) == REC_BAD_DATA)
+    if (status == REC_OK &&
+        (status = rec_meaning_parse(rec_buf_view(&text), meaning, err)) == REC_BAD_DATA)
         rec_error_prefix(err, "manifest \"%s\"", path);
     /* Each class takes a few bytes of the text, and some forty in the schema. */
     if (status == REC_LIMIT && meaning->schema.keys.count < REC_MAX_KEYS)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/split.h"
 #include "dataset/inferred.h"
+#include "dataset/side_files.h"
 #include "example/example.h"
 #include "example/schema.h"
 #include "json/json.h"
@@ -138,7 +139,7 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
 
 static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
 {
-    const rec_listing *side = &feed->meaning.tfds.side_files;
+    const rec_listing *side = &feed->meaning.tfds.side_files, *added = &feed->meaning.tfds.added;
     record_feed *self = (record_feed *)feed;
     self->stores_surveys = rec_job_is_durable(job);
     for (size_t d = 0, piece = 0; d < self->found.count; d++) {
@@ -154,10 +155,17 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
         rec_job_add_input(job, "images are tallied", NULL);
     if (self->source->ops->add_inputs)
         REC_TRY(self->source->ops->add_inputs(self->source, job, err));
+    /* That of a TFDS directory follows from the files below. */
+    if (!feed->meaning.tfds.info && rec_meaning_is_known(&feed->meaning))
+        rec_job_add_side_input(job, rec_meaning_fingerprint(&feed->meaning).text, NULL);
     if (feed->meaning.tfds.info)
         rec_job_add_side_input(job, rec_json_line(feed->meaning.tfds.info), NULL);
     for (size_t i = 0; i < side->count; i++)
         rec_job_add_side_input(job, side->entries[i].name, &side->entries[i].info);
+    for (size_t i = 0; i < added->count; i++)
+        rec_job_add_side_input(job, added->entries[i].name, &added->entries[i].info);
+    if (feed->meaning.tfds.info && self->merge.count > 1)
+        rec_job_add_side_input(job, rec_meaning_fingerprint(&feed->meaning).text, NULL);
     return REC_OK;
 }
 
@@ -405,6 +413,7 @@ static rec_status prepare(record_feed *self, const rec_record_feed_options *opti
     feed->splits_by_record = options->split != NULL;
     self->split_key = options->split_key;
     REC_TRY(find_pieces(self, options, err));
+    REC_TRY(rec_side_files_require(self->context->input, &self->found, err));
     REC_TRY(merge_meanings(self, options, err));
     return options->tfds && !are_fit_for_tfds(self) ? prepare_survey(self, err) : REC_OK;
 }

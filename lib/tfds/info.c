@@ -168,6 +168,17 @@ void rec_tfds_info_name_shards(json_object *info, const char *split)
     put(find_or_add_split(info, split), TEMPLATE, rec_json_new_text(DEFAULT_TEMPLATE));
 }
 
+void rec_tfds_info_take_split(json_object *info, json_object *from, const char *split)
+{
+    json_object *old = find_or_add_split(info, split);
+    json_object *splits = rec_json_get(info, "splits", json_type_array);
+    size_t at = 0;
+    while (json_object_array_get_idx(splits, at) != old)
+        at++;
+    if (json_object_array_put_idx(splits, at, json_object_get(find_or_add_split(from, split))) != 0)
+        rec_out_of_memory();
+}
+
 void rec_tfds_info_drop_formats(json_object *info)
 {
     drop(info, OTHER_FORMATS);

@@ -27,6 +27,8 @@ void rec_tfds_info_set_split(json_object *info, const char *split, const uint64_
                              size_t count, uint64_t payload_bytes);
 /* Adds a split if need be, and says that its shards are rec_tfds_stem's set. */
 void rec_tfds_info_name_shards(json_object *info, const char *split);
+/* Adds or replaces a split with what `from` says of it, which may be nothing but its name. */
+void rec_tfds_info_take_split(json_object *info, json_object *from, const char *split);
 /* Drops the splits that are not named. */
 void rec_tfds_info_keep_splits(json_object *info, const rec_strings *splits);
 /* Drops the alternative file formats. */

@@ -139,6 +139,14 @@ static void describe(const feature *self, char *to, size_t room)
     rec_buf_free(&text);
 }
 
+static void tell(const joiner *self, const char *key, const feature *a, const feature *b)
+{
+    *self->difference = (rec_difference){0};
+    snprintf(self->difference->key, sizeof self->difference->key, "%s", key);
+    describe(a, self->difference->first, sizeof self->difference->first);
+    describe(b, self->difference->second, sizeof self->difference->second);
+}
+
 /* The first of the worst differences is the one to tell. */
 static void note(joiner *self, rec_features_fit fit, const char *key, const feature *a,
                  const feature *b)
@@ -146,16 +154,21 @@ static void note(joiner *self, rec_features_fit fit, const char *key, const feat
     if (fit <= self->fit)
         return;
     self->fit = fit;
-    *self->difference = (rec_difference){0};
-    snprintf(self->difference->key, sizeof self->difference->key, "%s", key);
-    describe(a, self->difference->first, sizeof self->difference->first);
-    describe(b, self->difference->second, sizeof self->difference->second);
+    tell(self, key, a, b);
 }
 
-static void take_member(joiner *self, const feature *a, const feature *b, const char *name)
+static void note_change(joiner *self, const char *key, const feature *a, const feature *b)
 {
-    rec_json_set(a->body, name, json_object_get(json_object_object_get(b->body, name)));
+    if (!self->changed && self->fit == REC_FEATURES_JOINED)
+        tell(self, key, a, b);
     self->changed = true;
+}
+
+static void take_member(joiner *self, const char *key, const feature *a, const feature *b,
+                        const char *name)
+{
+    note_change(self, key, a, b);
+    rec_json_set(a->body, name, json_object_get(json_object_object_get(b->body, name)));
 }
 
 /*
@@ -196,9 +209,9 @@ static void join_leaves(joiner *self, const char *key, const feature *a, const f
     else if (!covers(a, b) && !covers(b, a))
         note(self, REC_FEATURES_DIFFER_IN_FORM, key, a, b);
     else if (!covers(a, b))
-        take_member(self, a, b, "shape");
+        take_member(self, key, a, b, "shape");
     if (same && rec_json_bool(b->body, "optional") && !rec_json_bool(a->body, "optional"))
-        take_member(self, a, b, "optional");
+        take_member(self, key, a, b, "optional");
 }
 
 static void join_nodes(joiner *self, const char *key, json_object *into, json_object *from);
@@ -226,8 +239,8 @@ static void join_sequences(joiner *self, const char *key, const feature *a, cons
     int64_t ours = length_of(json_object_object_get(a->body, "length")),
             theirs = length_of(json_object_object_get(b->body, "length"));
     if (ours != theirs && theirs == REC_ANY_LENGTH) {
+        note_change(self, key, a, b);
         rec_json_set(a->body, "length", rec_json_new_int(REC_ANY_LENGTH));
-        self->changed = true;
     } else if (ours != theirs && ours != REC_ANY_LENGTH) {
         note(self, REC_FEATURES_DIFFER_IN_FORM, key, a, b);
     }

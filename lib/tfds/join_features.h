@@ -18,7 +18,8 @@ typedef enum {
 /*
  * Makes `into` load the records of `from` too, if it can: a length becomes variable, or a tensor
  * optional, where that is so in `from`. Descriptions, spelling and the numbers of classes may
- * differ. `*changed` is set if `into` was changed, which it may be after a failure too.
+ * differ. `*changed` is set if `into` was changed, which it may be after a failure too. If that
+ * is all, `difference` tells the first change.
  */
 rec_features_fit rec_tfds_join_features(json_object *into, json_object *from, bool *changed,
                                         rec_difference *difference);

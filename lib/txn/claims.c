@@ -109,28 +109,24 @@ static rec_status refuse_existing(const rec_claims *claims, const char *name, re
 static rec_status manifest_is_foreign(rec_claims *claims, const rec_set_name *set,
                                       const char *manifest, bool *foreign, rec_error *err)
 {
-    json_object *json = NULL;
+    char *path = rec_path_join(claims->area->root, manifest);
+    rec_strings shards = {0};
     rec_error failure = {0};
-    rec_status status =
-        rec_area_read_note(claims->area, claims->area->root, manifest, &json, &failure);
-    json_object *shards = rec_json_get(json, "shards", json_type_array);
+    rec_status status = rec_manifest_read_names(claims->area->store, path, &shards, &failure);
+    free(path);
     *foreign = false;
-    status = status == REC_BAD_DATA ? REC_OK : rec_error_copy(err, &failure);
-    for (size_t i = 0; status == REC_OK && !*foreign && i < rec_json_length(shards); i++) {
-        rec_shard_entry entry;
-        if (!rec_shard_entry_from_json(json_object_array_get_idx(shards, i), &entry) || !entry.name)
-            continue;
-        char *name = rec_path_beside(set->stem, entry.name);
+    status = status == REC_NOT_FOUND ? REC_OK : rec_error_copy(err, &failure);
+    for (size_t i = 0; status == REC_OK && !*foreign && i < shards.count; i++) {
+        char *name = rec_path_beside(set->stem, shards.items[i]);
         bool ours = set->is_set ? rec_set_owns(set, name) : strcmp(set->stem, name) == 0;
         rec_file_kind kind;
         if (!ours)
             status = look_up(claims, name, foreign, &kind, err);
         free(name);
-        free(entry.name);
         if (ours)
             break;
     }
-    json_object_put(json);
+    rec_strings_free(&shards);
     return status;
 }
 

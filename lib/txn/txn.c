@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/cancel.h"
+#include "dataset/side_files.h"
 #include "json/json.h"
 #include "store/headers.h"
 #include "store/path.h"
@@ -19,6 +20,9 @@
 
 #define STAGE_ASIDE "stage_aside"
 #define LOCK_RETRY_MS 200
+/* Of an area that is only ever locked. */
+#define TURN_KEY "%shared"
+#define TURN_RETRY_MS 10
 /*
  * A file held in memory takes one request in place of three, but a commit that dies with it can
  * only be undone. That pays only for many shards.
@@ -29,6 +33,8 @@ struct rec_txn {
     rec_txn_options options; /* without its strings */
     char *new_directory;
     rec_area area;
+    rec_area turn;
+    rec_manifest expected; /* its side files */
     char *scratch;
     bool keep_staging;
     rec_source_modes modes;
@@ -196,6 +202,26 @@ void rec_txn_spare(rec_txn *txn, const char *name)
 void rec_txn_retire(rec_txn *txn, const char *name)
 {
     rec_claims_mark(txn->claims, name, REC_CLAIM_RETIRED);
+}
+
+void rec_txn_expect(rec_txn *txn, const char *name, const rec_side_entry *entry)
+{
+    rec_manifest_cover(&txn->expected, name, entry);
+}
+
+rec_status rec_txn_take_turn(rec_txn *txn, rec_error *err)
+{
+    if (!txn->area.lock || txn->turn.path || strcmp(txn->area.key, TURN_KEY) == 0)
+        return REC_OK;
+    REC_TRY(rec_area_open(txn->area.store, txn->area.root, TURN_KEY, &txn->turn, err));
+    for (;;) {
+        rec_error failure = {0};
+        rec_status status = rec_area_lock(&txn->turn, false, &failure);
+        /* Another user's lock may be closed to us. What is expected is checked all the same. */
+        if (status != REC_EXISTS)
+            return status == REC_DENIED ? REC_OK : rec_error_copy(err, &failure);
+        REC_TRY(rec_sleep_ms(TURN_RETRY_MS, err));
+    }
 }
 
 void rec_txn_set_mode(rec_txn *txn, const char *name, mode_t mode)
@@ -563,6 +589,29 @@ static rec_status confirm_not_aborted(const rec_txn *txn, rec_error *err)
     return rec_hint(err, "run the command again");
 }
 
+static rec_status confirm_expected(const rec_txn *txn, rec_error *err)
+{
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < txn->expected.side_count; i++) {
+        const rec_side_entry *expected = &txn->expected.side_files[i];
+        char *path = rec_path_join(txn->area.root, expected->name);
+        rec_side_entry found = {0};
+        rec_error failure = {0};
+        status = rec_side_file_measure(txn->area.store, path, &found, &failure);
+        if (status != REC_OK && status != REC_NOT_FOUND) {
+            rec_error_copy(err, &failure);
+        } else if (status == REC_OK ? rec_side_entries_match(&found, expected)
+                                    : expected->size == REC_UNKNOWN) {
+            status = REC_OK;
+        } else {
+            rec_error_set(err, REC_CHANGED, "another writer has just changed \"%s\"", path);
+            status = rec_hint(err, "nothing was published; run the command again");
+        }
+        free(path);
+    }
+    return status;
+}
+
 typedef enum {
     PREPARING,
     PUBLISHING,
@@ -577,6 +626,7 @@ static rec_status take_steps(rec_txn *txn, commit_stage *stage, rec_error *err)
     REC_TRY(write_journal(txn, err));
     if (journal->guards.count > 0)
         REC_TRY(guard_and_settle(txn, err));
+    REC_TRY(confirm_expected(txn, err));
     if (!rec_commit_can_undo(journal))
         REC_TRY(confirm_not_aborted(txn, err));
     REC_TRY(rec_commit_confirm(journal, false, &txn->lost, err));
@@ -684,6 +734,8 @@ void rec_txn_free(rec_txn *txn)
     rec_upload_notes_free(txn->upload_notes);
     rec_strings_free(&txn->lost);
     rec_claims_free(txn->claims);
+    rec_manifest_free(&txn->expected);
+    rec_area_close(&txn->turn);
     rec_area_close(&txn->area);
     pthread_mutex_destroy(&txn->mutex);
     rec_modes_free(&txn->modes);

@@ -60,6 +60,17 @@ void rec_txn_spare(rec_txn *txn, const char *name);
 /* This file goes with the old generation, if it exists. */
 void rec_txn_retire(rec_txn *txn, const char *name);
 /*
+ * The commit fails with REC_CHANGED unless the file still has this size and hash once the guards
+ * stand. A size of REC_UNKNOWN says that it must be absent.
+ */
+void rec_txn_expect(rec_txn *txn, const char *name, const rec_side_entry *entry);
+/*
+ * For a writer that is about to read files which it shares with writers of other keys. Where there
+ * are locks, it waits for those who called this for the same root, and keeps them waiting until
+ * the transaction is freed.
+ */
+REC_MUST rec_status rec_txn_take_turn(rec_txn *txn, rec_error *err);
+/*
  * Marks a file or directory as a copy, with its source's st_mode; 0 if that has none. Name a
  * directory before those below it, and before the claims. See txn/modes.h.
  */

@@ -91,6 +91,7 @@ static void add_output(rec_layout *layout, const rec_shard_options *options, con
     rec_output *output = REC_APPEND(layout->outputs, layout->count);
     output->split = split ? rec_strdup(split) : NULL;
     output->has_manifest = layout->has_manifest;
+    output->may_have_manifest = !options->no_manifest;
     if (layout->tfds_info) {
         char *stem = rec_tfds_stem(layout->tfds_info, split);
         output->set = (rec_set_name){rec_path_join(layout->key, stem), rec_strdup(""), true,

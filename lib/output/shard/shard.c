@@ -938,6 +938,7 @@ static rec_status run_job(sharder *self, rec_feed_maker *make_feed, const void *
         return REC_OK;
     }
     REC_TRY(rec_publish_claim(context, &dataset, err));
+    REC_TRY(rec_publish_check_neighbours(context, &dataset, err));
     return attempt_until_sure(self, report, err);
 }
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "dataset/glob.h"
 #include "dataset/likeness.h"
+#include "dataset/side_files.h"
 #include "output/destination.h"
 #include "store/path.h"
 
@@ -22,6 +23,7 @@ typedef struct {
     const char *rename; /* the base name that the one source takes, or NULL */
     source_tree *trees;
     size_t tree_count;
+    bool has_bad_side_file; /* which --no-verify lets pass */
 } planner;
 
 static void keep_tree(void *context, const char *root, const rec_listing *files)
@@ -142,6 +144,36 @@ static rec_status refuse_nesting(const planner *plan, rec_error *err)
     return status;
 }
 
+static void warn_of(const planner *plan, const rec_finding *finding)
+{
+    rec_buf text = {0};
+    rec_finding_describe(finding, &text);
+    rec_log(plan->context->observer, REC_LOG_WARNING, "%s", rec_buf_text(&text));
+    rec_buf_free(&text);
+    plan->layout->warnings++;
+}
+
+static void note_bad_side_file(void *context, const rec_finding *finding)
+{
+    planner *plan = context;
+    plan->has_bad_side_file = true;
+    warn_of(plan, finding);
+}
+
+static rec_status judge_side_files(planner *plan, rec_error *err)
+{
+    const rec_datasets *datasets = &plan->layout->datasets;
+    if (!plan->options->no_verify)
+        return rec_side_files_require(plan->context->input, datasets, err);
+    rec_names seen = {0};
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < datasets->count; i++)
+        status = rec_side_files_check(plan->context->input, &datasets->items[i], &seen,
+                                      note_bad_side_file, plan, err);
+    rec_names_free(&seen);
+    return status;
+}
+
 /* A directory need hold no dataset to be copied, and data of other formats goes along as it is. */
 static rec_status judge_findings(const planner *plan, rec_error *err)
 {
@@ -155,11 +187,7 @@ static rec_status judge_findings(const planner *plan, rec_error *err)
                 continue;
             if (!finding.warning && (guarded || !plan->options->no_verify))
                 return rec_fail_finding(err, &finding);
-            rec_buf text = {0};
-            rec_finding_describe(&finding, &text);
-            rec_log(plan->context->observer, REC_LOG_WARNING, "%s", rec_buf_text(&text));
-            rec_buf_free(&text);
-            plan->layout->warnings++;
+            warn_of(plan, &finding);
         }
     }
     return REC_OK;
@@ -193,7 +221,12 @@ static void add_outputs(const planner *plan, size_t first, const rec_set_name *s
             *REC_APPEND(layout->outputs, layout->output_count) = (rec_output){
                 .set = set ? rec_set_name_copy(set) : rec_set_name_single(item->name),
                 .source = item->dataset && !set && !plan->rename ? item->from.path : NULL,
-                .is_part = item->dataset && item->dataset->is_part};
+                .is_part = item->dataset && item->dataset->is_part,
+                .mode = item->from.info.mode,
+                .side_source = !set && item->from.info.kind == REC_FILE &&
+                                       rec_tfds_is_metadata(rec_path_base(item->name))
+                                   ? item->from.path
+                                   : NULL};
         item->output = layout->output_count - 1;
     }
 }
@@ -278,20 +311,48 @@ static bool loses_voucher(const rec_dataset *dataset)
     return false;
 }
 
-/* For the items from `first` on. A manifest is copied like any file where its names hold. */
-static rec_status add_manifest(const planner *plan, const rec_dataset *dataset, size_t first,
-                               rec_error *err)
+/* Gives the publisher the meaning of the items from `first` on. */
+static rec_status carry_meaning(const planner *plan, const rec_dataset *dataset, size_t first,
+                                const rec_meaning **meaning, rec_error *err)
 {
     rec_copy_layout *layout = plan->layout;
-    if (plan->options->no_manifest || dataset->partial || first == layout->count)
+    if (rec_copy_check_for(dataset, dataset->files, "") != REC_CHECK_RECORDS)
         return REC_OK;
-    size_t output = layout->output_count - 1;
-    if (!dataset->manifest_path || plan->rename) {
-        bool wanted = plan->options->manifest || dataset->manifest || loses_voucher(dataset);
-        for (size_t i = first; i < layout->count; i++)
-            layout->items[i].needs_entry = wanted && layout->items[first].output == output;
-        return REC_OK;
+    REC_TRY(rec_copy_meanings_get(&layout->meanings, plan->context->input, dataset, meaning, err));
+    for (size_t i = first; i < layout->count; i++) {
+        rec_output *output = &layout->outputs[layout->items[i].output];
+        output->meaning = *meaning;
+        output->original = plan->rename ? NULL : dataset;
     }
+    return REC_OK;
+}
+
+/* A manifest that is copied as it is needs the files that it covers, as they are too. */
+static rec_status add_covered_files(const planner *plan, const rec_dataset *dataset, rec_error *err)
+{
+    rec_copy_layout *layout = plan->layout;
+    const rec_manifest *manifest = dataset->described_by;
+    char *folder = rec_dataset_manifest_folder(dataset);
+    rec_error why = {0};
+    for (size_t i = 0; folder && why.status == REC_OK && i < manifest->side_count; i++) {
+        char *path = rec_path_join(folder, manifest->side_files[i].name);
+        char *name = below_root(plan, manifest->side_files[i].name);
+        rec_copy_item item = {.from = {.path = path, .tfds_records = REC_UNKNOWN}, .name = name};
+        size_t first = layout->count;
+        rec_strings_take(&layout->other_paths, path);
+        if (rec_store_stat(plan->context->input, path, &item.from.info, &why) == REC_NOT_FOUND)
+            rec_error_clear(&why);
+        else if (why.status == REC_OK && add_item(plan, item, &why) == REC_OK)
+            add_outputs(plan, first, NULL);
+        free(name);
+    }
+    free(folder);
+    return rec_error_copy(err, &why);
+}
+
+static rec_status add_manifest_file(const planner *plan, const rec_dataset *dataset, rec_error *err)
+{
+    size_t output = plan->layout->output_count - 1;
     char *beside = rec_path_join(REC_BOOKKEEPING, rec_path_base(dataset->manifest_path));
     char *name =
         dataset->root ? name_of(plan, dataset, dataset->manifest_path) : below_root(plan, beside);
@@ -306,6 +367,48 @@ static rec_status add_manifest(const planner *plan, const rec_dataset *dataset, 
     free(name);
     free(beside);
     return status;
+}
+
+/* Damage that --no-verify lets pass must still show, so its manifest cannot be made anew. */
+static bool is_listed_exactly(const planner *plan, const rec_dataset *dataset)
+{
+    bool exact = dataset->manifest && !plan->has_bad_side_file;
+    for (size_t i = 0; i < dataset->finding_count; i++)
+        exact &= dataset->findings[i].warning;
+    return exact;
+}
+
+/*
+ * For the items from `first` on. A directory's copy takes manifests and side files like any file.
+ * Otherwise the publisher writes the label files, and with them a manifest that covers them.
+ */
+static rec_status add_description(const planner *plan, const rec_dataset *dataset, size_t first,
+                                  rec_error *err)
+{
+    rec_copy_layout *layout = plan->layout;
+    const rec_manifest *listed = dataset->described_by;
+    const rec_meaning *meaning = NULL;
+    if (first == layout->count)
+        return REC_OK;
+    bool takes_one = !plan->options->no_manifest && (!dataset->partial || plan->rename);
+    bool may_copy = takes_one && listed && !plan->rename;
+    bool covers = may_copy && listed->side_count > 0;
+    if (may_copy && (dataset->root ||
+                     (covers ? !is_listed_exactly(plan, dataset) : listed->meaning.size > 0))) {
+        REC_TRY(add_manifest_file(plan, dataset, err));
+        return dataset->root ? REC_OK : add_covered_files(plan, dataset, err);
+    }
+    bool wanted = takes_one && !dataset->partial &&
+                  (plan->options->manifest || dataset->manifest || loses_voucher(dataset));
+    if (wanted || !dataset->root)
+        REC_TRY(carry_meaning(plan, dataset, first, &meaning, err));
+    if (may_copy && (!meaning || !is_listed_exactly(plan, dataset)))
+        return add_manifest_file(plan, dataset, err);
+    wanted |= takes_one && rec_meaning_needs_record(meaning);
+    for (size_t i = first; i < layout->count; i++)
+        layout->items[i].needs_entry =
+            wanted && layout->items[first].output + 1 == layout->output_count;
+    return REC_OK;
 }
 
 /* `set` is where a whole set lands; it is zeroed for anything else. */
@@ -347,7 +450,7 @@ static rec_status add_dataset(const planner *plan, const rec_dataset *dataset, r
     bool is_whole = set.is_set && plan->layout->count - first == dataset->count;
     add_outputs(plan, first, is_whole ? &set : NULL);
     rec_set_name_free(&set);
-    return status == REC_OK ? add_manifest(plan, dataset, first, err) : status;
+    return status == REC_OK ? add_description(plan, dataset, first, err) : status;
 }
 
 static rec_status add_other_file(const planner *plan, const char *root, const rec_entry *entry,
@@ -422,6 +525,7 @@ static rec_status make(planner *plan, rec_error *err)
     REC_TRY(judge_findings(plan, err));
     if (strcmp(options->destination, "-") == 0)
         return REC_OK;
+    REC_TRY(judge_side_files(plan, err));
     layout->gathers = options->source_count > 1 || was_expanded(layout, options->sources[0]);
     REC_TRY(refuse_nesting(plan, err));
     REC_TRY(choose_root(plan, err));
@@ -493,6 +597,7 @@ void rec_copy_layout_free(rec_copy_layout *layout)
     free(layout->key);
     free(layout->root);
     rec_names_free(&layout->names);
+    rec_copy_meanings_free(&layout->meanings);
     rec_strings_free(&layout->other_paths);
     rec_datasets_free(&layout->datasets);
 }

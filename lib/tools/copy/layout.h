@@ -5,6 +5,7 @@
 #include "base/names.h"
 #include "output/publish.h"
 #include "tools/copy/copy.h"
+#include "tools/copy/meanings.h"
 
 typedef struct {
     rec_input from;             /* borrows its path */
@@ -29,6 +30,7 @@ typedef struct {
 
     /* What the items point into. */
     rec_datasets datasets;
+    rec_copy_meanings meanings;
     rec_strings other_paths;
     rec_names names;
 } rec_copy_layout;

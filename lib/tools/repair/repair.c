@@ -60,6 +60,7 @@ static void add_outputs(repairer *self, const rec_repair_group *group)
         output->set = group->set.is_set ? rec_set_name_copy(&group->set)
                                         : rec_set_name_single(shape->names.items[group->first + i]);
         output->split = shape->tfds_info ? rec_strdup(group->dataset->tfds_split) : NULL;
+        output->mode = shape->plans[group->first + i].copies->info.mode;
         if (shape->to_directory && !group->set.is_set) {
             output->source = shape->plans[group->first + i].copies->path;
             output->is_part = group->count > 1 || group->dataset->is_part;
@@ -103,6 +104,7 @@ static rec_status begin(repairer *self, rec_error *err)
     }
     REC_TRY(rec_publish_check_parts(context, &self->dataset, err));
     REC_TRY(rec_publish_claim(context, &self->dataset, err));
+    REC_TRY(rec_publish_check_neighbours(context, &self->dataset, err));
     return rec_txn_announce(self->txn, err);
 }
 
@@ -203,11 +205,15 @@ static bool wants_manifest(const repairer *self, const rec_repair_group *group,
     const rec_dataset *source = group->dataset;
     if (self->options->no_manifest)
         return false;
+    /* A shard that keeps its name is still one of a set, and can have no manifest of its own. */
+    bool keeps_set = source->partial && self->shape.to_directory;
+    bool asked =
+        self->options->manifest || (!keeps_set && rec_meaning_needs_record(&self->shape.meaning));
     if (group->set.is_set || group->count == 1)
-        return group->set.is_set || self->options->manifest || source->manifest;
+        return group->set.is_set || asked || source->manifest;
     /* Numbered parts have one each, if they had one or need it to vouch for being empty. */
     return !source->set.is_set && !source->tfds_split &&
-           (self->options->manifest || plan->copies->expected || plan->kept == 0);
+           (asked || plan->copies->expected || plan->kept == 0);
 }
 
 static rec_status publish(repairer *self, rec_error *err)

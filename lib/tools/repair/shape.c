@@ -3,8 +3,10 @@
 #include "base/alloc.h"
 #include "base/names.h"
 #include "dataset/likeness.h"
+#include "dataset/side_files.h"
 #include "output/destination.h"
 #include "store/path.h"
+#include "tfds/names.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,6 +16,7 @@ typedef struct {
     const rec_repair_options *options;
     rec_repair_shape *shape;
     rec_tfds_splits new_splits;
+    rec_error bad_side_file; /* the first that cannot be made again */
 } shaper;
 
 /* Only a count or a list gives a missing file its place, and so its share of the loss. */
@@ -193,7 +196,8 @@ static rec_status load_tfds(shaper *self, rec_error *err)
                             "is not among them",
                             dataset->name);
     }
-    REC_TRY(rec_meaning_read(self->context->input, &shape->sources, &shape->meaning, err));
+    REC_TRY(rec_tfds_directory_read(self->context->input, directory, rec_is_shard_name,
+                                    &shape->meaning.tfds, err));
     shape->tfds_info = json_object_get(shape->meaning.tfds.info);
     warn_of_dropped_splits(self);
     /* A directory that TFDS could not find by name still loads by path, under its old name. */
@@ -201,6 +205,61 @@ static rec_status load_tfds(shaper *self, rec_error *err)
     if (rec_tfds_info_move(shape->tfds_info, self->options->destination, &keeps_name) != REC_OK)
         rec_log(self->context->observer, REC_LOG_DETAIL, "the dataset keeps its name and version");
     return rec_tfds_splits_read(shape->tfds_info, directory, &self->new_splits, err);
+}
+
+/* Whether the publisher writes this file of a TFDS directory from the meaning alone. */
+static bool follows_from(const rec_meaning *meaning, const char *name)
+{
+    bool follows = strcmp(name, REC_TFDS_FEATURES) == 0 && !meaning->only_classes;
+    for (size_t i = 0; !follows && i < meaning->schema.keys.count; i++) {
+        if (meaning->schema.features[i].labels.count == 0)
+            continue;
+        char *own = rec_tfds_labels_file_name(&meaning->schema, i);
+        follows = strcmp(own, name) == 0;
+        free(own);
+    }
+    return follows;
+}
+
+static void leave_out(rec_listing *files, const char *name)
+{
+    rec_entry *entry = (rec_entry *)rec_listing_find(files, name);
+    if (!entry)
+        return;
+    free(entry->name);
+    memmove(entry, entry + 1, (size_t)(files->entries + --files->count - entry) * sizeof *entry);
+}
+
+static void mend_side_file(void *context, const rec_finding *finding)
+{
+    shaper *self = context;
+    rec_repair_shape *shape = self->shape;
+    const char *name = rec_path_base(finding->file);
+    if (!rec_meaning_is_recorded(shape->sources.items) ||
+        (shape->tfds_info && !follows_from(&shape->meaning, name))) {
+        rec_fail_finding(&self->bad_side_file, finding);
+        return;
+    }
+    leave_out(&shape->meaning.tfds.side_files, name);
+    rec_log(self->context->observer, REC_LOG_WARNING,
+            "%s: %s, so the repair takes the meaning from that manifest", finding->file,
+            finding->message);
+}
+
+static rec_status read_meaning(shaper *self, rec_error *err)
+{
+    rec_store *store = self->context->input;
+    rec_repair_shape *shape = self->shape;
+    rec_tfds_directory directory = shape->meaning.tfds;
+    rec_names seen = {0};
+    shape->meaning = (rec_meaning){0};
+    rec_status status = rec_meaning_of_dataset(store, shape->sources.items, &shape->meaning, err);
+    shape->meaning.tfds = directory;
+    for (size_t i = 0; status == REC_OK && i < shape->sources.count; i++)
+        status =
+            rec_side_files_check(store, &shape->sources.items[i], &seen, mend_side_file, self, err);
+    rec_names_free(&seen);
+    return status == REC_OK ? rec_error_copy(err, &self->bad_side_file) : status;
 }
 
 static rec_status choose_place(shaper *self, rec_error *err)
@@ -440,6 +499,8 @@ static rec_status make(shaper *self, rec_error *err)
     bool to_stdout = strcmp(self->options->destination, "-") == 0;
     REC_TRY(find_sources(self, err));
     REC_TRY(choose_place(self, err));
+    if (!to_stdout)
+        REC_TRY(read_meaning(self, err));
     for (size_t i = 0; i < shape->sources.count; i++) {
         rec_repair_group *group = REC_APPEND(shape->groups, shape->group_count);
         *group = (rec_repair_group){.dataset = &shape->sources.items[i], .first = shape->count};

@@ -21,7 +21,7 @@ typedef struct {
     rec_repair_group *groups;
     size_t group_count;
     bool to_directory;
-    rec_meaning meaning;     /* the source's, if both are TFDS directories */
+    rec_meaning meaning;     /* the source's; with `tfds` if both are TFDS directories */
     json_object *tfds_info;  /* the destination's then; else NULL */
     bool tfds_shards_differ; /* they get other names, or splits are left out */
 
