@@ -116,7 +116,7 @@ static void describe_recorded(rec_buf *text, json_object *line)
         return;
     rec_buf_printf(text, "  %-8s %s", "type", type);
     uint64_t classes = cli_count_of(line, "class_count");
-    if (classes > 0)
+    if (classes != REC_UNKNOWN)
         rec_buf_printf(text, " of %" PRIu64 " class%s", classes, classes == 1 ? "" : "es");
     for (size_t i = 0; i < REC_MIN(rec_json_length(names), SHOWN_CLASSES); i++)
         rec_buf_printf(text, "%s %zu=%s", i == 0 ? ":" : ",", i,

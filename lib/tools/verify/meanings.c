@@ -93,6 +93,30 @@ static rec_status require_features(checker *self, const char *directory, rec_err
     return status == REC_DENIED ? REC_OK : rec_error_copy(err, &why);
 }
 
+void rec_count_side_files_as_checked(rec_datasets *datasets)
+{
+    rec_names covered = {0};
+    for (size_t d = 0; datasets->unchecked_count > 0 && d < datasets->count; d++) {
+        const rec_manifest *manifest = datasets->items[d].described_by;
+        char *folder = manifest ? rec_dataset_manifest_folder(&datasets->items[d]) : NULL;
+        for (size_t i = 0; folder && i < manifest->side_count; i++) {
+            char *path = rec_path_join(folder, manifest->side_files[i].name);
+            rec_names_insert(&covered, path);
+            free(path);
+        }
+        free(folder);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < datasets->unchecked_count; i++) {
+        if (rec_names_has(&covered, datasets->unchecked[i].path))
+            free(datasets->unchecked[i].path);
+        else
+            datasets->unchecked[kept++] = datasets->unchecked[i];
+    }
+    datasets->unchecked_count = kept;
+    rec_names_free(&covered);
+}
+
 static rec_status check_side_files(checker *self, rec_error *err)
 {
     rec_names seen = {0}, directories = {0};
@@ -114,11 +138,6 @@ static rec_status check_side_files(checker *self, rec_error *err)
 
 /* Reading meanings. */
 
-static bool is_recorded(const rec_dataset *dataset)
-{
-    return dataset->described_by && dataset->described_by->meaning.size > 0;
-}
-
 /*
  * What cannot be read is a finding, and leaves the meaning unknown. A features.json is reported by
  * the checks of content.
@@ -126,7 +145,7 @@ static bool is_recorded(const rec_dataset *dataset)
 static rec_status read_meaning(checker *self, const rec_dataset *dataset, rec_meaning *meaning,
                                rec_error *err)
 {
-    bool from_tfds = dataset->tfds_directory && !is_recorded(dataset);
+    bool from_tfds = dataset->tfds_directory && !rec_meaning_is_recorded(dataset);
     if (dataset->count == 0 || (from_tfds && self->options->no_features))
         return REC_OK;
     rec_error why = {0};
@@ -227,7 +246,7 @@ static void check_class_counts(checker *self, const rec_schema *schema)
 static rec_status check_recorded(checker *self, const rec_dataset *dataset,
                                  const rec_meaning *recorded, rec_error *err)
 {
-    if (!is_recorded(dataset) || !names_classes(&recorded->schema))
+    if (!rec_meaning_is_recorded(dataset) || !names_classes(&recorded->schema))
         return REC_OK;
     rec_dataset bare = *dataset;
     rec_meaning files = {0};
@@ -243,7 +262,7 @@ static rec_status check_recorded(checker *self, const rec_dataset *dataset,
 static rec_status check_against(checker *self, const rec_meaning *own, rec_error *err)
 {
     const rec_dataset *dataset = current(self);
-    if (!self->options->against || !is_recorded(dataset))
+    if (!self->options->against || !rec_meaning_is_recorded(dataset))
         return REC_OK;
     rec_meaning listed = {0};
     rec_difference difference;
@@ -298,8 +317,8 @@ static void report_disagreement(void *context, const char *earlier, const char *
 static bool is_worth_reading(const checker *self, bool has_company)
 {
     const rec_dataset *dataset = current(self);
-    return has_company || dataset->tfds_directory || is_recorded(dataset) ||
-           is_recorded(own_version(self, dataset)) ||
+    return has_company || dataset->tfds_directory || rec_meaning_is_recorded(dataset) ||
+           rec_meaning_is_recorded(own_version(self, dataset)) ||
            schemas_name_classes(self->options->inspector);
 }
 

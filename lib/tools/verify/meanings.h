@@ -10,6 +10,8 @@
 
 #include "tools/verify/results.h"
 
+/* Takes the files that a manifest covers off the list of those that are passed over. */
+void rec_count_side_files_as_checked(rec_datasets *datasets);
 /* Adds the findings to the results, whose files must all be finished. */
 REC_MUST rec_status rec_verify_meanings(const rec_context *context, const rec_datasets *datasets,
                                         const char *const *arguments, size_t count,

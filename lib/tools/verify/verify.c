@@ -67,6 +67,7 @@ rec_status rec_verify(const rec_context *context, const char *const *arguments, 
     *summary = (rec_verify_summary){0};
     rec_status status = rec_datasets_find(context->input, arguments, count, &find, &datasets, err);
     if (status == REC_OK) {
+        rec_count_side_files_as_checked(&datasets);
         rec_verification self = {context, options,
                                  .results = rec_verify_results_new(&datasets, options)};
         status = run(&self, &datasets, arguments, count, err);
