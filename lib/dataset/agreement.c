@@ -93,8 +93,10 @@ rec_status rec_agreement_of_datasets(rec_store *store, const rec_datasets *datas
 {
     rec_names seen = {0};
     rec_status status = REC_OK;
-    for (size_t i = 0; status == REC_OK && i < datasets->count; i++) {
-        const rec_dataset *dataset = &datasets->items[i];
+    size_t count;
+    rec_meant_part *parts = rec_datasets_by_meaning(datasets, &count);
+    for (size_t i = 0; status == REC_OK && i < count; i++) {
+        const rec_dataset *dataset = parts[i].dataset;
         const char *name = dataset->tfds_directory ? dataset->tfds_directory : dataset->name;
         char *source = rec_meaning_source(dataset);
         rec_meaning meaning = {0};
@@ -106,6 +108,7 @@ rec_status rec_agreement_of_datasets(rec_store *store, const rec_datasets *datas
         rec_meaning_free(&meaning);
         free(source);
     }
+    free(parts);
     rec_names_free(&seen);
     return status;
 }

@@ -103,8 +103,24 @@ rec_status rec_datasets_refuse_mixture(const rec_datasets *datasets, rec_error *
     return REC_OK;
 }
 
+rec_meant_part *rec_datasets_by_meaning(const rec_datasets *datasets, size_t *count)
+{
+    rec_meant_part *list = NULL;
+    *count = 0;
+    for (size_t d = 0; d < datasets->count; d++) {
+        const rec_dataset *whole = &datasets->items[d];
+        for (size_t i = 0; i < (whole->parts ? whole->count : 1); i++)
+            *REC_APPEND(list, *count) =
+                (rec_meant_part){whole->parts ? &whole->parts[i] : whole, d};
+    }
+    return list;
+}
+
 void rec_dataset_free(rec_dataset *dataset)
 {
+    for (size_t i = 0; dataset->parts && i < dataset->count; i++)
+        free(dataset->parts[i].manifest_path);
+    free(dataset->parts);
     for (size_t i = 0; i < dataset->count; i++)
         free(dataset->files[i].path);
     free(dataset->files);

@@ -54,7 +54,7 @@ typedef struct {
 rec_finding rec_dataset_finding_expand(const rec_dataset_finding *finding);
 
 /* A set of shards, numbered parts, one split of a TFDS directory, or a single file. */
-typedef struct {
+typedef struct rec_dataset {
     char *name; /* as a user would type it: `d/train.tfrecord@16`, `d/a.tfrecord` */
     rec_set_name set;
     rec_input *files; /* those that exist, in shard order or as they were named */
@@ -64,8 +64,9 @@ typedef struct {
     rec_manifest *manifest; /* NULL unless one lists exactly this dataset */
     char *manifest_path;    /* where the files' `expected` came from, or NULL */
     const rec_manifest *described_by; /* that manifest, even if it lists other files too */
-    bool parts_differ;    /* numbered parts with a manifest each, which record different meanings */
-    char *tfds_directory; /* this and the split are NULL outside TFDS */
+    bool parts_differ; /* numbered parts with a manifest each, which record different meanings */
+    struct rec_dataset *parts; /* then, one for each file; each owns only its `manifest_path` */
+    char *tfds_directory;      /* this and the split are NULL outside TFDS */
     char *tfds_split;
     size_t argument; /* which argument led to it */
     char *root;      /* the directory that was searched for it, or NULL */
@@ -125,6 +126,14 @@ REC_MUST rec_status rec_datasets_require_whole(const rec_datasets *datasets, rec
                                                rec_error *err);
 /* REC_USAGE, listing them, if one directory argument led to several datasets. */
 REC_MUST rec_status rec_datasets_refuse_mixture(const rec_datasets *datasets, rec_error *err);
+/* A dataset, or a numbered part that has a meaning of its own. */
+typedef struct {
+    const rec_dataset *dataset;
+    size_t whole; /* its index among the datasets */
+} rec_meant_part;
+
+/* What can have a meaning, in the order of the files. The caller frees the list. */
+rec_meant_part *rec_datasets_by_meaning(const rec_datasets *datasets, size_t *count);
 /* The size of all their files; REC_UNKNOWN if one is a stream. */
 uint64_t rec_datasets_stored_bytes(const rec_datasets *datasets);
 void rec_datasets_free(rec_datasets *datasets);

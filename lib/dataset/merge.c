@@ -32,18 +32,23 @@ static const char *name_of(const rec_dataset *dataset)
 static void find_sources(const rec_datasets *datasets, rec_merge *merge)
 {
     rec_names seen = {0};
-    merge->source_of = rec_alloc(datasets->count, sizeof *merge->source_of);
-    for (size_t d = 0; d < datasets->count; d++) {
-        const rec_dataset *dataset = &datasets->items[d];
+    size_t count, files = 0;
+    rec_meant_part *parts = rec_datasets_by_meaning(datasets, &count);
+    for (size_t i = 0; i < count; i++) {
+        const rec_dataset *dataset = parts[i].dataset;
         char *source = rec_meaning_source(dataset);
         char *key =
             rec_format("%s %s", source, dataset->tfds_directory ? dataset->tfds_directory : "");
-        merge->source_of[d] = rec_names_add(&seen, rec_view_text(key));
-        if (merge->source_of[d] == merge->count)
+        size_t number = rec_names_add(&seen, rec_view_text(key));
+        if (number == merge->count)
             REC_APPEND(merge->sources, merge->count)->dataset = dataset;
+        for (size_t f = 0; f < dataset->count; f++)
+            *REC_APPEND(merge->source_of, files) = number;
         free(key);
         free(source);
     }
+    merge->file_count = files;
+    free(parts);
     rec_names_free(&seen);
 }
 

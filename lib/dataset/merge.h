@@ -26,8 +26,9 @@ typedef struct {
 typedef struct {
     rec_merge_source *sources;
     size_t count;
-    size_t *source_of; /* for each dataset */
-    bool renumbers;    /* any source */
+    size_t *source_of; /* for each file of the datasets */
+    size_t file_count;
+    bool renumbers; /* any source */
     rec_schema rules;
     const char *rules_name;
     rec_charge charge;

@@ -8,18 +8,16 @@
 typedef struct {
     rec_stage stage;
     const rec_merge *merge;
-    const rec_merge_source **sources; /* for each piece */
-    size_t pieces;
 } merge_stage;
 
 static const rec_merge_source *source_of(const rec_stage *stage, size_t piece)
 {
-    return ((const merge_stage *)stage)->sources[piece];
+    const rec_merge *merge = ((const merge_stage *)stage)->merge;
+    return &merge->sources[merge->source_of[piece]];
 }
 
 static void free_stage(rec_stage *stage)
 {
-    free(((merge_stage *)stage)->sources);
     free(stage);
 }
 
@@ -137,18 +135,13 @@ static rec_status check(const rec_stage *stage, void *worker, rec_stage_item *it
 }
 
 /* Adds the stage, unless it would skip every piece. */
-static size_t add_stage(const rec_stage_ops *ops, const rec_merge *merge,
-                        const rec_datasets *datasets, rec_stage **to)
+static size_t add_stage(const rec_stage_ops *ops, const rec_merge *merge, rec_stage **to)
 {
     merge_stage *self = rec_alloc(1, sizeof *self);
     *self = (merge_stage){{ops}, .merge = merge};
     bool needed = false;
-    for (size_t d = 0; d < datasets->count; d++) {
-        for (size_t f = 0; f < datasets->items[d].count; f++) {
-            *REC_APPEND(self->sources, self->pieces) = &merge->sources[merge->source_of[d]];
-            needed |= ops->effect(&self->stage, self->pieces - 1) != REC_STAGE_SKIPS;
-        }
-    }
+    for (size_t piece = 0; !needed && piece < merge->file_count; piece++)
+        needed = ops->effect(&self->stage, piece) != REC_STAGE_SKIPS;
     if (needed)
         *to = &self->stage;
     else
@@ -156,12 +149,12 @@ static size_t add_stage(const rec_stage_ops *ops, const rec_merge *merge,
     return needed;
 }
 
-size_t rec_merge_stages(const rec_merge *merge, const rec_datasets *datasets, rec_stage **stages)
+size_t rec_merge_stages(const rec_merge *merge, rec_stage **stages)
 {
     static const rec_stage_ops renumbering = {renumbering_effect, renumber, free_stage,
                                               .add_inputs = add_maps};
     static const rec_stage_ops checking = {checking_effect, check, free_stage,
                                            .worker_new = new_worker, free_worker};
-    size_t count = add_stage(&renumbering, merge, datasets, stages);
-    return count + add_stage(&checking, merge, datasets, stages + count);
+    size_t count = add_stage(&renumbering, merge, stages);
+    return count + add_stage(&checking, merge, stages + count);
 }

@@ -11,6 +11,6 @@
  * Fills `stages` with those that are needed, mostly none, and returns their count. They are for a
  * feed whose pieces are the datasets' files, and borrow `merge`.
  */
-size_t rec_merge_stages(const rec_merge *merge, const rec_datasets *datasets, rec_stage **stages);
+size_t rec_merge_stages(const rec_merge *merge, rec_stage **stages);
 
 #endif

@@ -374,7 +374,7 @@ static rec_status merge_meanings(record_feed *self, const rec_record_feed_option
                                &self->feed.meaning, &self->merge, err));
     REC_TRY(rec_model_confirm(model, &self->feed.meaning.schema, context->observer, err));
     rec_stage *stages[REC_MAX_MERGE_STAGES];
-    size_t count = rec_merge_stages(&self->merge, &self->found, stages);
+    size_t count = rec_merge_stages(&self->merge, stages);
     set_source(self, rec_feed_with_stages(&self->source, stages, count));
     return REC_OK;
 }

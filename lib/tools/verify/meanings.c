@@ -20,7 +20,8 @@ typedef struct {
 
 typedef struct {
     rec_store *store;
-    const rec_datasets *datasets;
+    rec_meant_part *datasets;
+    size_t count;
     const rec_verify_options *options;
     rec_verify_results *results;
     rec_datasets own; /* with --against: as they are found without it */
@@ -35,7 +36,7 @@ typedef struct {
 
 static const rec_dataset *current(const checker *self)
 {
-    return &self->datasets->items[self->dataset];
+    return self->datasets[self->dataset].dataset;
 }
 
 static const char *name_of(const rec_dataset *dataset)
@@ -47,7 +48,7 @@ static void report(checker *self, const rec_finding *finding)
 {
     char *text = rec_format("%d %s %s", finding->id, finding->file, finding->message);
     if (rec_names_insert(&self->told, text))
-        rec_verify_results_add_late(self->results, self->dataset, finding);
+        rec_verify_results_add_late(self->results, self->datasets[self->dataset].whole, finding);
     free(text);
 }
 
@@ -121,12 +122,10 @@ static rec_status check_side_files(checker *self, rec_error *err)
 {
     rec_names seen = {0}, directories = {0};
     rec_status status = REC_OK;
-    for (self->dataset = 0; status == REC_OK && self->dataset < self->datasets->count;
-         self->dataset++)
+    for (self->dataset = 0; status == REC_OK && self->dataset < self->count; self->dataset++)
         status =
             rec_side_files_check(self->store, current(self), &seen, report_side_file, self, err);
-    for (self->dataset = 0; status == REC_OK && self->dataset < self->datasets->count;
-         self->dataset++) {
+    for (self->dataset = 0; status == REC_OK && self->dataset < self->count; self->dataset++) {
         const char *directory = current(self)->tfds_directory;
         if (directory && !self->options->no_features && rec_names_insert(&directories, directory))
             status = require_features(self, directory, err);
@@ -356,9 +355,9 @@ static member *list_members(const checker *self, size_t *count)
 {
     const rec_inspector *inspector = self->options->inspector;
     rec_names groups = {0}, seen = {0};
-    member *members = rec_alloc(self->datasets->count, sizeof *members);
-    for (size_t d = 0; d < self->datasets->count; d++) {
-        const rec_dataset *dataset = &self->datasets->items[d];
+    member *members = rec_alloc(self->count, sizeof *members);
+    for (size_t d = 0; d < self->count; d++) {
+        const rec_dataset *dataset = self->datasets[d].dataset;
         if (dataset->count == 0)
             continue;
         char *group =
@@ -383,7 +382,7 @@ static bool has_several_plain_groups(const checker *self, const member *members,
 {
     const member *first = NULL;
     for (const member *at = members; at < members + count; at++) {
-        if (self->datasets->items[at->dataset].tfds_directory)
+        if (self->datasets[at->dataset].dataset->tfds_directory)
             continue;
         if (first && first->group != at->group)
             return true;
@@ -420,7 +419,8 @@ rec_status rec_verify_meanings(const rec_context *context, const rec_datasets *d
                                const rec_verify_options *options, rec_verify_results *results,
                                rec_error *err)
 {
-    checker self = {context->input, datasets, options, .results = results};
+    checker self = {context->input, .options = options, .results = results};
+    self.datasets = rec_datasets_by_meaning(datasets, &self.count);
     rec_status status = check_side_files(&self, err);
     if (status == REC_OK && options->against)
         status = find_own_versions(&self, arguments, count, err);
@@ -430,6 +430,7 @@ rec_status rec_verify_meanings(const rec_context *context, const rec_datasets *d
     rec_names_free(&self.bad_files);
     rec_names_free(&self.own_names);
     free(self.own_numbers);
+    free(self.datasets);
     rec_datasets_free(&self.own);
     return status;
 }
