@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "dataset/glob.h"
+#include "dataset/side_files.h"
 #include "store/path.h"
 
 #include <inttypes.h>
@@ -705,17 +706,36 @@ static void name_lone_shard(rec_group *group)
     dataset->name = rec_strdup(dataset->files[0].path);
 }
 
+static void mark_taken(const rec_names *paths, const char *path, bool *taken)
+{
+    size_t place = rec_names_find(paths, rec_view_text(path));
+    if (place != REC_NAME_ABSENT)
+        taken[place] = true;
+}
+
+/* Those that a manifest covers are checked with its dataset. */
+static void mark_side_files(const rec_names *paths, const rec_dataset *dataset, bool *taken)
+{
+    const rec_manifest *manifest = dataset->described_by;
+    char *folder =
+        manifest && manifest->side_count > 0 ? rec_dataset_manifest_folder(dataset) : NULL;
+    for (size_t i = 0; folder && i < manifest->side_count; i++) {
+        char *path = rec_path_join(folder, manifest->side_files[i].name);
+        mark_taken(paths, path, taken);
+        free(path);
+    }
+    free(folder);
+}
+
 /* One argument may pass over what another takes in. */
 static void list_unchecked(const rec_groups *groups, rec_datasets *datasets)
 {
     const rec_names *paths = &groups->passed_over;
     bool *taken = rec_alloc(paths->count + 1, sizeof *taken);
     for (const rec_dataset *one = datasets->items; one < datasets->items + datasets->count; one++) {
-        for (size_t i = 0; i < one->count; i++) {
-            size_t place = rec_names_find(paths, rec_view_text(one->files[i].path));
-            if (place != REC_NAME_ABSENT)
-                taken[place] = true;
-        }
+        for (size_t i = 0; i < one->count; i++)
+            mark_taken(paths, one->files[i].path, taken);
+        mark_side_files(paths, one, taken);
     }
     for (size_t i = 0; i < paths->count; i++)
         if (!taken[i])

@@ -40,6 +40,19 @@ rec_status rec_kept_splits_find(rec_store *store, const char *directory, const r
                : rec_error_copy(err, &why);
 }
 
+rec_status rec_kept_splits_of(const rec_publication *dataset, rec_kept_splits *kept, rec_error *err)
+{
+    rec_strings written = {0};
+    for (size_t i = 0; i < dataset->count; i++)
+        rec_strings_add(&written, dataset->outputs[i].split);
+    char *path = rec_publication_path(dataset, dataset->tfds_directory);
+    rec_status status =
+        rec_kept_splits_find(rec_txn_area(dataset->txn)->store, path, &written, kept, err);
+    free(path);
+    rec_strings_free(&written);
+    return status;
+}
+
 bool rec_kept_splits_have(const rec_kept_splits *kept, const rec_dataset *dataset)
 {
     if (!dataset->tfds_split || !rec_strings_contain(&kept->names, dataset->tfds_split))

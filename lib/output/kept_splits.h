@@ -2,7 +2,7 @@
 #ifndef REC_OUTPUT_KEPT_SPLITS_H
 #define REC_OUTPUT_KEPT_SPLITS_H
 
-#include "dataset/meaning.h"
+#include "output/publication.h"
 
 /* Starts zeroed. */
 typedef struct {
@@ -20,6 +20,9 @@ typedef struct {
 REC_MUST rec_status rec_kept_splits_find(rec_store *store, const char *directory,
                                          const rec_strings *written, rec_kept_splits *kept,
                                          rec_error *err);
+/* The same for a publication's directory and outputs. */
+REC_MUST rec_status rec_kept_splits_of(const rec_publication *dataset, rec_kept_splits *kept,
+                                       rec_error *err);
 bool rec_kept_splits_have(const rec_kept_splits *kept, const rec_dataset *dataset);
 /* If some are kept: finds their files, checks their side files, and reads their meaning. */
 REC_MUST rec_status rec_kept_splits_describe(rec_store *store, rec_kept_splits *kept,

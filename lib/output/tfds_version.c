@@ -37,19 +37,6 @@ static void retire(const rec_publication *dataset, const char *name)
     free(relative);
 }
 
-static rec_status find_kept(const rec_context *context, const rec_publication *dataset,
-                            rec_kept_splits *kept, rec_error *err)
-{
-    rec_strings written = {0};
-    for (size_t i = 0; i < dataset->count; i++)
-        rec_strings_add(&written, dataset->outputs[i].split);
-    char *path = rec_publication_path(dataset, dataset->tfds_directory);
-    rec_status status = rec_kept_splits_find(context->output, path, &written, kept, err);
-    free(path);
-    rec_strings_free(&written);
-    return status;
-}
-
 /* Claims. */
 
 static void retire_split(const rec_publication *dataset, const rec_tfds_directory *old,
@@ -98,7 +85,7 @@ rec_status rec_tfds_version_claim(const rec_context *context, const rec_publicat
 {
     rec_kept_splits kept = {0};
     bool is_task = context->job.mode == REC_JOB_TASK;
-    rec_status status = is_task ? REC_OK : find_kept(context, dataset, &kept, err);
+    rec_status status = is_task ? REC_OK : rec_kept_splits_of(dataset, &kept, err);
     if (status == REC_OK && !is_task)
         status = refuse_clash(context, dataset, &kept, err);
     if (status == REC_OK && kept.names.count == 0)
@@ -450,7 +437,7 @@ static rec_status stage(version *self, rec_buf *meaning, rec_error *err)
 {
     const rec_publication *dataset = self->dataset;
     uint64_t classes_before = 0;
-    REC_TRY(find_kept(self->context, dataset, &self->kept, err));
+    REC_TRY(rec_kept_splits_of(dataset, &self->kept, err));
     self->keeps = self->kept.names.count > 0;
     if (self->keeps)
         REC_TRY(join_kept(self, &classes_before, err));

@@ -13,6 +13,7 @@
 #include "dataset/meaning.h"
 #include "job/job.h"
 #include "record/tally.h"
+#include "stream/model.h"
 
 typedef struct {
     const char *path;              /* for messages */
@@ -82,6 +83,8 @@ typedef struct {
     rec_status (*describe)(rec_feed *feed, uint64_t records, rec_error *err);
     /* Just before the commit: for what is no part of the dataset, such as rejects. */
     rec_status (*finish)(rec_feed *feed, rec_error *err);
+    /* If it `follows`, before any read: takes over what the destination has, and zeroes it. */
+    rec_status (*follow)(rec_feed *feed, rec_model *model, rec_error *err);
 } rec_feed_ops;
 
 /* The first member of an implementation's cursor. */
@@ -101,6 +104,8 @@ struct rec_feed {
     bool converts;         /* reading is bound by CPU, and one cursor can use many threads */
     bool splits_by_record; /* a feed of TFRecord files: their manifests do not tell the splits */
     bool wants_shuffle;    /* its order follows the classes, and the output is read in slices */
+    bool follows;          /* it chooses types and class numbers, and was given no model for them */
+    rec_names open_labels; /* the keys whose classes it is then to discover */
     rec_meaning meaning;   /* its TFDS directory is known from the start */
 };
 

@@ -128,7 +128,13 @@ SIDE_CHANGES = {
 JOBS = {
     "rec-shard": (["--tfds", "-o", "out/ds/1.0.0", TFDS], ["schema"]),
     "rec-cp": (["-r", TFDS, "out/ds/1.0.0"], ["schema"]),
-    "rec-verify": (["--schema", "schema", TFDS], ["labels", "subfolder"]),
+    "rec-verify": (["--schema", "schema", TFDS], ["subfolder"]),
+}
+# The manifest covers these, and most tools look at that first.
+COVERED = {
+    "labels": {"rec-shard": 1, "rec-cp": 1, "rec-verify": 1},
+    "features": {"rec-shard": 1, "rec-cp": 1, "rec-verify": 3},
+    "lengths": {"rec-shard": 1, "rec-cp": 1, "rec-verify": 3},
 }
 
 
@@ -140,7 +146,12 @@ def test_side_files_are_inputs(tool, change):
     run(tool, *PLAN, *arguments)
     run_tasks()
     SIDE_CHANGES[change]()
-    if change in unread:
+    if change in COVERED:
+        done = run("rec-job", "commit", "plan", status=COVERED[change][tool])
+        assert ("changed since this job began" if done.returncode == 3 else ": changed: ") in (
+            done.err + done.out
+        )
+    elif change in unread:
         run("rec-job", "commit", "plan")
     else:
         assert_commit_refused()
@@ -148,6 +159,7 @@ def test_side_files_are_inputs(tool, change):
 
 def test_a_finished_reshard_takes_up_new_labels():
     make_tfds()
+    Path(TFDS, "_rec/ds-train.tfrecord.json").unlink()
     command = ["rec-shard", "--resume", "--overwrite", *JOBS["rec-shard"][0]]
     run(*command)
     SIDE_CHANGES["labels"]()

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.meaning import cover_as_it_is
 from support.tools import json_lines, run, tree
 from support.writing import jsonl, save
 
@@ -20,7 +21,7 @@ def info_of(directory):
 def change_info(change):
     info = info_of(SOURCE)
     change(info)
-    (SOURCE / "dataset_info.json").write_text(json.dumps(info))
+    (SOURCE / "dataset_info.json").write_text(json.dumps(info, indent=2) + "\n")
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +31,7 @@ def _source(_work_in_scratch_directory):
     for name, content in {**EXTRA, **dict.fromkeys(CONVERTED, b"converted")}.items():
         save(str(SOURCE / name), content)
     change_info(lambda info: info.update(alternativeFileFormats=["array_record"]))
+    cover_as_it_is(SOURCE / "dataset_info.json")
 
 
 def assert_formats(directory, kept):

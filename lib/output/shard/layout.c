@@ -119,6 +119,8 @@ rec_status rec_layout_add_outputs(rec_layout *layout, const rec_shard_options *o
         free(directory);
         REC_TRY(status);
     }
+    if (layout->tfds_name)
+        rec_json_set_text(layout->tfds_info, "name", layout->tfds_name);
     bool marked = !layout->tfds_info && strstr(layout->pattern.stem, SPLIT_MARK);
     if (marked && splits == 0) {
         rec_error_set(err, REC_USAGE,
@@ -177,6 +179,7 @@ void rec_layout_free(rec_layout *layout)
     rec_outputs_free(layout->outputs, layout->count);
     free(layout->root);
     free(layout->key);
+    free(layout->tfds_name);
     rec_set_name_free(&layout->pattern);
     json_object_put(layout->tfds_info);
     *layout = (rec_layout){0};

@@ -13,6 +13,7 @@ typedef struct {
     char *root, *key;
     rec_set_name pattern;   /* relative to the root, perhaps with {split} */
     json_object *tfds_info; /* the key is then the version directory */
+    char *tfds_name; /* the dataset's, if it is not to follow from the directory's; or NULL */
     rec_output *outputs;
     size_t count;
 } rec_layout;

@@ -21,6 +21,8 @@
  * Nothing is committed unless each split's shards have the count and digest of its input.
  * A pipe, and a single output file, need no count, and are written in one pass with no phases.
  */
+#include "output/kept_splits.h"
+#include "output/shard/follow.h"
 #include "output/shard/needs.h"
 #include "output/shard_writer.h"
 #include "store/path.h"
@@ -53,6 +55,7 @@ typedef struct {
     rec_txn *txn;   /* NULL for standard output */
     size_t *groups; /* as rec_group_pieces gives them */
     bool surveyed, index_failed;
+    rec_buf followed; /* what the feed took from the destination, until the job has kept it */
 
     /* Of this attempt. */
     void *order_state;
@@ -723,10 +726,11 @@ static size_t choose_phases(sharder *self, bool restarted, rec_phase *phases)
     return count;
 }
 
-static rec_status open_scratch(void *context, rec_error *err)
+static rec_status use_staging(void *context, rec_error *err)
 {
-    const sharder *self = context;
+    sharder *self = context;
     const rec_order *order = self->outline.order;
+    REC_TRY(rec_follow_keep(self->setup.job, &self->followed, err));
     return order && order->open_scratch ? order->open_scratch(self->order_state, err) : REC_OK;
 }
 
@@ -816,7 +820,7 @@ static rec_status attempt(sharder *self, bool restarted, rec_shard_report *repor
     REC_TRY(rec_needs_check(&self->outline, err));
     if (self->setup.context->dry_run)
         report->estimate = rec_needs_estimate(&self->outline);
-    rec_job_before_phases(self->setup.job, open_scratch);
+    rec_job_before_phases(self->setup.job, use_staging);
 
     bool ready;
     REC_TRY(rec_job_run(self->setup.job, phases, count, self, &ready, err));
@@ -855,10 +859,32 @@ static void settle_shuffle(sharder *self)
                 "--seed has no effect without --shuffle");
 }
 
+/* A split is named like those that stay, whose dataset may have a config, or have been moved. */
+static rec_status name_like_kept_splits(sharder *self, rec_error *err)
+{
+    rec_layout *layout = &self->layout;
+    const rec_strings *splits = &self->setup.feed->splits;
+    rec_strings only_train = {(char *[]){"train"}, 1};
+    rec_kept_splits kept = {0};
+    char *directory = rec_path_join(layout->root, layout->key);
+    rec_status status = rec_kept_splits_find(self->setup.context->output, directory,
+                                             splits->count > 0 ? splits : &only_train, &kept, err);
+    const char *name = kept.names.count > 0 ? rec_json_text(kept.old.info, "name") : NULL;
+    if (name && rec_path_is_inside(name) && !strchr(name, '/'))
+        layout->tfds_name = rec_strdup(name);
+    if (layout->tfds_name && strcmp(name, rec_json_text(layout->tfds_info, "name")) != 0)
+        rec_job_add_input(self->setup.job, name, NULL);
+    rec_kept_splits_free(&kept);
+    free(directory);
+    return status;
+}
+
 static rec_status look_at_feed(sharder *self, rec_error *err)
 {
     rec_feed *feed = self->setup.feed;
     settle_shuffle(self);
+    if (self->layout.tfds_info)
+        REC_TRY(name_like_kept_splits(self, err));
     REC_TRY(rec_layout_add_outputs(&self->layout, self->setup.options, feed, err));
     REC_TRY(rec_store_get_traits(self->setup.context->output, self->layout.root,
                                  &self->setup.output_traits, err));
@@ -939,6 +965,8 @@ static rec_status run_job(sharder *self, rec_feed_maker *make_feed, const void *
     }
     REC_TRY(rec_publish_claim(context, &dataset, err));
     REC_TRY(rec_publish_check_neighbours(context, &dataset, err));
+    REC_TRY(rec_follow_destination(context, self->setup.job, &dataset, self->setup.feed,
+                                   &self->followed, err));
     return attempt_until_sure(self, report, err);
 }
 
@@ -959,6 +987,7 @@ rec_status rec_shard_run(const rec_context *context, const rec_shard_options *op
     if (self->setup.feed)
         self->setup.feed->ops->free(self->setup.feed);
     rec_layout_free(&self->layout);
+    rec_buf_free(&self->followed);
     free(self->groups);
     return status;
 }

@@ -230,20 +230,56 @@ static void leave_out(rec_listing *files, const char *name)
     memmove(entry, entry + 1, (size_t)(files->entries + --files->count - entry) * sizeof *entry);
 }
 
+/* The new info gets its counts from the shards, so it is sound if nothing else has changed. */
+static bool only_counts_differ(const shaper *self, const char *path)
+{
+    const rec_datasets *sources = &self->shape->sources;
+    const rec_side_entry *covered =
+        rec_manifest_side_file(sources->items->described_by, REC_TFDS_INFO);
+    json_object *info;
+    rec_error ignored = {0};
+    if (!covered || rec_store_read_json(self->context->input, path, &info, &ignored) != REC_OK)
+        return false;
+    for (const rec_dataset *one = sources->items; one < sources->items + sources->count; one++) {
+        const rec_manifest *listed = one->manifest;
+        uint64_t *lengths = listed ? rec_alloc(listed->count + 1, sizeof *lengths) : NULL;
+        for (size_t i = 0; listed && i < listed->count; i++)
+            lengths[i] = listed->shards[i].tally.records;
+        if (listed)
+            rec_tfds_info_set_split(info, one->tfds_split, lengths, listed->count,
+                                    rec_manifest_total(listed).payload_bytes);
+        free(lengths);
+    }
+    char *text = rec_format("%s\n", rec_json_pretty(info));
+    rec_side_entry restored = rec_side_entry_of(rec_view_text(text));
+    free(text);
+    json_object_put(info);
+    return rec_side_entries_match(&restored, covered);
+}
+
+static bool can_restore(const shaper *self, const char *path)
+{
+    const rec_repair_shape *shape = self->shape;
+    if (!rec_meaning_is_recorded(shape->sources.items))
+        return false;
+    if (!shape->tfds_info)
+        return true;
+    return strcmp(rec_path_base(path), REC_TFDS_INFO) == 0
+               ? only_counts_differ(self, path)
+               : follows_from(&shape->meaning, rec_path_base(path));
+}
+
 static void mend_side_file(void *context, const rec_finding *finding)
 {
     shaper *self = context;
     rec_repair_shape *shape = self->shape;
-    const char *name = rec_path_base(finding->file);
-    if (!rec_meaning_is_recorded(shape->sources.items) ||
-        (shape->tfds_info && !follows_from(&shape->meaning, name))) {
+    if (!can_restore(self, finding->file)) {
         rec_fail_finding(&self->bad_side_file, finding);
         return;
     }
-    leave_out(&shape->meaning.tfds.side_files, name);
-    rec_log(self->context->observer, REC_LOG_WARNING,
-            "%s: %s, so the repair takes the meaning from that manifest", finding->file,
-            finding->message);
+    leave_out(&shape->meaning.tfds.side_files, rec_path_base(finding->file));
+    rec_log(self->context->observer, REC_LOG_WARNING, "%s: %s, so the repair goes by the manifest",
+            finding->file, finding->message);
 }
 
 static rec_status read_meaning(shaper *self, rec_error *err)
