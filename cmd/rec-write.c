@@ -36,6 +36,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     source.destination = destination;
     source.split = cli_shard.split;
     source.split_key = cli_shard.split_key;
+    source.model = cli_shard.model;
     source.tfds = cli_shard.shard.tfds;
     source.keep_apart = source.tfds || (destination && strstr(destination, "{split}"));
     if (source.input_count == 0 && isatty(STDIN_FILENO)) {

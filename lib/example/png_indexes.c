@@ -113,12 +113,20 @@ static bool tells_colours(const png_chunk *chunk)
     return false;
 }
 
+static bool is_ramp(rec_view palette)
+{
+    for (size_t i = 0; i < palette.size; i++)
+        if (palette.data[i] != i / 3)
+            return false;
+    return true;
+}
+
 static bool needs_change(const png_chunk *header, rec_view rest, bool unstretched)
 {
     uint8_t bits = header->data.data[BITS_AT], type = header->data.data[COLOUR_TYPE_AT];
     bool is_narrow = bits == 1 || bits == 2 || bits == 4;
     if (type == TYPE_PALETTE)
-        return (is_narrow || bits == 8) && !find_chunk(rest, "plTE").data;
+        return (is_narrow || bits == 8) && !is_ramp(find_chunk(rest, "PLTE"));
     return type == TYPE_GREY && is_narrow && unstretched;
 }
 

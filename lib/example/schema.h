@@ -67,6 +67,13 @@ typedef enum {
     REC_RELATION_COUNT
 } rec_relation;
 
+/* Whether rec-write drops a key of its rows. */
+typedef enum {
+    REC_NOT_OMITTED,
+    REC_OMITTED_IF_EMPTY,
+    REC_OMITTED,
+} rec_omission;
+
 /* Starts zeroed, which allows anything but absence. */
 typedef struct {
     rec_type type;
@@ -88,7 +95,10 @@ typedef struct {
     char *related[REC_RELATION_COUNT]; /* keys of the same schema, or NULL */
     rec_pixels pixels;
     uint64_t name_slashes; /* the key's slashes that are part of a name, and nest nothing */
-    bool may_gain_classes; /* while writing: names that `labels` lacks get the next numbers */
+    /* The rest is only for rec-write's declared types, and is never stored. */
+    bool may_gain_classes; /* names that `labels` lacks get the next numbers */
+    bool from_model;       /* so its shape is exact, and nobody has agreed to rounding */
+    rec_omission omitted;
 } rec_feature_spec;
 
 /* The bit in `name_slashes` of a key's slash, counted from 0. All late ones share the last. */

@@ -2,6 +2,7 @@
 
 #include "example/image.h"
 #include "example/near_miss.h"
+#include "example/pixels.h"
 #include "example/value_text.h"
 #include "ingest/json/compact.h"
 
@@ -142,6 +143,7 @@ static rec_status round_to_type(const target *to, const rec_datum *value, double
 
 static rec_status to_float(const target *to, rec_datum *value, rec_error *err)
 {
+    bool may_round = to->declared && !to->field->spec->from_model;
     REC_TRY(as_number(to, value, err));
     if (dtype_of(to) == REC_DTYPE_FLOAT16) {
         double real;
@@ -149,14 +151,14 @@ static rec_status to_float(const target *to, rec_datum *value, rec_error *err)
         value->real = (float)real;
         return REC_OK;
     }
-    if (!to->declared && (value->forms & REC_FORM_BIG))
+    if (!may_round && (value->forms & REC_FORM_BIG))
         return fail_too_big(to, value, err);
     if (value->forms & REC_FORM_HUGE)
         return fail_lossy(to, value, "is past the range of a float32", "float64", err);
-    if (!to->declared && (value->forms & REC_FORM_COARSE))
+    if (!may_round && (value->forms & REC_FORM_COARSE))
         return fail_lossy(to, value, "is so large that a float32 would lose whole units", "float64",
                           err);
-    if (!to->declared && (value->forms & REC_FORM_INEXACT))
+    if (!may_round && (value->forms & REC_FORM_INEXACT))
         return fail_lossy(to, value,
                           "is an integer that float32 cannot hold exactly, and other "
                           "values of this key are floats",
@@ -295,6 +297,12 @@ static rec_status load(const target *to, rec_datum *value, rec_error *err)
     return status;
 }
 
+rec_status rec_coerce_load(rec_coercion *coercion, rec_field *field, rec_datum *value,
+                           rec_error *err)
+{
+    return load(&(target){.coercion = coercion, .field = field}, value, err);
+}
+
 static bool has_declared_size(const rec_feature_spec *spec, const rec_image *image)
 {
     return !spec || ((!spec->height || spec->height == image->height) &&
@@ -309,7 +317,10 @@ static rec_status check_image(const target *to, const rec_datum *value, rec_view
     REC_TRY(rec_image_decode(rec_value_text(value), &image, err));
     bool decoded = image.decodes;
     bool unfit_gif = decoded && image.format == REC_IMAGE_GIF && to->coercion->refuses_gifs;
-    bool fits = decoded && !unfit_gif && has_declared_size(to->field->spec, &image);
+    const char *misfit = decoded && to->field->spec
+                             ? rec_pixels_misfit(to->field->spec, rec_image_kinds(&image))
+                             : NULL;
+    bool fits = decoded && !unfit_gif && !misfit && has_declared_size(to->field->spec, &image);
     if (fits && !image.problem[0])
         return REC_OK;
     char *name = file.size ? rec_format("\"%.*s\"", (int)file.size, (const char *)file.data)
@@ -318,6 +329,9 @@ static rec_status check_image(const target *to, const rec_datum *value, rec_view
     if (unfit_gif) {
         status = fail(to, err, "%s is a GIF, " REC_GIF_IN_TFDS, name);
         rec_hint(err, "convert it to PNG, or set such rows aside with " REC_HINT_REJECTS);
+    } else if (misfit) {
+        status = fail(to, err, "%s %s", name, misfit);
+        rec_hint(err, "convert it, or set such rows aside with " REC_HINT_REJECTS);
     } else if (decoded && !fits) {
         status = fail(to, err,
                       "%s has the height %" PRIu32 ", the width %" PRIu32 " and %" PRIu32
@@ -398,7 +412,7 @@ uint32_t rec_forms_to_coerce(rec_type type, const rec_feature_spec *spec)
         return REC_FORMS_ALL & ~(REC_FORM_BOOL | REC_FORM_CELL);
     case REC_TYPE_FLOAT:
         return REC_FORM_INT | REC_FORM_BOOL | REC_FORM_BIG | REC_FORM_HUGE | REC_FORMS_BYTES |
-               (declared ? 0 : REC_FORM_COARSE);
+               (declared && !spec->from_model ? 0 : REC_FORM_COARSE);
     case REC_TYPE_TEXT:
     case REC_TYPE_BYTES:
         return REC_FORMS_NUMBER | REC_FORM_BINARY;

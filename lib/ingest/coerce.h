@@ -25,5 +25,8 @@ typedef struct {
 uint32_t rec_forms_to_coerce(rec_type type, const rec_feature_spec *spec);
 REC_MUST rec_status rec_coerce(rec_coercion *coercion, rec_field *field, const rec_key_type *plan,
                                rec_error *err);
+/* Puts the content of the file that a value of the field names in its place. */
+REC_MUST rec_status rec_coerce_load(rec_coercion *coercion, rec_field *field, rec_datum *value,
+                                    rec_error *err);
 
 #endif

@@ -44,6 +44,28 @@ size_t rec_labels_span(const rec_names *labels)
     return (size_t)span;
 }
 
+bool rec_labels_are_own_numbers(const rec_names *labels)
+{
+    for (size_t i = 0; i < labels->count; i++)
+        if (strcmp(rec_names_text(labels, i), rec_int64_text((int64_t)i).text) != 0)
+            return false;
+    return true;
+}
+
+void rec_labels_add_new(rec_names *labels, const rec_names *known, const rec_names *seen,
+                        uint32_t forms)
+{
+    bool are_indexes =
+        (forms & REC_FORMS_NUMBER) && !rec_value_read_number(known->items[0], &(rec_datum){0});
+    for (size_t i = 0; i < seen->count; i++) {
+        int64_t number;
+        if (rec_names_find(known, seen->items[i]) == REC_NAME_ABSENT &&
+            !(rec_label_number(seen->items[i], &number) &&
+              (are_indexes || rec_names_has(known, rec_int64_text(number).text))))
+            rec_names_add(labels, seen->items[i]);
+    }
+}
+
 static rec_status fail_alike(rec_view first, rec_view second, bool numbers, rec_error *err)
 {
     rec_error_set(err, REC_BAD_DATA, "\"%s\" and \"%s\" would be two classes, but are %s",

@@ -19,6 +19,14 @@ rec_view rec_label_name(const rec_datum *value, rec_short_text *room);
 bool rec_label_number(rec_view name, int64_t *number);
 /* How many classes a numbered label with these values has. */
 size_t rec_labels_span(const rec_names *labels);
+/* Whether the classes are 0, 1, 2 and so on, in that order. */
+bool rec_labels_are_own_numbers(const rec_names *labels);
+/*
+ * Adds to `labels` those of `seen`, which were values of these forms, that are new classes beside
+ * the `known` ones. A number is none if it respells a known name, or is the index of a class.
+ */
+void rec_labels_add_new(rec_names *labels, const rec_names *known, const rec_names *seen,
+                        uint32_t forms);
 
 /*
  * Refuses names that would be two classes, but read as one: 1 and 1.0, or an accent that is

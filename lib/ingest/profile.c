@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* What a key costs, with its type. A class is copied once, to sort it or to write it out. */
-#define KEY_BYTES 410
+#define KEY_BYTES 430
 #define CLASS_BYTES 144
 /* What each costs on top, while a stored survey is a tree of JSON. */
 #define JSON_KEY_BYTES 4600
@@ -12,7 +12,8 @@
 
 bool rec_spec_discovers_labels(const rec_feature_spec *spec)
 {
-    return spec && spec->type == REC_TYPE_LABEL && rec_feature_spec_classes(spec) == 0;
+    return spec && spec->type == REC_TYPE_LABEL &&
+           (rec_feature_spec_classes(spec) == 0 || spec->may_gain_classes);
 }
 
 rec_shape rec_field_shape(const rec_field *field)
@@ -92,6 +93,7 @@ void rec_evidence_observe(rec_evidence *evidence, const rec_field *field, rec_or
     merge_lengths(evidence, length, length);
     evidence->rows++;
     evidence->filled_rows += field->filled;
+    evidence->nesting_slashes |= field->nesting_slashes;
     evidence->number_rows += (field->forms & REC_FORMS_NUMBER) != 0;
     evidence->bytes_rows += (field->forms & REC_FORMS_BYTES) != 0;
     evidence->listed |= field->rank > 0;
@@ -175,6 +177,8 @@ static void merge_evidence(rec_evidence *evidence, const rec_evidence *later)
     evidence->filled_rows += later->filled_rows;
     evidence->unlabeled |= later->unlabeled;
     evidence->splits |= later->splits;
+    evidence->nesting_slashes |= later->nesting_slashes;
+    rec_image_tally_merge(&evidence->images, later->images);
     evidence->number_rows += later->number_rows;
     evidence->bytes_rows += later->bytes_rows;
     evidence->flat_rows += later->flat_rows;
@@ -199,6 +203,7 @@ const rec_first_value *rec_evidence_find(const rec_evidence *evidence, uint32_t 
 void rec_evidence_free(rec_evidence *evidence)
 {
     free(evidence->firsts);
+    free(evidence->images);
     rec_names_free(&evidence->labels);
     *evidence = (rec_evidence){0};
 }
@@ -237,6 +242,9 @@ rec_status rec_profile_merge(rec_profile *profile, rec_view name, const rec_evid
         profile->evidence = rec_grow(profile->evidence, count, sizeof *profile->evidence);
     rec_evidence *evidence = &profile->evidence[index];
     size_t known_labels = evidence->labels.count;
+    if (later->images && !evidence->images)
+        REC_TRY(rec_charge_table(&profile->charge, profile->charge.bytes + sizeof *later->images,
+                                 "the keys", err));
     merge_evidence(evidence, later);
     if (profile->names.count > REC_MAX_KEYS)
         return rec_fail_too_many_keys(err);
@@ -299,6 +307,10 @@ static void evidence_to_json(const rec_evidence *evidence, json_object *json)
     rec_json_set_bool(json, "listed", evidence->listed);
     rec_json_set_bool(json, "unlabeled", evidence->unlabeled);
     rec_json_set_count(json, "filled_rows", evidence->filled_rows);
+    if (evidence->nesting_slashes)
+        rec_json_set_text(json, "nesting_slashes", rec_hex64_text(evidence->nesting_slashes).text);
+    if (evidence->images)
+        rec_json_set(json, "images", rec_image_tally_to_json(evidence->images));
     rec_json_set_count(json, "hollow_rank", evidence->hollow_rank);
     json_object *nested = rec_json_set(json, "nested", rec_json_array());
     for (unsigned i = 0; i < evidence->nested.rank; i++)
@@ -361,6 +373,13 @@ static bool evidence_from_json(json_object *json, size_t piece, rec_evidence *ev
     evidence->hollow_rank = (unsigned)count;
     evidence->listed = rec_json_bool(json, "listed");
     evidence->unlabeled = rec_json_bool(json, "unlabeled");
+    const char *slashes = rec_json_text(json, "nesting_slashes");
+    if (slashes && !rec_parse_hex(slashes, &evidence->nesting_slashes))
+        return false;
+    json_object *images = rec_json_get(json, "images", json_type_object);
+    evidence->images = images ? rec_alloc(1, sizeof *evidence->images) : NULL;
+    if (images && !rec_image_tally_from_json(images, piece, evidence->images))
+        return false;
     if (rec_json_count(json, "filled_rows", &count))
         evidence->filled_rows = count;
     for (size_t i = 0; i < rec_json_length(nested); i++)

@@ -3,6 +3,7 @@
 #define REC_INGEST_PROFILE_H
 
 #include "base/budget.h"
+#include "example/pixels.h"
 #include "ingest/labels.h"
 #include "ingest/row.h"
 #include "json/json.h"
@@ -38,6 +39,8 @@ typedef struct {
     rec_shape nested;                /* of the rows that are nested like the first such row */
     rec_names labels;                /* where they are to be discovered */
     bool unlabeled;                  /* a label was -1, which `labels` leaves out */
+    uint64_t nesting_slashes;
+    rec_image_tally *images; /* or NULL; only for TFDS */
     /* These two are worked out as evidence is added up, and are not stored. */
     bool named;      /* some label is no whole number */
     uint64_t splits; /* a bit for each split that has the key, modulo 64 */

@@ -109,6 +109,7 @@ rec_status rec_row_field(rec_row *row, rec_view name, rec_field **field, rec_err
         found->serial = row->serial;
         found->forms = found->rank = 0;
         found->filled = false;
+        found->nesting_slashes = 0;
         found->values.count = found->lists.count = found->steps.count = 0;
         *REC_PUSH(row->present) = found;
     }

@@ -54,6 +54,7 @@ typedef struct {
     /* For the JSON reader: at each level, the element last entered and the list it held. */
     uint32_t last_element[REC_MAX_RANK + 1], last_list[REC_MAX_RANK];
     uint32_t outer_key_bytes; /* how much of the name is the key of its outermost list */
+    uint64_t nesting_slashes; /* those of the name that stand for objects, by rec_slash_bit */
 } rec_field;
 
 /* What a key, and a value, cost in a row and in all that converts it. A key's name counts twice. */

@@ -11,6 +11,7 @@ struct rec_row_encoder {
     REC_VECTOR(const uint8_t *) ordered_keys; /* the entries that `order` sorts */
     bool has_ragged;
 
+    const rec_schema *rules;
     rec_checker *checker; /* NULL if there are no rules */
     rec_example example;
     bool broken;
@@ -33,6 +34,7 @@ rec_row_encoder *rec_row_encoder_new(rec_row *row, const rec_schema *rules)
 {
     rec_row_encoder *self = rec_alloc(1, sizeof *self);
     self->row = row;
+    self->rules = rules;
     self->checker = rules ? rec_checker_new(rules, on_fault, self) : NULL;
     return self;
 }
@@ -68,6 +70,9 @@ void rec_row_encoder_add(rec_row_encoder *self, const rec_field *field, const re
 {
     bool list = rec_name_is_list(field->name);
     bool no_kind = !list && field->forms == REC_FORM_NO_KIND;
+    rec_omission omitted = field->spec ? field->spec->omitted : REC_NOT_OMITTED;
+    if (omitted == REC_OMITTED || (omitted == REC_OMITTED_IF_EMPTY && field->values.count == 0))
+        return;
     rec_feature_draft *entry = REC_PUSH(self->entries);
     *entry = (rec_feature_draft){
         .key = rec_name_key(field->name),
@@ -149,6 +154,9 @@ rec_status rec_row_encoder_check(rec_row_encoder *self, rec_view payload, rec_er
     REC_TRY(rec_checker_check(self->checker, &self->example, err));
     if (!self->broken)
         return REC_OK;
+    if (self->rules->model)
+        return rec_row_fail(self->row, self->key, err, "against \"%s\", %s", self->rules->model,
+                            rec_buf_text(&self->message));
     return rec_row_fail(self->row, self->key, err, "against the schema, %s",
                         rec_buf_text(&self->message));
 }

@@ -161,6 +161,22 @@ static void infer_nesting(const rec_evidence *evidence, bool was_nested, bool ha
     }
 }
 
+static bool exposes_indexes(const rec_feature_spec *spec, const rec_image_tally *images)
+{
+    if (spec && spec->pixels != REC_PIXELS_UNSAID)
+        return rec_pixels_need_indexes(spec->pixels);
+    return images && rec_pixels_choose(images, spec).pixels == REC_PIXELS_INDEXES;
+}
+
+/* A model's shape is exact, and may be ragged. */
+static void take_nesting(const rec_feature_spec *spec, rec_key_type *plan)
+{
+    for (unsigned i = 1; i < spec->rank; i++)
+        plan->ragged |= spec->shape[0] == REC_ANY_LENGTH && spec->shape[i] == REC_ANY_LENGTH;
+    for (; plan->ragged && plan->shape.rank < spec->rank; plan->shape.rank++)
+        plan->shape.lengths[plan->shape.rank] = REC_ANY_LENGTH;
+}
+
 static rec_key_type decide(const rec_feature_spec *spec, const rec_evidence *evidence,
                            const rec_key_type *before, bool had_values)
 {
@@ -173,7 +189,10 @@ static rec_key_type decide(const rec_feature_spec *spec, const rec_evidence *evi
                       (!spec->optional || evidence->rows > 0);
     /* A declared shape takes flat and nested lists alike; `[]` alone says only "a list". */
     bool any_list = spec && spec->rank == 1 && spec->shape[0] == REC_ANY_LENGTH;
-    if (!spec || !spec->has_shape || any_list)
+    plan.exposes_indexes = plan.type == REC_TYPE_IMAGE && exposes_indexes(spec, evidence->images);
+    if (spec && spec->from_model && spec->has_shape)
+        take_nesting(spec, &plan);
+    else if (!spec || !spec->has_shape || any_list)
         infer_nesting(evidence, before->shape.rank > 0, had_values, &plan);
     return plan;
 }
@@ -182,7 +201,8 @@ bool rec_key_types_write_alike(const rec_key_type *a, const rec_key_type *b)
 {
     return a->known == b->known && rec_type_kind(a->type) == rec_type_kind(b->type) &&
            a->shape.rank == b->shape.rank && a->ragged == b->ragged &&
-           a->label_count == b->label_count && a->fills_gaps == b->fills_gaps;
+           a->label_count == b->label_count && a->fills_gaps == b->fills_gaps &&
+           a->exposes_indexes == b->exposes_indexes;
 }
 
 bool rec_typing_is_settled(rec_typing *typing)
@@ -283,10 +303,54 @@ static const char *advised_type(rec_type type, uint32_t forms)
     return coarse ? "float64" : rec_type_name(type);
 }
 
+/* Starts the error at the later of two images that cannot both load as they are. */
+static rec_status fail_images(const rec_typing *typing, rec_view name,
+                              const rec_image_tally *images, rec_pixel_choice choice,
+                              rec_error *err)
+{
+    rec_image_kind one = choice.clash[0], other = choice.clash[1];
+    if (images->piece[one] != images->piece[other] ? images->piece[one] < images->piece[other]
+                                                   : images->line[one] < images->line[other])
+        one = choice.clash[1], other = choice.clash[0];
+    rec_error_set(err, REC_BAD_DATA,
+                  "the image %s, but that of line %" PRIu64
+                  " of %s %s, and TFDS cannot load both as they are",
+                  rec_image_kind_text(one), images->line[other],
+                  typing->paths[images->piece[other]], rec_image_kind_text(other));
+    blame(typing, name, &(rec_first_value){.place = {images->piece[one], images->line[one]}}, err);
+    if (choice.clash[0] == REC_IMAGES_PALETTE)
+        return rec_hint_type(err, "if they are masks, pass ", name, "image:indexes",
+                             "; if they are pictures, give the key the type image:rgb");
+    return rec_hint_type(err, "convert the images to one kind; or, to load all as 8-bit RGB, pass ",
+                         name, "image:rgb",
+                         "; or give the key the type file, and decode them yourself");
+}
+
+static rec_status fail_unmasked(const rec_typing *typing, rec_view name, const rec_evidence *later,
+                                const rec_evidence *all, rec_error *err)
+{
+    rec_pixel_choice choice =
+        rec_pixels_choose(all->images, rec_schema_lookup(typing->schema, name));
+    if (choice.clashes)
+        return fail_images(typing, name, all->images, choice, err);
+    rec_image_kind kind = (rec_image_kind)__builtin_ctz(later->images->kinds);
+    rec_error_set(err, REC_BAD_DATA,
+                  "here or soon after, an image is no mask of the palette so far, but earlier rows "
+                  "were written as masks and cannot be read again");
+    blame(typing, name,
+          &(rec_first_value){.place = {later->images->piece[kind], later->images->line[kind]}},
+          err);
+    return rec_hint_type(
+        err, "for pictures pass ", name, "image:rgb",
+        "; for masks, give the key the type image:indexes; or read the rows from a file");
+}
+
 static rec_status fail_widened(const rec_typing *typing, rec_view name, const rec_evidence *later,
                                const rec_evidence *all, const rec_key_type *before,
                                const rec_key_type *plan, rec_error *err)
 {
+    if (before->exposes_indexes > plan->exposes_indexes && later->images)
+        return fail_unmasked(typing, name, later, all, err);
     if (before->numbered > plan->numbered || before->fills_gaps > plan->fills_gaps)
         return fail_relabelled(typing, name, later, before->numbered > plan->numbered, err);
     if (before->type == REC_TYPE_TEXT && has_stray_words(all)) {
@@ -325,7 +389,7 @@ static rec_status fail_widened(const rec_typing *typing, rec_view name, const re
 static bool spoils(const rec_key_type *before, const rec_key_type *plan, uint32_t forms,
                    bool had_values, bool had_lacks)
 {
-    if ((before->numbered && !plan->numbered) ||
+    if ((before->numbered && !plan->numbered) || before->exposes_indexes > plan->exposes_indexes ||
         (had_lacks && before->fills_gaps != plan->fills_gaps))
         return true;
     if (rec_type_kind(before->type) != rec_type_kind(plan->type) &&
@@ -334,6 +398,46 @@ static bool spoils(const rec_key_type *before, const rec_key_type *plan, uint32_
     if (before->ragged)
         return before->shape.rank != plan->shape.rank;
     return plan->ragged && (had_values || forms != 0);
+}
+
+/* The classes that a label starts with, if it may gain more; else NULL. */
+static const rec_names *first_classes(const rec_typing *typing, rec_view name)
+{
+    const rec_feature_spec *spec = rec_schema_lookup(typing->schema, name);
+    return spec && spec->may_gain_classes
+               ? &typing->declared_classes[spec - typing->schema->features]
+               : NULL;
+}
+
+/* Puts those first in the evidence, which then stands for all classes. */
+static void seed_classes(const rec_names *first, rec_evidence *evidence)
+{
+    rec_names labels = {0};
+    for (size_t i = 0; i < first->count; i++)
+        rec_names_add(&labels, first->items[i]);
+    rec_labels_add_new(&labels, first, &evidence->labels, evidence->forms);
+    rec_names_free(&evidence->labels);
+    evidence->labels = labels;
+    evidence->named |= !rec_labels_are_own_numbers(first);
+    evidence->unlabeled &= !rec_names_has(first, "-1");
+}
+
+static rec_status merge_seeded(rec_typing *typing, rec_view name, const rec_evidence *later,
+                               rec_error *err)
+{
+    const rec_names *first = first_classes(typing, name);
+    size_t count = typing->profile.names.count;
+    if (!first)
+        return rec_profile_merge(&typing->profile, name, later, err);
+    rec_evidence rest = *later;
+    rest.labels = (rec_names){0};
+    rest.unlabeled &= !rec_names_has(first, "-1");
+    rec_labels_add_new(&rest.labels, first, &later->labels, later->forms);
+    rec_status status = rec_profile_merge(&typing->profile, name, &rest, err);
+    rec_names_free(&rest.labels);
+    if (typing->profile.names.count > count)
+        seed_classes(first, &typing->profile.evidence[count]);
+    return status;
 }
 
 static rec_status learn(rec_typing *typing, rec_view name, const rec_evidence *later,
@@ -347,7 +451,7 @@ static rec_status learn(rec_typing *typing, rec_view name, const rec_evidence *l
     bool had_lacks = evidence->filled_rows > 0;
     if (index == typing->plan_count)
         *REC_APPEND(typing->plans, typing->plan_count) = (rec_key_type){0};
-    REC_TRY(rec_profile_merge(&typing->profile, name, later, err));
+    REC_TRY(merge_seeded(typing, name, later, err));
     if (later->first_count > 0)
         typing->profile.evidence[index].splits |= 1ULL
                                                   << split_of(typing, later->firsts->place.piece);
@@ -404,7 +508,10 @@ static void settle(rec_typing *typing)
     rec_profile *profile = &typing->profile;
     for (size_t i = 0; i < profile->names.count; i++) {
         const rec_feature_spec *spec = rec_schema_lookup(typing->schema, profile->names.items[i]);
+        const rec_names *first = first_classes(typing, profile->names.items[i]);
         rec_labels_sort(&profile->evidence[i].labels);
+        if (first)
+            seed_classes(first, &profile->evidence[i]);
         *REC_APPEND(typing->plans, typing->plan_count) =
             decide(spec, &profile->evidence[i], &(rec_key_type){0}, false);
     }
@@ -545,6 +652,14 @@ static rec_status check_fill(const rec_typing *typing, size_t index, rec_error *
     return REC_BAD_DATA;
 }
 
+static rec_status check_images(const rec_typing *typing, size_t index, rec_error *err)
+{
+    rec_view name = typing->profile.names.items[index];
+    const rec_image_tally *images = typing->profile.evidence[index].images;
+    rec_pixel_choice choice = rec_pixels_choose(images, rec_schema_lookup(typing->schema, name));
+    return choice.clashes ? fail_images(typing, name, images, choice, err) : REC_OK;
+}
+
 static rec_status check_key(const rec_typing *typing, size_t index, uint32_t all_forms,
                             rec_error *err)
 {
@@ -553,6 +668,7 @@ static rec_status check_key(const rec_typing *typing, size_t index, uint32_t all
     rec_type type = typing->plans[index].type;
     REC_TRY(check_classes(typing, index, err));
     REC_TRY(check_fill(typing, index, err));
+    REC_TRY(check_images(typing, index, err));
     if (type == REC_TYPE_FLOAT || type == REC_TYPE_INT64 || type == REC_TYPE_PACKED) {
         uint32_t points = forms & (REC_FORM_POINT | REC_FORM_POINT_OR_GROUP);
         if (points && (forms & REC_FORM_COMMA))
@@ -799,6 +915,9 @@ void rec_typing_warn(const rec_typing *typing, rec_observer *observer)
                     "becomes a class; if it means that the label is missing, pass it to --null",
                     observer);
         warn_of_unlabeled(typing, i, observer);
+        rec_pixels_tell(evidence->images,
+                        rec_schema_lookup(typing->schema, typing->profile.names.items[i]), key,
+                        observer);
         if (evidence->rows > 0 && evidence->filled_rows == evidence->rows &&
             evidence->rows == typing->profile.rows)
             warn_of_unused_fill(typing, i, observer);
@@ -815,9 +934,9 @@ void rec_typing_warn(const rec_typing *typing, rec_observer *observer)
 }
 
 static void describe_shape(const rec_evidence *evidence, const rec_key_type *plan,
-                           rec_feature_spec *out)
+                           bool may_be_empty, rec_feature_spec *out)
 {
-    bool varies = out->optional || evidence->min_length != evidence->max_length ||
+    bool varies = may_be_empty || evidence->min_length != evidence->max_length ||
                   evidence->max_length == 0 || plan->ragged;
     out->has_shape = true;
     out->rank = REC_MAX(plan->shape.rank, (unsigned)(evidence->listed || varies));
@@ -826,24 +945,26 @@ static void describe_shape(const rec_evidence *evidence, const rec_key_type *pla
     out->shape[0] = varies ? REC_ANY_LENGTH : (int64_t)evidence->max_length;
 }
 
-/* A key that may be absent can only be read as a list of variable length. */
 static void describe_declared_shape(const rec_feature_spec *spec, rec_feature_spec *out)
 {
-    bool varies = false;
-    for (unsigned i = 0; i < spec->rank; i++)
-        varies |= spec->shape[i] == REC_ANY_LENGTH;
     out->has_shape = true;
-    if (out->optional && !varies && spec->rank < REC_MAX_RANK)
-        out->shape[out->rank++] = REC_ANY_LENGTH;
-    for (unsigned i = 0; i < spec->rank; i++)
-        out->shape[out->rank++] = spec->shape[i];
+    out->rank = spec->rank;
+    memcpy(out->shape, spec->shape, sizeof out->shape);
+}
+
+static uint64_t name_slashes(rec_view key, const rec_evidence *evidence)
+{
+    uint64_t all = 0;
+    for (size_t at = 0, slashes = 0; at < key.size; at++)
+        all |= key.data[at] == '/' ? rec_slash_bit(slashes++) : 0;
+    return all & ~evidence->nesting_slashes;
 }
 
 static void describe_classes(const rec_feature_spec *spec, const rec_evidence *evidence,
                              const rec_key_type *plan, rec_feature_spec *out)
 {
     size_t numbers = plan->numbered ? rec_labels_span(&evidence->labels) : 0;
-    for (size_t i = 0; spec && i < spec->labels.count; i++)
+    for (size_t i = 0; spec && !spec->may_gain_classes && i < spec->labels.count; i++)
         rec_strings_add(&out->labels, spec->labels.items[i]);
     for (size_t i = 0; i < numbers; i++)
         rec_strings_add(&out->labels, rec_int64_text((int64_t)i).text);
@@ -884,14 +1005,21 @@ void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
             out->height = spec->height;
             out->width = spec->width;
             out->channels = spec->channels;
+            out->pixels = spec->pixels;
         }
+        if (evidence->images && plan->type == REC_TYPE_IMAGE)
+            rec_pixels_describe(rec_pixels_choose(evidence->images, spec), out);
+        out->name_slashes = name_slashes(name, evidence);
         out->optional = rows < typing->profile.rows || (evidence->forms & REC_FORM_NO_KIND);
         if (spec && spec->has_shape && plan->shape.rank == 0)
             describe_declared_shape(spec, out);
         else if (plan->fills_gaps)
             out->has_shape = true;
         else
-            describe_shape(evidence, plan, out);
+            describe_shape(evidence, plan,
+                           out->optional &&
+                               (plan->type == REC_TYPE_ANY || is_in_list_of_objects(typing, i)),
+                           out);
         out->allow_unlabeled = rows > kept_rows(evidence);
         describe_classes(spec, evidence, plan, out);
     }

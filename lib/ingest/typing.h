@@ -17,9 +17,10 @@ typedef struct {
     bool numbered;   /* a label whose values are all whole numbers */
     bool fills_gaps; /* a label that is written as -1 where a row lacks it */
     bool has_unlabeled;
-    rec_type type;   /* ANY while the key has held no value */
-    rec_shape shape; /* rank 0 unless its lists are nested */
-    uint32_t index;  /* in the profile */
+    bool exposes_indexes; /* for TFDS, its palette images are rewritten as masks */
+    rec_type type;        /* ANY while the key has held no value */
+    rec_shape shape;      /* rank 0 unless its lists are nested */
+    uint32_t index;       /* in the profile */
     uint32_t label_count;
 } rec_key_type;
 

@@ -138,7 +138,15 @@ static rec_status fail_key(const char *key, const char *why, rec_error *err)
 static json_object *shared_description(json_object *known, const rec_feature_spec *spec)
 {
     json_object *node = rec_json_object();
-    describe_feature(node, spec);
+    rec_feature_spec loaded = *spec;
+    bool variable;
+    rec_feature_spec_row_values(spec, &variable);
+    /* A key that may be absent can only be read as a list of variable length. */
+    if (spec->optional && !variable) {
+        loaded.rank = REC_MAX(spec->rank, 1);
+        loaded.shape[0] = REC_ANY_LENGTH;
+    }
+    describe_feature(node, &loaded);
     json_object *same = rec_json_get(known, rec_json_line(node), json_type_object);
     if (!same)
         same = rec_json_set(known, rec_json_line(node), json_object_get(node));

@@ -42,7 +42,7 @@ rec_status rec_tfds_refuse_gaps(const rec_inference *inference, const rec_schema
     for (size_t i = 0; i < keys->count; i++) {
         const rec_feature_spec *spec = rec_schema_find(known, keys->items[i]);
         bool is_list = false;
-        if (spec && spec->has_shape)
+        if (spec && spec->has_shape && spec->type != REC_TYPE_PACKED)
             rec_feature_spec_row_values(spec, &is_list);
         /* The first by name, since the order of the keys depends on the threads. */
         if (!is_list && rec_inference_has_gaps(inference, keys->items[i]) &&

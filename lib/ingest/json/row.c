@@ -18,6 +18,7 @@ typedef struct {
     uint32_t arrays[REC_MAX_RANK];
     uint32_t elements[REC_MAX_RANK + 1]; /* the row itself, then the element of each array */
     uint32_t outer_key_bytes;            /* of the key of the outermost array */
+    uint64_t nesting_slashes;
     bool objects_in_arrays;
 } walker;
 
@@ -134,6 +135,7 @@ static rec_status enter_field(walker *walk, bool has_values, rec_field **found, 
     if ((has_values && walk->rank < field->rank) ||
         (field->values.count > 0 && walk->rank > field->rank))
         return fail_list(walk, "its list holds both values and lists", false, err);
+    field->nesting_slashes |= walk->nesting_slashes;
     field->outer_key_bytes = walk->outer_key_bytes;
     field->rank = REC_MAX(field->rank, walk->rank);
     *found = field;
@@ -291,7 +293,11 @@ static rec_status walk_array(walker *walk, size_t array, rec_error *err)
 static rec_status walk_object(walker *walk, size_t object, rec_error *err)
 {
     rec_buf *key = &walk->row->key;
-    size_t prefix = key->size;
+    size_t prefix = key->size, slashes = 0;
+    uint64_t outer = walk->nesting_slashes;
+    for (size_t i = 0; i < prefix; i++)
+        slashes += key->data[i] == '/';
+    walk->nesting_slashes |= rec_slash_bit(slashes);
     walk->objects_in_arrays |= walk->rank > 0;
     for (size_t at = object + 1; at < next_node(walk, object); at = next_node(walk, at + 1)) {
         rec_buf_add_byte(key, '/');
@@ -299,6 +305,7 @@ static rec_status walk_object(walker *walk, size_t object, rec_error *err)
         REC_TRY(walk_node(walk, at + 1, err));
         key->size = prefix;
     }
+    walk->nesting_slashes = outer;
     return REC_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "base/cancel.h"
 #include "ingest/complete.h"
 #include "ingest/format.h"
+#include "ingest/images.h"
 #include "ingest/row_encoder.h"
 #include "record/frame.h"
 
@@ -54,7 +55,7 @@ rec_converter *rec_converter_new(const rec_convert_options *options)
         .row = &self->row,
         .typing = options->typing,
         .loader = options->loader,
-        .refuses_gifs = options->tfds,
+        .refuses_gifs = options->for_tfds,
         .decode_images = options->depth == REC_CONVERT_WRITE,
     };
     self->has_rules = options->rules && options->depth == REC_CONVERT_WRITE;
@@ -105,6 +106,8 @@ static rec_status write_example(rec_converter *self, rec_error *err)
         const key_state *key = &self->keys[field->index];
         assert(key->run == self->run && key->plan.known);
         REC_TRY(rec_coerce(&self->coercion, field, &key->plan, err));
+        if (key->plan.exposes_indexes && self->options->for_tfds)
+            rec_field_expose_indexes(row, field);
         rec_row_encoder_add(self->encoder, field, &key->plan);
     }
     for (size_t i = 0; i < self->completer.lacking.count; i++) {
@@ -278,6 +281,20 @@ static void handle_fault(rec_converter *self, uint64_t line, rec_error *fault)
     rec_error_clear(fault);
 }
 
+/* After the row's conversion, if any, so that no file is read twice. */
+static void tally_images(rec_converter *self, uint64_t line)
+{
+    rec_error fault = {0};
+    if (!self->options->tfds || !self->observing || !self->parsed || self->row.outgrown)
+        return;
+    for (size_t i = 0; i < self->row.present.count && fault.status == REC_OK; i++) {
+        rec_field *field = self->row.present.items[i];
+        if (rec_field_tally_images(&self->coercion, field, (rec_origin){self->options->piece, line},
+                                   &self->keys[field->index].evidence, &fault) != REC_OK)
+            handle_fault(self, line, &fault);
+    }
+}
+
 static void begin_run(rec_converter *self)
 {
     rec_converted *result = &self->result;
@@ -313,13 +330,16 @@ void rec_converter_run(rec_converter *self, rec_convert_task *task, rec_row_limi
             handle_fault(self, spans[at].line, &fault);
         if (self->coercion.warnings.count > 0)
             pass_on_warnings(self, spans[at].line);
+        tally_images(self, spans[at].line);
     }
     self->next_row = at;
     drop_template(self);
     /* The guess sees whole chunks, wherever a run stops. Faults there will be met again. */
-    for (; at < count && self->observing && self->guessing && !self->row.outgrown; at++)
+    for (; at < count && self->observing && self->guessing && !self->row.outgrown; at++) {
         if (read_row(self, &spans[at], &fault) != REC_OK)
             rec_error_clear(&fault);
+        tally_images(self, spans[at].line);
+    }
     self->outgrown = self->row.outgrown;
     for (size_t i = 0; i < self->met.count && self->outgrown; i++)
         rec_evidence_free(&self->keys[self->met.items[i]].evidence);

@@ -175,8 +175,9 @@ rec_status rec_reading_start(const rec_write_settings *settings, rec_typing *typ
     for (rec_row_part part = 0; part < REC_ROW_PARTS; part++)
         self->wanted[part] = usual_limits.of[part];
     self->open = rec_open_input_new(settings, request);
-    REC_TRY(
-        rec_open_input_rows(self->open, depth >= REC_CONVERT_MEASURE, observer, &self->rows, err));
+    REC_TRY(rec_open_input_rows(self->open,
+                                depth >= REC_CONVERT_MEASURE || (profile && options->tfds),
+                                observer, &self->rows, err));
     self->convert = (rec_convert_options){
         .depth = depth,
         .rows = self->rows,
@@ -185,10 +186,12 @@ rec_status rec_reading_start(const rec_write_settings *settings, rec_typing *typ
         .loader = {rec_open_input_load, self->open},
         .splits = options->split ? &settings->splits : NULL,
         .split_key = options->split_key,
-        .rules = options->schema ? &settings->rules : NULL,
+        .rules = options->schema || settings->rules.model ? &settings->rules : NULL,
         .fills = &settings->fills,
         .rejects = options->rejects,
         .tfds = options->tfds,
+        .for_tfds = options->tfds ||
+                    (settings->rules.model && settings->model.meaning.tfds_features.size > 0),
         .one_pass = settings->inputs.has_stream,
         .max_output_bytes = MAX_OUTPUT_BYTES,
     };

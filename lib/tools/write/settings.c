@@ -59,9 +59,6 @@ static rec_status read_schema(rec_write_settings *self, rec_error *err)
         REC_TRY(rec_store_read_all(self->context->input, path, MAX_SCHEMA_BYTES, &self->schema_text,
                                    err));
     REC_TRY(parse_schema(self, &self->schema, err));
-    for (size_t i = 0; i < self->schema.keys.count; i++)
-        self->embeds |= self->schema.features[i].type == REC_TYPE_IMAGE ||
-                        self->schema.features[i].type == REC_TYPE_FILE;
     if (path)
         REC_TRY(parse_schema(self, &self->rules, err));
     /* Keys that only --type names may be absent, and images are decoded as they are embedded. */
@@ -100,6 +97,17 @@ static rec_status read_table_options(const rec_source_options *options, rec_rows
     return REC_OK;
 }
 
+rec_status rec_write_settings_refresh(rec_write_settings *self, rec_error *err)
+{
+    for (size_t i = 0; i < self->schema.keys.count; i++)
+        self->embeds |= self->schema.features[i].type == REC_TYPE_IMAGE ||
+                        self->schema.features[i].type == REC_TYPE_FILE;
+    self->rows.max_chunk_rows = self->embeds ? REC_EMBEDDING_CHUNK_ROWS : REC_CHUNK_ROWS;
+    rec_fills_free(&self->fills);
+    self->fills = (rec_fills){0};
+    return rec_fills_parse(&self->options->fills, &self->schema, &self->fills, err);
+}
+
 rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err)
 {
     const rec_source_options *options = self->options;
@@ -108,21 +116,20 @@ rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err)
     if (options->split)
         REC_TRY(rec_splits_parse(options->split, &self->splits, err));
     REC_TRY(read_schema(self, err));
-    REC_TRY(rec_fills_parse(&options->fills, &self->schema, &self->fills, err));
     rec_rows_options *rows = &self->rows;
     *rows = options->rows;
     rows->schema = &self->schema;
     /* A row and its record are both held, and an open quote must not swallow all memory. */
     rows->max_row_bytes =
         REC_MIN(REC_MAX(rec_budget_left(), 16 * REC_MIB) / 2, REC_MAX_EXAMPLE_BYTES);
-    rows->max_chunk_rows = self->embeds ? REC_EMBEDDING_CHUNK_ROWS : REC_CHUNK_ROWS;
+    REC_TRY(rec_write_settings_refresh(self, err));
     rows->needs_identity = options->split && !options->split_key;
     REC_TRY(read_table_options(options, rows, err));
     if (rows->encoding)
         REC_TRY(rec_encoding_check(rows->encoding, err));
     if (options->max_loss && !options->rejects)
         return rec_fail(err, REC_USAGE, "--max-loss goes with --rejects");
-    return REC_OK;
+    return rec_model_load(self->context, &options->model, &self->model, err);
 }
 
 void rec_write_settings_free(rec_write_settings *self)
@@ -139,5 +146,6 @@ void rec_write_settings_free(rec_write_settings *self)
     rec_schema_free(&self->schema);
     rec_schema_free(&self->rules);
     rec_fills_free(&self->fills);
+    rec_model_free(&self->model);
     rec_buf_free(&self->schema_text);
 }

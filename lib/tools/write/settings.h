@@ -37,6 +37,7 @@ typedef struct {
     bool implied_label;      /* and the last from a folder of classes */
     rec_schema rules;        /* what --schema holds each record to */
     rec_buf schema_text;
+    rec_model model;
     rec_fills fills;
     rec_splits splits;
     rec_rows_options rows; /* what all inputs share */
@@ -46,6 +47,8 @@ typedef struct {
 
 /* Set `context` and `options` first. Fills in all but the inputs. Free it whatever the result. */
 REC_MUST rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err);
+/* Works out again what follows from the declared types. */
+REC_MUST rec_status rec_write_settings_refresh(rec_write_settings *self, rec_error *err);
 void rec_write_settings_free(rec_write_settings *self);
 
 REC_MUST rec_status rec_source_inputs_find(const rec_context *context,

@@ -5,6 +5,7 @@
 #include "store/path.h"
 #include "tfds/features.h"
 #include "tools/write/advice.h"
+#include "tools/write/model.h"
 #include "tools/write/open_input.h"
 #include "tools/write/reading.h"
 #include "tools/write/rejects.h"
@@ -155,6 +156,8 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
         rec_job_add_input(job, fact, NULL);
         free(fact);
     }
+    if (settings->options->model.like || settings->options->model.features)
+        rec_model_add_input(&settings->model, job);
     return rec_add_named_files(settings, job, err);
 }
 
@@ -247,7 +250,7 @@ static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
             rec_schema_find(written, rec_view_text("image")) ? "image" : "data";
         feed->meaning.target_key = REC_LABEL_KEY;
     }
-    return REC_OK;
+    return rec_write_describe_by_model(&self->settings, seen, &feed->meaning, err);
 }
 
 static rec_status finish(rec_feed *feed, rec_error *err)
@@ -314,6 +317,17 @@ static void describe_pieces(source_feed *self)
             settings->implied_label = true;
         }
     }
+}
+
+/* May be called again, before any row is read, once `settings.model` is no longer empty. */
+static rec_status start_typing(source_feed *self, rec_error *err)
+{
+    rec_feed *feed = &self->feed;
+    rec_write_settings *settings = &self->settings;
+    const rec_source_inputs *inputs = &settings->inputs;
+    rec_typing_free(self->typing);
+    self->typing = NULL;
+    REC_TRY(rec_write_follow_model(settings, err));
     /* With rejects, the guess could blame other rows than a survey would. */
     feed->needs_survey = feed->guesses && self->rejects;
     for (size_t i = 0; i < settings->schema.keys.count && !feed->one_pass; i++)
@@ -321,6 +335,7 @@ static void describe_pieces(source_feed *self)
     self->typing = rec_typing_new(&settings->schema, inputs->names.items, feed->one_pass);
     for (size_t i = 0; i < inputs->count; i++)
         rec_typing_set_split(self->typing, i, inputs->items[i].split);
+    return REC_OK;
 }
 
 rec_status rec_source_feed_new(const rec_context *context, const void *argument, rec_feed **feed,
@@ -347,11 +362,14 @@ rec_status rec_source_feed_new(const rec_context *context, const void *argument,
         status = rec_rejects_new(context, options->rejects, options->max_loss, &self->rejects, err);
     if (status == REC_OK)
         status = rec_source_inputs_find(context, options, &self->settings.inputs, err);
+    if (status == REC_OK) {
+        describe_pieces(self);
+        status = start_typing(self, err);
+    }
     if (status != REC_OK) {
         free_feed(&self->feed);
         return status;
     }
-    describe_pieces(self);
     *feed = &self->feed;
     return REC_OK;
 }

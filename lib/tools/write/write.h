@@ -4,6 +4,7 @@
 
 #include "ingest/rows.h"
 #include "stream/feed.h"
+#include "stream/model.h"
 
 /* As on the command line, and borrowed. NULL means the default. */
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     rec_strings types; /* KEY=TYPE */
     rec_strings fills; /* KEY=VALUE */
     const char *schema;
+    rec_model_options model;
     const char *split, *split_key;
     bool tfds;
     const char *rejects, *max_loss;
