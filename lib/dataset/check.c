@@ -612,6 +612,30 @@ static bool is_listed(const checker *self, const series *all)
     return listed || self->against;
 }
 
+/* Once the first part has all the files. The others still have their manifests. */
+static void keep_meanings_apart(const series *all, rec_dataset *whole)
+{
+    bool any_recorded = false;
+    for (size_t i = 0; i < all->count; i++) {
+        const rec_manifest *manifest = all->parts[i].group->dataset.described_by;
+        any_recorded |= manifest && manifest->meaning.size > 0;
+    }
+    /* A part that is missing is an error, and the meanings then do not matter. */
+    if (!whole->parts_differ || !any_recorded || whole->count != all->count)
+        return;
+    whole->parts = rec_alloc(whole->count, sizeof *whole->parts);
+    for (size_t i = 0; i < all->count; i++) {
+        const rec_dataset *one = &all->parts[i].group->dataset;
+        whole->parts[i] = (rec_dataset){
+            .name = whole->files[i].path,
+            .files = &whole->files[i],
+            .count = 1,
+            .manifest_path = one->manifest_path ? rec_strdup(one->manifest_path) : NULL,
+            .described_by = one->described_by,
+            .root = whole->root};
+    }
+}
+
 /* The first part takes the files and findings. The others lose their names, and are dropped. */
 static void join(const series *all)
 {
@@ -633,6 +657,7 @@ static void join(const series *all)
     free(whole->name);
     whole->name = one_length ? rec_part_exact_glob(&all->parts->name) : rec_strdup(all->glob);
     whole->manifest = NULL;
+    keep_meanings_apart(all, whole);
 }
 
 static void mark_as_parts(const checker *self, const series *all)

@@ -203,7 +203,10 @@ static rec_status join(merger *self, rec_merge_source *source, rec_meaning *mean
         return refuse(&difference, earlier_name(self, source, difference.key), name, err);
     if (fit == REC_MEANINGS_LOSE_FEATURES) {
         rec_buf text = {0};
-        rec_difference_describe(&difference, self->joined_name, name, &text);
+        if (strcmp(difference.key, REC_TFDS_FEATURES) == 0)
+            rec_buf_add_text(&text, "some of them record no types that TFDS has");
+        else
+            rec_difference_describe(&difference, self->joined_name, name, &text);
         rec_log(self->observer, REC_LOG_WARNING,
                 "no " REC_TFDS_FEATURES " describes all the inputs, so none is kept: %s",
                 rec_buf_text(&text));
