@@ -7,23 +7,29 @@ static rec_source_options source = {.rows.skip_lines = REC_UNKNOWN};
 
 static const cli_option options[] = {
     {"from", 0, CLI_TEXT, &source.from, "FORMAT",
-     "jsonl, csv, tsv, lines, raw, files or webdataset"},
+     "jsonl, csv, tsv, lines, raw, files, webdataset or pairs"},
     {"type", 0, CLI_TEXTS, &source.types, "KEY=TYPE",
      "int64, float, float64, uint8, text, json, label, image..."},
     {"fill", 0, CLI_TEXTS, &source.fills, "KEY=VALUE", "the value where a row lacks the key"},
     {"schema", 0, CLI_PATH, &source.schema, "FILE", "take types and rules from a schema"},
     {"rejects", 0, CLI_REPORT, &source.rejects, "FILE", "set bad rows aside there, and go on"},
     {"max-loss", 0, CLI_TEXT, &source.max_loss, "N|P%", "rows that --rejects may set aside"},
-    {"encoding", 0, CLI_TEXT, &source.rows.encoding, "NAME", "of text that is not UTF-8"},
+    {"encoding", 0, CLI_TEXT, &source.rows.encoding, "NAME",
+     "of text and names that are not UTF-8"},
     {"null", 0, CLI_TEXTS, &source.rows.nulls, "WORD", "a cell that means no value, such as NA"},
     {"no-header", 0, CLI_FLAG, &source.rows.no_header, NULL, "the table's first row is data"},
     {"match", 0, CLI_TEXTS, &source.rows.patterns, "GLOB",
      "take only such files from folders and archives"},
+    {"label-level", 0, CLI_TEXT, &source.label_level, "N", "the class is a path's Nth folder"},
+    {"key", 0, CLI_TEXT, &source.rows.line_key, "KEY", "each line of text becomes this feature"},
+    {"rows", 0, CLI_TEXT, &source.rows.rows_key, "KEY", "the array of rows in a JSON document"},
+    {"one-record", 0, CLI_FLAG, &source.rows.one_record, NULL, "a JSON document is one row"},
     {"base", 0, CLI_PATH, &source.base, "DIR", "where the files that rows name lie"},
     {"columns", 0, CLI_TEXT, &source.rows.columns, "A,B", "names for a table's columns"},
     {"decimal", 0, CLI_TEXT, &source.decimal, "MARK", "a table's decimal mark"},
     {"delimiter", 0, CLI_TEXT, &source.delimiter, "CHAR", "a table's separator"},
     {"no-quotes", 0, CLI_FLAG, &source.rows.no_quotes, NULL, "quotes in a table are ordinary text"},
+    {"escape", 0, CLI_TEXT, &source.escape, "CHAR", "what escapes a quote in a table"},
     {"skip-lines", 0, CLI_COUNT, &source.rows.skip_lines, "N", "lines above a table's header"},
     {0},
 };
@@ -37,6 +43,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     source.split = cli_shard.split;
     source.split_key = cli_shard.split_key;
     source.model = cli_shard.model;
+    source.temp = cli_shard.shard.temp;
     source.tfds = cli_shard.shard.tfds;
     source.keep_apart = source.tfds || (destination && strstr(destination, "{split}"));
     if (source.input_count == 0 && isatty(STDIN_FILENO)) {

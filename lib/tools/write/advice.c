@@ -2,7 +2,7 @@
 
 #include "example/near_miss.h"
 #include "ingest/archive/members.h"
-#include "store/path.h"
+#include "tools/write/census.h"
 
 #include <stdlib.h>
 
@@ -113,29 +113,12 @@ rec_status rec_refuse_mistakes(const rec_write_settings *self, const rec_profile
         return rec_hint(err, "remove it, or take only images with " ONLY_IMAGES
                              ", or store all files alike with --type data=file");
     }
+    REC_TRY(rec_refuse_unlike_classes(self, err));
     REC_TRY(refuse_tables_as_files(self, seen, err));
     return refuse_misspelt_types(self, seen, err);
 }
 
 #define warn(self, ...) rec_log((self)->context->observer, REC_LOG_WARNING, __VA_ARGS__)
-
-/* `images` in both `cat/images` and `dog/images`. */
-static void warn_of_merged_classes(const rec_write_settings *self, const rec_strings *members)
-{
-    rec_names classes = {0}, folders = {0};
-    for (size_t i = 0; i < members->count && classes.count == folders.count; i++) {
-        char *folder = rec_path_directory(members->items[i]);
-        size_t class = rec_names_add(&classes, rec_view_text(rec_path_base(folder)));
-        if (rec_names_add(&folders, rec_view_text(folder)) != class)
-            warn(self,
-                 "\"%s\" and \"%s\" become one class, since a label is the name of the folder that "
-                 "directly holds the file",
-                 (const char *)folders.items[class].data, folder);
-        free(folder);
-    }
-    rec_names_free(&classes);
-    rec_names_free(&folders);
-}
 
 static void warn_of_files(const rec_write_settings *self, const rec_profile *seen)
 {
@@ -146,39 +129,29 @@ static void warn_of_files(const rec_write_settings *self, const rec_profile *see
     free(stray);
     bool one_for_each_split =
         !self->options->split && self->inputs.splits.count == self->inputs.count;
-    if (self->inputs.count > 1 && !one_for_each_split && !evidence_of(seen, REC_LABEL_KEY))
+    if (self->inputs.count > 1 && !one_for_each_split && !self->options->label_level &&
+        !evidence_of(seen, REC_LABEL_KEY))
         warn(self,
              "the records get no label; if \"%s\" and \"%s\" are classes, name only the folder "
              "that holds them",
              self->inputs.names.items[0], self->inputs.names.items[1]);
-    for (size_t i = 0; i < self->inputs.count; i++)
-        warn_of_merged_classes(self, &self->inputs.items[i].members);
+    const rec_evidence *labels = evidence_of(seen, REC_LABEL_KEY);
+    if (labels && labels->labels.count == 1 && !self->options->label_level &&
+        (self->inputs.count > 1 || self->inputs.items[0].members.count == 0))
+        warn(self,
+             "all files get the class \"%s\", after their folder; --label-level picks another "
+             "folder, or with 0 none",
+             (const char *)labels->labels.items[0].data);
 }
 
-static void warn_of_torn_samples(const rec_write_settings *self, const rec_schema *written)
+static void warn_of_absent_members(const rec_write_settings *self, const rec_schema *written)
 {
     for (size_t i = 0; i < written->keys.count; i++) {
         if (!written->features[i].optional)
             continue;
-        warn(self,
-             "some samples have no \"%s\"; the members of a sample must be neighbours, as tar "
-             "--sort=name makes them",
-             (const char *)written->keys.items[i].data);
+        warn(self, "some samples have no \"%s\"", (const char *)written->keys.items[i].data);
         return;
     }
-}
-
-/* As in {"data": [ROW, ...]}, or what pandas writes unless it is told otherwise. */
-static void note_wrapped_rows(const rec_write_settings *self, const rec_profile *seen,
-                              const rec_schema *written)
-{
-    bool wrapped = seen->rows == 1 && written->keys.count > 1;
-    for (size_t i = 0; i < written->keys.count && wrapped; i++)
-        wrapped = strchr((const char *)written->keys.items[i].data, '/') != NULL;
-    if (wrapped)
-        rec_log(self->context->observer, REC_LOG_NOTE,
-                "the input is one JSON object, and so one record; if rows lie inside it, take them "
-                "out as with jq -c '.data[]', or have pandas write orient=\"records\"");
 }
 
 void rec_warn_of_mistakes(const rec_write_settings *self, const rec_profile *seen,
@@ -195,7 +168,5 @@ void rec_warn_of_mistakes(const rec_write_settings *self, const rec_profile *see
     if (reads_only(self, &rec_files_format))
         warn_of_files(self, seen);
     if (reads_only(self, &rec_webdataset_format))
-        warn_of_torn_samples(self, written);
-    if (reads_only(self, &rec_jsonl_format))
-        note_wrapped_rows(self, seen, written);
+        warn_of_absent_members(self, written);
 }

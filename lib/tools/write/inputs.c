@@ -5,7 +5,7 @@
 #include "store/path.h"
 #include "stream/split_names.h"
 #include "tfds/info.h"
-#include "tools/write/settings.h"
+#include "tools/write/census.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +24,7 @@ typedef struct {
     bool apart;                      /* each input goes to a split of its own naming */
     const char *split;               /* that the operand gave, or NULL */
     rec_strings *splits;             /* of each input; "" if nothing says */
+    const rec_write_settings *settings;
 } finder;
 
 static rec_source_input *add_input(const finder *find, const char *path, const rec_file_info *info,
@@ -59,36 +60,67 @@ static rec_status add_file(const finder *find, const char *path, const rec_file_
         input->format = rec_format_of_name(name);
     if (!input->format && (info->kind == REC_STREAM || strcmp(path, "-") == 0))
         input->format = &rec_jsonl_format;
+    /* A slip for --split-key must not turn a table's rows into lines of text. */
+    if (!find->options->from && find->options->rows.line_key && rec_format_of_name(name)) {
+        rec_error_set(err, REC_USAGE, "--key is for plain text, but \"%s\" is named as %s", name,
+                      rec_format_of_name(name)->name);
+        return rec_hint(err, "to read its lines as text, add --from lines");
+    }
     return !input->format ? rec_fail_unknown_format(name, err) : REC_OK;
 }
 
-rec_status rec_refuse_hidden_split(const char *member, rec_error *err)
+rec_status rec_refuse_hidden_split(const char *member, int label_level, rec_error *err)
 {
+    rec_view class = label_level == REC_LEVEL_UNSAID
+                         ? (rec_view){0}
+                         : rec_class_folder(rec_view_text(member), label_level);
     for (const char *part = member, *slash; (slash = strchr(part, '/')); part = slash + 1) {
         char *folder = rec_strndup(part, (size_t)(slash - part));
         const char *split = rec_split_of_path(folder);
-        bool found = split && strcasecmp(split, folder) == 0;
+        bool found = split && strcasecmp(split, folder) == 0 && part != (const char *)class.data;
         free(folder);
         if (found) {
             rec_error_set(err, REC_USAGE, "\"%s\" lies in a folder named like a split, \"%s\"",
                           member, split);
             return rec_hint(err, "name each split's folder as an input; or, to put all of an input "
-                                 "in one split, pass train=INPUT, perhaps with --match");
+                                 "in one split, pass train=INPUT, perhaps with --match; if that "
+                                 "folder is a class, say so with --label-level");
         }
     }
     return REC_OK;
 }
 
+static bool holds_archives(const rec_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        if (rec_member_is_wanted(listing->entries[i].name, NULL) &&
+            rec_format_of_name(listing->entries[i].name) == &rec_files_format)
+            return true;
+    return false;
+}
+
+/* A type for a key that only single files have says that they are meant. */
+static bool may_be_pairs(const finder *find)
+{
+    static const char *const keys[] = {"data", "path", REC_LABEL_KEY};
+    for (size_t i = 0; i < REC_COUNT(keys); i++)
+        if (rec_schema_find(&find->settings->schema, rec_view_text(keys[i])))
+            return false;
+    return !find->format;
+}
+
 static rec_status add_folder(const finder *find, const char *path, const rec_listing *listing,
                              rec_error *err)
 {
-    rec_source_input *input =
-        add_input(find, path, &(rec_file_info){.kind = REC_DIRECTORY}, &rec_files_format);
+    rec_source_input *input = add_input(find, path, &(rec_file_info){.kind = REC_DIRECTORY},
+                                        find->format ? find->format : &rec_files_format);
+    unsigned traits = input->format->traits;
     uint64_t hash = 0;
     for (size_t i = 0; i < listing->count; i++) {
         const rec_entry *entry = &listing->entries[i];
         /* A dangling link counts, so that it fails by name and is not left out in silence. */
         if (entry->info.kind == REC_DIRECTORY ||
+            ((traits & REC_FORMAT_SAMPLES) && rec_sample_key_size(entry->name, traits) == 0) ||
             !rec_member_is_wanted(entry->name, &find->options->rows.patterns))
             continue;
         rec_strings_add(&input->members, entry->name);
@@ -99,8 +131,13 @@ static rec_status add_folder(const finder *find, const char *path, const rec_lis
         input->info.changed_ns = rec_mix64(input->info.changed_ns + entry->info.changed_ns);
     }
     snprintf(input->info.version, sizeof input->info.version, "%s", rec_hex64_text(hash).text);
+    if (traits & REC_FORMAT_SAMPLES)
+        rec_sort_by_sample(&input->members, traits);
+    else if (may_be_pairs(find) && rec_are_captioned_images(&input->members))
+        input->format = &rec_pairs_format;
     for (size_t i = 0; input->may_hide_splits && i < input->members.count; i++)
-        if (rec_refuse_hidden_split(input->members.items[i], err) != REC_OK)
+        if (rec_refuse_hidden_split(input->members.items[i], find->settings->rows.label_level,
+                                    err) != REC_OK)
             return rec_error_prefix(err, "%s", input->path);
     return REC_OK;
 }
@@ -109,13 +146,12 @@ static rec_status add_folder(const finder *find, const char *path, const rec_lis
 static rec_status add_each_file(const finder *find, const char *path, const rec_listing *listing,
                                 rec_error *err)
 {
-    const rec_strings *patterns =
-        find->format == &rec_webdataset_format ? NULL : &find->options->rows.patterns;
+    bool samples = find->format->traits & REC_FORMAT_SAMPLES;
+    const rec_strings *patterns = samples ? NULL : &find->options->rows.patterns;
     for (size_t i = 0; i < listing->count; i++) {
         const rec_entry *entry = &listing->entries[i];
         if (!rec_member_is_wanted(entry->name, patterns) ||
-            (find->format == &rec_webdataset_format &&
-             rec_format_of_name(entry->name) != &rec_files_format))
+            (samples && rec_format_of_name(entry->name) != &rec_files_format))
             continue;
         char *file = rec_path_join(path, entry->name);
         rec_status status = add_file(find, file, &entry->info, err);
@@ -130,7 +166,8 @@ static rec_status add_directory(const finder *find, const char *path, const rec_
 {
     rec_source_inputs *inputs = find->inputs;
     size_t before = inputs->count;
-    bool whole = find->format == &rec_files_format || !find->format;
+    bool whole = find->format == &rec_files_format || !find->format ||
+                 ((find->format->traits & REC_FORMAT_SAMPLES) && !holds_archives(listing));
     REC_TRY((whole ? add_folder : add_each_file)(find, path, listing, err));
     if (whole ? inputs->items[before].members.count > 0 : inputs->count > before)
         return REC_OK;
@@ -217,26 +254,51 @@ static rec_status refuse_idle_options(const finder *find, rec_error *err)
 {
     const rec_source_options *options = find->options;
     unsigned some = 0, all = ~0U;
+    bool all_folders = true;
     for (size_t i = 0; i < find->inputs->count; i++) {
         some |= find->inputs->items[i].format->traits;
         all &= find->inputs->items[i].format->traits;
+        all_folders &= find->inputs->items[i].info.kind == REC_DIRECTORY;
     }
     if (!(some & REC_FORMAT_TABLE) &&
-        (options->delimiter || options->decimal || options->rows.columns ||
+        (options->delimiter || options->decimal || options->escape || options->rows.columns ||
          options->rows.nulls.count || options->rows.no_header || options->rows.no_quotes ||
          options->rows.skip_lines != REC_UNKNOWN)) {
         rec_error_set(err, REC_USAGE,
                       "--null, --no-header and the other options for tables need CSV or TSV input");
         return rec_hint(err, "if that is what the input is, pass --from csv");
     }
-    if (!(all & REC_FORMAT_KEYS) &&
-        (options->types.count || options->schema || options->split_key || options->tfds))
-        return rec_fail(err, REC_USAGE,
-                        "--from %s makes records without keys, so --type, --schema, "
-                        "--split-key and --tfds do not apply",
-                        options->from);
-    if (!(some & REC_FORMAT_TEXT) && options->rows.encoding)
-        return rec_fail(err, REC_USAGE, "--encoding applies only to jsonl, csv, tsv and lines");
+    if (!(all & REC_FORMAT_KEYS) && (options->types.count || options->fills.count ||
+                                     options->schema || options->split_key || options->tfds)) {
+        rec_error_set(err, REC_USAGE,
+                      "--from %s makes records without keys, so --type, --fill, --schema, "
+                      "--split-key and --tfds do not apply",
+                      options->from);
+        return some & REC_FORMAT_TEXT
+                   ? rec_hint(err, "to make each line an Example, add --key text")
+                   : REC_USAGE;
+    }
+    if (!(some & REC_FORMAT_JSON) && (options->rows.rows_key || options->rows.one_record))
+        return rec_fail(err, REC_USAGE, "--rows and --one-record apply only to JSON");
+    if (!(some & REC_FORMAT_ARCHIVE) && options->label_level)
+        return rec_fail(err, REC_USAGE, "--label-level applies only to folders and archives");
+    if ((all_folders || !(some & (REC_FORMAT_TEXT | REC_FORMAT_ARCHIVE))) && options->rows.encoding)
+        return rec_fail(
+            err, REC_USAGE,
+            "--encoding applies only to jsonl, csv, tsv, lines and the names in archives");
+    return REC_OK;
+}
+
+static rec_status choose_format(finder *find, rec_error *err)
+{
+    const rec_source_options *options = find->options;
+    if (options->from)
+        REC_TRY(rec_format_parse(options->from, &find->format, err));
+    if (!options->rows.line_key)
+        return REC_OK;
+    if (find->format && find->format != &rec_lines_format)
+        return rec_fail(err, REC_USAGE, "--key goes with --from lines, not %s", options->from);
+    find->format = &rec_keyed_lines_format;
     return REC_OK;
 }
 
@@ -300,13 +362,18 @@ static rec_status refuse_overlap(const finder *find, rec_error *err)
     return status;
 }
 
-rec_status rec_source_inputs_find(const rec_context *context, const rec_source_options *options,
-                                  rec_source_inputs *inputs, rec_error *err)
+rec_status rec_source_inputs_find(rec_write_settings *settings, rec_error *err)
 {
+    const rec_source_options *options = settings->options;
+    rec_source_inputs *inputs = &settings->inputs;
     rec_strings splits = {0};
-    finder find = {context, options, inputs, .apart = options->keep_apart && !options->split,
-                   .splits = &splits};
-    rec_status status = options->from ? rec_format_parse(options->from, &find.format, err) : REC_OK;
+    finder find = {settings->context,
+                   options,
+                   inputs,
+                   .apart = options->keep_apart && !options->split,
+                   .splits = &splits,
+                   .settings = settings};
+    rec_status status = choose_format(&find, err);
     for (size_t i = 0; i < options->input_count && status == REC_OK; i++)
         status = add_operand(&find, options->inputs[i], err);
     if (status == REC_OK && options->input_count == 0)
@@ -317,5 +384,6 @@ rec_status rec_source_inputs_find(const rec_context *context, const rec_source_o
     REC_TRY(status);
     REC_TRY(charge_lists(inputs, &(rec_listing){0}, err));
     REC_TRY(refuse_overlap(&find, err));
-    return refuse_idle_options(&find, err);
+    REC_TRY(refuse_idle_options(&find, err));
+    return rec_census_take_folders(settings, err);
 }

@@ -7,6 +7,8 @@
 #include "ingest/archive/members.h"
 #include "ingest/profile.h"
 #include "store/path.h"
+#include "tools/write/census.h"
+#include "tools/write/halves.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -23,6 +25,7 @@ struct rec_open_input {
     const rec_source_input *input;
     rec_feed_request request;
     rec_rows *rows;
+    rec_census *census;       /* of an archive of files */
     char *base;               /* where the relative names of files start from */
     atomic_bool store_failed; /* so its message names the input already */
 };
@@ -143,8 +146,10 @@ static rec_status check_member(void *context, const char *name, rec_error *err)
 {
     rec_open_input *open = context;
     if (name && open->input->may_hide_splits)
-        REC_TRY(rec_refuse_hidden_split(name, err));
-    return REC_OK;
+        REC_TRY(rec_refuse_hidden_split(name, open->settings->rows.label_level, err));
+    if (open->settings->halves)
+        REC_TRY(rec_halves_add(open->settings->halves, open->request.piece, name, err));
+    return open->census ? rec_census_add(open->census, name, err) : REC_OK;
 }
 
 static rec_status open_file(rec_open_input *open, rec_source **source, rec_rows_options *options,
@@ -163,6 +168,8 @@ static rec_status open_file(rec_open_input *open, rec_source **source, rec_rows_
     if (is_text)
         watch(open, source);
     options->piped = input->info.kind == REC_STREAM || strcmp(input->path, "-") == 0;
+    if (input->format == &rec_files_format)
+        open->census = rec_census_new(open->settings, open->request.piece);
     options->check_member = check_member;
     options->check_context = open;
     return input->format->open(source, options, &open->rows, err);
@@ -292,8 +299,25 @@ unsigned rec_open_input_file_threads(const rec_open_input *open, const char *nam
 void rec_open_input_free(rec_open_input *open)
 {
     rec_rows_free(open->rows);
+    rec_census_free(open->census);
     free(open->base);
     free(open);
+}
+
+rec_status rec_pass_over_input(const rec_write_settings *settings, size_t piece, rec_error *err)
+{
+    rec_open_input *open = rec_open_input_new(
+        settings, &(rec_feed_request){.piece = piece, .memory_bytes = rec_budget_left() / 2});
+    rec_row_chunk chunk = {0};
+    rec_status status = rec_open_input_rows(open, false, NULL, &open->rows, err);
+    for (bool more = true; more && status == REC_OK; more = chunk.spans.count > 0) {
+        chunk.bytes.size = chunk.spans.count = 0;
+        if (open->rows->ops->fill(open->rows, &chunk, err) != REC_OK)
+            status = rec_open_input_blame(open, err);
+    }
+    rec_row_chunk_free(&chunk);
+    rec_open_input_free(open);
+    return status;
 }
 
 typedef struct {

@@ -29,6 +29,9 @@ unsigned rec_open_input_file_threads(const rec_open_input *open, const char *nam
                                      unsigned threads);
 void rec_open_input_free(rec_open_input *open);
 
+/* Reads an archive only for the sake of the checks on its members' names. */
+REC_MUST rec_status rec_pass_over_input(const rec_write_settings *settings, size_t piece,
+                                        rec_error *err);
 /* Holds the job to the versions of the files that the rows of all inputs name. */
 REC_MUST rec_status rec_add_named_files(const rec_write_settings *settings, rec_job *job,
                                         rec_error *err);

@@ -299,7 +299,7 @@ rec_status rec_reading_next(rec_reading *self, const rec_converted **converted,
         if (!self->current)
             return REC_OK;
         const rec_row_chunk *chunk = &self->current->task.chunk;
-        batch->has_mark = rec_open_input_has_marks(self->open);
+        batch->has_mark = rec_open_input_has_marks(self->open) && !chunk->unmarked;
         batch->mark = (rec_mark){chunk->start.offset, chunk->start.line};
         rec_progress_add(self->settings->context->observer,
                          self->progress_per_row * chunk->spans.count);

@@ -3,6 +3,8 @@
 #include "ingest/text_rows.h"
 #include "store/path.h"
 
+#include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #define MAX_SCHEMA_BYTES (64 * REC_MIB)
@@ -108,6 +110,48 @@ rec_status rec_write_settings_refresh(rec_write_settings *self, rec_error *err)
     return rec_fills_parse(&self->options->fills, &self->schema, &self->fills, err);
 }
 
+static rec_status read_escape(const char *escape, rec_rows_options *rows, rec_error *err)
+{
+    /* RFC 4180 escapes a quote with a quote, which needs no option. */
+    rows->no_escape = is_either(escape, "none", "\"");
+    if (rows->no_escape)
+        return REC_OK;
+    if (strlen(escape) != 1 || !ispunct((uint8_t)escape[0]) || strchr(",;|", escape[0]) ||
+        escape[0] == rows->delimiter) {
+        rec_error_set(err, REC_USAGE,
+                      "--escape takes `none`, or one ASCII sign that is no delimiter");
+        return rec_hint(err, "for a backslash, pass --escape '\\'");
+    }
+    if (rows->no_quotes)
+        return rec_fail(err, REC_USAGE,
+                        "--escape applies inside quotes, so it cannot go with --no-quotes");
+    rows->escape = escape[0];
+    return REC_OK;
+}
+
+static rec_status read_label_level(const char *text, int *level, rec_error *err)
+{
+    uint64_t number;
+    if (strcmp(text, "last") == 0)
+        *level = REC_LEVEL_LAST;
+    else if (rec_parse_count(text, &number) && number <= INT_MAX)
+        *level = number == 0 ? REC_LEVEL_NONE : (int)number;
+    else
+        return rec_fail(err, REC_USAGE, "--label-level takes a whole number or `last`, not \"%s\"",
+                        text);
+    return REC_OK;
+}
+
+static rec_status check_keys(const rec_rows_options *rows, rec_error *err)
+{
+    rec_view key = rec_view_text(rows->line_key ? rows->line_key : "text");
+    if (key.size == 0 || key.size > REC_MAX_KEY_BYTES || !rec_is_utf8(key))
+        return rec_fail(err, REC_USAGE, "--key takes the name of a feature, such as text");
+    if (rows->rows_key && rows->one_record)
+        return rec_fail(err, REC_USAGE, "--rows cannot go with --one-record");
+    return REC_OK;
+}
+
 rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err)
 {
     const rec_source_options *options = self->options;
@@ -125,6 +169,11 @@ rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err)
     REC_TRY(rec_write_settings_refresh(self, err));
     rows->needs_identity = options->split && !options->split_key;
     REC_TRY(read_table_options(options, rows, err));
+    if (options->escape)
+        REC_TRY(read_escape(options->escape, rows, err));
+    if (options->label_level)
+        REC_TRY(read_label_level(options->label_level, &rows->label_level, err));
+    REC_TRY(check_keys(rows, err));
     if (rows->encoding)
         REC_TRY(rec_encoding_check(rows->encoding, err));
     if (options->max_loss && !options->rejects)

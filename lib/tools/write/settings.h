@@ -9,6 +9,15 @@
 /* Rows that name files are far more work than their text shows. */
 #define REC_EMBEDDING_CHUNK_ROWS 32
 
+/* Where the classes of a folder or archive lie; see census.h. */
+typedef struct {
+    uint64_t depth;                   /* 0 if no file has one */
+    uint64_t parent_hash, class_hash; /* of the first */
+    bool many, split_named;
+} rec_class_summary;
+
+typedef struct rec_halves rec_halves;
+
 /* A file, an archive or a folder: one piece of the feed. */
 typedef struct {
     char *path;
@@ -17,6 +26,7 @@ typedef struct {
     uint8_t split;
     bool may_hide_splits; /* the destination keeps splits apart, and nothing names this one's */
     rec_strings members;  /* of a folder */
+    rec_class_summary classes; /* set once all its paths are seen */
 } rec_source_input;
 
 typedef struct {
@@ -43,6 +53,7 @@ typedef struct {
     rec_rows_options rows; /* what all inputs share */
     bool embeds;           /* rows name files */
     rec_source_inputs inputs;
+    rec_halves *halves; /* gets the members of archives while samples are checked; or NULL */
 } rec_write_settings;
 
 /* Set `context` and `options` first. Fills in all but the inputs. Free it whatever the result. */
@@ -51,10 +62,8 @@ REC_MUST rec_status rec_write_settings_read(rec_write_settings *self, rec_error 
 REC_MUST rec_status rec_write_settings_refresh(rec_write_settings *self, rec_error *err);
 void rec_write_settings_free(rec_write_settings *self);
 
-REC_MUST rec_status rec_source_inputs_find(const rec_context *context,
-                                           const rec_source_options *options,
-                                           rec_source_inputs *inputs, rec_error *err);
+REC_MUST rec_status rec_source_inputs_find(rec_write_settings *settings, rec_error *err);
 /* Folders named `train` and `test` must not become one split unasked. */
-REC_MUST rec_status rec_refuse_hidden_split(const char *member, rec_error *err);
+REC_MUST rec_status rec_refuse_hidden_split(const char *member, int label_level, rec_error *err);
 
 #endif

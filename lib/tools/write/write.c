@@ -5,6 +5,8 @@
 #include "store/path.h"
 #include "tfds/features.h"
 #include "tools/write/advice.h"
+#include "tools/write/census.h"
+#include "tools/write/halves.h"
 #include "tools/write/model.h"
 #include "tools/write/open_input.h"
 #include "tools/write/reading.h"
@@ -193,6 +195,7 @@ static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_o
     if (has_keys(self, request->piece))
         REC_TRY(read_through(self, request, profile, err));
     *result = self->keeps_surveys ? rec_json_object() : rec_profile_to_json(profile);
+    rec_class_summary_store(&self->settings.inputs.items[request->piece].classes, *result);
     if (!self->keeps_surveys)
         rec_profile_free(profile);
     return REC_OK;
@@ -204,6 +207,7 @@ static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_
     rec_profile *profile = &self->states[piece].survey;
     if (!self->keeps_surveys)
         REC_TRY(rec_profile_merge_json(profile, result, piece, err));
+    rec_class_summary_load(result, &self->settings.inputs.items[piece].classes);
     REC_TRY(rec_typing_absorb(self->typing, piece, feed->piece_count, profile, err));
     if (piece + 1 < feed->piece_count)
         return REC_OK;
@@ -224,11 +228,37 @@ static rec_status gather_rejects(source_feed *self, rec_error *err)
     return REC_OK;
 }
 
+static bool is_archive_of_samples(const rec_source_input *input)
+{
+    return (input->format->traits & REC_FORMAT_SAMPLES) && input->info.kind != REC_DIRECTORY;
+}
+
+/* Halves lack members, so where all samples have all keys, the archives need no other reading. */
+static rec_status refuse_half_samples(source_feed *self, const rec_profile *seen, rec_error *err)
+{
+    rec_write_settings *settings = &self->settings;
+    bool may_differ = self->rejects || settings->options->fills.count > 0;
+    for (size_t i = 0; i < seen->names.count; i++)
+        may_differ |= seen->evidence[i].rows < seen->rows;
+    for (size_t i = 0; i < settings->inputs.count && may_differ && !self->feed.one_pass; i++) {
+        if (!is_archive_of_samples(&settings->inputs.items[i]))
+            continue;
+        if (!settings->halves)
+            settings->halves = rec_halves_new(settings);
+        REC_TRY(rec_pass_over_input(settings, i, err));
+    }
+    rec_status status = settings->halves ? rec_halves_refuse(settings->halves, err) : REC_OK;
+    rec_halves_free(settings->halves);
+    settings->halves = NULL;
+    return status;
+}
+
 static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
 {
     source_feed *self = (source_feed *)feed;
     const rec_profile *seen = rec_typing_profile(self->typing);
     rec_schema *written = &feed->meaning.schema;
+    REC_TRY(refuse_half_samples(self, seen, err));
     REC_TRY(rec_typing_check(self->typing, err));
     REC_TRY(rec_refuse_mistakes(&self->settings, seen, err));
     if (self->rejects) {
@@ -267,6 +297,7 @@ static void free_feed(rec_feed *feed)
     free(self->states);
     free(self->pieces);
     rec_rejects_free(self->rejects);
+    rec_halves_free(self->settings.halves);
     rec_typing_free(self->typing);
     rec_strings_free(&self->warnings);
     rec_meaning_free(&feed->meaning);
@@ -276,13 +307,22 @@ static void free_feed(rec_feed *feed)
     free(self);
 }
 
+static bool takes_classes(const rec_write_settings *settings, const rec_source_input *input)
+{
+    int level = settings->rows.label_level;
+    return level == REC_LEVEL_UNSAID
+               ? input->format == &rec_files_format
+               : level != REC_LEVEL_NONE && (input->format->traits & REC_FORMAT_ARCHIVE);
+}
+
 /* What an archive holds is not known before it is read. */
-static bool may_have_class_folders(const rec_source_input *input)
+static bool may_have_class_folders(const rec_write_settings *settings,
+                                   const rec_source_input *input)
 {
     bool found = input->members.count == 0;
     for (size_t i = 0; i < input->members.count && !found; i++)
         found = strchr(input->members.items[i], '/');
-    return found && input->format == &rec_files_format;
+    return found && takes_classes(settings, input);
 }
 
 static void describe_pieces(source_feed *self)
@@ -309,9 +349,12 @@ static void describe_pieces(source_feed *self)
         if (splits && !feed->converts)
             piece->split =
                 rec_splits_pick(&settings->splits, rec_view_text(rec_path_base(piece->path)));
-        feed->wants_shuffle |= settings->options->tfds && may_have_class_folders(input);
+        feed->wants_shuffle |= settings->options->tfds && may_have_class_folders(settings, input);
         feed->guesses |= has_keys(self, i) && !feed->one_pass;
-        if (input->format == &rec_files_format && !rec_schema_find(&settings->schema, label)) {
+        /* A pipe cannot be read again, so its keys are noted as they come. */
+        if (feed->one_pass && is_archive_of_samples(input) && !settings->halves)
+            settings->halves = rec_halves_new(settings);
+        if (takes_classes(settings, input) && !rec_schema_find(&settings->schema, label)) {
             *rec_schema_feature(&settings->schema, label) =
                 (rec_feature_spec){REC_TYPE_LABEL, .optional = true, .allow_unlabeled = true};
             settings->implied_label = true;
@@ -361,7 +404,7 @@ rec_status rec_source_feed_new(const rec_context *context, const void *argument,
     if (status == REC_OK && options->rejects)
         status = rec_rejects_new(context, options->rejects, options->max_loss, &self->rejects, err);
     if (status == REC_OK)
-        status = rec_source_inputs_find(context, options, &self->settings.inputs, err);
+        status = rec_source_inputs_find(&self->settings, err);
     if (status == REC_OK) {
         describe_pieces(self);
         status = start_typing(self, err);

@@ -21,7 +21,9 @@ typedef struct {
     bool tfds;
     const char *rejects, *max_loss;
     const char *base; /* the folder of files that rows name */
-    const char *delimiter, *decimal;
+    const char *delimiter, *decimal, *escape;
+    const char *label_level;
+    const char *temp;
     rec_rows_options rows; /* the options that need no parsing, such as --encoding and --null */
 } rec_source_options;
 
