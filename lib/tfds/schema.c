@@ -7,10 +7,7 @@
 #include "tfds/info.h"
 #include "tfds/names.h"
 
-#include <ctype.h>
 #include <stdlib.h>
-
-#define MAX_LABEL_FILE_BYTES (16 * REC_MIB)
 
 typedef struct {
     rec_schema *schema;
@@ -520,51 +517,5 @@ rec_status rec_tfds_load_rules(rec_store *store, const char *directory, rec_sche
         status = rec_schema_from_tfds(features, path, schema, unchecked, err);
     json_object_put(features);
     free(path);
-    return status;
-}
-
-/* TFDS trims each line and drops the blank ones. */
-static void add_lines(const char *text, rec_strings *lines)
-{
-    for (;;) {
-        while (isspace((uint8_t)*text))
-            text++;
-        size_t whole = strcspn(text, "\n"), size = whole;
-        if (whole == 0)
-            return;
-        while (isspace((uint8_t)text[size - 1]))
-            size--;
-        rec_strings_take(lines, rec_strndup(text, size));
-        text += whole;
-    }
-}
-
-static rec_status load_names(rec_store *store, const char *directory, rec_schema *schema,
-                             size_t index, rec_error *err)
-{
-    char *name = rec_tfds_labels_file_name(schema, index);
-    char *path = rec_path_join(directory, name);
-    rec_buf text = {0};
-    rec_status status = rec_store_read_all(store, path, MAX_LABEL_FILE_BYTES, &text, err);
-    if (status == REC_OK)
-        add_lines(rec_buf_text(&text), &schema->features[index].labels);
-    if (status == REC_NOT_FOUND)
-        rec_error_clear(err);
-    rec_buf_free(&text);
-    free(path);
-    free(name);
-    return err->status;
-}
-
-rec_status rec_tfds_load_labels(rec_store *store, const char *directory, rec_schema *schema,
-                                rec_error *err)
-{
-    rec_strings unchecked = {0};
-    rec_status status = rec_tfds_load_rules(store, directory, schema, &unchecked, err);
-    rec_strings_free(&unchecked);
-    for (size_t i = 0; status == REC_OK && i < schema->keys.count; i++) {
-        if (schema->features[i].type == REC_TYPE_LABEL)
-            status = load_names(store, directory, schema, i, err);
-    }
     return status;
 }

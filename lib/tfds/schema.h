@@ -16,8 +16,5 @@ REC_MUST rec_status rec_schema_from_tfds(json_object *features, const char *path
 /* The same for a directory's features.json. */
 REC_MUST rec_status rec_tfds_load_rules(rec_store *store, const char *directory, rec_schema *schema,
                                         rec_strings *unchecked, rec_error *err);
-/* The same, with the names of classes from the label files. */
-REC_MUST rec_status rec_tfds_load_labels(rec_store *store, const char *directory,
-                                         rec_schema *schema, rec_error *err);
 
 #endif

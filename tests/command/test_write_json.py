@@ -194,7 +194,8 @@ def test_a_tear_is_found_behind_compression_and_across_reads():
 @pytest.mark.parametrize(
     ("spec", "value", "expected"),
     [
-        ("float", "[16777217,1e39,18446744073709551616]", [16777216.0, INF, 2.0**64]),
+        ("float", "[16777217,Infinity,18446744073709551616]", [16777216.0, INF, 2.0**64]),
+        ("float", "1e39", "past the range of a float32"),
         ("text", "[18446744073709551616,1.50,true]", [b"18446744073709551616", b"1.50", b"true"]),
         ("int64", '["007",3.0,1e3,9007199254740993.0]', [7, 3, 1000, 2**53 + 1]),
         ("int64", "[]", "int64"),
@@ -267,9 +268,9 @@ def test_rejects_never_replace_another_file():
 
 def test_warnings():
     done = convert(
-        '{"time":1700000000.25,"p":0.1234567890123,"big":6.02e23}', "--type", "other=text"
+        '{"price":1000000.01,"p":0.1234567890123,"big":6.02e23}', "--type", "other=text"
     )
-    assert 'key "time": "1700000000.25" loses digits' in done.err
+    assert 'key "price": "1000000.01" loses digits' in done.err
     assert 'a type is given for "other"' in done.err and done.err.count("warning") == 2
 
 
@@ -280,7 +281,8 @@ def test_floats_round_as_python_does():
         bits = rng.randrange(0x7F000000)
         values.append(sum(struct.unpack("<2f", struct.pack("<2I", bits, bits + 1))) / 2)
     values = [value for value in values if float(f"{value:.9g}") != value]
-    assert convert(jsonl([{"a": values}])).examples == [{"a": list(map(float32, values))}]
+    done = convert(jsonl([{"a": values}]), "--type", "a=float")
+    assert done.examples == [{"a": list(map(float32, values))}]
 
 
 def test_limits():

@@ -90,8 +90,11 @@ def test_headers_that_differ_in_case():
 
 def test_labels_that_are_floats_go_by_value():
     done = write(save("t.csv", "id,l\n1,1.0\n2,2.0\n3,10.0\n"), "--type", "l=label")
-    assert [row["l"] for row in done.examples] == [[0], [1], [2]]
-    assert 'the classes of "l" are 0 1.0, 1 2.0, 2 10.0' in done.err
+    assert [row["l"] for row in done.examples] == [[1], [2], [10]]
+    Path("l.labels.txt").unlink()
+    done = write(save("t.csv", "id,l\n1,10.0\n2,2.5\n3,1.0\n"), "--type", "l=label", "--overwrite")
+    assert [row["l"] for row in done.examples] == [[2], [1], [0]]
+    assert Path("l.labels.txt").read_text() == "1.0\n2.5\n10.0\n"
 
 
 def split_of(source, key):

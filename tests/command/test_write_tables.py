@@ -101,7 +101,7 @@ def test_faults_name_their_cause(content, words):
         ([' a "b"\r\nc ', ""], "--type a=text", [b' a "b"\r\nc ', b""]),
         (["1,234", "1,000,000.5"], "--decimal point", [1234.0, 1000000.5]),
         (["1.234", "2,5"], "--decimal comma", [1234.0, 2.5]),
-        (["10", "9", "10"], "--type a=label", [1, 0, 1]),
+        (["10", "9", "10"], "--type a=label", [10, 9, 10]),
     ],
 )
 def test_cells(cells, options, expected):
@@ -117,7 +117,7 @@ def test_cells(cells, options, expected):
         (["1", "2,5"], "\t", "--decimal"),
         (["1", "1.234"], ";", "--decimal"),
         (["1,5", "2.25"], ";", "--decimal"),
-        (["1.5", "16777217"], ",", "--type a=text"),
+        (["1.5", "16777217"], ",", "--type a=float64"),
     ],
 )
 def test_what_is_ambiguous_gets_a_message(cells, delimiter, remedy):
@@ -128,7 +128,8 @@ def test_what_is_ambiguous_gets_a_message(cells, delimiter, remedy):
 
 
 def test_a_stray_word_among_numbers_is_pointed_out():
-    assert 'line 4: key "a": "l0" is no number' in column(["1", "2", "l0"]).err
+    assert 'line 4: key "a": "l0" is ambiguous' in column(["1", "2", "l0"], status=1).err
+    assert 'line 3: key "a": "l0" is no number' in column(["1", "l0"]).err
 
 
 def test_a_text_that_starts_like_zlib_is_text():
@@ -170,8 +171,8 @@ def test_random_tables_read_as_python_wrote_them():
     assert tree("1") == tree("4")
 
 
-def test_a_late_word_undoes_an_early_failure():
-    done = column(["0.5", "16777217", *["1"] * 9000, "word"])
+def test_a_late_code_undoes_an_early_failure():
+    done = column(["0.5", "16777217", *["1"] * 9000, "007"])
     assert done.examples[1]["a"] == [b"16777217"]
 
 
