@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "example/pixels.h"
 #include "store/path.h"
-#include "tfds/features.h"
 #include "tfds/info.h"
 #include "tfds/names.h"
 

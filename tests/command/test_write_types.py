@@ -324,7 +324,9 @@ def compact(value):
 def test_chats_convert_as_the_refusals_say():
     source = save("chat.jsonl", jsonl(CHATS))
     message = write(source, status=1).err
-    assert "--fill messages/content=VALUE" in message and "--type messages=json" in message
+    assert 'line 2: key "messages/calls/id"' in message and "--type messages=json" in message
+    message = write(source, "--type", "messages/calls=json", status=1).err
+    assert "--fill messages/calls=VALUE" in message
     whole = write(source, *types(messages="json"))
     assert values(whole, "messages") == [[compact(row["messages"])] for row in CHATS]
     each = write(source, *types(messages="json[]"))
