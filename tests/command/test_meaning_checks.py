@@ -166,8 +166,8 @@ def test_the_emitted_schema_writes_the_same_records(options):
         {"y": y, "n": n, "f": 0.1, "b": True, "grid": [[1, 2], [3, 4]], "t": "7", "l": ["q", y]}
         for y, n in (("dog", 1), ("cat", 2))
     ]
-    source = save("r.jsonl", jsonl(rows))
-    types = ["y=label:fox,dog,cat", "n=uint8", "f=float64", "l=label:q,cat,dog"]
+    source = save("r.jsonl", jsonl({**row, "r": [["u"], ["v", "u"]]} for row in rows))
+    types = ["r=label:w,v,u", "y=label:fox,dog,cat", "n=uint8", "f=float64", "l=label:q,cat,dog"]
     name = "ds/1.0.0" if options else "a.tfrecord"
     run("rec-write", *(f"--type={kind}" for kind in types), *options, "-o", f"d/{name}", source)
     assert "  type     float64\n" in run("rec-stat", "d").out

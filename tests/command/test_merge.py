@@ -71,6 +71,15 @@ def test_classes_are_joined_by_name_in_every_mode(options):
     assert shards[0] == shards[1] == shards[2]
 
 
+def test_a_pipe_is_merged_in_one_pass():
+    pets("a/d.tfrecord", ["cat", "dog"]), pets("b/d.tfrecord", ["dog", "fox"])
+    piped = Path("a/d.tfrecord").read_bytes()
+    run("rec-shard", "--like", "a", "-o", "o/d.tfrecord@2", "b", "-", stdin=piped)
+    assert_named_right("o/d.*", ["cat", "dog", "fox"], 4)
+    save("out.tfrecord", run("rec-shard", "-o", "-", "a", "b").stdout)
+    assert_named_right("out.tfrecord", ["cat", "dog", "fox"], 4)
+
+
 def test_equal_rows_of_two_numberings_land_in_one_split():
     rows = [{"id": n, "y": "bc"[n % 2]} for n in range(200)]
     write("w1/d.tfrecord", rows, "--type", "y=label:a,b,c")
@@ -98,6 +107,17 @@ def test_all_else_in_a_record_stays():
     run("rec-shard", "-o", "o/d.tfrecord", "a", "b")
     assert read_records("o/d.tfrecord")[1:] == [record([1, -1, 0], [[2], [0, 2]]), same]
     assert (classes("o/a-y.labels.txt"), classes("o/s.labels.txt")) == (list("pq"), list("uvw"))
+
+
+def test_numbered_parts_keep_the_meaning_of_their_own_manifests():
+    for number, names in enumerate((["cat", "dog"], ["dog", "fox"])):
+        pets(f"run{number}/part-0000{number}.tfrecord", names)
+        shutil.copytree(f"run{number}", "parts", dirs_exist_ok=True)
+    assert "features-mismatch" in run("rec-verify", "parts", status=1).out
+    assert '"y" is label' in run("rec-cat", "parts", status=1).err
+    save("parts/y.labels.txt", "cat\ndog\n")
+    run("rec-shard", "-o", "o/d.tfrecord", "parts")
+    assert_named_right("o/d.tfrecord", ["cat", "dog", "fox"], 4)
 
 
 def test_a_large_record_is_renumbered_and_shuffled():
@@ -226,6 +246,17 @@ def test_equal_features_and_all_metadata_are_kept():
     run("rec-verify", "--strict", "o")
 
 
+def test_directories_on_a_store_are_merged(s3):
+    for top, names in (("a", ["cat", "dog"]), ("b", ["dog", "fox"])):
+        save(Path(pets(f"{top}/d/1.0.0", names, "--tfds"), "LICENSE"), top)
+        run("rec-cp", "-r", f"{top}/d/1.0.0", f"{s3.url}/{top}/d/1.0.0", env=s3.env)
+    inputs = [f"{s3.url}/{top}/d/1.0.0" for top in "ab"]
+    assert "features-mismatch" in run("rec-verify", *inputs, env=s3.env, status=1).out
+    run("rec-shard", "--tfds", "-o", "o/d/1.0.0", *inputs, env=s3.env)
+    assert_named_right("o/d/1.0.0/*.tfrecord-*", classes("o/d/1.0.0/y.labels.txt"), 4)
+    assert Path("o/d/1.0.0/LICENSE.2").read_text() == "b"
+
+
 def test_two_vocabularies_are_refused():
     for top in "ab":
         save(Path(write(f"{top}/d/1.0.0", [{"t": "x"}], "--tfds"), "t.text.subwords"), top)
@@ -250,7 +281,7 @@ def test_the_digest_is_that_of_the_new_records():
 
 
 @pytest.mark.peer
-def test_tfds_loads_nested_labels_under_their_names(tfds):
+def test_tfds_loads_nested_labels_under_their_names(tf, tfds):
     kinds = tfds.features
 
     def build(top, names):
@@ -260,7 +291,7 @@ def test_tfds_loads_nested_labels_under_their_names(tfds):
         features = kinds.FeaturesDict(
             {
                 "one": label(),
-                "steps": kinds.Dataset({"act": label(), "n": kinds.Scalar("int32")}),
+                "steps": kinds.Dataset({"act": label(), "n": kinds.Scalar(tf.int32)}),
                 "deep": {"grid": kinds.Sequence(kinds.Sequence(label()))},
             }
         )
@@ -276,7 +307,7 @@ def test_tfds_loads_nested_labels_under_their_names(tfds):
         directory.mkdir(parents=True)
         shard = directory / "ds-train.tfrecord-00000-of-00001"
         write_examples(shard, [features.serialize_example(row) for row in rows])
-        features.to_config(str(directory))
+        features.save_config(str(directory))
         split = {"name": "train", "shardLengths": [len(rows)]}
         info = {"name": "ds", "version": "1.0.0", "splits": [split]}
         save(directory / "dataset_info.json", json.dumps(info))

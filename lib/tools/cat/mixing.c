@@ -43,7 +43,8 @@ static void warn_of_unknown(const rec_context *context, const rec_cat_options *o
 rec_status rec_cat_refuse_mixing(const rec_context *context, const rec_datasets *datasets,
                                  const rec_cat_options *options, rec_error *err)
 {
-    if (datasets->count < 2 || options->form == REC_CAT_FILES)
+    bool several = datasets->count > 1 || (datasets->count == 1 && datasets->items->parts);
+    if (!several || options->form == REC_CAT_FILES)
         return REC_OK;
     comparison self = {.options = options};
     rec_agreement agreement = {0};

@@ -108,12 +108,29 @@ static void refine(const rec_feature_spec *recorded, rec_feature_spec *spec)
         rec_strings_add(&spec->labels, recorded->labels.items[i]);
 }
 
+/* rec-write types a ragged list by its key in the source, which the records do not have. */
+static void add_source_key(rec_schema *schema, size_t index, const rec_feature_spec *recorded)
+{
+    rec_view stored = schema->keys.items[index], key = rec_without_ragged_suffix(stored);
+    if (key.size == stored.size || rec_schema_find(schema, key))
+        return;
+    rec_feature_spec *spec = rec_schema_feature(schema, key);
+    *spec = (rec_feature_spec){schema->features[index].type, .optional = true};
+    refine(recorded, spec);
+    spec->has_shape = false;
+    spec->rank = 0;
+}
+
 void rec_recorded_refine(const rec_recorded *recorded, rec_schema *inferred)
 {
-    for (size_t i = 0; i < inferred->keys.count; i++) {
+    for (size_t i = 0, count = inferred->keys.count; i < count; i++) {
         rec_feature_spec *spec = &inferred->features[i], found;
-        if (rec_recorded_find(recorded, inferred->keys.items[i], rec_type_kind(spec->type), &found))
-            refine(&found, spec);
+        rec_type plain = spec->type;
+        if (!rec_recorded_find(recorded, inferred->keys.items[i], rec_type_kind(plain), &found))
+            continue;
+        refine(&found, spec);
+        if (spec->type != plain || spec->dtype != REC_DTYPE_DEFAULT)
+            add_source_key(inferred, i, &found);
     }
 }
 
