@@ -9,8 +9,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     rec_record_feed_options options = {
         .datasets = cli->operands,
         .count = cli->operand_count,
-        .split = cli_shard.split,
-        .split_key = cli_shard.split_key,
+        .split = shard->split.shares ? &shard->split : NULL,
         .model = cli_shard.model,
         .tfds = shard->tfds,
         .keep_apart = shard->tfds || (shard->destination && strstr(shard->destination, "{split}")),

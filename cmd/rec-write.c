@@ -40,8 +40,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     source.inputs = cli->operands;
     source.input_count = cli->operand_count;
     source.destination = destination;
-    source.split = cli_shard.split;
-    source.split_key = cli_shard.split_key;
+    source.split = cli_shard.shard.split.shares ? &cli_shard.shard.split : NULL;
     source.model = cli_shard.model;
     source.temp = cli_shard.shard.temp;
     source.tfds = cli_shard.shard.tfds;

@@ -24,9 +24,14 @@ const cli_option cli_shard_options[] = {
     {"seed", 0, CLI_COUNT, &cli_shard.shard.seed, "N", "which permutation (default 0)"},
     {"temp", 0, CLI_PLACE, &cli_shard.shard.temp, "DIR",
      "where a shuffle spills (default: beside DEST)"},
-    {"split", 0, CLI_TEXT, &cli_shard.split, "SHARES", "train=80,test=20; DEST then holds {split}"},
-    {"split-key", 0, CLI_TEXT, &cli_shard.split_key, "KEY",
+    {"split", 0, CLI_TEXT, &cli_shard.shard.split.shares, "SHARES",
+     "train=80,test=20; DEST then holds {split}"},
+    {"split-key", 0, CLI_TEXT, &cli_shard.shard.split.key, "KEY",
      "keep equal values of KEY in one split"},
+    {"split-seed", 0, CLI_COUNT, &cli_shard.shard.split.seed, "N",
+     "which assignment to splits (default 0)"},
+    {"stratify", 0, CLI_TEXT, &cli_shard.shard.split.stratify, "KEY",
+     "give each value of KEY the shares"},
     {"like", 0, CLI_PATH, &cli_shard.model.like, "DATASET",
      "take types and class numbers from a dataset"},
     {"features", 0, CLI_PATH, &cli_shard.model.features, "FILE",
@@ -55,8 +60,17 @@ static rec_status check_options(cli_run *cli, rec_error *err)
     options->balance_bytes = strcmp(balance, "bytes") == 0;
     if (!options->balance_bytes && strcmp(balance, "records") != 0)
         return rec_fail(err, REC_USAGE, "--balance takes records or bytes, not \"%s\"", balance);
-    if (cli_shard.split_key && !cli_shard.split)
-        return rec_fail(err, REC_USAGE, "--split-key needs --split");
+    const rec_split_options *split = &options->split;
+    if (!split->shares && (split->key || split->stratify || split->seed))
+        return rec_fail(err, REC_USAGE, "%s needs --split",
+                        split->key        ? "--split-key"
+                        : split->stratify ? "--stratify"
+                                          : "--split-seed");
+    if (split->key && split->stratify && strcmp(split->key, split->stratify) == 0)
+        return rec_fail(
+            err, REC_USAGE,
+            "--split-key keeps each value of \"%s\" together, so --stratify cannot share it out",
+            split->key);
     if (options->shuffle && options->no_shuffle)
         return rec_fail(err, REC_USAGE, "--shuffle and --no-shuffle contradict each other");
     if (options->supervised && !strchr(options->supervised, ','))

@@ -8,10 +8,10 @@
 
 extern const cli_option cli_shard_options[];
 
-/* What those options set. The feed does the splitting. */
+/* What those options set. */
 typedef struct {
     rec_shard_options shard;
-    const char *split, *split_key, *balance;
+    const char *balance;
     rec_model_options model;
 } cli_shard_settings;
 

@@ -191,6 +191,39 @@ uint64_t rec_hash64(rec_view bytes, uint64_t seed)
                                 seed);
 }
 
+struct rec_hash_stream {
+    XXH3_state_t *state;
+    uint64_t seed;
+};
+
+rec_hash_stream *rec_hash_stream_new(uint64_t seed)
+{
+    rec_hash_stream *stream = rec_alloc(1, sizeof *stream);
+    *stream = (rec_hash_stream){rec_allocated(XXH3_createState()), seed};
+    XXH3_64bits_reset_withSeed(stream->state, seed);
+    return stream;
+}
+
+void rec_hash_stream_add(rec_hash_stream *stream, rec_view bytes)
+{
+    if (bytes.size > 0)
+        XXH3_64bits_update(stream->state, bytes.data, bytes.size);
+}
+
+uint64_t rec_hash_stream_take(rec_hash_stream *stream)
+{
+    uint64_t hash = XXH3_64bits_digest(stream->state);
+    XXH3_64bits_reset_withSeed(stream->state, stream->seed);
+    return hash;
+}
+
+void rec_hash_stream_free(rec_hash_stream *stream)
+{
+    if (stream)
+        XXH3_freeState(stream->state);
+    free(stream);
+}
+
 rec_hash128 rec_hash128_of(rec_view bytes)
 {
     XXH128_hash_t hash =

@@ -14,6 +14,14 @@ uint64_t rec_crc64(uint64_t crc, const void *data, size_t size);
 /* XXH3, 64 bits. */
 uint64_t rec_hash64(rec_view bytes, uint64_t seed);
 
+/* The same, piece by piece. Taking the hash starts the stream afresh. */
+typedef struct rec_hash_stream rec_hash_stream;
+
+rec_hash_stream *rec_hash_stream_new(uint64_t seed);
+void rec_hash_stream_add(rec_hash_stream *stream, rec_view bytes);
+uint64_t rec_hash_stream_take(rec_hash_stream *stream);
+void rec_hash_stream_free(rec_hash_stream *stream);
+
 /* XXH3, 128 bits, which unlike a CRC may stand for a file. */
 typedef struct {
     uint64_t high, low;

@@ -1,13 +1,11 @@
 #include "base/split.h"
 
 #include "base/alloc.h"
-#include "base/checksum.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
-#define SPLIT_SEED 0x73706c6974U
 /* Shares become integers, so that no rounding mode can move a row. */
 #define SHARE_UNITS 1e6
 /* The first of the usual words. */
@@ -35,7 +33,7 @@ const char *rec_split_word(rec_view word, bool loosely)
     return NULL;
 }
 
-static rec_status parse_share(char *item, rec_splits *splits, uint64_t *units, rec_error *err)
+static rec_status parse_share(char *item, rec_splits *splits, rec_error *err)
 {
     char *equals = strchr(item, '=');
     char *end = NULL;
@@ -51,7 +49,8 @@ static rec_status parse_share(char *item, rec_splits *splits, uint64_t *units, r
         return rec_fail(err, REC_USAGE, "--split names \"%s\" twice", item);
     if (splits->names.count == REC_MAX_SPLITS)
         return rec_fail(err, REC_USAGE, "--split takes at most %d splits", REC_MAX_SPLITS);
-    units[splits->names.count] = (uint64_t)llround(share * SHARE_UNITS);
+    splits->units[splits->names.count] = (uint64_t)llround(share * SHARE_UNITS);
+    splits->total_units += splits->units[splits->names.count];
     rec_strings_add(&splits->names, item);
     return REC_OK;
 }
@@ -59,33 +58,22 @@ static rec_status parse_share(char *item, rec_splits *splits, uint64_t *units, r
 rec_status rec_splits_parse(const char *text, rec_splits *splits, rec_error *err)
 {
     *splits = (rec_splits){0};
-    uint64_t units[REC_MAX_SPLITS] = {0}, total = 0, so_far = 0;
     char *copy = rec_strdup(text);
     rec_status status = REC_OK;
     for (char *rest = copy, *item; status == REC_OK && (item = strsep(&rest, ","));)
-        status = parse_share(item + strspn(item, " "), splits, units, err);
+        status = parse_share(item + strspn(item, " "), splits, err);
     free(copy);
     if (status != REC_OK) {
         rec_splits_free(splits);
         return status;
     }
 
-    for (size_t i = 0; i < splits->names.count; i++)
-        total += units[i];
+    uint64_t so_far = 0, total = splits->total_units;
     for (size_t i = 0; i < splits->names.count && total > 0; i++) {
-        so_far += units[i];
-        splits->last_hash[i] = (uint64_t)((unsigned __int128)UINT64_MAX * so_far / total);
+        so_far += splits->units[i];
+        splits->last_place[i] = (uint64_t)((unsigned __int128)UINT64_MAX * so_far / total);
     }
     return REC_OK;
-}
-
-uint8_t rec_splits_pick(const rec_splits *splits, rec_view identity)
-{
-    uint64_t hash = rec_hash64(identity, SPLIT_SEED);
-    uint8_t split = 0;
-    while (hash > splits->last_hash[split])
-        split++;
-    return split;
 }
 
 void rec_splits_free(rec_splits *splits)

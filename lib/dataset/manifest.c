@@ -169,6 +169,10 @@ void rec_manifest_format(const rec_manifest *manifest, rec_view meaning, rec_buf
         json_object_put(shard);
     }
     rec_buf_add_text(text, "\n  ]");
+    json_object *lineage = rec_lineage_to_json(&manifest->lineage);
+    if (lineage)
+        rec_buf_printf(text, ",\n  \"lineage\": %s", rec_json_line(lineage));
+    json_object_put(lineage);
     if (manifest->side_count > 0)
         add_side_files(manifest, text);
     if (meaning.size > 0) {
@@ -218,12 +222,15 @@ enum {
 };
 
 #define MAX_MEMBERS 256
+#define MAX_LINEAGE_BYTES (4 * REC_MIB)
 
 typedef struct {
     rec_manifest *manifest;
     json_object *head, *shard; /* their numbers and strings, all as strings */
     rec_json_lexer lexer;
     bool in_shards, in_side_files, in_meaning, has_shards, bad_side_file;
+    size_t lineage_at; /* where it starts, while it is being passed over; else 0 */
+    bool bad_lineage;
     rec_names names;
     const char *fault; /* of the last shard; a later version may explain it */
 } parser;
@@ -264,6 +271,19 @@ static void end_meaning(parser *self)
     self->in_meaning = false;
 }
 
+static void end_lineage(parser *self)
+{
+    rec_view text = rec_view_of(self->lexer.text.data + self->lineage_at,
+                                self->lexer.offset - self->lineage_at);
+    json_object *json = NULL;
+    rec_lineage_free(&self->manifest->lineage);
+    self->bad_lineage |= text.size > MAX_LINEAGE_BYTES ||
+                         rec_json_parse(text, "", &json, &(rec_error){0}) != REC_OK ||
+                         !rec_lineage_from_json(json, &self->manifest->lineage);
+    json_object_put(json);
+    self->lineage_at = 0;
+}
+
 static void take_token(parser *self)
 {
     rec_json_token token = self->lexer.token;
@@ -275,6 +295,11 @@ static void take_token(parser *self)
     if (self->in_meaning) {
         if (depth == HEAD_DEPTH)
             end_meaning(self);
+    } else if (self->lineage_at > 0) {
+        if (depth == HEAD_DEPTH)
+            end_lineage(self);
+    } else if (token == REC_JSON_OBJECT && depth == LIST_DEPTH && strcmp(key, "lineage") == 0) {
+        self->lineage_at = self->lexer.offset - 1;
     } else if (token == REC_JSON_OBJECT && depth == LIST_DEPTH && strcmp(key, "meaning") == 0) {
         self->in_meaning = true;
         self->manifest->meaning.offset = self->lexer.offset - 1;
@@ -341,6 +366,8 @@ static rec_status read_manifest(parser *self, const char *path, rec_error *err)
     if (manifest->side_count > 1)
         qsort(manifest->side_files, manifest->side_count, sizeof(rec_side_entry),
               compare_side_files);
+    if (self->bad_lineage)
+        return rec_fail(err, REC_BAD_DATA, "manifest \"%s\": its lineage is malformed", path);
     if (!self->has_shards || !rec_tally_from_json(self->head, &stated))
         return rec_fail(err, REC_BAD_DATA, "manifest \"%s\" lacks its shards or its totals", path);
     rec_tally total = rec_manifest_total(manifest);
@@ -416,6 +443,7 @@ void rec_manifest_free(rec_manifest *manifest)
     for (size_t i = 0; i < manifest->side_count; i++)
         free(manifest->side_files[i].name);
     free(manifest->side_files);
+    rec_lineage_free(&manifest->lineage);
     free(manifest->meaning.text);
     *manifest = (rec_manifest){0};
 }

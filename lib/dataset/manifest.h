@@ -5,6 +5,7 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "codec/codec.h"
+#include "dataset/lineage.h"
 #include "record/tally.h"
 #include "store/store.h"
 
@@ -49,7 +50,8 @@ typedef struct {
 typedef struct {
     rec_shard_entry *shards;
     size_t count;
-    char job[40];               /* fingerprint of the inputs and options that made it, or "" */
+    char job[40]; /* fingerprint of the inputs and options that made it, or "" */
+    rec_lineage lineage;
     rec_side_entry *side_files; /* in the order of their names */
     size_t side_count;
     rec_meaning_place meaning; /* of one that was read */

@@ -462,16 +462,7 @@ void rec_example_explain(const rec_example *example, const char *file, rec_findi
     rec_finding_set_key(finding, example->problem_key);
 }
 
-rec_status rec_example_key_text(rec_example *example, rec_view payload, const char *key,
-                                rec_buf *text, rec_error *err)
-{
-    if (!rec_example_parse(example, payload))
-        return rec_fail(err, REC_BAD_DATA, "the payload is not a tf.train.Example: %s",
-                        example->problem);
-    return rec_features_key_text(&example->features, key, text, err);
-}
-
-static rec_status fail_no_value(const rec_features *features, const char *key, rec_error *err)
+rec_status rec_features_fail_no_value(const rec_features *features, const char *key, rec_error *err)
 {
     rec_near_miss search = {.wanted = rec_view_text(key)};
     for (size_t i = 0; i < features->count; i++)
@@ -487,7 +478,7 @@ rec_status rec_features_key_text(const rec_features *features, const char *key, 
 {
     const rec_feature *feature = rec_features_find(features, rec_view_text(key));
     if (!feature || feature->count == 0)
-        return fail_no_value(features, key, err);
+        return rec_features_fail_no_value(features, key, err);
     rec_view values = feature->values;
     for (uint32_t i = 0; i < feature->count; i++) {
         if (i > 0)

@@ -69,14 +69,13 @@ void rec_example_explain(const rec_example *example, const char *file, rec_findi
 void rec_finding_set_key(rec_finding *finding, rec_view key);
 
 /*
- * Parses `payload` and appends the text of one key's value, for --split-key: bytes as they are, an
- * integer in decimal, a float as rec-cat prints it, several joined by commas. REC_BAD_DATA, with
- * a message that names no place, if it is no Example or has no value for the key.
+ * Appends the text of one key's value: bytes as they are, an integer in decimal, a float as rec-cat
+ * prints it, several joined by commas. If it has none, fails as the next does.
  */
-REC_MUST rec_status rec_example_key_text(rec_example *example, rec_view payload, const char *key,
-                                         rec_buf *text, rec_error *err);
-/* The same for an Example that is parsed already. */
 REC_MUST rec_status rec_features_key_text(const rec_features *features, const char *key,
                                           rec_buf *text, rec_error *err);
+/* REC_BAD_DATA, with a message that names no place, and a hint at any similar key. */
+rec_status rec_features_fail_no_value(const rec_features *features, const char *key,
+                                      rec_error *err);
 
 #endif

@@ -30,7 +30,7 @@ typedef struct {
 } rec_mark;
 
 typedef enum {
-    REC_READ_COUNT,   /* only counts, splits and marks matter, so batches may have no bytes */
+    REC_READ_COUNT,   /* only counts, hashes and marks matter, so batches may have no bytes */
     REC_READ_MEASURE, /* the true bytes, but checks that drop no record may wait for the write */
     REC_READ_WRITE,
 } rec_read_purpose;
@@ -48,6 +48,7 @@ typedef struct {
     unsigned threads;
     size_t memory_bytes;
     bool count_progress; /* add the stored bytes read to the context's progress */
+    bool wants_tags;     /* see rec_feed_batch */
     /* The rest is only for a feed of files of records. */
     bool whole;                 /* no fragments: a record too large for an Example is REC_LIMIT */
     rec_piece_summary *summary; /* filled at the end of the piece; or NULL */
@@ -55,11 +56,18 @@ typedef struct {
 } rec_feed_request;
 
 typedef struct {
-    rec_batch batch;       /* only a feed of files of records gives places */
-    const uint8_t *splits; /* one for each record, or NULL; never for fragments */
-    bool has_mark;         /* reading from `mark` would start with this batch's first record */
+    rec_batch batch; /* only a feed of files of records gives places */
+    bool has_mark;   /* reading from `mark` would start with this batch's first record */
     rec_mark mark;
-    bool end; /* there was no more */
+    bool end;           /* there was no more */
+    rec_batch unstaged; /* the same records before stages rewrote them; or none */
+    /*
+     * With `splits_by_record`, these have one for each record, or for a fragment. A tag is the hash
+     * of the class for --stratify, and otherwise is equal for equal records. The splitter turns
+     * them into `splits`.
+     */
+    const uint64_t *hashes, *tags;
+    const uint8_t *splits;
 } rec_feed_batch;
 
 typedef struct rec_feed rec_feed;
@@ -102,10 +110,13 @@ struct rec_feed {
     bool needs_survey;     /* guessing will not do: labels to discover, rejects to count... */
     bool guesses;          /* may give REC_AGAIN until it is surveyed */
     bool converts;         /* reading is bound by CPU, and one cursor can use many threads */
-    bool splits_by_record; /* a feed of TFRecord files: their manifests do not tell the splits */
+    bool splits_by_record; /* --split: batches have hashes, and pieces have no split */
+    bool hashes_payloads;  /* unless a record holds files, its hash is that of its stored bytes */
+    bool renumbers;        /* equal records may be stored with different class numbers */
     bool wants_shuffle;    /* its order follows the classes, and the output is read in slices */
     bool follows;          /* it chooses types and class numbers, and was given no model for them */
     rec_names open_labels; /* the keys whose classes it is then to discover */
+    rec_lineage lineage;   /* of the records as they are read */
     rec_meaning meaning;   /* its TFDS directory is known from the start */
 };
 

@@ -2,11 +2,19 @@
 
 #include "base/alloc.h"
 #include "example/encode.h"
+#include "stream/file_keys.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>
 
 #define LONGEST_VARINT 10
+
+/* What is hashed comes first, so that one kind never equals another. */
+enum {
+    OF_BYTES,
+    OF_EXAMPLE,
+    OF_FILES
+};
 
 struct rec_identifier {
     EVP_MD *sha256;
@@ -77,10 +85,16 @@ static void add_list(rec_identifier *self, rec_example *example, const rec_featu
     }
 }
 
-static void add_example(rec_identifier *self, rec_example *example)
+/* With no `roles`, no key is a name. */
+static void add_example(rec_identifier *self, rec_example *example, rec_view roles)
 {
-    add_number(self, example->features.count);
+    size_t names = 0;
+    for (size_t i = 0; i < roles.size; i++)
+        names += roles.data[i] == REC_ROLE_NAME;
+    add_number(self, example->features.count - names);
     for (size_t i = 0; i < example->features.count; i++) {
+        if (names > 0 && roles.data[i] == REC_ROLE_NAME)
+            continue;
         add_bytes(self, example->features.items[i].key);
         add_feature(self, &example->features.items[i]);
     }
@@ -103,28 +117,56 @@ static bool add_key(rec_identifier *self, rec_example *example, rec_view key)
     return is_feature || list;
 }
 
+static void begin(rec_identifier *self)
+{
+    require(EVP_DigestInit_ex2(self->digest, self->sha256, NULL));
+    self->size = 0;
+}
+
+static rec_identity end(rec_identifier *self)
+{
+    uint8_t digest[EVP_MAX_MD_SIZE];
+    flush(self);
+    require(EVP_DigestFinal_ex(self->digest, digest, NULL));
+    return (rec_identity){rec_load64(digest), rec_load64(digest + 8)};
+}
+
+rec_identity rec_identify_files(rec_identifier *self, const rec_example *example, rec_view roles)
+{
+    begin(self);
+    add_number(self, OF_FILES);
+    for (size_t i = 0; i < roles.size; i++)
+        if (roles.data[i] == REC_ROLE_CONTENT)
+            add_feature(self, &example->features.items[i]);
+    return end(self);
+}
+
+rec_identity rec_identify_unnamed(rec_identifier *self, rec_example *example, rec_view roles)
+{
+    begin(self);
+    add_number(self, OF_EXAMPLE);
+    add_example(self, example, roles);
+    return end(self);
+}
+
 const char *rec_identify(rec_identifier *self, rec_view payload, rec_example *example,
                          const rec_strings *keys, rec_identity *identity)
 {
     /* Fields that the parser skips could be all that tells two records apart. */
     bool understood = example && !example->skipped_fields;
-    require(EVP_DigestInit_ex2(self->digest, self->sha256, NULL));
-    self->size = 0;
+    begin(self);
     for (size_t i = 0; i < keys->count; i++) {
         if (!example || !add_key(self, example, rec_view_text(keys->items[i])))
             return keys->items[i];
     }
     if (keys->count == 0) {
-        add_number(self, understood);
+        add_number(self, understood ? OF_EXAMPLE : OF_BYTES);
         if (understood)
-            add_example(self, example);
+            add_example(self, example, (rec_view){0});
         else
             add_bytes(self, payload);
     }
-    uint8_t digest[EVP_MAX_MD_SIZE];
-    flush(self);
-    require(EVP_DigestFinal_ex(self->digest, digest, NULL));
-    *identity = (rec_identity){rec_load64(digest), rec_load64(digest + 8)};
+    *identity = end(self);
     return NULL;
 }
 

@@ -20,6 +20,12 @@ rec_identifier *rec_identifier_new(void);
  */
 const char *rec_identify(rec_identifier *self, rec_view payload, rec_example *example,
                          const rec_strings *keys, rec_identity *identity);
+/*
+ * These two take `roles` from rec_find_key_roles. The first is of the files that the Example holds,
+ * under whatever keys. The second is of all but its names.
+ */
+rec_identity rec_identify_files(rec_identifier *self, const rec_example *example, rec_view roles);
+rec_identity rec_identify_unnamed(rec_identifier *self, rec_example *example, rec_view roles);
 void rec_identifier_free(rec_identifier *self);
 
 #endif

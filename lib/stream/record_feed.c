@@ -8,8 +8,10 @@
 #include "example/schema.h"
 #include "json/json.h"
 #include "stream/file_feed.h"
+#include "stream/file_keys.h"
 #include "stream/masks.h"
 #include "stream/merge_stages.h"
+#include "stream/record_hashes.h"
 #include "stream/split_names.h"
 #include "tfds/features.h"
 #include "tfds/fit.h"
@@ -27,14 +29,13 @@ typedef struct {
     rec_datasets found;
     rec_model model;
     rec_merge merge;
-    rec_feed *source; /* their records, with any stages applied; it owns the pieces */
-    const char *split_key;
-    rec_splits shares;
-    rec_inference *inference; /* if plain shards are to become a TFDS directory */
-    rec_stage *masks;         /* of `source`, if they may hold masks; or NULL */
-    pthread_mutex_t mutex;    /* for that */
-    bool stores_surveys;      /* as JSON; otherwise they go straight into the inference */
-    bool has_told;            /* of the choices made for TFDS */
+    rec_feed *source;               /* their records, with any stages applied; it owns the pieces */
+    const rec_split_options *split; /* or NULL */
+    rec_inference *inference;       /* if plain shards are to become a TFDS directory */
+    rec_stage *masks;               /* of `source`, if they may hold masks; or NULL */
+    pthread_mutex_t mutex;          /* for that */
+    bool stores_surveys;            /* as JSON; otherwise they go straight into the inference */
+    bool has_told;                  /* of the choices made for TFDS */
     rec_charge description;
 } record_feed;
 
@@ -42,9 +43,8 @@ typedef struct {
     rec_feed_cursor cursor;
     const char *path;
     rec_feed_cursor *source;
-    rec_inference *inference; /* to add the records to, or NULL */
-    bool assigns_splits;
-    rec_buf splits, key_text;
+    rec_inference *inference;  /* to add the records to, or NULL */
+    rec_record_hashes *hashes; /* NULL unless the records are to be split */
     rec_example example;
 } record_cursor;
 
@@ -54,8 +54,7 @@ static void close_cursor(rec_feed_cursor *cursor)
     if (self->source)
         self->source->feed->ops->close(self->source);
     rec_example_free(&self->example);
-    rec_buf_free(&self->splits);
-    rec_buf_free(&self->key_text);
+    rec_record_hashes_free(self->hashes);
     free(self);
 }
 
@@ -65,35 +64,19 @@ static rec_status open_cursor(rec_feed *feed, const rec_feed_request *request,
     const record_feed *files = (const record_feed *)feed;
     record_cursor *self = rec_alloc(1, sizeof *self);
     /* A stream cannot be surveyed, so its features are inferred on the way. */
-    *self = (record_cursor){{feed},
-                            feed->pieces[request->piece].path,
-                            .inference = feed->one_pass ? files->inference : NULL,
-                            .assigns_splits = feed->splits_by_record};
+    *self = (record_cursor){
+        {feed},
+        feed->pieces[request->piece].path,
+        .inference = feed->one_pass ? files->inference : NULL,
+        .hashes = files->split ? rec_record_hashes_new(feed, files->split, request) : NULL};
     rec_feed_request wanted = *request;
-    wanted.whole = request->whole || self->inference || self->assigns_splits;
+    wanted.whole = request->whole || self->inference || self->hashes;
     rec_status status = files->source->ops->open(files->source, &wanted, &self->source, err);
     if (status == REC_OK)
         *cursor = &self->cursor;
     else
         close_cursor(&self->cursor);
     return status;
-}
-
-static rec_status assign_splits(record_cursor *self, rec_batch batch, rec_error *err)
-{
-    const record_feed *feed = (const record_feed *)self->cursor.feed;
-    const char *key = feed->split_key;
-    self->splits.size = 0;
-    for (rec_record record; rec_batch_next(&batch, &record);) {
-        self->key_text.size = 0;
-        if (key && rec_example_key_text(&self->example, record.payload, key, &self->key_text,
-                                        err) != REC_OK)
-            return rec_error_prefix(err, "%s: record %" PRIu64 " at byte %" PRIu64, self->path,
-                                    record.place.index, record.place.offset);
-        rec_view identity = key ? rec_buf_view(&self->key_text) : record.payload;
-        rec_buf_add_byte(&self->splits, rec_splits_pick(&feed->shares, identity));
-    }
-    return REC_OK;
 }
 
 static rec_status infer_from_example(record_cursor *self, rec_error *err)
@@ -131,10 +114,7 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
     REC_TRY(self->source->feed->ops->next(self->source, batch, err));
     if (self->inference)
         REC_TRY(infer_features(self, batch->batch, err));
-    if (self->assigns_splits)
-        REC_TRY(assign_splits(self, batch->batch, err));
-    batch->splits = self->splits.data;
-    return REC_OK;
+    return self->hashes ? rec_record_hashes_add(self->hashes, batch, err) : REC_OK;
 }
 
 static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
@@ -206,7 +186,8 @@ static rec_status survey(rec_feed *feed, const rec_feed_request *request, json_o
     REC_TRY(open_cursor(feed, &whole, &cursor, err));
     record_cursor *self = (record_cursor *)cursor;
     rec_inference *own = self->inference = rec_inference_new_for_tfds();
-    self->assigns_splits = false;
+    rec_record_hashes_free(self->hashes);
+    self->hashes = NULL;
     rec_status status = REC_OK;
     for (rec_feed_batch batch = {0}; status == REC_OK && !batch.end;)
         status = next_batch(cursor, &batch, err);
@@ -275,7 +256,7 @@ static void free_feed(rec_feed *feed)
     rec_inference_free(self->inference);
     pthread_mutex_destroy(&self->mutex);
     rec_charge_free(&self->description);
-    rec_splits_free(&self->shares);
+    rec_lineage_free(&feed->lineage);
     if (self->source)
         self->source->ops->free(self->source);
     rec_merge_free(&self->merge);
@@ -403,18 +384,27 @@ static rec_status prepare_survey(record_feed *self, rec_error *err)
     return REC_OK;
 }
 
+static rec_status begin_split(record_feed *self, const rec_split_options *split, rec_error *err)
+{
+    rec_splits shares;
+    REC_TRY(rec_splits_parse(split->shares, &shares, err));
+    self->split = split;
+    self->feed.splits = shares.names;
+    self->feed.splits_by_record = true;
+    self->feed.hashes_payloads = !split->key && !split->stratify;
+    return REC_OK;
+}
+
 static rec_status prepare(record_feed *self, const rec_record_feed_options *options, rec_error *err)
 {
     rec_feed *feed = &self->feed;
     if (options->split)
-        REC_TRY(rec_splits_parse(options->split, &self->shares, err));
-    for (size_t i = 0; i < self->shares.names.count; i++)
-        rec_strings_add(&feed->splits, self->shares.names.items[i]);
-    feed->splits_by_record = options->split != NULL;
-    self->split_key = options->split_key;
+        REC_TRY(begin_split(self, options->split, err));
     REC_TRY(find_pieces(self, options, err));
+    rec_lineage_of_datasets(&self->found, &feed->lineage);
     REC_TRY(rec_side_files_require(self->context->input, &self->found, err));
     REC_TRY(merge_meanings(self, options, err));
+    feed->renumbers = self->merge.renumbers;
     return options->tfds && !are_fit_for_tfds(self) ? prepare_survey(self, err) : REC_OK;
 }
 

@@ -2,13 +2,14 @@
 #ifndef REC_STREAM_RECORD_FEED_H
 #define REC_STREAM_RECORD_FEED_H
 
+#include "base/split.h"
 #include "stream/feed.h"
 #include "stream/model.h"
 
 typedef struct {
     const char *const *datasets; /* each perhaps as SPLIT=DATASET */
     size_t count;
-    const char *split, *split_key;
+    const rec_split_options *split; /* or NULL */
     rec_model_options model;
     bool tfds;
     bool keep_apart; /* the destination has a place for each split */

@@ -154,6 +154,9 @@ static rec_status rewrite_some(staged_cursor *self, rec_feed_batch *batch, rec_e
 {
     *batch = self->rest;
     batch->batch = rec_batch_take(&self->rest.batch, BATCH_RECORDS, BATCH_BYTES);
+    batch->unstaged = self->rest.unstaged.count > 0
+                          ? rec_batch_take(&self->rest.unstaged, batch->batch.count, REC_UNKNOWN)
+                          : batch->batch;
     self->rest.has_mark = false;
     REC_TRY(make_room(self, batch->batch.bytes.size, err));
     rec_batch records = batch->batch;

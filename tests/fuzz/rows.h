@@ -56,12 +56,9 @@ static void require_examples(const rec_converted *converted)
     rec_example_free(&example);
 }
 
-static void convert_all(rec_rows *rows, rec_typing *typing, rows_mode mode, rec_buf *outcome,
-                        rec_error *err)
+static void convert_all(const rec_source_format *format, rec_rows *rows, rec_typing *typing,
+                        rows_mode mode, rec_buf *outcome, rec_error *err)
 {
-    rec_splits splits = {0};
-    if (rec_splits_parse("a=1,b=1,c=1", &splits, err) != REC_OK)
-        abort();
     rec_convert_options options = {
         .depth = REC_CONVERT_MEASURE,
         .rows = rows,
@@ -69,7 +66,8 @@ static void convert_all(rec_rows *rows, rec_typing *typing, rows_mode mode, rec_
         .loader = {.load = load_name},
         .rejects = true,
         .one_pass = true,
-        .splits = &splits,
+        .split = &(rec_split_options){.shares = "a=1,b=1,c=1"},
+        .format = format,
         .max_output_bytes = mode == IN_SMALL_STEPS ? 64 : REC_MIB,
     };
     rec_converter *converter = rec_converter_new(&options);
@@ -93,12 +91,11 @@ static void convert_all(rec_rows *rows, rec_typing *typing, rows_mode mode, rec_
             }
             require_examples(converted);
             rec_buf_add(outcome, converted->frames.data, converted->frames.size);
-            rec_buf_add(outcome, converted->splits.data, converted->splits.size);
+            rec_buf_add(outcome, converted->hashes.data, converted->hashes.size);
             rec_buf_add(outcome, converted->rejects.data, converted->rejects.size);
         }
     }
     rec_converter_free(converter);
-    rec_splits_free(&splits);
     rec_row_chunk_free(chunk);
 }
 
@@ -152,7 +149,7 @@ static void take_rows(const rec_source_format *format, rec_view input, rows_mode
         ops = *real_ops;
         ops.fit = ops.fit && mode != WITHOUT_TEMPLATE ? count_hits : NULL;
         rows->ops = &ops;
-        convert_all(rows, typing, mode, outcome, &err);
+        convert_all(format, rows, typing, mode, outcome, &err);
     }
     json_object *profile = rec_profile_to_json(rec_typing_profile(typing));
     rec_buf_printf(outcome, "%s %s", json_object_to_json_string(profile), err.message);

@@ -145,11 +145,10 @@ START_TEST(a_key_gives_its_text)
     rec_example example = {0};
     rec_buf text = {0};
     rec_error err = {0};
-    ck_assert_int_eq(rec_example_key_text(&example, rec_view_text(payload), "a", &text, &err),
-                     REC_OK);
+    ck_assert(rec_example_parse(&example, rec_view_text(payload)));
+    ck_assert_int_eq(rec_features_key_text(&example.features, "a", &text, &err), REC_OK);
     ck_assert_str_eq(rec_buf_text(&text), "1,-1");
-    ck_assert_int_eq(rec_example_key_text(&example, rec_view_text(payload), "b", &text, &err),
-                     REC_BAD_DATA);
+    ck_assert_int_eq(rec_features_key_text(&example.features, "b", &text, &err), REC_BAD_DATA);
     for (size_t size = 1; size < sizeof payload - 1; size++)
         ck_assert(!rec_example_parse(&example, rec_view_of(payload, size)));
     rec_buf_free(&text);

@@ -74,8 +74,7 @@ static rec_status note_sizes(rec_split_reader *reader, size_t split, const rec_b
 static rec_status measure(void *state, const rec_piece_group *group, rec_error *err)
 {
     indexing self = {{.look = admit, .take = note_sizes}, .index = state};
-    rec_status status =
-        rec_read_by_split(self.index->setup->feed, group, NULL, 0, &self.reader, err);
+    rec_status status = rec_read_by_split(self.index->setup, group, NULL, 0, &self.reader, err);
     rec_numbers_save(&self.numbers, group->result, "frames");
     return status;
 }

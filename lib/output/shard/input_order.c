@@ -111,7 +111,7 @@ static rec_status measure(void *state, const rec_piece_group *group, rec_error *
         self.one_piece.first = piece;
         self.one_piece.end = piece + 1;
         note_point(&self, (rec_mark){0}, 0);
-        status = rec_read_by_split(feed, &self.one_piece, NULL, 0, &self.reader, err);
+        status = rec_read_by_split(self.points->setup, &self.one_piece, NULL, 0, &self.reader, err);
     }
     rec_numbers_save(&self.numbers, group->result, "points");
     return status;
@@ -236,7 +236,7 @@ static rec_status deliver(void *state, rec_worker_share share, rec_record_sink *
                                  .share = share};
         rec_mark mark = {from[MARK_OFFSET], from[MARK_LINE]};
         go_to_point(&self, from);
-        REC_TRY(rec_read_by_split(self.points->setup->feed, &piece, self.record > 0 ? &mark : NULL,
+        REC_TRY(rec_read_by_split(self.points->setup, &piece, self.record > 0 ? &mark : NULL,
                                   self.record, &self.reader, err));
         next = best_point(&self);
         if (next <= point || (!self.jumps && self.record != self.records))

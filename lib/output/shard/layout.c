@@ -55,7 +55,10 @@ static rec_status parse_name(const rec_shard_options *options, rec_layout *layou
                         options->shard_count);
     if (!options->compress)
         layout->codec.compression = rec_named_compression(destination);
-    layout->has_manifest = options->manifest || (pattern->is_set && !options->no_manifest);
+    /* Only a manifest can tell a later --split that these records were split before. */
+    bool is_split = options->split.shares && !layout->to_stdout;
+    layout->has_manifest =
+        options->manifest || ((pattern->is_set || is_split) && !options->no_manifest);
     return REC_OK;
 }
 

@@ -30,9 +30,12 @@ static rec_status split_batch(void *context, size_t piece, rec_feed_batch *batch
         REC_TRY(reader->look(reader, batch, err));
     rec_batch rest = batch->batch;
     rest.places = NULL;
+    if (batch->splits && rest.fragment)
+        REC_TRY(pass_on(self, *batch->splits, &rest, err));
     if (!batch->splits && (rest.count > 0 || rest.fragment))
         REC_TRY(pass_on(self, self->feed->pieces[piece].split, &rest, err));
-    for (size_t first = 0, end = 1; batch->splits && end <= batch->batch.count; end++) {
+    for (size_t first = 0, end = 1; batch->splits && !rest.fragment && end <= batch->batch.count;
+         end++) {
         if (end < batch->batch.count && batch->splits[end] == batch->splits[first])
             continue;
         /* A mere count comes with no bytes. */
@@ -45,8 +48,9 @@ static rec_status split_batch(void *context, size_t piece, rec_feed_batch *batch
     return REC_OK;
 }
 
-rec_status rec_read_by_split(rec_feed *feed, const rec_piece_group *group, const rec_mark *from,
-                             uint64_t record, rec_split_reader *reader, rec_error *err)
+rec_status rec_read_by_split(const rec_shard_setup *setup, const rec_piece_group *group,
+                             const rec_mark *from, uint64_t record, rec_split_reader *reader,
+                             rec_error *err)
 {
     for (reader->piece = group->first; reader->piece < group->end; reader->piece++) {
         rec_feed_request request = {.piece = reader->piece,
@@ -56,31 +60,14 @@ rec_status rec_read_by_split(rec_feed *feed, const rec_piece_group *group, const
                                     .threads = group->share.threads,
                                     .memory_bytes = group->share.memory_bytes,
                                     .count_progress = true};
-        REC_TRY(rec_feed_read(feed, &request, split_batch, &(splitting){feed, group, reader}, err));
+        splitting *self = &(splitting){setup->feed, group, reader};
+        if (setup->splitter)
+            REC_TRY(
+                rec_splitter_read(setup->splitter, &request, group->seen, split_batch, self, err));
+        else
+            REC_TRY(rec_feed_read(setup->feed, &request, split_batch, self, err));
     }
     return REC_OK;
-}
-
-void rec_numbers_add(rec_buf *numbers, uint64_t value)
-{
-    rec_store64(rec_buf_reserve(numbers, sizeof value), value);
-    numbers->size += sizeof value;
-}
-
-void rec_numbers_save(rec_buf *numbers, json_object *result, const char *key)
-{
-    rec_buf text = {0};
-    rec_buf_add_base64(&text, rec_buf_view(numbers));
-    rec_buf_free(numbers);
-    rec_json_set_text(result, key, rec_buf_text(&text));
-    rec_buf_free(&text);
-}
-
-bool rec_numbers_load(json_object *result, const char *key, size_t columns, rec_buf *numbers)
-{
-    const char *text = rec_json_text(result, key);
-    return text && rec_buf_add_unbase64(numbers, rec_view_text(text)) &&
-           numbers->size % (columns * sizeof(uint64_t)) == 0;
 }
 
 rec_status rec_relay_frame(const rec_relay *relay, size_t split, rec_position at,

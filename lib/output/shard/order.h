@@ -11,14 +11,17 @@
 
 #include "base/alloc.h"
 #include "base/split.h"
+#include "json/numbers.h"
 #include "output/shard/arithmetic.h"
 #include "output/shard/shard.h"
+#include "output/split/splitter.h"
 
 /* What an order is told about its job. It changes none of this. */
 typedef struct {
     const rec_context *context;
     const rec_shard_options *options;
     rec_feed *feed;
+    rec_splitter *splitter; /* NULL without --split */
     rec_job *job;
     size_t splits;
     const rec_tally *totals; /* for each split, of the units that were absorbed so far */
@@ -39,8 +42,9 @@ typedef struct {
     size_t first, end; /* its pieces */
     rec_read_purpose purpose;
     rec_worker_share share;
-    rec_tally *tallies;  /* to fill, for each split; with REC_READ_COUNT, only their records */
-    json_object *result; /* gets what else the order learns */
+    rec_tally *tallies;    /* to fill, for each split; with REC_READ_COUNT, only their records */
+    json_object *result;   /* gets what else the order learns */
+    rec_hash_sample *seen; /* to add the records' split hashes to, or NULL */
 } rec_piece_group;
 
 /* What delivering takes. A worker can do with the least, but is not worth adding for under good. */
@@ -123,14 +127,9 @@ struct rec_split_reader {
 };
 
 /* Reads the group's pieces, and adds their records to any tallies. A NULL `from` is the start. */
-REC_MUST rec_status rec_read_by_split(rec_feed *feed, const rec_piece_group *group,
+REC_MUST rec_status rec_read_by_split(const rec_shard_setup *setup, const rec_piece_group *group,
                                       const rec_mark *from, uint64_t record,
                                       rec_split_reader *reader, rec_error *err);
-
-/* A table of numbers, as a member of a unit's result. Saving frees it. */
-void rec_numbers_add(rec_buf *numbers, uint64_t value);
-void rec_numbers_save(rec_buf *numbers, json_object *result, const char *key);
-bool rec_numbers_load(json_object *result, const char *key, size_t columns, rec_buf *numbers);
 
 #define REC_RELAY_BYTES (256 * REC_KIB)
 

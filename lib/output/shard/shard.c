@@ -1,7 +1,8 @@
 /*
- * The sharder. A job has up to four phases, each made of units that any worker can do:
+ * The sharder. A job has up to five phases, each made of units that any worker can do:
  *
  *   - survey: the feed learns its types.
+ *   - group: with --split, for records whose hashes cannot decide alone (output/split/groups.h).
  *   - count, index or spill: an order (order.h) learns how many records there are, and how to get
  *     at each of them.
  *   - cut: with --balance bytes, finds where each shard starts.
@@ -45,7 +46,8 @@
 #define SURVEY_WORKER_BYTES (4 * REC_MIB)
 #define WRITER_BYTES (40 * REC_KIB)
 #define LOCAL_SINK_BYTES (256 * REC_KIB)
-#define MAX_PHASES 4
+#define MAX_PHASES 5
+#define LEAST_SAMPLE_OF_UNIT 64
 
 typedef struct {
     rec_shard_options options; /* with the feed's defaults */
@@ -61,6 +63,7 @@ typedef struct {
     void *order_state;
     rec_read_purpose purpose; /* with REC_READ_COUNT, the totals hold only records */
     rec_tally totals[REC_MAX_SPLITS];
+    rec_hash_sample seen;    /* of the split hashes of those records */
     rec_shard_range *shards; /* in the order of their units; NULL until they are settled */
     size_t shard_count;
     rec_delivery_needs delivery;
@@ -257,9 +260,47 @@ static rec_status absorb_survey(void *context, size_t unit, json_object *result,
     return REC_OK;
 }
 
-static rec_status prepare_measure(void *self, rec_phase_size *size, rec_error *err)
+/* One unit, since its result depends on all the records together. */
+static rec_status prepare_grouping(void *self, rec_phase_size *size, rec_error *err)
 {
     (void)err;
+    rec_status status = prepare_groups(self, 2 * SURVEY_WORKER_BYTES, size);
+    size->units = size->workers = 1;
+    return status;
+}
+
+static rec_status run_grouping(void *context, const size_t *units, size_t count, rec_error *err)
+{
+    (void)count;
+    const sharder *self = context;
+    json_object *result = rec_json_object();
+    /* The other half is for sorting. */
+    rec_feed_request request = {.purpose = REC_READ_MEASURE,
+                                .threads = self->share.threads,
+                                .memory_bytes = self->share.memory_bytes / 2,
+                                .count_progress = true};
+    rec_status status =
+        rec_splitter_find_groups(self->setup.splitter, &request, self->share.workers, result, err);
+    return finish_group(self, *units, result, status, err);
+}
+
+static rec_status absorb_grouping(void *context, size_t unit, json_object *result, rec_error *err)
+{
+    (void)unit;
+    sharder *self = context;
+    bool sound;
+    REC_TRY(rec_splitter_absorb_groups(self->setup.splitter, result, &sound, err));
+    return sound ? REC_OK : rec_job_fail_damaged(self->setup.job, "table of splits", err);
+}
+
+static rec_status prepare_splitter(const sharder *self, rec_error *err)
+{
+    return self->setup.splitter ? rec_splitter_prepare(self->setup.splitter, err) : REC_OK;
+}
+
+static rec_status prepare_measure(void *self, rec_phase_size *size, rec_error *err)
+{
+    REC_TRY(prepare_splitter(self, err));
     return prepare_groups(self, ((sharder *)self)->outline.order->worker_bytes, size);
 }
 
@@ -268,10 +309,19 @@ static rec_status run_measure(void *context, const size_t *units, size_t count, 
     (void)count;
     const sharder *self = context;
     rec_tally tallies[REC_MAX_SPLITS] = {0};
-    rec_piece_group group = {
-        self->groups[*units], self->groups[*units + 1], self->purpose, self->share, tallies,
-        rec_json_object()};
+    rec_hash_sample seen = {
+        .most = REC_MAX(REC_HASH_SAMPLE_MOST / self->outline.groups, LEAST_SAMPLE_OF_UNIT)};
+    rec_piece_group group = {self->groups[*units],
+                             self->groups[*units + 1],
+                             self->purpose,
+                             self->share,
+                             tallies,
+                             rec_json_object(),
+                             &seen};
     rec_status status = self->outline.order->measure(self->order_state, &group, err);
+    if (seen.count > 0)
+        rec_json_set(group.result, "seen", rec_hash_sample_to_json(&seen));
+    rec_hash_sample_free(&seen);
     json_object *splits = rec_json_set(group.result, "splits", rec_json_array());
     for (size_t split = 0; split < self->layout.count; split++)
         rec_tally_to_json(&tallies[split], rec_json_push(splits, rec_json_object()));
@@ -283,8 +333,10 @@ static rec_status absorb_measure(void *context, size_t unit, json_object *result
     sharder *self = context;
     const rec_order *order = self->outline.order;
     json_object *splits = rec_json_get(result, "splits", json_type_array);
+    json_object *seen = rec_json_get(result, "seen", json_type_object);
     bool sound =
         rec_json_length(splits) == self->layout.count &&
+        (!seen || rec_hash_sample_merge_json(&self->seen, seen)) &&
         order->absorb(self->order_state, self->groups[unit], self->groups[unit + 1], result);
     for (size_t split = 0; sound && split < self->layout.count; split++) {
         rec_tally tally = {0};
@@ -318,11 +370,19 @@ static rec_status check_expected_count(const sharder *self, rec_error *err)
                                        : "nothing was published");
 }
 
+/* Once all records are counted. */
+static rec_status check_input(const sharder *self, rec_error *err)
+{
+    REC_TRY(check_expected_count(self, err));
+    return self->setup.splitter ? rec_splitter_check(self->setup.splitter, &self->seen, err)
+                                : REC_OK;
+}
+
 /* Fixes the number of shards, and gives them equal counts. */
 static rec_status settle(sharder *self, rec_error *err)
 {
     uint64_t counts[REC_MAX_SPLITS];
-    REC_TRY(check_expected_count(self, err));
+    REC_TRY(check_input(self, err));
     for (size_t split = 0; split < self->layout.count; split++) {
         REC_TRY(rec_layout_count_shards(&self->layout, self->setup.options, split,
                                         &self->totals[split], &counts[split], err));
@@ -630,16 +690,18 @@ static rec_status stage_split(const sharder *self, size_t split, open_shard *sha
 
 static rec_status write_in_one_pass(sharder *self, rec_error *err)
 {
+    REC_TRY(prepare_splitter(self, err));
     REC_TRY(prepare_one_pass(self, err));
     rec_progress_phase(self->setup.context->observer, "write", self->setup.stored_bytes);
     one_pass pass = {
         {.take = fills_by_size(&self->layout.outputs[0].set) ? add_by_size : add_in_turn},
         .sharder = self};
     rec_piece_group all = {
-        0, self->setup.feed->piece_count, REC_READ_WRITE, self->share, self->totals, NULL};
-    rec_status status = rec_read_by_split(self->setup.feed, &all, NULL, 0, &pass.reader, err);
+        0,          self->setup.feed->piece_count, REC_READ_WRITE, self->share, self->totals, NULL,
+        &self->seen};
+    rec_status status = rec_read_by_split(&self->setup, &all, NULL, 0, &pass.reader, err);
     if (status == REC_OK)
-        status = check_expected_count(self, err);
+        status = check_input(self, err);
     for (size_t split = 0; split < self->layout.count; split++) {
         if (status == REC_OK)
             status = stage_split(self, split, pass.shards[split], err);
@@ -704,6 +766,8 @@ static size_t choose_phases(sharder *self, bool restarted, rec_phase *phases)
     if (feed->ops->survey && !feed->one_pass && !self->surveyed &&
         (feed->needs_survey || (feed->guesses && cannot_restart)))
         phases[count++] = (rec_phase){"survey", prepare_survey, run_survey, absorb_survey};
+    if (self->setup.splitter && rec_splitter_needs_groups(self->setup.splitter))
+        phases[count++] = (rec_phase){"group", prepare_grouping, run_grouping, absorb_grouping};
 
     const rec_order *order = self->outline.order = choose_order(self);
     bool count_is_enough =
@@ -748,6 +812,9 @@ static void forget_attempt(sharder *self)
     free(self->shards);
     self->shards = NULL;
     memset(self->totals, 0, sizeof self->totals);
+    rec_hash_sample_free(&self->seen);
+    if (self->setup.splitter)
+        rec_splitter_restart(self->setup.splitter);
     for (size_t i = 0; i < self->layout.count; i++)
         rec_manifest_free(&self->layout.outputs[i].manifest);
 }
@@ -787,6 +854,19 @@ static rec_status set_supervised(rec_meaning *meaning, const char *text, rec_err
     return REC_OK;
 }
 
+static void record_lineage(sharder *self)
+{
+    for (size_t split = 0; split < self->layout.count; split++) {
+        rec_output *output = &self->layout.outputs[split];
+        rec_lineage *lineage = &output->manifest.lineage;
+        rec_lineage_join(lineage, &self->setup.feed->lineage);
+        if (self->setup.splitter)
+            rec_splitter_describe(self->setup.splitter, split, lineage);
+        output->has_manifest |=
+            rec_lineage_needs_manifest(lineage) && self->txn && !self->options.no_manifest;
+    }
+}
+
 static rec_status publish(sharder *self, rec_error *err)
 {
     rec_feed *feed = self->setup.feed;
@@ -805,6 +885,7 @@ static rec_status publish(sharder *self, rec_error *err)
         REC_TRY(set_supervised(&feed->meaning, self->options.supervised, err));
     else if (dataset.tfds_info && !feed->meaning.tfds.info && !feed->meaning.input_key)
         rec_tfds_guess_supervised(&feed->meaning.schema, dataset.tfds_info);
+    record_lineage(self);
     REC_TRY(rec_publish_stage(self->setup.context, &dataset, err));
     if (feed->ops->finish)
         REC_TRY(feed->ops->finish(feed, err));
@@ -879,6 +960,17 @@ static rec_status name_like_kept_splits(sharder *self, rec_error *err)
     return status;
 }
 
+static rec_status start_splitter(sharder *self, rec_error *err)
+{
+    rec_shard_setup *setup = &self->setup;
+    if (!setup->feed->splits_by_record)
+        return REC_OK;
+    self->seen.most = REC_HASH_SAMPLE_MOST;
+    REC_TRY(rec_splitter_new(setup->context, &self->options.split, self->options.temp, setup->feed,
+                             &setup->splitter, err));
+    return rec_splitter_add_inputs(setup->splitter, setup->job, err);
+}
+
 static rec_status look_at_feed(sharder *self, rec_error *err)
 {
     rec_feed *feed = self->setup.feed;
@@ -906,6 +998,7 @@ static rec_status look_at_feed(sharder *self, rec_error *err)
         rec_group_pieces(feed->pieces, feed->piece_count, self->setup.stored_bytes, self->groups);
 
     REC_TRY(feed->ops->add_inputs(feed, self->setup.job, err));
+    REC_TRY(start_splitter(self, err));
     /* The destination's directory is no part of what is written, but its names are. */
     rec_job_add_input(self->setup.job, rec_path_base(self->setup.options->destination), NULL);
     bool sample = (self->setup.options->shuffle || self->setup.context->dry_run) &&
@@ -983,6 +1076,7 @@ rec_status rec_shard_run(const rec_context *context, const rec_shard_options *op
         hand_over_outputs(&self->layout, report);
 
     forget_attempt(self);
+    rec_splitter_free(self->setup.splitter);
     rec_job_free(self->setup.job);
     if (self->setup.feed)
         self->setup.feed->ops->free(self->setup.feed);

@@ -2,6 +2,7 @@
 #ifndef REC_OUTPUT_SHARD_SHARD_H
 #define REC_OUTPUT_SHARD_SHARD_H
 
+#include "base/split.h"
 #include "output/publish.h"
 #include "stream/feed.h"
 
@@ -15,6 +16,7 @@ typedef struct {
     bool has_seed;
     uint64_t seed;
     const char *temp;
+    rec_split_options split;
     bool manifest, no_manifest;
     bool tfds;
     const char *supervised;  /* X,Y; or NULL */

@@ -501,7 +501,7 @@ static rec_status measure(void *state, const rec_piece_group *group, rec_error *
         madvise(self.arena, most_bytes, MADV_HUGEPAGE);
     (void)resize_arena(&self, FIRST_ARENA_STEPS);
 
-    rec_status status = rec_read_by_split(setup->feed, &reading, NULL, 0, &self.reader, err);
+    rec_status status = rec_read_by_split(setup, &reading, NULL, 0, &self.reader, err);
     if (status == REC_OK)
         status = spill_arena(&self, err);
     if (status == REC_OK && rec_json_length(self.written) > 0 && rec_job_is_durable(setup->job) &&

@@ -6,6 +6,7 @@
 #include "ingest/images.h"
 #include "ingest/row_encoder.h"
 #include "record/frame.h"
+#include "tools/write/row_hashes.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -24,7 +25,7 @@ struct rec_converter {
     rec_coercion coercion;
     key_state *keys; /* one for each of the row's names */
     size_t key_count;
-    rec_buf identity;
+    rec_row_hasher *hasher; /* NULL without --split */
     bool has_rules;
     bool guessing;
     rec_template tmpl;
@@ -60,6 +61,9 @@ rec_converter *rec_converter_new(const rec_convert_options *options)
     };
     self->has_rules = options->rules && options->depth == REC_CONVERT_WRITE;
     self->encoder = rec_row_encoder_new(&self->row, self->has_rules ? options->rules : NULL);
+    if (options->split)
+        self->hasher =
+            rec_row_hasher_new(options->split, options->format, &self->row, options->typing);
     self->guessing =
         options->depth >= REC_CONVERT_MEASURE && !rec_typing_is_settled(options->typing);
     return self;
@@ -96,6 +100,17 @@ static void meet_keys(rec_converter *self, uint64_t line)
     self->observed_rows += self->observing;
 }
 
+/* Makes a record of the payload at the end of the frames. After a failure there is none. */
+static rec_status seal_record(rec_converter *self, rec_view payload, rec_error *err)
+{
+    rec_converted *result = &self->result;
+    if (self->hasher)
+        REC_TRY(rec_row_hasher_add(self->hasher, payload, &result->hashes, &result->tags, err));
+    rec_frame_seal(&result->frames, payload.size);
+    result->count++;
+    return REC_OK;
+}
+
 static rec_status write_example(rec_converter *self, rec_error *err)
 {
     rec_row *row = &self->row;
@@ -127,31 +142,16 @@ static rec_status write_example(rec_converter *self, rec_error *err)
     rec_example_write(&draft, payload);
     if (self->has_rules)
         REC_TRY(rec_row_encoder_check(self->encoder, rec_view_of(payload, size), err));
-    rec_frame_seal(&self->result.frames, size);
-    return REC_OK;
-}
-
-static void count_record(rec_converter *self, rec_view identity)
-{
-    if (self->options->splits)
-        rec_buf_add_byte(&self->result.splits, rec_splits_pick(self->options->splits, identity));
-    self->result.count++;
+    return seal_record(self, rec_view_of(payload, size), err);
 }
 
 static rec_status make_record(rec_converter *self, rec_error *err)
 {
-    const rec_convert_options *options = self->options;
+    if (!self->row.opaque)
+        return write_example(self, err);
     rec_view payload = self->row.source;
-    if (options->split_key)
-        REC_TRY(rec_row_key_text(&self->row, options->split_key, &self->identity, err));
-    if (options->depth != REC_CONVERT_COUNT && self->row.opaque) {
-        memcpy(rec_frame_reserve(&self->result.frames, payload.size), payload.data, payload.size);
-        rec_frame_seal(&self->result.frames, payload.size);
-    } else if (options->depth != REC_CONVERT_COUNT) {
-        REC_TRY(write_example(self, err));
-    }
-    count_record(self, options->split_key ? rec_buf_view(&self->identity) : self->row.identity);
-    return REC_OK;
+    memcpy(rec_frame_reserve(&self->result.frames, payload.size), payload.data, payload.size);
+    return seal_record(self, payload, err);
 }
 
 /* Hands what the template has seen to the evidence, and drops its model. */
@@ -206,13 +206,12 @@ static bool convert_by_template(rec_converter *self, rec_view bytes, rec_error *
     size_t begun = rec_frame_begin(frames);
     rec_buf_add_packed_example(frames, tmpl->features.items, tmpl->features.count);
     rec_view payload = rec_frame_end(frames, begun);
-    if (self->has_rules && rec_row_encoder_check(self->encoder, payload, scratch) != REC_OK) {
+    if ((self->has_rules && rec_row_encoder_check(self->encoder, payload, scratch) != REC_OK) ||
+        seal_record(self, payload, scratch) != REC_OK) {
         rec_error_clear(scratch);
         return false;
     }
-    rec_frame_seal(&self->result.frames, payload.size);
     rec_template_count(tmpl);
-    count_record(self, self->row.identity);
     return true;
 }
 
@@ -224,8 +223,7 @@ static rec_status read_row(rec_converter *self, const rec_span *span, rec_error 
     REC_TRY(rows->ops->parse(rows, rec_row_chunk_text(&self->task->chunk, span), &self->row, err));
     REC_TRY(rec_complete_row(&self->completer, err));
     self->parsed = true;
-    if (self->options->depth != REC_CONVERT_COUNT)
-        meet_keys(self, span->line);
+    meet_keys(self, span->line);
     return REC_OK;
 }
 
@@ -233,7 +231,7 @@ static rec_status convert_row(rec_converter *self, const rec_span *span, rec_err
 {
     const rec_convert_options *options = self->options;
     bool fast_path = options->rows->ops->fit && options->depth >= REC_CONVERT_MEASURE &&
-                     !options->split_key && span->size < REC_TEMPLATE_ROW_BYTES;
+                     span->size < REC_TEMPLATE_ROW_BYTES;
     if (fast_path && convert_by_template(self, rec_row_chunk_text(&self->task->chunk, span), err)) {
         self->misses = 0;
         return REC_OK;
@@ -304,7 +302,7 @@ static void begin_run(rec_converter *self)
     self->unplanned = false;
     self->observed_rows = self->misses = self->met.count = 0;
     rec_error_clear(&self->failure);
-    result->frames.size = result->splits.size = result->rejects.size = 0;
+    result->frames.size = result->hashes.size = result->tags.size = result->rejects.size = 0;
     result->count = result->reject_count = result->rejected_names.count = 0;
     rec_strings_free(&result->warnings);
     rec_converter_trim(self);
@@ -321,7 +319,7 @@ void rec_converter_run(rec_converter *self, rec_convert_task *task, rec_row_limi
     self->task = task;
     self->row.limits = limits;
     begin_run(self);
-    if (options->depth == REC_CONVERT_COUNT && !options->splits)
+    if (options->depth == REC_CONVERT_COUNT)
         self->result.count = at = count;
     for (; at < count && self->result.frames.size < options->max_output_bytes &&
            self->failure.status == REC_OK && !self->unplanned && !self->row.outgrown;
@@ -396,7 +394,7 @@ rec_status rec_converter_confirm(rec_converter *self, rec_profile *profile,
     assert(!self->unplanned);
     assert(profile ||
            self->result.count + self->result.reject_count == self->next_row - self->task->next_row);
-    assert(!self->options->splits || self->result.splits.size == self->result.count);
+    assert(!self->hasher || self->result.hashes.size == self->result.count * sizeof(uint64_t));
     self->task->next_row = self->next_row;
     return REC_OK;
 }
@@ -413,9 +411,10 @@ void rec_converter_free(rec_converter *self)
     rec_row_free(&self->row);
     rec_row_encoder_free(self->encoder);
     rec_template_free(&self->tmpl);
-    rec_buf_free(&self->identity);
+    rec_row_hasher_free(self->hasher);
     rec_buf_free(&self->result.frames);
-    rec_buf_free(&self->result.splits);
+    rec_buf_free(&self->result.hashes);
+    rec_buf_free(&self->result.tags);
     rec_buf_free(&self->result.rejects);
     free(self->result.rejected_names.items);
     rec_strings_free(&self->result.warnings);

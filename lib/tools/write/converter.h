@@ -33,11 +33,12 @@
 
 #include "base/split.h"
 #include "ingest/coerce.h"
+#include "ingest/format.h"
 #include "ingest/rows.h"
 
 typedef enum {
     REC_CONVERT_SURVEY,  /* only observe */
-    REC_CONVERT_COUNT,   /* only count, and pick splits */
+    REC_CONVERT_COUNT,   /* only count */
     REC_CONVERT_MEASURE, /* make the records, but decode no image */
     REC_CONVERT_WRITE,
 } rec_convert_depth;
@@ -49,10 +50,10 @@ typedef struct {
     size_t piece;
     rec_typing *typing;
     rec_loader loader;
-    const rec_splits *splits; /* or NULL */
-    const char *split_key;    /* or NULL */
-    const rec_schema *rules;  /* or NULL */
-    const rec_fills *fills;   /* or NULL */
+    const rec_split_options *split;  /* or NULL */
+    const rec_source_format *format; /* of the rows */
+    const rec_schema *rules;         /* or NULL */
+    const rec_fills *fills;          /* or NULL */
     bool rejects, tfds, one_pass;
     bool for_tfds; /* that, or the records must suit a features.json that goes with them */
     size_t max_output_bytes; /* a run stops after the row that passes this */
@@ -60,7 +61,7 @@ typedef struct {
 
 typedef struct {
     rec_buf frames;
-    rec_buf splits; /* one for each record, if there are splits */
+    rec_buf hashes, tags; /* with `split`: as in rec_feed_batch */
     size_t count;
     rec_buf rejects; /* JSON Lines */
     size_t reject_count;

@@ -268,11 +268,12 @@ static rec_status refuse_idle_options(const finder *find, rec_error *err)
                       "--null, --no-header and the other options for tables need CSV or TSV input");
         return rec_hint(err, "if that is what the input is, pass --from csv");
     }
-    if (!(all & REC_FORMAT_KEYS) && (options->types.count || options->fills.count ||
-                                     options->schema || options->split_key || options->tfds)) {
+    if (!(all & REC_FORMAT_KEYS) &&
+        (options->types.count || options->fills.count || options->schema ||
+         (options->split && (options->split->key || options->split->stratify)) || options->tfds)) {
         rec_error_set(err, REC_USAGE,
                       "--from %s makes records without keys, so --type, --fill, --schema, "
-                      "--split-key and --tfds do not apply",
+                      "--split-key, --stratify and --tfds do not apply",
                       options->from);
         return some & REC_FORMAT_TEXT
                    ? rec_hint(err, "to make each line an Example, add --key text")

@@ -11,6 +11,10 @@ struct rec_raw_reading {
     rec_open_input *open;
     const rec_file_info *info;
     bool only_counts;
+    const rec_write_settings *settings;
+    rec_feed_request request;
+    uint64_t hash;
+    bool has_hash;
     rec_source *source;
     rec_buf frame;
     rec_charge charge;
@@ -26,6 +30,8 @@ rec_raw_reading *rec_raw_reading_new(const rec_write_settings *settings,
     raw->open = rec_open_input_new(settings, request);
     raw->info = &settings->inputs.items[request->piece].info;
     raw->only_counts = request->purpose == REC_READ_COUNT;
+    raw->settings = settings;
+    raw->request = *request;
     return raw;
 }
 
@@ -66,6 +72,40 @@ static rec_status read_part(rec_raw_reading *raw, rec_batch *batch, rec_error *e
     return REC_OK;
 }
 
+/* The first fragment must name its split, so a file that comes in several is read for that first.
+ */
+static rec_status hash_file(rec_raw_reading *raw, rec_error *err)
+{
+    rec_feed_request request = raw->request;
+    request.count_progress &= raw->only_counts;
+    rec_open_input *open = rec_open_input_new(raw->settings, &request);
+    rec_hash_stream *stream = rec_hash_stream_new(REC_SPLIT_HASH_SEED);
+    rec_source *source = NULL;
+    rec_status status = rec_open_input_source(open, &source, err);
+    for (rec_view bytes = {.size = 1}; status == REC_OK && bytes.size > 0;) {
+        if ((status = rec_source_next(source, &bytes, err)) == REC_OK) {
+            rec_hash_stream_add(stream, bytes);
+            status = rec_cancel_check(err);
+        }
+    }
+    raw->hash = rec_hash_stream_take(stream);
+    rec_hash_stream_free(stream);
+    rec_source_free(source);
+    rec_open_input_free(open);
+    return status;
+}
+
+static rec_status add_hash(rec_raw_reading *raw, rec_feed_batch *batch, rec_error *err)
+{
+    if (!raw->only_counts && !batch->batch.fragment)
+        raw->hash = rec_split_hash(rec_frame_payload(batch->batch.bytes.data));
+    else if (!raw->has_hash)
+        REC_TRY(hash_file(raw, err));
+    raw->has_hash = true;
+    batch->hashes = &raw->hash;
+    return REC_OK;
+}
+
 rec_status rec_raw_reading_next(rec_raw_reading *raw, rec_feed_batch *batch, rec_error *err)
 {
     batch->end = raw->ended;
@@ -82,7 +122,7 @@ rec_status rec_raw_reading_next(rec_raw_reading *raw, rec_feed_batch *batch, rec
             return rec_open_input_blame(raw->open, err);
     }
     raw->ended = batch->batch.count > 0;
-    return REC_OK;
+    return raw->settings->options->split ? add_hash(raw, batch, err) : REC_OK;
 }
 
 void rec_raw_reading_free(rec_raw_reading *raw)

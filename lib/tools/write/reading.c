@@ -125,14 +125,16 @@ static rec_status convert_slot(void *context, size_t index, unsigned worker, rec
     return REC_OK;
 }
 
-static rec_convert_depth depth_for(rec_read_purpose purpose, bool survey, bool rejects)
+static rec_convert_depth depth_for(rec_read_purpose purpose, bool survey,
+                                   const rec_source_options *options)
 {
     if (survey)
         return REC_CONVERT_SURVEY;
     /* Any check may drop a row, and so change the count. */
-    if (rejects || purpose == REC_READ_WRITE)
+    if (options->rejects || purpose == REC_READ_WRITE)
         return REC_CONVERT_WRITE;
-    return purpose == REC_READ_COUNT ? REC_CONVERT_COUNT : REC_CONVERT_MEASURE;
+    /* A row's split follows from its record. */
+    return purpose == REC_READ_COUNT && !options->split ? REC_CONVERT_COUNT : REC_CONVERT_MEASURE;
 }
 
 static rec_status start_pipeline(rec_reading *self, const rec_feed_request *request, rec_error *err)
@@ -142,8 +144,7 @@ static rec_status start_pipeline(rec_reading *self, const rec_feed_request *requ
     bool loads = self->settings->embeds || input->info.kind == REC_DIRECTORY;
     bool embeds = loads || (input->format->traits & REC_FORMAT_ARCHIVE);
     size_t threads = REC_MAX(request->threads, 1);
-    if ((convert->depth == REC_CONVERT_COUNT && !convert->splits) ||
-        (!loads && input->info.size < REC_CHUNK_BYTES / 4))
+    if (convert->depth == REC_CONVERT_COUNT || (!loads && input->info.size < REC_CHUNK_BYTES / 4))
         threads = 1;
     if (loads && threads > 1)
         threads = rec_open_input_file_threads(self->open, "", request->threads);
@@ -168,7 +169,7 @@ rec_status rec_reading_start(const rec_write_settings *settings, rec_typing *typ
 {
     const rec_source_options *options = settings->options;
     rec_reading *self = *reading = rec_alloc(1, sizeof *self);
-    rec_convert_depth depth = depth_for(request->purpose, profile, options->rejects);
+    rec_convert_depth depth = depth_for(request->purpose, profile, options);
     self->settings = settings;
     self->profile = profile;
     self->own_limits = usual_limits;
@@ -184,8 +185,8 @@ rec_status rec_reading_start(const rec_write_settings *settings, rec_typing *typ
         .piece = request->piece,
         .typing = typing,
         .loader = {rec_open_input_load, self->open},
-        .splits = options->split ? &settings->splits : NULL,
-        .split_key = options->split_key,
+        .split = options->split,
+        .format = settings->inputs.items[request->piece].format,
         .rules = options->schema || settings->rules.model ? &settings->rules : NULL,
         .fills = &settings->fills,
         .rejects = options->rejects,

@@ -155,10 +155,8 @@ static rec_status check_keys(const rec_rows_options *rows, rec_error *err)
 rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err)
 {
     const rec_source_options *options = self->options;
-    if (options->split_key && !options->split)
-        return rec_fail(err, REC_USAGE, "--split-key needs --split");
     if (options->split)
-        REC_TRY(rec_splits_parse(options->split, &self->splits, err));
+        REC_TRY(rec_splits_parse(options->split->shares, &self->splits, err));
     REC_TRY(read_schema(self, err));
     rec_rows_options *rows = &self->rows;
     *rows = options->rows;
@@ -167,7 +165,6 @@ rec_status rec_write_settings_read(rec_write_settings *self, rec_error *err)
     rows->max_row_bytes =
         REC_MIN(REC_MAX(rec_budget_left(), 16 * REC_MIB) / 2, REC_MAX_EXAMPLE_BYTES);
     REC_TRY(rec_write_settings_refresh(self, err));
-    rows->needs_identity = options->split && !options->split_key;
     REC_TRY(read_table_options(options, rows, err));
     if (options->escape)
         REC_TRY(read_escape(options->escape, rows, err));

@@ -11,6 +11,7 @@
 #include "tools/write/open_input.h"
 #include "tools/write/reading.h"
 #include "tools/write/rejects.h"
+#include "tools/write/row_hashes.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -138,7 +139,8 @@ static rec_status next_batch(rec_feed_cursor *cursor, rec_feed_batch *batch, rec
     } while (converted->count == 0);
     batch->batch =
         (rec_batch){.bytes = rec_buf_view(&converted->frames), .count = converted->count};
-    batch->splits = self->settings.options->split ? converted->splits.data : NULL;
+    batch->hashes = (const void *)converted->hashes.data;
+    batch->tags = (const void *)converted->tags.data;
     return REC_OK;
 }
 
@@ -273,6 +275,7 @@ static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
     REC_TRY(rec_charge_window(&self->description, bytes, bytes, "describing the keys", err));
     rec_typing_warn(self->typing, self->settings.context->observer);
     rec_typing_describe(self->typing, written);
+    rec_lineage_of_inputs(&self->settings, written, &feed->lineage);
     rec_warn_of_mistakes(&self->settings, seen, written);
     if (self->settings.inputs.items[0].format == &rec_files_format &&
         rec_schema_find(written, rec_view_text(REC_LABEL_KEY))) {
@@ -301,6 +304,7 @@ static void free_feed(rec_feed *feed)
     rec_typing_free(self->typing);
     rec_strings_free(&self->warnings);
     rec_meaning_free(&feed->meaning);
+    rec_lineage_free(&feed->lineage);
     rec_charge_free(&self->description);
     rec_write_settings_free(&self->settings);
     pthread_mutex_destroy(&self->lock);
@@ -338,17 +342,13 @@ static void describe_pieces(source_feed *self)
     feed->splits = splits ? settings->splits.names : inputs->splits;
     feed->one_pass = inputs->has_stream;
     feed->converts = inputs->items[0].format->open;
-    feed->splits_by_record = splits && feed->converts;
+    feed->splits_by_record = splits;
     for (size_t i = 0; i < inputs->count; i++) {
         const rec_source_input *input = &inputs->items[i];
         rec_piece *piece = &self->pieces[i];
         *piece = (rec_piece){.path = inputs->names.items[i],
                              .stored_bytes = input->info.size,
                              .split = input->split};
-        /* A fragment cannot name its split, so the piece does. */
-        if (splits && !feed->converts)
-            piece->split =
-                rec_splits_pick(&settings->splits, rec_view_text(rec_path_base(piece->path)));
         feed->wants_shuffle |= settings->options->tfds && may_have_class_folders(settings, input);
         feed->guesses |= has_keys(self, i) && !feed->one_pass;
         /* A pipe cannot be read again, so its keys are noted as they come. */

@@ -2,6 +2,7 @@
 #ifndef REC_TOOLS_WRITE_WRITE_H
 #define REC_TOOLS_WRITE_WRITE_H
 
+#include "base/split.h"
 #include "ingest/rows.h"
 #include "stream/feed.h"
 #include "stream/model.h"
@@ -17,7 +18,7 @@ typedef struct {
     rec_strings fills; /* KEY=VALUE */
     const char *schema;
     rec_model_options model;
-    const char *split, *split_key;
+    const rec_split_options *split; /* or NULL */
     bool tfds;
     const char *rejects, *max_loss;
     const char *base; /* the folder of files that rows name */

@@ -2,6 +2,10 @@
  * Two sorts find the repeats. Say that records 0 to 4 hold b, a, b, a, c. Sorted by identity and
  * place they are a1, a3, b0, b2, c4, so 3 repeats 1, and 2 repeats 0. Those two are then sorted by
  * their own places, which is the order of the report.
+ *
+ * A record that holds files is compared without their names. One photo with two captions is a leak
+ * if the two lie on different sides, but is no duplicate. So such a record is noted twice: by its
+ * files for --disjoint, and by all but its names for --unique.
  */
 #include "tools/verify/content/repeats.h"
 
@@ -9,6 +13,7 @@
 #include "base/budget.h"
 #include "base/cancel.h"
 #include "sort/sorter.h"
+#include "stream/file_keys.h"
 #include "stream/identity.h"
 
 #include <assert.h>
@@ -18,6 +23,13 @@
 #define PENDING_COUNT 512
 #define USUALLY_LISTED 100
 #define LEAST_SORTER_BYTES (512 * REC_KIB)
+
+/* In the top bits of a location's index: what was compared, and what a match may then be. */
+#define BY_FILES (UINT64_C(1) << 63)
+#define WITHOUT_NAMES (UINT64_C(1) << 62)
+#define NO_DUPLICATE (UINT64_C(1) << 61)
+#define NO_LEAK (UINT64_C(1) << 60)
+#define INDEX_BITS (NO_LEAK - 1)
 
 /* Members are in the order by which the sorter goes. */
 typedef struct {
@@ -36,6 +48,7 @@ typedef struct {
 
 typedef struct {
     rec_identifier *identifier;
+    rec_buf roles;
     size_t count;
     occurrence pending[PENDING_COUNT];
 } worker_state;
@@ -51,6 +64,7 @@ struct rec_repeats {
     rec_repeats_options options;
     rec_store *store;
     rec_strings keys;
+    rec_lineage lineage; /* of all the datasets, so that equal records are treated alike */
     const rec_input **files;
     size_t file_count;
     rec_sorter *occurrences, *repeats;
@@ -104,6 +118,7 @@ rec_status rec_repeats_new(rec_store *store, const rec_datasets *datasets,
     self->workers = rec_alloc(workers, sizeof *self->workers);
     for (; self->worker_count < workers; self->worker_count++)
         self->workers[self->worker_count].identifier = rec_identifier_new();
+    rec_lineage_of_datasets(datasets, &self->lineage);
     self->occurrences = new_sorter(self, sizeof(occurrence));
     return parse_keys(options->key, &self->keys, err);
 }
@@ -115,18 +130,46 @@ static rec_status flush(rec_repeats *self, worker_state *worker, rec_error *err)
     return rec_sorter_add(self->occurrences, worker->pending, count, err);
 }
 
+static void note(worker_state *worker, rec_identity identity, location at, uint64_t flags)
+{
+    at.index |= flags;
+    worker->pending[worker->count++] = (occurrence){identity, at};
+}
+
+/* Returns false, having noted nothing, if the record holds no files. */
+static bool note_files(const rec_repeats *self, worker_state *worker, const rec_record *record,
+                       rec_example *example, location at)
+{
+    if (self->keys.count > 0 || !example || !rec_may_hold_files(&self->lineage, record->payload) ||
+        example->skipped_fields || rec_find_key_roles(&self->lineage, example, &worker->roles) == 0)
+        return false;
+    rec_view roles = rec_buf_view(&worker->roles);
+    bool has_more = example->lists.count > 0 || memchr(roles.data, REC_ROLE_OTHER, roles.size);
+    bool has_names = memchr(roles.data, REC_ROLE_NAME, roles.size);
+    if (!has_more || self->options.sides)
+        note(worker, rec_identify_files(worker->identifier, example, roles), at,
+             BY_FILES | (has_more ? NO_DUPLICATE : 0));
+    if (has_more && self->options.unique)
+        note(worker, rec_identify_unnamed(worker->identifier, example, roles), at,
+             NO_LEAK | (has_names ? WITHOUT_NAMES : 0));
+    return true;
+}
+
 rec_status rec_repeats_add(rec_repeats *self, unsigned worker, size_t file,
                            const rec_record *record, rec_example *example, const char **lacked,
                            rec_error *err)
 {
     worker_state *state = &self->workers[worker];
-    occurrence *next = &state->pending[state->count];
     uint64_t side = self->options.sides ? self->options.sides->of_file[file] : 0;
-    next->at = (location){side << 32 | file, record->place.offset, record->place.index};
-    *lacked =
-        rec_identify(state->identifier, record->payload, example, &self->keys, &next->identity);
-    state->count += !*lacked;
-    return state->count == PENDING_COUNT ? flush(self, state, err) : REC_OK;
+    location at = {side << 32 | file, record->place.offset, record->place.index};
+    rec_identity identity;
+    *lacked = NULL;
+    if (!note_files(self, state, record, example, at)) {
+        *lacked = rec_identify(state->identifier, record->payload, example, &self->keys, &identity);
+        if (!*lacked)
+            note(state, identity, at, 0);
+    }
+    return state->count + 2 > PENDING_COUNT ? flush(self, state, err) : REC_OK;
 }
 
 static uint32_t file_of(const location *at)
@@ -171,9 +214,10 @@ static rec_status find_repeats(rec_repeats *self, rec_error *err)
         if (!next)
             return rec_cancel_check(err);
         bool is_leak = next->at.group_and_file >> 32 != first.at.group_and_file >> 32;
+        uint64_t flags = next->at.index | first.at.index;
         if (!any || memcmp(&next->identity, &first.identity, sizeof first.identity) != 0)
             first = *next;
-        else if (is_leak || self->options.unique)
+        else if (is_leak ? !(flags & NO_LEAK) : self->options.unique && !(flags & NO_DUPLICATE))
             REC_TRY(note_repeat(self, is_leak, (repeat){next->at, first.at}, err));
     }
 }
@@ -186,17 +230,20 @@ static void describe_repeat(const rec_repeats *self, const repeat *found, rec_fi
     rec_buf text = {0};
     if (self->keys.count > 0)
         rec_buf_printf(&text, "it has the same \"%s\" as", self->options.key);
+    else if (again->index & BY_FILES)
+        rec_buf_add_text(&text, "it holds the same file as");
     else
-        rec_buf_add_text(&text, "it equals");
-    rec_buf_printf(&text, " record %" PRIu64 " at byte %" PRIu64 " of \"%s\"", first->index,
-                   first->offset, self->files[file_of(first)]->path);
+        rec_buf_add_text(&text,
+                         again->index & WITHOUT_NAMES ? "names aside, it equals" : "it equals");
+    rec_buf_printf(&text, " record %" PRIu64 " at byte %" PRIu64 " of \"%s\"",
+                   first->index & INDEX_BITS, first->offset, self->files[file_of(first)]->path);
     if (id == REC_FINDING_LEAK)
         rec_buf_printf(&text, ", so it is in both %s and %s",
                        rec_names_text(&sides->names, sides->of_file[file_of(first)]),
                        rec_names_text(&sides->names, sides->of_file[file_of(again)]));
     rec_finding_init(finding, id, self->files[file_of(again)]->path, "%s", rec_buf_text(&text));
     rec_finding_set_key(finding, rec_view_text(self->options.key));
-    finding->record = again->index;
+    finding->record = again->index & INDEX_BITS;
     finding->offset = again->offset;
     rec_buf_free(&text);
 }
@@ -256,8 +303,11 @@ void rec_repeats_free(rec_repeats *self)
 {
     if (!self)
         return;
-    for (unsigned i = 0; i < self->worker_count; i++)
+    for (unsigned i = 0; i < self->worker_count; i++) {
         rec_identifier_free(self->workers[i].identifier);
+        rec_buf_free(&self->workers[i].roles);
+    }
+    rec_lineage_free(&self->lineage);
     rec_sorter_free(self->occurrences);
     rec_sorter_free(self->repeats);
     rec_charge_free(&self->charge);
