@@ -304,6 +304,7 @@ static void free_feed(rec_feed *feed)
     rec_typing_free(self->typing);
     rec_strings_free(&self->warnings);
     rec_meaning_free(&feed->meaning);
+    rec_names_free(&feed->open_labels);
     rec_lineage_free(&feed->lineage);
     rec_charge_free(&self->description);
     rec_write_settings_free(&self->settings);
@@ -381,6 +382,23 @@ static rec_status start_typing(source_feed *self, rec_error *err)
     return REC_OK;
 }
 
+static rec_status follow(rec_feed *feed, rec_model *model, rec_error *err)
+{
+    source_feed *self = (source_feed *)feed;
+    self->settings.model = *model;
+    *model = (rec_model){0};
+    return start_typing(self, err);
+}
+
+static void offer_to_follow(source_feed *self)
+{
+    const rec_schema *schema = &self->settings.schema;
+    self->feed.follows = self->settings.model.hold == REC_MODEL_NONE && has_keys(self, 0);
+    for (size_t i = 0; self->feed.follows && i < schema->keys.count; i++)
+        if (rec_spec_discovers_labels(&schema->features[i]))
+            rec_names_add(&self->feed.open_labels, schema->keys.items[i]);
+}
+
 rec_status rec_source_feed_new(const rec_context *context, const void *argument, rec_feed **feed,
                                rec_error *err)
 {
@@ -394,6 +412,7 @@ rec_status rec_source_feed_new(const rec_context *context, const void *argument,
         .absorb = absorb,
         .describe = describe,
         .finish = finish,
+        .follow = follow,
     };
     const rec_source_options *options = argument;
     source_feed *self = rec_alloc(1, sizeof *self);
@@ -413,6 +432,7 @@ rec_status rec_source_feed_new(const rec_context *context, const void *argument,
         free_feed(&self->feed);
         return status;
     }
+    offer_to_follow(self);
     *feed = &self->feed;
     return REC_OK;
 }
