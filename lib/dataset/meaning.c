@@ -17,7 +17,8 @@ bool rec_meaning_needs_record(const rec_meaning *meaning)
     for (size_t i = 0; meaning && i < meaning->schema.keys.count; i++) {
         const rec_feature_spec *spec = &meaning->schema.features[i];
         if (spec->type == REC_TYPE_LABEL || spec->type == REC_TYPE_JSON ||
-            spec->type == REC_TYPE_PACKED || spec->dtype != REC_DTYPE_DEFAULT || spec->pixels)
+            spec->type == REC_TYPE_PACKED || spec->dtype != REC_DTYPE_DEFAULT || spec->pixels ||
+            spec->name_slashes)
             return true;
     }
     return meaning && meaning->tfds_features.size > 0;

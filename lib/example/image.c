@@ -16,6 +16,7 @@
 #include <jerror.h>
 
 #define BMP_HEADER_BYTES 32
+#define BMP_FILE_HEADER_BYTES 14
 /* Encoders write about ten. Each costs a pass over the image, however few bytes it has. */
 #define MAX_JPEG_SCANS 100
 /* A thread's own allowance covers this much, as it does a GIF's tables and row. */
@@ -362,6 +363,16 @@ static bool read_gif(decoder *self)
     return good;
 }
 
+/* Each entry has blue, green, red and a spare byte. */
+static bool has_colour_table(rec_view bytes, uint64_t pixels_at)
+{
+    uint64_t at = BMP_FILE_HEADER_BYTES + (uint64_t)rec_load32(bytes.data + BMP_FILE_HEADER_BYTES);
+    for (uint32_t index = 0; index < 256 && at + 4 <= pixels_at; index++, at += 4)
+        if ((rec_load32(bytes.data + at) & 0xffffff) != index * 0x010101)
+            return true;
+    return false;
+}
+
 /* TensorFlow takes the pixels as they lie, so the header tells all. */
 static bool read_bmp(rec_view bytes, rec_image *image)
 {
@@ -375,6 +386,7 @@ static bool read_bmp(rec_view bytes, rec_image *image)
     uint64_t row_bytes = ((uint64_t)image->channels * image->width + 3) / 4 * 4;
     if (pixels_at + row_bytes * image->height != bytes.size)
         return fail(image, "its size is not that of its header and uncompressed rows");
+    image->has_palette = image->channels == 1 && has_colour_table(bytes, pixels_at);
     return true;
 }
 

@@ -24,7 +24,7 @@ typedef struct {
     uint32_t channels; /* that TensorFlow gives unless asked for others */
     uint32_t bits;     /* of each channel, once decoded: 8 or 16 */
     uint32_t frames;   /* above 1 only for a GIF that was decoded */
-    bool has_palette;  /* of a PNG */
+    bool has_palette;  /* a PNG; or a BMP, with other colours than the greys of its indexes */
     bool decodes;
     /* Why it failed. After a success: empty, or damage that TensorFlow would decode in silence. */
     char problem[240];

@@ -11,7 +11,8 @@
 
 #define INFERENCE_VERSION 1
 /* A key's facts and its entry in rec_names, in arrays that may be half empty. */
-#define KEY_BYTES 160
+#define KEY_BYTES 176
+#define SPLIT_BITS 64
 
 /* What was seen at least once. The values are stored in plans, so they never change. */
 enum {
@@ -30,10 +31,12 @@ typedef struct {
     uint64_t seen, present;
     uint64_t min_values, max_values;
     rec_image_tally *images; /* or NULL */
+    uint64_t splits;         /* a bit for each that has it */
 } key_facts;
 
 struct rec_inference {
-    uint64_t records;
+    uint64_t records, split_records[SPLIT_BITS];
+    uint8_t split;
     rec_names keys;
     key_facts *facts;
     rec_key_hints hints;
@@ -51,6 +54,11 @@ rec_inference *rec_inference_new_for_tfds(void)
     rec_inference *inference = rec_inference_new();
     inference->tallies_images = true;
     return inference;
+}
+
+void rec_inference_set_split(rec_inference *inference, uint8_t split)
+{
+    inference->split = split % SPLIT_BITS;
 }
 
 static rec_status merge_facts(rec_inference *into, size_t position, rec_view key, key_facts more,
@@ -74,6 +82,7 @@ static rec_status merge_facts(rec_inference *into, size_t position, rec_view key
     key_facts *facts = &into->facts[number];
     facts->seen |= more.seen;
     facts->present += more.present;
+    facts->splits |= more.splits ? more.splits : (uint64_t)(more.present > 0) << into->split;
     facts->min_values = REC_MIN(facts->min_values, more.min_values);
     facts->max_values = REC_MAX(facts->max_values, more.max_values);
     if (!more.images)
@@ -125,9 +134,10 @@ static rec_status add_with_images(rec_inference *inference, size_t position,
 rec_status rec_inference_add(rec_inference *inference, rec_example *example, rec_error *err)
 {
     inference->records++;
+    inference->split_records[inference->split]++;
     for (size_t i = 0; i < example->features.count; i++) {
         const rec_feature *feature = &example->features.items[i];
-        key_facts facts = {SAW_FEATURE, feature->kind != REC_KIND_NONE, INT32_MAX, 0, NULL};
+        key_facts facts = {SAW_FEATURE, feature->kind != REC_KIND_NONE, INT32_MAX, 0, NULL, 0};
         if (facts.present)
             examine(feature, &facts);
         REC_TRY(inference->tallies_images && facts.seen >= SAW_CHANNELS
@@ -136,7 +146,7 @@ rec_status rec_inference_add(rec_inference *inference, rec_example *example, rec
     }
     for (size_t i = 0; i < example->lists.count; i++) {
         const rec_feature *list = &example->lists.items[i];
-        key_facts facts = {SAW_LIST, 1, INT32_MAX, 0, NULL};
+        key_facts facts = {SAW_LIST, 1, INT32_MAX, 0, NULL, 0};
         for (rec_view steps = list->values; steps.size > 0;) {
             rec_feature step = rec_next_step(example, &steps);
             examine(&step, &facts);
@@ -149,6 +159,8 @@ rec_status rec_inference_add(rec_inference *inference, rec_example *example, rec
 rec_status rec_inference_merge(rec_inference *into, const rec_inference *from, rec_error *err)
 {
     into->records += from->records;
+    for (size_t i = 0; i < SPLIT_BITS; i++)
+        into->split_records[i] += from->split_records[i];
     for (size_t i = 0; i < from->keys.count; i++)
         REC_TRY(merge_facts(into, i, from->keys.items[i], from->facts[i], err));
     return REC_OK;
@@ -169,7 +181,10 @@ bool rec_inference_has_gaps(const rec_inference *inference, rec_view key)
 {
     size_t index = rec_names_find(&inference->keys, key);
     const key_facts *facts = index == REC_NAME_ABSENT ? NULL : &inference->facts[index];
-    return facts && facts->present < inference->records && facts->max_values > 0 &&
+    uint64_t records = 0;
+    for (size_t i = 0; facts && i < SPLIT_BITS; i++)
+        records += facts->splits >> i & 1 ? inference->split_records[i] : 0;
+    return facts && facts->present < records && facts->max_values > 0 &&
            facts->min_values == facts->max_values;
 }
 
@@ -201,6 +216,7 @@ rec_status rec_inference_merge_json(rec_inference *into, json_object *json, rec_
         !rec_json_count(json, "records", &records) || !keys)
         return rec_fail(err, REC_BAD_DATA, "a survey of features is damaged or of another release");
     into->records += records;
+    into->split_records[into->split] += records;
     for (size_t i = 0; i < rec_json_length(keys); i++) {
         json_object *entry = json_object_array_get_idx(keys, i);
         rec_view key = rec_json_as_bytes(json_object_object_get(entry, "key"));

@@ -14,6 +14,8 @@ typedef struct rec_inference rec_inference;
 rec_inference *rec_inference_new(void);
 /* The same, but it also tallies each key's images, for which it decodes those with alpha. */
 rec_inference *rec_inference_new_for_tfds(void);
+/* The split, below 64, of the records that are added or merged from JSON next; 0 at first. */
+void rec_inference_set_split(rec_inference *inference, uint8_t split);
 /* `example` was just parsed. REC_LIMIT past REC_MAX_KEYS or the budget, here and in merging. */
 REC_MUST rec_status rec_inference_add(rec_inference *inference, rec_example *example,
                                       rec_error *err);
@@ -22,7 +24,7 @@ REC_MUST rec_status rec_inference_merge(rec_inference *into, const rec_inference
 const rec_names *rec_inference_keys(const rec_inference *inference);
 /* NULL if the key has none, or they are not tallied. */
 const rec_image_tally *rec_inference_images(const rec_inference *inference, rec_view key);
-/* Whether some records lack the key, while all others have the same count of values. */
+/* Whether only some records of a split have the key, and all with the same count of values. */
 bool rec_inference_has_gaps(const rec_inference *inference, rec_view key);
 /* What a key takes in the tree below, and in its text. */
 #define REC_INFERENCE_JSON_KEY_BYTES 1500

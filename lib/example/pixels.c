@@ -32,6 +32,9 @@ static void note_palette(rec_image_tally *tally, rec_view palette)
 
 uint32_t rec_image_kinds(const rec_image *image)
 {
+    if (image->format == REC_IMAGE_BMP && image->channels == 1)
+        return BIT(GREY) | BIT(8_BITS) | BIT(GREY_BMP) |
+               (image->has_palette ? BIT(PALETTE_BMP) : 0);
     return (image->has_palette ? BIT(PALETTE) : BIT(GREY) << (image->channels - 1)) |
            (image->bits == 16 ? BIT(16_BITS) : BIT(8_BITS)) |
            (image->format == REC_IMAGE_JPEG ? BIT(JPEG) : 0);
@@ -44,7 +47,7 @@ rec_status rec_image_tally_add(rec_image_tally *tally, rec_view bytes, uint64_t 
     if (!rec_image_measure(bytes, &image) || image.format == REC_IMAGE_GIF)
         return REC_OK;
     rec_view palette = rec_png_palette(bytes);
-    image.has_palette = palette.data != NULL;
+    image.has_palette |= palette.data != NULL;
     for (uint32_t kinds = rec_image_kinds(&image); kinds != 0; kinds &= kinds - 1)
         note_kind(tally, (rec_image_kind)__builtin_ctz(kinds), piece, line);
     note_palette(tally, palette);
@@ -124,14 +127,22 @@ static rec_pixel_choice clash(rec_image_kind one, rec_image_kind other)
 
 rec_pixels rec_pixels_of_channels(int64_t channels)
 {
-    return channels >= 1 && channels <= 4 ? (rec_pixels)(REC_PIXELS_GREY + channels - 1)
-                                          : REC_PIXELS_UNSAID;
+    /* TensorFlow refuses to be asked for two, but gives them if it is left the choice. */
+    static const rec_pixels pixels[] = {REC_PIXELS_GREY, REC_PIXELS_OWN, REC_PIXELS_RGB,
+                                        REC_PIXELS_RGBA};
+    return channels >= 1 && channels <= 4 ? pixels[channels - 1] : REC_PIXELS_UNSAID;
 }
 
 static rec_pixel_choice choose_channels(const rec_image_tally *tally)
 {
     uint32_t layouts = tally->kinds & LAYOUTS;
-    bool has_jpeg = tally->kinds & BIT(JPEG), may_be_masks = !tally->palettes_differ && !has_jpeg;
+    bool has_jpeg = tally->kinds & BIT(JPEG), has_bmp = tally->kinds & BIT(GREY_BMP);
+    bool may_be_masks = !tally->palettes_differ && !has_jpeg && !has_bmp;
+    /* Nor will it be asked for one channel of a BMP. */
+    if (layouts == BIT(GREY) && has_bmp)
+        return (rec_pixel_choice){.pixels = REC_PIXELS_OWN};
+    if (tally->kinds & BIT(PALETTE_BMP))
+        return clash(REC_IMAGES_PALETTE_BMP, (rec_image_kind)__builtin_ctz(layouts & ~BIT(GREY)));
     for (int channels = 1; channels <= 4; channels++)
         if (layouts == BIT(GREY) << (channels - 1))
             return (rec_pixel_choice){.pixels = rec_pixels_of_channels(channels)};
@@ -144,8 +155,9 @@ static rec_pixel_choice choose_channels(const rec_image_tally *tally)
     if (tally->kinds & BIT(TRANSPARENT))
         return has_jpeg ? clash(REC_IMAGES_TRANSPARENT, REC_IMAGES_JPEG)
                         : (rec_pixel_choice){.pixels = REC_PIXELS_RGBA};
-    return (rec_pixel_choice){.pixels = layouts == (BIT(GREY) | BIT(GREY_ALPHA)) ? REC_PIXELS_GREY
-                                                                                 : REC_PIXELS_RGB};
+    return (rec_pixel_choice){.pixels = layouts == (BIT(GREY) | BIT(GREY_ALPHA)) && !has_bmp
+                                            ? REC_PIXELS_GREY
+                                            : REC_PIXELS_RGB};
 }
 
 rec_pixel_choice rec_pixels_choose(const rec_image_tally *tally, const rec_feature_spec *declared)
@@ -182,6 +194,8 @@ const char *rec_image_kind_text(rec_image_kind kind)
         [REC_IMAGES_PALETTE] = "has a palette",
         [REC_IMAGES_8_BITS] = "has 8 bits a channel",
         [REC_IMAGES_16_BITS] = "has 16 bits a channel",
+        [REC_IMAGES_GREY_BMP] = "is a grey BMP",
+        [REC_IMAGES_PALETTE_BMP] = "is a BMP with a palette that TensorFlow ignores",
         [REC_IMAGES_JPEG] = "is a JPEG",
         [REC_IMAGES_TRANSPARENT] = "has transparent pixels",
     };
@@ -204,6 +218,8 @@ void rec_pixels_tell(const rec_image_tally *tally, const rec_feature_spec *decla
 
 const char *rec_pixels_undecodable(rec_pixels pixels, uint32_t kinds)
 {
+    if (rec_pixels_need_indexes(pixels) && (kinds & BIT(GREY_BMP)))
+        return "is a BMP, which TensorFlow gives one channel only under the type image:own";
     return pixels == REC_PIXELS_RGBA && (kinds & BIT(JPEG))
                ? "is a JPEG, to which TensorFlow cannot add the alpha channel that the key has"
                : NULL;
@@ -217,7 +233,8 @@ const char *rec_pixels_misfit(const rec_feature_spec *spec, uint32_t kinds)
         return "has 8 bits a channel, but the key has 16";
     if (rec_pixels_need_indexes(spec->pixels) && (kinds & (BIT(RGB) | BIT(RGBA))))
         return "is in colour, but the key has one channel";
-    if (spec->pixels == REC_PIXELS_GREY_ALPHA && (kinds & LAYOUTS & ~BIT(GREY_ALPHA)))
-        return "is not grey with alpha, as the key is";
+    if ((spec->pixels == REC_PIXELS_RGB || spec->pixels == REC_PIXELS_RGBA) &&
+        (kinds & BIT(PALETTE_BMP)))
+        return rec_image_kind_text(REC_IMAGES_PALETTE_BMP);
     return rec_pixels_undecodable(spec->pixels, kinds);
 }

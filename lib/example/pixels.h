@@ -26,6 +26,8 @@ typedef enum {
     REC_IMAGES_16_BITS,
     REC_IMAGES_JPEG,
     REC_IMAGES_TRANSPARENT,
+    REC_IMAGES_GREY_BMP,    /* any of 8 bits a pixel, since TensorFlow ignores its palette */
+    REC_IMAGES_PALETTE_BMP, /* one whose palette matters */
     REC_IMAGES_KINDS
 } rec_image_kind;
 

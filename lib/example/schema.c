@@ -38,7 +38,7 @@ const char *rec_kind_name(rec_kind kind)
 }
 
 static const char *const pixel_names[] = {
-    [REC_PIXELS_UNSAID] = "any", [REC_PIXELS_GREY] = "grey", [REC_PIXELS_GREY_ALPHA] = "grey_alpha",
+    [REC_PIXELS_UNSAID] = "any", [REC_PIXELS_GREY] = "grey", [REC_PIXELS_OWN] = "own",
     [REC_PIXELS_RGB] = "rgb",    [REC_PIXELS_RGBA] = "rgba", [REC_PIXELS_INDEXES] = "indexes",
 };
 
@@ -56,7 +56,7 @@ rec_status rec_pixels_parse(const char *name, rec_pixels *pixels, rec_error *err
         }
     }
     return rec_fail(err, REC_USAGE,
-                    "the pixels of an image are grey, grey_alpha, rgb, rgba or indexes, not \"%s\"",
+                    "the pixels of an image are grey, rgb, rgba, indexes or own, not \"%s\"",
                     name ? name : "");
 }
 

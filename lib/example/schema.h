@@ -40,10 +40,10 @@ typedef enum {
 typedef enum {
     REC_PIXELS_UNSAID,
     REC_PIXELS_GREY,
-    REC_PIXELS_GREY_ALPHA,
     REC_PIXELS_RGB,
     REC_PIXELS_RGBA,
     REC_PIXELS_INDEXES, /* of a palette, as in a segmentation mask */
+    REC_PIXELS_OWN,     /* as many channels as each image has */
 } rec_pixels;
 
 /* An inclusive limit on values. An integer is held to `integer`, and a float to `real`. */

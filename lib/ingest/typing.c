@@ -318,6 +318,8 @@ static rec_status fail_images(const rec_typing *typing, rec_view name,
                   rec_image_kind_text(one), images->line[other],
                   typing->paths[images->piece[other]], rec_image_kind_text(other));
     blame(typing, name, &(rec_first_value){.place = {images->piece[one], images->line[one]}}, err);
+    if (choice.clash[0] == REC_IMAGES_PALETTE_BMP)
+        return rec_hint(err, "convert such BMP files to PNG");
     if (choice.clash[0] == REC_IMAGES_PALETTE)
         return rec_hint_type(err, "if they are masks, pass ", name, "image:indexes",
                              "; if they are pictures, give the key the type image:rgb");

@@ -44,6 +44,7 @@ typedef struct {
     const char *path;
     rec_feed_cursor *source;
     rec_inference *inference;  /* to add the records to, or NULL */
+    uint8_t split;             /* of the piece */
     rec_record_hashes *hashes; /* NULL unless the records are to be split */
     rec_example example;
 } record_cursor;
@@ -67,6 +68,7 @@ static rec_status open_cursor(rec_feed *feed, const rec_feed_request *request,
     *self = (record_cursor){
         {feed},
         feed->pieces[request->piece].path,
+        .split = feed->pieces[request->piece].split,
         .inference = feed->one_pass ? files->inference : NULL,
         .hashes = files->split ? rec_record_hashes_new(feed, files->split, request) : NULL};
     rec_feed_request wanted = *request;
@@ -84,9 +86,11 @@ static rec_status infer_from_example(record_cursor *self, rec_error *err)
     record_feed *feed = (record_feed *)self->cursor.feed;
     size_t keys = REC_MAX(self->example.features.count + self->example.lists.count,
                           rec_inference_keys(self->inference)->count);
+    rec_inference_set_split(self->inference, self->split);
     if (feed->stores_surveys || keys <= MOST_OWN_KEYS)
         return rec_inference_add(self->inference, &self->example, err);
     pthread_mutex_lock(&feed->mutex);
+    rec_inference_set_split(feed->inference, self->split);
     rec_status status = rec_inference_add(feed->inference, &self->example, err);
     pthread_mutex_unlock(&feed->mutex);
     return status;
@@ -219,8 +223,10 @@ static rec_status fit_to_tfds(record_feed *self, rec_schema *inferred, rec_error
 static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_error *err)
 {
     record_feed *self = (record_feed *)feed;
-    if (self->stores_surveys)
+    if (self->stores_surveys) {
+        rec_inference_set_split(self->inference, feed->pieces[piece].split);
         REC_TRY(rec_inference_merge_json(self->inference, result, err));
+    }
     if (piece + 1 < feed->piece_count)
         return REC_OK;
     /* Features that will not fit are refused now, but until the end their room is the writing's. */

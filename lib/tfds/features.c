@@ -68,8 +68,7 @@ static int64_t channels_of(const rec_feature_spec *spec)
     case REC_PIXELS_GREY:
     case REC_PIXELS_INDEXES:
         return 1;
-    case REC_PIXELS_GREY_ALPHA:
-        /* TensorFlow refuses to be asked for two, but gives them if it is left the choice. */
+    case REC_PIXELS_OWN:
         return REC_ANY_LENGTH;
     case REC_PIXELS_RGBA:
         return 4;

@@ -42,11 +42,14 @@ rec_status rec_tfds_refuse_gaps(const rec_inference *inference, const rec_schema
     for (size_t i = 0; i < keys->count; i++) {
         const rec_feature_spec *spec = rec_schema_find(known, keys->items[i]);
         bool is_list = false;
-        if (spec && spec->has_shape && spec->type != REC_TYPE_PACKED)
+        if (spec && spec->has_shape)
             rec_feature_spec_row_values(spec, &is_list);
+        /* Packed numbers are one value of bytes, which TFDS requires even in other splits. */
+        bool has_gaps = spec && spec->type == REC_TYPE_PACKED
+                            ? spec->optional
+                            : !is_list && rec_inference_has_gaps(inference, keys->items[i]);
         /* The first by name, since the order of the keys depends on the threads. */
-        if (!is_list && rec_inference_has_gaps(inference, keys->items[i]) &&
-            (!key || strcmp(rec_names_text(keys, i), key) < 0))
+        if (has_gaps && (!key || strcmp(rec_names_text(keys, i), key) < 0))
             key = rec_names_text(keys, i);
     }
     if (!key)
@@ -56,7 +59,7 @@ rec_status rec_tfds_refuse_gaps(const rec_inference *inference, const rec_schema
     rec_buf_add_shell_word(&word, option);
     rec_error_set(err, REC_BAD_DATA, "some records lack \"%s\", so TFDS could not batch them", key);
     rec_hint(err,
-             "write them again with rec-write --fill %s, from their source or from rec-cat; or "
+             "write them again with rec-write --fill %s; or "
              "make the key a list with --features FILE",
              rec_buf_text(&word));
     rec_buf_free(&word);

@@ -230,7 +230,7 @@ static leaf image_of_size(json_object *content, const int64_t *sizes, size_t ran
         image.spec.width = (uint64_t)REC_MAX(sizes[1], 0);
     }
     if (rank == 3)
-        image.spec.pixels = rec_pixels_of_channels(sizes[2]);
+        image.spec.pixels = sizes[2] < 0 ? REC_PIXELS_OWN : rec_pixels_of_channels(sizes[2]);
     if (json_object_get_boolean(member(content, "useColormap", "use_colormap")))
         image.spec.pixels = REC_PIXELS_INDEXES;
     if (dtype && strcmp(dtype, "uint16") == 0)
