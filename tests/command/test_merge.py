@@ -231,7 +231,9 @@ def change_info(directory, **members):
 def test_equal_features_and_all_metadata_are_kept():
     a, b = golden_copy("a"), golden_copy("b")
     change_info(a, citation="@a{}", redistributionInfo={"license": "CC BY-NC"})
-    change_info(b, citation="@b{}", redistribution_info={"license": "CC BY"}, releaseNotes={"1": ""})
+    change_info(
+        b, citation="@b{}", redistribution_info={"license": "CC BY"}, releaseNotes={"1": ""}
+    )
     save(a / "LICENSE", "first"), save(b / "LICENSE", "second")
     save(a / "same.txt", "x"), save(b / "same.txt", "x"), save(b / "notes/only.txt", "y")
     done = run("rec-shard", "--tfds", "-o", "o/all/1.0.0", a, b)
