@@ -22,6 +22,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rec_view input = rec_view_of(data, size);
     fuzz_rows(&rec_files_format, input);
     fuzz_rows(&rec_webdataset_format, input);
+    user_options = (rec_rows_options){.encoding = "GBK", .label_level = 1};
+    fuzz_rows(&rec_pairs_format, input);
+    user_options = (rec_rows_options){0};
     /* A zip in a file is read by its directory. */
     memory_file zip = {{"input", size, open_at}, input};
     seekable_file = &zip.file;

@@ -23,6 +23,8 @@ typedef enum {
 static const rec_rows_ops *real_ops;
 static size_t template_hits;
 static rec_file *seekable_file;
+/* Those of the user's options that a target may set. */
+static rec_rows_options user_options;
 
 static bool count_hits(const rec_rows *rows, rec_view bytes, rec_template *tmpl, rec_row *row)
 {
@@ -138,6 +140,12 @@ static void take_rows(const rec_source_format *format, rec_view input, rows_mode
         .name = name,
         .file = seekable_file,
         .skip_lines = REC_UNKNOWN,
+        .encoding = user_options.encoding,
+        .line_key = user_options.line_key,
+        .rows_key = user_options.rows_key,
+        .escape = user_options.escape,
+        .no_quotes = user_options.no_quotes,
+        .label_level = user_options.label_level,
     };
     char *paths[] = {name};
     rec_typing *typing = rec_typing_new(&schema, paths, true);
