@@ -379,6 +379,7 @@ int cli_main(int argc, char **argv, const cli_tool *tool)
     mallopt(M_MMAP_THRESHOLD, 2 * REC_MIB);
     mallopt(M_TRIM_THRESHOLD, 4 * REC_MIB);
     mallopt(M_ARENA_MAX, 4);
+    rec_raise_descriptor_limit();
     rec_alloc_set_handler(out_of_memory);
     cli_set_tool_name(tool->name);
 

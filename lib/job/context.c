@@ -6,7 +6,18 @@
 
 /* An input, an output and a connection or two. */
 #define DESCRIPTORS_PER_WORKER 4
+#define AMPLE_DESCRIPTORS ((rlim_t)1 << 17)
 #define SPARE_DESCRIPTORS 32
+
+void rec_raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= AMPLE_DESCRIPTORS)
+        return;
+    limit.rlim_cur = REC_MIN(limit.rlim_max, AMPLE_DESCRIPTORS);
+    /* If it fails, the budget follows the limit as it was. */
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 uint64_t rec_descriptor_budget(void)
 {

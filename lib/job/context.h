@@ -40,6 +40,8 @@ typedef struct {
 /* How many files to work on at once: by CPUs, by a store's latency, and by what memory allows. */
 unsigned rec_context_workers(const rec_context *context, unsigned streams, size_t worker_bytes);
 
+/* The usual soft limit of 1024 is for programs that call select(), which none of ours does. */
+void rec_raise_descriptor_limit(void);
 /* How many files may be open at once, leaving some for the process itself. */
 uint64_t rec_descriptor_budget(void);
 

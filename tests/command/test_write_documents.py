@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import re
+import resource
 import zlib
 from pathlib import Path
 
@@ -148,3 +149,11 @@ def test_lines_with_a_key_are_rows_like_any():
     assert train and test and len(train + test) == 100 and not set(train) & set(test)
     assert "Text" in Path("d/ds/1.0.0/features.json").read_text()
     assert json.loads(Path("r").read_text())["line"] == 101
+
+
+def test_a_low_soft_limit_on_open_files_is_raised():
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    rows = jsonl({"a": i} for i in range(100)).encode()
+    limit = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard))  # noqa: E731
+    run("rec-write", "-o", "d/t@100", stdin=rows, preexec_fn=limit)
+    assert sorted(row["a"][0] for row in examples_in("d/t-*")) == list(range(100))
