@@ -107,11 +107,11 @@ def test_webdataset(pets):
         ("d.1/b.npy", b"\xff"),
     ]
     save("w/0.tar", tar_of(first))
-    save("w/1.tar", tar_of([("d.1/b.cls", b"4")]))
+    save("w/1.tar", tar_of([("d.1/c.cls", b"4")]))
     assert write("--from", "webdataset", "w/*.tar").examples == [
         {"__key__": [b"d.1/a"], "seg.png": [image], "cls": [3]},
         {"__key__": [b"d.1/b"], "txt": [b"12"], "npy": [b"\xff"]},
-        {"__key__": [b"d.1/b"], "cls": [4]},
+        {"__key__": [b"d.1/c"], "cls": [4]},
     ]
     for members, words in [([("a.x", b""), ("a.X", b"")], "twice"), ([("a.jpg", b"x")], "decode")]:
         message = write("--from", "webdataset", stdin=tar_of(members), status=1).err

@@ -76,8 +76,9 @@ def test_a_level_that_no_file_has(kind):
 @either
 def test_a_class_may_be_named_like_a_split(kind):
     source = pack(kind, "p", ["bus/1", "train/2"])
-    assert "--label-level" in run("rec-write", "-o", "d/{split}", source, status=2).err
-    run("rec-write", "--tfds", "--no-shuffle", "-o", "d/ds/1.0.0", "--label-level=1", source)
+    command = ["rec-write", "--tfds", "--no-shuffle", "-o", "d/ds/1.0.0", source]
+    assert "--label-level" in run(*command, status=2).err
+    run(*command, "--label-level=1")
     assert classes(examples_in("d/ds/1.0.0/ds-train*"), "d/ds/1.0.0") == ["bus", "train"]
 
 

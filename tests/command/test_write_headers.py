@@ -47,6 +47,7 @@ def test_questions_may_be_said_to_be_the_header():
         "Timestamp,What did you like best?\n2026/01/31 10:00,the view was great\n",
         "Would you come again?,Why do you say so?\nYes,the view was great\nNo,it was too cold\n",
         "No.,Name of the school attended\nA,Eton\nB,Rugby\n",
+        "Code of the part as printed,What the part is used for\n" + "AB,holds the door open\n" * 16,
         "Field,Kind\nname,text\ncity,text\nage,value\n",
         "Name,City\nAnn,Oslo\nBob,Rome\nCid,Bern\n",
         "name,size\nAnn,\nBob,4\nCid,5\n",

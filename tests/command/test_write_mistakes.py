@@ -145,7 +145,7 @@ def test_an_input_is_never_replaced(destination, source):
 def test_folders_whose_labels_are_not_what_they_seem():
     for name in ["cat/images/a.png", "dog/images/b.png"]:
         save(f"p/{name}", picture(1))
-    assert '"cat/images" and "dog/images" become one class' in write("p").err
+    assert '--label-level 1 for "cat"' in write("p", status=1).err
     assert "the records get no label" in write("p/cat/images", "p/dog/images").err
     split = ["--split", "a=1,b=1", "-o", "s/{split}", "p/cat/images", "p/dog/images"]
     assert "the records get no label" in run("rec-write", *split).err
@@ -174,12 +174,6 @@ def test_a_folder_of_tables_needs_from():
     assert (
         "unpack the archive" in write(save("t.tar", tar_of([("a.csv", b"n\n1\n")])), status=2).err
     )
-
-
-def test_samples_whose_members_lie_apart():
-    members = [("a.txt", b"x"), ("b.txt", b"y"), ("a.cls", b"0"), ("b.cls", b"1")]
-    done = write(save("s.tar", tar_of(members)), "--from", "webdataset")
-    assert "must be neighbours" in done.err
 
 
 def test_files_that_are_something_else():

@@ -7,6 +7,7 @@
 #define LONGEST_EXTENSION 5
 /* Columns past these are not looked at for prose or for a second header. */
 #define JUDGED_COLUMNS 256
+#define MANY_ROWS 16
 #define MAX_WIDE_TITLE_ROWS 3
 
 static rec_datum value_of_name(const char *name)
@@ -140,7 +141,7 @@ static size_t count_prose_words(rec_view text)
 
 /* How many of a column's cells have a value, and how many of those are of each sort. */
 typedef struct {
-    size_t filled, numbers, dates, phrases, sentences, questions, capitalised;
+    size_t filled, numbers, dates, single_words, phrases, sentences, questions, capitalised;
     bool has_name; /* one of them equals the cell above them all */
 } column_tally;
 
@@ -159,6 +160,7 @@ static void tally_cell(rec_view text, rec_view name, rec_decimal decimal, column
     column->numbers += is_number(text, decimal);
     column->dates += text.size >= 8 && isdigit(text.data[0]) && isdigit(text.data[5]) &&
                      (memchr(text.data, '-', 5) || memchr(text.data, '/', 5));
+    column->single_words += words == 1;
     column->phrases += words >= 3;
     column->sentences += ends_like_sentence(text);
     column->questions += is_question(text);
@@ -194,12 +196,17 @@ static bool holds_prose(const column_tally *column)
     return 2 * column->phrases > column->filled;
 }
 
-/* Words above numbers or dates, or a question above short answers, are no cell of that column. */
+/*
+ * Words above numbers or dates, a question above short answers, and a sentence above many single
+ * words are no cell of that column.
+ */
 static bool stands_out(rec_view name, const column_tally *column)
 {
     if (column->filled == 0 || !is_words(name) || isdigit(name.data[0]))
         return false;
     return column->numbers == column->filled || column->dates == column->filled ||
+           (column->single_words == column->filled && column->filled >= MANY_ROWS &&
+            rec_count_words(name) >= 5) ||
            (is_question(name) && column->phrases == 0 && column->sentences == 0);
 }
 
