@@ -68,8 +68,9 @@ typedef struct rec_dataset {
     struct rec_dataset *parts; /* then, one for each file; each owns only its `manifest_path` */
     char *tfds_directory;      /* this and the split are NULL outside TFDS */
     char *tfds_split;
-    size_t argument; /* which argument led to it */
-    char *root;      /* the directory that was searched for it, or NULL */
+    size_t argument;     /* which argument led to it */
+    char *root;          /* the directory that was searched for it, or NULL */
+    bool no_label_files; /* that search found none */
     /* What names and sizes show: missing-shard, mixed-shards, manifest-mismatch, uncommitted. */
     rec_dataset_finding *findings;
     size_t finding_count;

@@ -547,6 +547,15 @@ static void deal_files(const grouping *t)
     }
 }
 
+/* Spares those who look for them a listing of each folder, which on a store is a request. */
+static bool has_label_files(const rec_listing *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        if (rec_ends_with(files->entries[i].name, REC_TFDS_LABELS_SUFFIX))
+            return true;
+    return false;
+}
+
 static int compare_groups(const void *a, const void *b)
 {
     const rec_set_name *left = &(*(rec_group *const *)a)->dataset.set;
@@ -570,9 +579,11 @@ static void conclude(grouping *t)
     rec_report_unchecked(first, t->metadata, t->metadata_count, t->candidates, t->candidate_count,
                          found_nothing);
     rec_dataset_move_findings(first, &t->tree->loose);
+    bool labelled = has_label_files(&t->tree->files);
     for (size_t i = t->first; i < groups->count; i++) {
         rec_dataset *dataset = &groups->items[i]->dataset;
         dataset->root = rec_strdup(t->tree->root);
+        dataset->no_label_files = !labelled;
         for (size_t j = 0; j < dataset->count; j++)
             dataset->files[j].name = below_root(t, dataset->files[j].path);
     }

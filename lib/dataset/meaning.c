@@ -136,11 +136,13 @@ bool rec_meaning_is_recorded(const rec_dataset *dataset)
            !dataset->parts_differ;
 }
 
-/* Where its side files would be; NULL for a stream. */
+/* Where its side files would be; NULL for a stream, or if it is known to have none. */
 static char *folder_of(const rec_dataset *dataset)
 {
     if (dataset->tfds_directory)
         return rec_strdup(dataset->tfds_directory);
+    if (dataset->no_label_files)
+        return NULL;
     return dataset->count > 0 && dataset->files[0].info.kind == REC_FILE &&
                    strcmp(dataset->files[0].path, "-") != 0
                ? rec_path_directory(dataset->files[0].path)

@@ -136,6 +136,14 @@ def test_label_files_alone_are_compared_too():
     assert verify("d", status=1).ids == ["features-mismatch"]
 
 
+def test_many_folders_on_a_store_are_not_listed_one_by_one(s3, s3_proxy):
+    for day in range(20):
+        s3.put(f"d/day={day}/a.tfrecord", frame(b""))
+    for tool in ("rec-verify", "rec-cat", "rec-stat"):
+        run(tool, f"{s3.url}/d", env=s3_proxy.env)
+    assert 0 < sum("list-type" in request.target for request in s3_proxy.requests) < 20
+
+
 def test_a_plan_and_junit_tell_of_a_mismatch():
     place("d/train/a.tfrecord", ["a", "b"]), place("d/test/a.tfrecord@1", [1], kind="int64")
     run("rec-verify", "--plan", "plan", "--tasks", 2, "--junit", "r.xml", "d")
