@@ -177,6 +177,12 @@ const rec_image_tally *rec_inference_images(const rec_inference *inference, rec_
     return index == REC_NAME_ABSENT ? NULL : inference->facts[index].images;
 }
 
+bool rec_inference_has_other_bytes(const rec_inference *inference, rec_view key)
+{
+    size_t index = rec_names_find(&inference->keys, key);
+    return index != REC_NAME_ABSENT && (inference->facts[index].seen & SAW_NOT_IMAGE);
+}
+
 bool rec_inference_has_gaps(const rec_inference *inference, rec_view key)
 {
     size_t index = rec_names_find(&inference->keys, key);

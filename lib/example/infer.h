@@ -24,6 +24,8 @@ REC_MUST rec_status rec_inference_merge(rec_inference *into, const rec_inference
 const rec_names *rec_inference_keys(const rec_inference *inference);
 /* NULL if the key has none, or they are not tallied. */
 const rec_image_tally *rec_inference_images(const rec_inference *inference, rec_view key);
+/* Whether some value of the key does not start like an image, or is a GIF. */
+bool rec_inference_has_other_bytes(const rec_inference *inference, rec_view key);
 /* Whether only some records of a split have the key, and all with the same count of values. */
 bool rec_inference_has_gaps(const rec_inference *inference, rec_view key);
 /* What a key takes in the tree below, and in its text. */

@@ -13,6 +13,21 @@ static rec_status fail_clash(const char *key, rec_pixel_choice choice, rec_error
                          "records, with a type such as image:rgb");
 }
 
+/* Plain shards may hold a GIF as an image. */
+static rec_status keep_as_bytes(const char *key, rec_feature_spec *spec, rec_observer *observer,
+                                rec_error *err)
+{
+    if (spec->pixels != REC_PIXELS_UNSAID)
+        return rec_fail(err, REC_BAD_DATA,
+                        "a value of \"%s\" is no JPEG, PNG or BMP, so TFDS cannot decode it", key);
+    rec_log(observer, REC_LOG_WARNING,
+            "a value of \"%s\" is no JPEG, PNG or BMP, so TFDS will give the key as bytes", key);
+    spec->type = REC_TYPE_BYTES;
+    spec->dtype = REC_DTYPE_DEFAULT;
+    spec->height = spec->width = spec->channels = 0;
+    return REC_OK;
+}
+
 rec_status rec_tfds_fit_images(const rec_inference *inference, rec_schema *schema,
                                rec_observer *observer, rec_error *err)
 {
@@ -20,6 +35,9 @@ rec_status rec_tfds_fit_images(const rec_inference *inference, rec_schema *schem
         rec_feature_spec *spec = &schema->features[i];
         const char *key = rec_names_text(&schema->keys, i);
         const rec_image_tally *tally = rec_inference_images(inference, schema->keys.items[i]);
+        if (spec->type == REC_TYPE_IMAGE &&
+            rec_inference_has_other_bytes(inference, schema->keys.items[i]))
+            REC_TRY(keep_as_bytes(key, spec, observer, err));
         if (spec->type != REC_TYPE_IMAGE)
             continue;
         const char *misfit = rec_pixels_misfit(spec, tally ? tally->kinds : 0);

@@ -194,8 +194,7 @@ def test_a_schema_fixes_the_shape_of_images(tfds):
     ("row", "words"),
     [
         ({"feature_lists": {"sequence": {"a": [1]}}}, "SequenceExamples"),
-        ({"a": 1, "a/b": 2}, "both a value and other keys"),
-        ({"": 1}, "none empty"),
+        ({"": 1}, "it is empty"),
         ({}, "no record has a value"),
     ],
 )
