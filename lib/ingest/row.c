@@ -1,6 +1,5 @@
 #include "ingest/row.h"
 
-#include "example/near_miss.h"
 #include "example/value_text.h"
 #include "json/json.h"
 
@@ -36,7 +35,7 @@ void rec_row_begin(rec_row *row)
     row->present.count = row->kept.count = row->kept_used = row->kept_size = row->file_bytes = 0;
     row->values_left = row->limits.of[REC_ROW_VALUES];
     row->sequence = row->is_json = row->filled = row->outgrown = row->opaque = false;
-    row->source = row->member = row->identity = row->culprit = (rec_view){0};
+    row->source = row->member = row->culprit = (rec_view){0};
 }
 
 char *rec_option_text(const char *option, rec_view name, const char *value)
@@ -232,36 +231,4 @@ void rec_row_add_reject(const rec_row *row, const char *input, uint64_t line,
     add_member(rejects, "key", row->culprit);
     add_member(rejects, "row", row->source);
     rec_buf_add_text(rejects, "}\n");
-}
-
-static rec_status fail_no_split_key(rec_row *row, rec_view key, rec_error *err)
-{
-    rec_near_miss search = {.wanted = key};
-    for (size_t i = 0; i < row->present.count; i++)
-        if (row->present.items[i]->values.count > 0)
-            rec_near_miss_offer(&search, row->present.items[i]->name);
-    (void)rec_row_fail(row, key, err, "--split-key needs it, but the row has no such value");
-    rec_near_miss_hint(&search, err);
-    return rec_hint(err,
-                    "name a key that every row has, or set such rows aside with " REC_HINT_REJECTS);
-}
-
-rec_status rec_row_key_text(rec_row *row, const char *name, rec_buf *text, rec_error *err)
-{
-    rec_view key = rec_view_text(name);
-    size_t index = rec_names_find(&row->names, key);
-    const rec_field *field = index == REC_NAME_ABSENT ? NULL : row->fields[index];
-    if (!field || field->serial != row->serial || field->values.count == 0)
-        return fail_no_split_key(row, key, err);
-    text->size = 0;
-    for (size_t i = 0; i < field->values.count; i++) {
-        const rec_datum *value = &field->values.items[i];
-        if (i > 0)
-            rec_buf_add_byte(text, ',');
-        if (value->forms & REC_FORM_INT)
-            rec_buf_add_int64(text, value->integer);
-        else
-            rec_buf_add(text, value->data, value->size);
-    }
-    return REC_OK;
 }

@@ -90,13 +90,12 @@ typedef struct {
 
     REC_VECTOR(rec_field *) present;
     bool sequence;
-    bool is_json;      /* its reader has applied the fills */
-    bool filled;       /* it has a value that its text does not */
-    bool opaque;       /* the row has no fields: `source` is the payload */
-    rec_view source;   /* the row as it was written, or nothing for a file */
-    rec_view member;   /* the name of the file or sample that it is, or nothing */
-    rec_view identity; /* what --split hashes */
-    rec_view culprit;  /* after a failure, the key at fault; its data is NULL if none is */
+    bool is_json;     /* its reader has applied the fills */
+    bool filled;      /* it has a value that its text does not */
+    bool opaque;      /* the row has no fields: `source` is the payload */
+    rec_view source;  /* the row as it was written, or nothing for a file */
+    rec_view member;  /* the name of the file or sample that it is, or nothing */
+    rec_view culprit; /* after a failure, the key at fault; its data is NULL if none is */
 
     REC_VECTOR(uint8_t *) kept;
     size_t kept_used, kept_size; /* of the last block */
@@ -158,12 +157,6 @@ char *rec_row_place(const rec_row *row, const char *input, uint64_t line);
 void rec_row_blame(const rec_row *row, const char *input, uint64_t line, rec_error *fault);
 void rec_row_add_reject(const rec_row *row, const char *input, uint64_t line,
                         const rec_error *fault, rec_buf *rejects);
-
-/*
- * Puts in `text` what --split-key hashes: the values as the source has them, joined by commas, so
- * that no type can move the row.
- */
-REC_MUST rec_status rec_row_key_text(rec_row *row, const char *name, rec_buf *text, rec_error *err);
 
 #define REC_KEY_TWICE "the row has this key twice, or two keys that flatten to it"
 

@@ -47,7 +47,6 @@ typedef struct {
     const rec_schema *schema;
     size_t max_row_bytes;
     size_t max_chunk_rows;
-    bool needs_identity;
     bool needs_content; /* false lets an archive skip the bytes of its files */
     const char *name;   /* of the input, for notes */
     rec_observer *observer;
@@ -88,7 +87,7 @@ typedef struct {
     /* Goes on from a chunk's start. Text consumes `*source`, which begins at that offset. */
     void (*seek)(rec_rows *rows, rec_text_position position, rec_source **source);
     void (*free)(rec_rows *rows);
-    /* For template.h, or NULL. `fit` also sets the identity of the row, which has just begun. */
+    /* For template.h, or NULL. `fit` gets a row that has just begun. */
     bool (*trace)(const rec_rows *rows, rec_view model, rec_template *tmpl);
     bool (*fit)(const rec_rows *rows, rec_view bytes, rec_template *tmpl, rec_row *row);
 } rec_rows_ops;

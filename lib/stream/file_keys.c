@@ -1,6 +1,7 @@
 #include "stream/file_keys.h"
 
 #include "base/alloc.h"
+#include "example/value_text.h"
 
 void rec_lineage_of_datasets(const rec_datasets *datasets, rec_lineage *lineage)
 {
@@ -86,16 +87,23 @@ static size_t mark_file(const rec_features *features, uint8_t *roles)
 /* How surely a member is what its sample is about, and no note on that. */
 static int weight_of_member(const rec_feature *member)
 {
-    static const char *const images[] = {"jpg", "jpeg", "jfif", "png", "gif", "bmp", "webp"};
+    static const char *const images[] = {"image", "jpg", "jpeg", "jfif",
+                                         "png",   "gif", "bmp",  "webp"};
+    static const char *const binary[] = {"bin", "dat", "data"};
     static const char *const texts[] = {"txt", "text", "transcript", "caption"};
     const uint8_t *dot = member->key.size ? memrchr(member->key.data, '.', member->key.size) : NULL;
     rec_view extension =
         dot ? rec_view_from(member->key, (size_t)(dot + 1 - member->key.data)) : member->key;
-    if (!is_one_string(member) || is_word(extension, "json"))
+    rec_view values = member->values;
+    if (!is_one_string(member))
         return 1;
+    if (is_among(extension, images, REC_COUNT(images)))
+        return 4;
     if (is_among(extension, texts, REC_COUNT(texts)))
         return 2;
-    return is_among(extension, images, REC_COUNT(images)) ? 4 : 3;
+    return is_among(extension, binary, REC_COUNT(binary)) || !rec_is_text(rec_next_bytes(&values))
+               ? 3
+               : 1;
 }
 
 static size_t mark_sample(const rec_features *features, uint8_t *roles)

@@ -185,7 +185,7 @@ def test_a_row_keeps_its_split():
     rows = "".join(f"{n},k{n % 50}\n" for n in range(1000))
     before = split_of_each(save("t.csv", "n,group\n" + rows))
     assert len(before) == 1000 and 750 < list(before.values()).count("a") < 850
-    assert "".join(before[n] for n in range(40)) == "aabaaaaaaaabaaaaaaaaaaaaaaaaaaaaaabaaaaa"
+    assert "".join(before[n] for n in range(40)) == "baaaaaaaaaaabbaaaaaaabaaabaaabbaaaaaabaa"
     resaved = ("n,group\n1000.5,first\n" + rows).replace(",", ";").replace("\n", "\r\n")
     after = split_of_each(save("t.csv", resaved), "--type", "group=label")
     assert before.items() < after.items()

@@ -135,7 +135,6 @@ static void take_rows(const rec_source_format *format, rec_view input, rows_mode
         .schema = &schema,
         .max_row_bytes = REC_MIB,
         .max_chunk_rows = mode == IN_SMALL_STEPS ? 3 : 40,
-        .needs_identity = true,
         .needs_content = true,
         .name = name,
         .file = seekable_file,

@@ -39,15 +39,11 @@ static rec_status read_file(const rec_rows *rows, rec_row *row, rec_view name, r
     rec_view key = rec_schema_find(row->schema, data)                        ? data
                    : rec_schema_find(row->schema, image) || image_form(name) ? image
                                                                              : data;
-    row->member = row->identity = name;
+    row->member = name;
     if (key.data == image.data)
         content.forms |= REC_FORM_IMAGE;
     REC_TRY(rec_row_add(row, key, content, err));
     REC_TRY(rec_row_add(row, rec_view_text("path"), name_value(name), err));
-    rec_view folder = rec_class_folder(name, REC_LEVEL_LAST);
-    /* An archive often has one more folder on top, which must not change a file's split. */
-    if (folder.data)
-        row->identity = rec_view_from(name, (size_t)(folder.data - name.data));
     return add_class(rows, name, row, err);
 }
 
@@ -98,7 +94,7 @@ static rec_status read_sample_member(const rec_rows *rows, rec_row *row, rec_vie
     const rec_rows_options *options = &rows->options;
     size_t size = rec_sample_key_size((const char *)name.data, options->traits);
     if (row->present.count == 0) {
-        row->member = row->identity = rec_view_of(name.data, size);
+        row->member = rec_view_of(name.data, size);
         REC_TRY(rec_row_add(row, rec_view_text("__key__"), name_value(row->member), err));
         if (options->label_level != REC_LEVEL_UNSAID)
             REC_TRY(add_class(rows, name, row, err));

@@ -147,25 +147,6 @@ static rec_status add_cell(const csv_rows *csv, size_t index, rec_cell cell, rec
     return rec_row_add(row, of->key, cell_value(csv, index, cell.quoted, text), err);
 }
 
-/* The cells and not the line, so that a row keeps its split however the table is saved. */
-static rec_view identify(const csv_rows *csv, rec_view rest, rec_row *row)
-{
-    rec_cell cell;
-    row->scratch.size = 0;
-    for (size_t i = 0;
-         i < csv->named && rest.data && rec_csv_next_cell(&csv->layout.syntax, &rest, &cell); i++) {
-        rec_view text = rec_view_trim(cell_text(csv, cell, row));
-        size_t start = row->scratch.size;
-        rec_buf_add(&row->scratch, text.data, text.size);
-        uint8_t *comma = text.size > 0 ? memchr(row->scratch.data + start, ',', text.size) : NULL;
-        if (comma && csv->layout.decimal != REC_DECIMAL_POINT &&
-            (rec_value_of_cell(text, csv->layout.decimal).forms & REC_FORM_FLOAT))
-            *comma = '.';
-        rec_buf_add_byte(&row->scratch, 0);
-    }
-    return rec_row_keep(row, rec_buf_view(&row->scratch));
-}
-
 static bool repeats_header(const csv_rows *csv, rec_view bytes)
 {
     return csv->named > 1 &&
@@ -204,8 +185,6 @@ static rec_status parse_row(const rec_rows *rows, rec_view bytes, rec_row *row, 
         return rec_hint(err,
                         "mend or remove the row, or set such rows aside with " REC_HINT_REJECTS);
     }
-    if (rows->options.needs_identity)
-        row->identity = identify(csv, bytes, row);
     return REC_OK;
 }
 
@@ -241,8 +220,6 @@ static bool fit_template(const rec_rows *rows, rec_view bytes, rec_template *tmp
         if (!to || !rec_template_end_slot(tmpl, slot, 1, from, to))
             return false;
     }
-    if (rows->options.needs_identity)
-        row->identity = identify(csv, bytes, row);
     return !rest.data;
 }
 

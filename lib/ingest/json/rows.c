@@ -80,6 +80,7 @@ static inline bool starts_with(const uint8_t *at, const uint8_t *end, const uint
 
 static bool fit_template(const rec_rows *rows, rec_view bytes, rec_template *tmpl, rec_row *row)
 {
+    (void)row;
     (void)rows;
     const uint8_t *at = bytes.data, *end = at + bytes.size, *literal = tmpl->literals.data;
     uint8_t *to = rec_template_room(tmpl, bytes.size);
@@ -113,7 +114,6 @@ static bool fit_template(const rec_rows *rows, rec_view bytes, rec_template *tmp
         if (!rec_template_end_slot(tmpl, &tmpl->slots.items[i], count, values, to))
             return false;
     }
-    row->identity = bytes;
     size_t rest = (size_t)(tmpl->literals.data + tmpl->literals.size - literal);
     return rec_view_equal(rec_view_of(at, (size_t)(end - at)), rec_view_of(literal, rest));
 }
@@ -335,7 +335,7 @@ static void free_rows(rec_rows *rows)
 static rec_status parse_row(const rec_rows *rows, rec_view bytes, rec_row *row, rec_error *err)
 {
     (void)rows;
-    row->source = row->identity = bytes;
+    row->source = bytes;
     REC_TRY(rec_require_text(bytes, err));
     return rec_row_read_json(row, bytes, err);
 }

@@ -9,7 +9,7 @@ static rec_status parse_line(const rec_rows *rows, rec_view bytes, rec_row *row,
     (void)rows;
     (void)err;
     row->opaque = true;
-    row->source = row->identity = bytes;
+    row->source = bytes;
     return REC_OK;
 }
 
@@ -18,7 +18,7 @@ static rec_status parse_keyed_line(const rec_rows *rows, rec_view bytes, rec_row
 {
     rec_view key = rec_view_text(rows->options.line_key);
     const rec_feature_spec *spec = rec_schema_find(row->schema, key);
-    row->source = row->identity = bytes;
+    row->source = bytes;
     if (spec && spec->type == REC_TYPE_BYTES)
         return rec_row_add(row, key, rec_value_of(bytes, REC_FORM_BINARY), err);
     REC_TRY(rec_require_text(bytes, err));
@@ -39,12 +39,12 @@ static bool trace_template(const rec_rows *rows, rec_view model, rec_template *t
 static bool fit_template(const rec_rows *rows, rec_view bytes, rec_template *tmpl, rec_row *row)
 {
     (void)rows;
+    (void)row;
     if (!rec_is_text(bytes) || memchr(bytes.data, 0, bytes.size))
         return false;
     rec_datum value = rec_value_of(bytes, REC_FORM_TEXT);
     uint8_t *from = rec_template_room(tmpl, bytes.size);
     const uint8_t *to = rec_template_put(&tmpl->slots.items[0], &value, from);
-    row->identity = bytes;
     return to && rec_template_end_slot(tmpl, &tmpl->slots.items[0], 1, from, to);
 }
 

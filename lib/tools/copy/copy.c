@@ -408,6 +408,8 @@ static void add_entry(const rec_copy_item *item, const rec_transfer_result *resu
     rec_output_add_shard(output, item->name, listed ? listed : &result->entry);
     if (item->dataset->manifest)
         memcpy(output->manifest.job, item->dataset->manifest->job, sizeof output->manifest.job);
+    if (item->dataset->described_by)
+        rec_lineage_join(&output->manifest.lineage, &item->dataset->described_by->lineage);
 }
 
 static rec_status publish(const copier *self, rec_copy_report *report, rec_error *err)

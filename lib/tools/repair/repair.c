@@ -225,6 +225,8 @@ static rec_status publish(repairer *self, rec_error *err)
         for (size_t j = group->first, end = j + group->count; j < end; j++) {
             rec_output_add_shard(output, shape->names.items[j], &self->report->shards[j].entry);
             output->has_manifest = wants_manifest(self, group, &shape->plans[j]);
+            if (group->dataset->described_by)
+                rec_lineage_join(&output->manifest.lineage, &group->dataset->described_by->lineage);
             output += !group->set.is_set || j + 1 == end;
         }
     }

@@ -47,6 +47,8 @@ static bool add_class(void *context, const rec_feature_spec *spec, int64_t numbe
 {
     rec_row_hasher *self = context;
     const rec_key_type *plan = plan_of(self, spec);
+    if (plan->numbered)
+        return false;
     const rec_names *classes = rec_typing_hold_classes(self->typing, spec, plan);
     bool named = (uint64_t)number < classes->count;
     if (named)
