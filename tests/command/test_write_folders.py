@@ -70,7 +70,13 @@ def test_a_folder_that_is_no_class(kind, paths):
 
 @either
 def test_a_level_that_no_file_has(kind):
-    assert "no file lies in 2" in write(pack(kind, "p", ["cat/1"]), "--label-level=2", status=1).err
+    sources = [pack(kind, "p", ["cat/1"]), pack(kind, "q", ["dog/1"])]
+    assert "no file lies in 2" in write(*sources, "--label-level=2", status=1).err
+
+
+@either
+def test_a_single_class_in_nested_folders_gets_a_warning(kind):
+    assert 'get the class "images"' in write(pack(kind, "p", ["cat/images/1"])).err
 
 
 @either

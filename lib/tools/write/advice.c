@@ -103,6 +103,17 @@ static rec_status refuse_misspelt_types(const rec_write_settings *self, const re
     return REC_OK;
 }
 
+static rec_status refuse_idle_level(const rec_write_settings *self, const rec_profile *seen,
+                                    rec_error *err)
+{
+    int level = self->rows.label_level;
+    if (level <= 0 || seen->rows == 0 || evidence_of(seen, REC_LABEL_KEY))
+        return REC_OK;
+    rec_error_set(err, REC_BAD_DATA, "no file lies in %d folder%s, as --label-level needs", level,
+                  rec_plural((uint64_t)level));
+    return rec_hint(err, "folders are counted from 1, below the input");
+}
+
 rec_status rec_refuse_mistakes(const rec_write_settings *self, const rec_profile *seen,
                                rec_error *err)
 {
@@ -113,6 +124,7 @@ rec_status rec_refuse_mistakes(const rec_write_settings *self, const rec_profile
         return rec_hint(err, "remove it, or take only images with " ONLY_IMAGES
                              ", or store all files alike with --type data=file");
     }
+    REC_TRY(refuse_idle_level(self, seen, err));
     REC_TRY(rec_refuse_unlike_classes(self, err));
     REC_TRY(refuse_tables_as_files(self, seen, err));
     return refuse_misspelt_types(self, seen, err);
@@ -137,7 +149,8 @@ static void warn_of_files(const rec_write_settings *self, const rec_profile *see
              self->inputs.names.items[0], self->inputs.names.items[1]);
     const rec_evidence *labels = evidence_of(seen, REC_LABEL_KEY);
     if (labels && labels->labels.count == 1 && !self->options->label_level &&
-        (self->inputs.count > 1 || self->inputs.items[0].members.count == 0))
+        (self->inputs.count > 1 || self->inputs.items[0].members.count == 0 ||
+         self->inputs.items[0].classes.depth > 1))
         warn(self,
              "all files get the class \"%s\", after their folder; --label-level picks another "
              "folder, or with 0 none",

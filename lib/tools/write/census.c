@@ -20,7 +20,6 @@ struct rec_census {
     const rec_write_settings *settings;
     rec_class_summary *result;
     bool doubts_classes, doubts_pairs;
-    uint64_t files, labelled;
     char *first; /* path with a class */
     rec_class_summary summary;
     bool plain_class; /* some class is not named like a split */
@@ -180,12 +179,6 @@ static rec_status note_class(rec_census *self, const char *path, rec_view class,
 
 static rec_status finish(rec_census *self, rec_error *err)
 {
-    int level = self->settings->rows.label_level;
-    if (level > 0 && self->files > 0 && self->labelled == 0 && self->settings->inputs.count == 1) {
-        rec_error_set(err, REC_BAD_DATA, "no file lies in %d folder%s, as --label-level needs",
-                      level, rec_plural((uint64_t)level));
-        return rec_hint(err, "folders are counted from 1, below the input; " OTHER_LEVELS);
-    }
     if (self->summary.many && !self->plain_class) {
         rec_error_set(err, REC_BAD_DATA,
                       "cannot tell whether the folder of \"%s\" is a class or a split",
@@ -207,8 +200,6 @@ rec_status rec_census_add(rec_census *self, const char *path, rec_error *err)
     if (self->doubts_pairs)
         REC_TRY(refuse_pair(self, path, err));
     rec_view class = rec_class_folder(rec_view_text(path), self->settings->rows.label_level);
-    self->files++;
-    self->labelled += class.data != NULL;
     return class.data && self->doubts_classes ? note_class(self, path, class, err) : REC_OK;
 }
 
