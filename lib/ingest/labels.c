@@ -4,6 +4,7 @@
 #include "base/unicode.h"
 #include "example/value_text.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define MAX_LISTED_BYTES 120
@@ -64,6 +65,23 @@ void rec_labels_add_new(rec_names *labels, const rec_names *known, const rec_nam
               (are_indexes || rec_names_has(known, rec_int64_text(number).text))))
             rec_names_add(labels, seen->items[i]);
     }
+}
+
+const char *rec_labels_find_missing(const rec_names *labels)
+{
+    const char *missing = NULL;
+    bool has_number = false;
+    for (size_t i = 0; i < labels->count; i++) {
+        rec_datum value = rec_value_of_cell(labels->items[i], REC_DECIMAL_PLAIN);
+        if ((value.forms & REC_FORM_NULLISH) ||
+            ((value.forms & REC_FORM_FLOAT) && !isfinite(value.real)))
+            missing = missing ? missing : rec_names_text(labels, i);
+        else if (rec_label_number(labels->items[i], &(int64_t){0}))
+            has_number = true;
+        else
+            return NULL;
+    }
+    return has_number ? missing : NULL;
 }
 
 static rec_status fail_alike(rec_view first, rec_view second, bool numbers, rec_error *err)

@@ -19,6 +19,8 @@ rec_view rec_label_name(const rec_datum *value, rec_short_text *room);
 bool rec_label_number(rec_view name, int64_t *number);
 /* How many classes a numbered label with these values has. */
 size_t rec_labels_span(const rec_names *labels);
+/* If all names are whole numbers but some like NA and NaN, the first of those; else NULL. */
+const char *rec_labels_find_missing(const rec_names *labels);
 /* Whether the classes are 0, 1, 2 and so on, in that order. */
 bool rec_labels_are_own_numbers(const rec_names *labels);
 /*

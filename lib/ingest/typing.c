@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define SPLIT_BITS 64
@@ -442,6 +443,15 @@ static rec_status merge_seeded(rec_typing *typing, rec_view name, const rec_evid
     return status;
 }
 
+/* A guess counts a row each time that it is read, so only a survey can judge a close case. */
+static bool is_close_to_stray(const rec_evidence *evidence)
+{
+    rec_evidence fewer = {.forms = evidence->forms,
+                          .number_rows = evidence->number_rows,
+                          .bytes_rows = evidence->bytes_rows / 3};
+    return (evidence->forms & REC_FORM_CELL) && has_stray_words(&fewer);
+}
+
 static rec_status learn(rec_typing *typing, rec_view name, const rec_evidence *later,
                         rec_error *err)
 {
@@ -470,6 +480,9 @@ static rec_status learn(rec_typing *typing, rec_view name, const rec_evidence *l
             return fail_widened(typing, name, later, evidence, &before, &plan, err);
         typing->disproved = true;
     }
+    const rec_feature_spec *spec = rec_schema_lookup(typing->schema, name);
+    if (!typing->one_pass && plan.type == REC_TYPE_TEXT && (!spec || spec->type == REC_TYPE_ANY))
+        typing->disproved |= is_close_to_stray(evidence);
     return typing->disproved ? rec_fail(err, REC_AGAIN, "a later row widens the type of a key")
                              : REC_OK;
 }
@@ -603,7 +616,31 @@ static rec_status fail_classes(const rec_typing *typing, size_t index, const cha
     return err->status;
 }
 
-/* One word among numbers would turn them all into names, and so renumber them. */
+/* One word among whole numbers would turn them all into names, and so renumber them. */
+static rec_status check_stray_class(const rec_typing *typing, size_t index, rec_error *err)
+{
+    const rec_evidence *evidence = &typing->profile.evidence[index];
+    rec_view name = typing->profile.names.items[index];
+    const char *word = rec_labels_find_missing(&evidence->labels);
+    const rec_first_value *at = rec_evidence_find(evidence, REC_FORM_TEXT | REC_FORM_FRACTION);
+    if (!word && at && has_rare_words(evidence) &&
+        !(evidence->forms & (REC_FORM_FRACTION | REC_FORM_CODE | REC_FORM_BOOL)))
+        word = at->text.text;
+    if (!word)
+        return REC_OK;
+    rec_error_set(err, REC_BAD_DATA, "\"%s\" is ambiguous among numbered classes", word);
+    if (at && strcmp(at->text.text, word) == 0)
+        blame(typing, name, at, err);
+    else
+        rec_error_prefix(err, "key \"%s\"", (const char *)rec_name_key(name).data);
+    return fail_classes(
+        typing, index,
+        evidence->forms & REC_FORM_CELL
+            ? "if it stands for no label, pass it to --null; if it is a class, pass "
+            : "if it stands for no label, write -1 instead; if it is a class, pass ",
+        err);
+}
+
 static rec_status check_classes(const rec_typing *typing, size_t index, rec_error *err)
 {
     const rec_evidence *evidence = &typing->profile.evidence[index];
@@ -611,16 +648,8 @@ static rec_status check_classes(const rec_typing *typing, size_t index, rec_erro
     const char *key = (const char *)rec_name_key(name).data;
     if (!evidence->named)
         return REC_OK;
-    if (has_stray_words(evidence) && !(evidence->forms & REC_FORM_FRACTION) &&
-        (!(evidence->forms & REC_FORM_WORDS) || has_rare_words(evidence))) {
-        const rec_first_value *at = rec_evidence_find(evidence, REC_FORM_WORDS | REC_FORM_NULLISH);
-        rec_error_set(err, REC_BAD_DATA, "\"%s\" is ambiguous among numbered classes",
-                      at->text.text);
-        blame(typing, name, at, err);
-        return fail_classes(typing, index,
-                            "if it stands for no label, pass it to --null; if it is a class, pass ",
-                            err);
-    }
+    if (!first_classes(typing, name))
+        REC_TRY(check_stray_class(typing, index, err));
     for (size_t i = 0; i < evidence->labels.count && evidence->unlabeled; i++) {
         if (!(strtod(rec_names_text(&evidence->labels, i), NULL) < 0))
             continue;
@@ -754,16 +783,24 @@ static bool is_in_list_of_objects(const rec_typing *typing, size_t index)
     return false;
 }
 
+/* A guess may have read some rows twice, and so has no true counts. */
+static rec_short_text rows_text(const rec_typing *typing, uint64_t rows)
+{
+    rec_short_text text = {"some rows"};
+    if (typing->settled || typing->one_pass)
+        snprintf(text.text, sizeof text.text, "%" PRIu64 " row%s", rows, rec_plural(rows));
+    return text;
+}
+
 static rec_status fail_gaps(const rec_typing *typing, size_t index, uint64_t gaps, rec_error *err)
 {
     rec_view name = typing->profile.names.items[index];
     bool packed = typing->plans[index].type == REC_TYPE_PACKED;
     bool listed = typing->profile.evidence[index].listed;
     const rec_feature_spec *spec = rec_schema_lookup(typing->schema, name);
-    rec_error_set(err, REC_BAD_DATA,
-                  "%" PRIu64 " of the %" PRIu64 " rows %s \"%s\", so TFDS could not %s them", gaps,
-                  typing->profile.rows, gaps == 1 ? "lacks" : "lack",
-                  (const char *)rec_name_key(name).data, packed ? "load" : "batch");
+    rec_error_set(err, REC_BAD_DATA, "\"%s\" has no value in %s, so TFDS could not %s the records",
+                  (const char *)rec_name_key(name).data, rows_text(typing, gaps).text,
+                  packed ? "load" : "batch");
     char *fill = rec_option_text("--fill", name, listed ? "[VALUE,...]" : "VALUE");
     char *type = rec_format("%s[]", spec && spec->type != REC_TYPE_ANY
                                         ? rec_feature_spec_type_name(spec)
@@ -771,7 +808,7 @@ static rec_status fail_gaps(const rec_typing *typing, size_t index, uint64_t gap
     char *list =
         packed ? rec_option_text("--fill", name, "[]") : rec_option_text("--type", name, type);
     rec_hint(err,
-             "give them a value with %s; or, for a list that is empty there and needs "
+             "give it one with %s; or, for a list that is empty there and needs "
              "padded_batch, pass %s",
              fill, list);
     free(list);
@@ -870,8 +907,8 @@ static void warn_of_unlabeled(const rec_typing *typing, size_t index, rec_observ
     uint64_t lacking = typing->profile.rows - kept_rows(evidence);
     if (typing->plans[index].fills_gaps && lacking > 0)
         rec_log(observer, count_gaps(typing, evidence) > 0 ? REC_LOG_WARNING : REC_LOG_NOTE,
-                "\"%s\" is -1, which means unlabelled, in the %" PRIu64 " row%s without it", key,
-                lacking, rec_plural(lacking));
+                "\"%s\" is -1, which means unlabelled, in %s without it", key,
+                rows_text(typing, lacking).text);
     if (!evidence->unlabeled || evidence->labels.count != 1 || !typing->plans[index].numbered ||
         rec_labels_span(&evidence->labels) != 2)
         return;

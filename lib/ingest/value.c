@@ -408,11 +408,19 @@ static uint32_t word_forms(rec_view bare)
     return REC_FORM_WORDS | (part ? REC_FORM_PART : 0);
 }
 
+static bool is_nullish(rec_view bare)
+{
+    static const char *const words[] = {"NA",   "N/A", "n/a", "na", "<NA>", "null", "NULL",
+                                        "None", "-",   "--",  "?",  "\\N",  "."};
+    static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
+                                         "#NAME?", "#NUM!",   "#NULL!"};
+    if (rec_view_starts_with(bare, "#"))
+        return is_one_of(bare, errors, REC_COUNT(errors));
+    return bare.size <= strlen("None") && is_one_of(bare, words, REC_COUNT(words));
+}
+
 rec_datum rec_value_of_cell(rec_view text, rec_decimal decimal)
 {
-    static const char *const nullish[] = {
-        "NA", "N/A", "n/a", "na", "#N/A",    "<NA>",    "null",  "NULL",   "None",  "-",
-        "--", "?",   "\\N", ".",  "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"};
     rec_datum value = rec_value_of(text, 0);
     rec_view bare = rec_view_trim(text);
     /* No word that means something is longer than this one. */
@@ -422,9 +430,7 @@ rec_datum rec_value_of_cell(rec_view text, rec_decimal decimal)
         bare.size > 0 && (read_cell_as_number(bare, decimal, &value) ||
                           read_nonfinite(bare, &value) || rec_value_read_bool(bare, &value));
     if (!known)
-        value.forms =
-            REC_FORM_TEXT |
-            (is_one_of(bare, nullish, REC_COUNT(nullish)) ? REC_FORM_NULLISH : word_forms(bare));
+        value.forms = REC_FORM_TEXT | (is_nullish(bare) ? REC_FORM_NULLISH : word_forms(bare));
     value.forms |= REC_FORM_CELL;
     return value;
 }

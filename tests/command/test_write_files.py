@@ -69,7 +69,7 @@ def test_other_files_are_data(pets):
     folder_of([*pets.items(), ("README", b"hello")])
     done = write("pets")
     assert done.examples[0] == {"data": [b"hello"], "label": [-1], "path": [b"README"]}
-    assert "--match" in done.err and "unlabelled, in the 1 row without it" in done.err
+    assert "--match" in done.err and "unlabelled, in 1 row without it" in done.err
     assert len(write("pets", "--match", "*.jpg", "--match", "dog/*").examples) == 2
     done = write("pets", "--type", "data=file", "--type", "label=text")
     assert done.examples[1] == {

@@ -46,7 +46,8 @@ def test_a_rejected_row_leaves_no_trace_in_the_features(source):
     assert content("dirty") == content("clean")
 
 
-def test_a_stored_survey_of_version_1_is_understood():
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_survey_is_understood(version):
     save("rows.jsonl", jsonl([{"a": 1, "k": "b"}]))
     run(
         "rec-write",
@@ -63,7 +64,8 @@ def test_a_stored_survey_of_version_1_is_understood():
     run_phases("survey")
     (stored,) = Path("d").rglob("unit-survey-0")
     unit = json.loads(stored.read_text())
-    unit["result"]["pieces"] = [json.loads((ROOT / "tests/formats/survey-v1.json").read_text())]
+    sample = ROOT / f"tests/formats/survey-v{version}.json"
+    unit["result"]["pieces"] = [json.loads(sample.read_text())]
     stored.write_text(json.dumps(unit))
     run_phases("count", "write")
     run("rec-job", "commit", "plan")

@@ -263,6 +263,7 @@ def test_classes(cells, stored, names, way):
         ("0 -2 2 -1 1", "a=label:-2,-1,0,1,2"),
         ("0 1000000", "line 3"),
         ("0 1 NA", "--null"),
+        ("0 nan 3", "line 3"),
         ("0 1 3 Total", "line 5"),
         ("-1 -0.5 0.5", "a=label:-1,-0.5,0.5"),
         ("1 1.0 1.5", "one number"),
@@ -272,6 +273,12 @@ def test_classes(cells, stored, names, way):
 )
 def test_classes_that_are_refused(cells, message):
     assert message in write(table(cells.split()), *types(a="label"), status=1).err
+
+
+@pytest.mark.parametrize("odd", ["NaN", '"n/a"', '"unknown"'])
+def test_an_odd_label_in_json_does_not_renumber(odd):
+    message = write(rows_of([3, 1, odd]), *types(a="label"), status=1).err
+    assert 'line 3: key "a"' in message and "among numbered classes" in message
 
 
 def test_listed_names_may_be_any_numbers():

@@ -280,16 +280,15 @@ static void handle_fault(rec_converter *self, uint64_t line, rec_error *fault)
 }
 
 /* After the row's conversion, if any, so that no file is read twice. */
-static void tally_images(rec_converter *self, uint64_t line)
+static void tally_images(rec_converter *self, uint64_t line, rec_error *fault)
 {
-    rec_error fault = {0};
     if (!self->options->tfds || !self->observing || !self->parsed || self->row.outgrown)
         return;
-    for (size_t i = 0; i < self->row.present.count && fault.status == REC_OK; i++) {
+    for (size_t i = 0; i < self->row.present.count; i++) {
         rec_field *field = self->row.present.items[i];
         if (rec_field_tally_images(&self->coercion, field, (rec_origin){self->options->piece, line},
-                                   &self->keys[field->index].evidence, &fault) != REC_OK)
-            handle_fault(self, line, &fault);
+                                   &self->keys[field->index].evidence, fault) != REC_OK)
+            handle_fault(self, line, fault);
     }
 }
 
@@ -328,7 +327,7 @@ void rec_converter_run(rec_converter *self, rec_convert_task *task, rec_row_limi
             handle_fault(self, spans[at].line, &fault);
         if (self->coercion.warnings.count > 0)
             pass_on_warnings(self, spans[at].line);
-        tally_images(self, spans[at].line);
+        tally_images(self, spans[at].line, &fault);
     }
     self->next_row = at;
     drop_template(self);
@@ -336,7 +335,7 @@ void rec_converter_run(rec_converter *self, rec_convert_task *task, rec_row_limi
     for (; at < count && self->observing && self->guessing && !self->row.outgrown; at++) {
         if (read_row(self, &spans[at], &fault) != REC_OK)
             rec_error_clear(&fault);
-        tally_images(self, spans[at].line);
+        tally_images(self, spans[at].line, &fault);
     }
     self->outgrown = self->row.outgrown;
     for (size_t i = 0; i < self->met.count && self->outgrown; i++)
