@@ -232,6 +232,14 @@ static rec_status fail_number(const target *to, const rec_datum *value, int64_t 
 static rec_status fail_label(const target *to, const rec_datum *value, rec_error *err)
 {
     rec_near_miss search = {.wanted = rec_value_text(value)};
+    if (to->field->spec->labels.count == 0 && to->field->spec->classes > 0) {
+        (void)fail(to, err,
+                   "\"%s\" is not the number of one of its %" PRIu64
+                   " classes, which have no names",
+                   quote(value).text, to->field->spec->classes);
+        return rec_hint(err,
+                        "name them in the schema, or in a label file beside the features.json");
+    }
     if (to->field->spec->labels.count == 0)
         return fail(to, err, "\"%s\" cannot be a class", quote(value).text);
     for (size_t i = 0; i < to->labels->count; i++)

@@ -39,6 +39,18 @@ def test_old_numbers_stay_and_new_classes_come_last(first, source):
     run("rec-verify", "--strict", first, "later/set@1")
 
 
+@pytest.mark.parametrize("source", ["later.csv", "-"])
+def test_numbered_classes_keep_their_values(source):
+    run("rec-write", "-o", "a/set@1", "--type=y=label", save("a.csv", "x,y\n1,0\n2,2\n"))
+    text = "x,y\n1,5\n2,1.0\n3,-1\n4,\n"
+    save("later.csv", text)
+    run("rec-write", "-o", "b/set@1", "--like", "a", "--from", "csv", source, stdin=text.encode())
+    assert [row["y"] for row in examples_in("b/set-*")] == [[5], [1], [-1], [-1]]
+    assert Path("b/y.labels.txt").read_text().split() == list("012345")
+    done = run("rec-write", "-o", "c/set@1", "--like", "a", save("c.csv", "x\n1\n"))
+    assert examples_in("c/set-*") == [{"x": [1], "y": [-1]}] and "warning" not in done.err
+
+
 def test_the_model_may_lie_on_a_store(s3):
     first = write_first(f"{s3.url}/ds/1.0.0", env=s3.env)
     for model in (["--like", first], ["--features", f"{first}/features.json"]):

@@ -192,6 +192,28 @@ def test_a_bmp_whose_colours_tensorflow_would_lose_is_refused():
         assert "line 2" in done.err and "a BMP with a palette" in done.err
 
 
+@pytest.mark.parametrize("place", [None, 0, 34])
+def test_one_transparent_pixel_is_found_in_an_interlaced_image(place):
+    pixels = noise(0, 4)
+    pixels[..., 3] = 255
+    if place is not None:
+        pixels[place // 7, place % 7, 3] = 254
+    passes = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2)]
+    rows = [row for y, x, dy, dx in [*passes, (1, 0, 2, 1)] for row in pixels[y::dy, x::dx]]
+    interlaced = b"".join(
+        [
+            b"\x89PNG\r\n\x1a\n",
+            chunk(b"IHDR", struct.pack(">IIBBBBB", 7, 5, 8, 6, 0, 0, 1)),
+            chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))),
+            chunk(b"IEND", b""),
+        ]
+    )
+    types = rows_of({"x": [png(noise(0, 3)), interlaced]})
+    run("rec-write", "--tfds", "-o", DEST, *types, "rows.jsonl")
+    described = json.loads(Path(DEST, "features.json").read_text())["featuresDict"]["features"]
+    assert described["x"]["image"]["shape"]["dimensions"][2] == (3 if place is None else 4)
+
+
 def test_a_type_says_what_palettes_and_narrow_greys_are(tfds):
     indexes = [png(noise(0, 1, 1), 1), png(noise(1, 1)), mask(2, 4)]
     columns = {"indexes": indexes, "rgb": [mask(n) for n in range(3)], "scan": [indexes[0]] * 3}

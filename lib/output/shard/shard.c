@@ -1043,6 +1043,9 @@ static rec_status run_job(sharder *self, rec_feed_maker *make_feed, const void *
     self->txn = rec_job_txn(self->setup.job);
     REC_TRY(make_feed(context, argument, &self->setup.feed, err));
     REC_TRY(look_at_feed(self, err));
+    /* Where the keys are known already, a slip need not cost the whole run. */
+    if (self->options.supervised && self->setup.feed->meaning.schema.closed)
+        REC_TRY(set_supervised(&self->setup.feed->meaning, self->options.supervised, err));
 
     bool done = false;
     rec_publication dataset = publication_of(self);

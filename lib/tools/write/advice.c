@@ -76,6 +76,7 @@ static rec_near_miss find_meant_key(const rec_write_settings *self, const rec_pr
     rec_near_miss search = {.wanted = self->schema.keys.items[declared]};
     bool implied = self->implied_label && declared + 1 == self->schema.keys.count;
     *unused = !implied && !self->schema.features[declared].optional &&
+              !self->schema.features[declared].from_model &&
               !evidence_of(seen, (const char *)search.wanted.data);
     for (size_t i = 0; i < names->count && *unused; i++) {
         rec_view key = rec_name_key(names->items[i]);
