@@ -41,7 +41,8 @@ def test_random_rows_equal_what_protobuf_makes(tf):
         {kind: [make() for _ in range(rng.randrange(20))] for kind, make in makers.items()}
         for _ in range(500)
     ]
-    for row, payload in zip(rows, write(save("r.jsonl", jsonl(rows))).payloads, strict=True):
+    done = write(save("r.jsonl", jsonl(rows)), "--type", "float_list=float")
+    for row, payload in zip(rows, done.payloads, strict=True):
         row["bytes_list"] = [text.encode() for text in row["bytes_list"]]
         features = {kind: {kind: {"value": values}} for kind, values in row.items()}
         example = tf.train.Example(features={"feature": features})
@@ -85,6 +86,7 @@ def test_tfds_reads_every_kind_of_feature(tfds):
         for n in range(100)
     ]
     types = "--type meta/kind=label --type spans/tag=label:y,x --type box=int64[2,2]".split()
+    types += ["--type", "rare=int64[]"]
     done = run(
         "rec-write",
         "--tfds",

@@ -118,9 +118,10 @@ static void take_rows(const rec_source_format *format, rec_view input, rows_mode
                       rec_buf *outcome)
 {
     static const char *const types[][2] = {
-        {"i", "int64"},     {"f", "float[-1,2]"}, {"l", "label"},
-        {"n", "label:a,b"}, {"t", "text[]"},      {"p", "file"},
-        {"y", "bool"},      {"v", "int64[2]"},    {"w", "int64[]"},
+        {"i", "int64"},   {"f", "float[-1,2]"}, {"l", "label"},  {"n", "label:a,b"},
+        {"t", "text[]"},  {"p", "file"},        {"y", "bool"},   {"v", "int64[2]"},
+        {"w", "int64[]"}, {"j", "json"},        {"k", "json[]"}, {"d", "float64[]"},
+        {"u", "uint8"},   {"h", "float16"},
     };
     static char name[] = "input";
     rec_error err = {0};
