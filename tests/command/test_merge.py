@@ -87,6 +87,18 @@ def test_equal_rows_of_two_numberings_land_in_one_split():
     run("rec-shard", "--split", "train=1,test=1", "-o", "o/{split}.tfrecord", "w1", "w2")
     train, test = ({row["id"][0] for row in examples_in(f"o/{s}.*")} for s in ("train", "test"))
     assert train and test and not train & test
+    run("rec-shard", "--split", "train=1,test=1", "-o", "p/{split}.tfrecord", "w1")
+    assert {row["id"][0] for row in examples_in("p/test.*")} == test
+
+
+def test_a_row_keeps_its_split_when_its_class_gets_another_number():
+    pets("w1/d.tfrecord", ["a"])
+    write("w2/d.tfrecord", [{"id": n, "y": "bc"[n % 2]} for n in range(200)], "--type", "y=label")
+    tests = []
+    for top, inputs in (("alone", ["w2"]), ("merged", ["w1", "w2"])):
+        run("rec-shard", "--split", "train=1,test=1", "-o", f"{top}/{{split}}.tfrecord", *inputs)
+        tests.append([row["id"] for row in examples_in(f"{top}/test.*") if "id" in row])
+    assert tests[0] == tests[1]
 
 
 def test_inputs_that_go_to_different_splits_get_one_numbering():
