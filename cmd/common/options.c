@@ -123,10 +123,10 @@ static rec_status refuse_option(const option_index *index, int code, const char 
  */
 static bool asks_for_work(const cli_option *row)
 {
-    static const char *const names[] = {"against",        "at",        "base",     "columns",
-                                        "expect-records", "index",     "max-loss", "name-key",
-                                        "output",         "phase",     "plan",     "save",
-                                        "split",          "split-key", "task",     "schema"};
+    static const char *const names[] = {
+        "against",  "at",        "base",     "columns", "expect-records", "index",
+        "max-loss", "name-key",  "output",   "phase",   "plan",           "save",
+        "split",    "split-key", "stratify", "task",    "schema"};
     bool asks = row->kind == CLI_REPORT;
     for (size_t i = 0; i < REC_COUNT(names); i++)
         asks |= strcmp(row->name, names[i]) == 0;

@@ -143,8 +143,8 @@ def test_an_input_is_never_replaced(destination, source):
 
 
 def test_folders_whose_labels_are_not_what_they_seem():
-    for name in ["cat/images/a.png", "dog/images/b.png"]:
-        save(f"p/{name}", picture(1))
+    for seed in range(16):
+        save(f"p/{['cat', 'dog'][seed % 2]}/images/{seed}.png", picture(seed))
     assert '--label-level 1 for "cat"' in write("p", status=1).err
     assert "the records get no label" in write("p/cat/images", "p/dog/images").err
     split = ["--split", "a=1,b=1", "-o", "s/{split}", "p/cat/images", "p/dog/images"]
