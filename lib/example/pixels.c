@@ -50,7 +50,8 @@ rec_status rec_image_tally_add(rec_image_tally *tally, rec_view bytes, uint64_t 
     image.has_palette |= palette.data != NULL;
     for (uint32_t kinds = rec_image_kinds(&image); kinds != 0; kinds &= kinds - 1)
         note_kind(tally, (rec_image_kind)__builtin_ctz(kinds), piece, line);
-    note_palette(tally, palette);
+    if (palette.data)
+        note_palette(tally, palette);
     /* Many photos have an alpha channel that says nothing, and only the pixels tell. */
     bool transparent = false;
     if (image.channels % 2 == 0 && !(tally->kinds & BIT(TRANSPARENT)))

@@ -31,7 +31,7 @@ def test_old_numbers_stay_and_new_classes_come_last(first, source):
     save("later.csv", text)
     arguments = ["-o", "later/set@1", "--from", "csv", "--like", write_first(first), source]
     done = run("rec-write", *arguments, stdin=text.encode())
-    assert 'gains 2 classes' in done.err and '3="ant", 4="bee"' in done.err
+    assert "gains 2 classes" in done.err and '3="ant", 4="bee"' in done.err
     rows = examples_in("later/set-*")
     assert_same(rows[:1], [{"zip": [b"10001"], "score": [3.0], "box": [7, 8], "kind": [2]}])
     assert [row["kind"] for row in rows] == [[2], [4], [3]]
@@ -185,7 +185,9 @@ def test_rec_shard_holds_records_to_the_model(dest, change):
     types = TYPES[:1] + ["--type=box=int32"]
     row = {**ROW, "score": 0.5, **change}
     records = run("rec-write", "-o", dest, *types, stdin=jsonl([row]).encode()).stdout
-    done = run("rec-shard", "-o", "out/file", "--like", write_first(), dest, stdin=records, status=1)
+    done = run(
+        "rec-shard", "-o", "out/file", "--like", write_first(), dest, stdin=records, status=1
+    )
     assert f'"{next(iter(change))}"' in done.err
 
 

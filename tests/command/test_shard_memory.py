@@ -43,7 +43,7 @@ def test_too_many_keys_in_all_are_refused_before_any_shard_is_written():
     names = ["a", "b", "c", "d"]
     for i, name in enumerate(names):
         wide(name, range(i * 10_000, (i + 1) * 10_000), 1)
-    args = ["-q", "-j1", "--resume", *TFDS, *names]
+    args = ["-q", "-j1", "--resume", *TFDS, *(f"{name}={name}" for name in names)]
     refusal = run("rec-shard", "--memory", "44M", *args, status=3)
     units = [path.name for path in Path("out").rglob("unit-*")]
     assert sorted(units) == [f"unit-survey-{i}" for i in range(4)]
