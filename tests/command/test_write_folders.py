@@ -208,3 +208,42 @@ def test_pairs_are_never_separate_records_unasked(kind):
     rows = write(source, "--from=pairs", "--rejects=r", "--label-level=1").examples
     assert [row["txt"] for row in rows] == [[b"cat/1.txt"], [b"dog/2.txt"]]
     assert classes(rows) == ["cat", "dog"]
+
+
+def test_half_samples_stop_the_commit_of_a_plan():
+    sources = [pack("tar", "a", ["k.bin", "k.txt", "x.bin"]), pack("tar", "b", ["x.txt"])]
+    run("rec-write", "-o", "d/t@2", "--from=webdataset", "--plan=plan", "--tasks=2", *sources)
+    for phase in ["survey", "count", "write"]:
+        for task in range(2):
+            run("rec-job", "run", "plan", "--phase", phase, "--task", task)
+    assert 'the key "x"' in run("rec-job", "commit", "plan", status=1).err
+    assert not list(Path().glob("d/t-*"))
+
+
+def test_tasks_see_the_folders_of_archives_that_others_read():
+    sources = [pack("tar", name, [f"{name}/images/1"]) for name in ["cat", "dog"]]
+    run("rec-write", "-o", "d/t@2", "--plan=plan", "--tasks=2", *sources)
+    for task in range(2):
+        run("rec-job", "run", "plan", "--phase=survey", "--task", task)
+    assert "--label-level" in run("rec-job", "run", "plan", "--phase=count", "--task=0", status=1).err
+
+
+@pytest.mark.peer
+def test_tfds_loads_pairs_with_their_classes_and_plain_text(tfds):
+    from PIL import Image
+
+    images = {f"{name}/images/{i}": picture(i) for i, name in enumerate(["dog", "cat", "dog"])}
+    pack("folder", "p", [(f"{k}.png", v) for k, v in images.items()] + [f"{k}.txt" for k in images])
+    run("rec-write", "--tfds", "-o", "d/p/1.0.0", "--from=pairs", "--label-level=1", "p")
+    builder = tfds.builder_from_directory("d/p/1.0.0")
+    rows = list(tfds.as_numpy(builder.as_dataset(split="train")))
+    assert sorted(row["__key__"].decode() for row in rows) == sorted(images)
+    for row in rows:
+        key = row["__key__"].decode()
+        assert row["txt"].decode() == f"{key}.txt"
+        assert builder.info.features["label"].int2str(row["label"]) == key.split("/")[0]
+        assert row["image"].tobytes() == Image.open(io.BytesIO(images[key])).tobytes()
+
+    run("rec-write", "--tfds", "-o", "d/t/1.0.0", "--key=text", save("t.txt", "é\n\n12\n"))
+    rows = tfds.builder_from_directory("d/t/1.0.0").as_dataset(split="train").batch(3)
+    assert next(iter(rows))["text"].numpy().tolist() == ["é".encode(), b"", b"12"]

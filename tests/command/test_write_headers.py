@@ -134,3 +134,8 @@ def test_backslashes_may_be_said_to_be_text():
 def test_an_escape_outside_quotes_is_refused():
     save("t.csv", "id,text\n" + "1,plain\n" * 9 + '2,say \\"hi\\"\n')
     assert "line 11" in write("t.csv", "--escape", "\\", status=1).err
+
+
+def test_the_hint_counts_the_lines_of_a_title():
+    save("t.csv", "Exported today\nBy Ann\na,b\nx,y\nz,w\nu,v\n")
+    assert "--skip-lines 2;" in write("t.csv", status=1).err

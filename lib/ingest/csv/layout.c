@@ -286,30 +286,34 @@ static rec_status name_columns(const rec_rows_options *options, const sample *ta
     return check_names(&layout->names, err);
 }
 
-static rec_status pass_title(rec_text_rows *reader, const sample *table, rec_error *err)
+static uint64_t line_of(const rec_text_rows *reader, rec_view head, const sampled_row *row)
+{
+    return reader->position.line +
+           rec_count_bytes(rec_view_of(head.data, row->start), reader->newline);
+}
+
+static rec_status pass_title(rec_text_rows *reader, rec_view head, const sample *table,
+                             rec_error *err)
 {
     const rec_rows_options *options = &reader->rows.options;
     const sampled_row *title = &table->rows[table->header - 1];
     rec_short_text text = rec_excerpt(table->rows[0].text);
     if (table->width == 2 && title->width == 1 && !title->blank_follows) {
         rec_error_set(err, REC_BAD_DATA,
-                      "cannot tell whether `%s` is a title, or the header of a "
+                      "line %" PRIu64 ": cannot tell whether `%s` is a title, or the header of a "
                       "single column",
-                      text.text);
-        return rec_hint(err, "for a title, pass --skip-lines 1; for one column with commas in it, "
-                             "such as decimal ones, pass --delimiter ';'");
+                      line_of(reader, head, &table->rows[0]), text.text);
+        return rec_hint(err,
+                        "for a title, pass --skip-lines %" PRIu64
+                        "; for one column with commas in it, "
+                        "such as decimal ones, pass --delimiter ';'",
+                        line_of(reader, head, &table->rows[table->header]) - 1);
     }
     rec_log(options->observer, REC_LOG_NOTE,
             "%s: taking `%s` for a title and `%s` for the header; "
             "--skip-lines overrides that",
             options->name, text.text, rec_excerpt(table->rows[table->header].text).text);
     return REC_OK;
-}
-
-static uint64_t line_of(const rec_text_rows *reader, rec_view head, const sampled_row *row)
-{
-    return reader->position.line +
-           rec_count_bytes(rec_view_of(head.data, row->start), reader->newline);
 }
 
 /* Moves the header below a title that has as many cells. */
@@ -361,7 +365,7 @@ rec_status rec_csv_layout_read(rec_text_rows *reader, rec_csv_layout *layout, re
                 "that",
                 options->name, table.syntax.delimiter);
     if (table.header > 0)
-        REC_TRY(pass_title(reader, &table, err));
+        REC_TRY(pass_title(reader, head, &table, err));
     if (name_columns(options, &table, layout, err) != REC_OK)
         return rec_error_prefix(err, "line %" PRIu64, line_of(reader, head, first));
     rec_view rows[SAMPLE_ROWS];
