@@ -203,6 +203,8 @@ def test_pairs_are_never_separate_records_unasked(kind):
     members = [("cat/1.png", picture(1)), "cat/1.txt", ("dog/2.png", picture(2)), "dog/2.txt"]
     apart = pack(kind, "apart", members[::2] + members[1::2])
     assert "--from pairs" in write(apart, status=1).err
+    twins = pack(kind, "twins", ["captions/1.txt", ("images/1.png", picture(1))])
+    assert "--from pairs" in write(twins, status=1).err
     source = pack(kind, "p", [*members, ("dog/3.png", picture(3))])
     assert "dog/3: the file has no partner" in write(source, "--from=pairs", status=1).err
     rows = write(source, "--from=pairs", "--rejects=r", "--label-level=1").examples

@@ -2,6 +2,7 @@
 
 #include "base/checksum.h"
 #include "ingest/archive/members.h"
+#include "store/path.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -104,7 +105,10 @@ static rec_status refuse_pair(rec_census *self, const char *path, rec_error *err
     size_t size = rec_sample_key_size(path, REC_FORMAT_PAIRS);
     if (role == OTHER_FILE || size == 0)
         return REC_OK;
-    uint64_t hash = rec_hash64(rec_view_of(path, size), 0) << 2;
+    /* Partners may lie apart, as images/1.jpg and captions/1.txt do. */
+    const char *base = rec_path_base(path);
+    size -= (size_t)(base - path);
+    uint64_t hash = rec_hash64(rec_view_of(base, size), 0) << 2;
     const char *previous = rec_buf_text(&self->previous);
     if (*find_stem(self, hash | partner) != 0 ||
         (role_of(previous) == partner && rec_in_one_sample(path, previous, REC_FORMAT_PAIRS))) {
@@ -112,8 +116,9 @@ static rec_status refuse_pair(rec_census *self, const char *path, rec_error *err
             err, REC_BAD_DATA,
             "cannot tell whether \"%s\" is a record of its own, or belongs with the other "
             "file named \"%.*s\"",
-            path, (int)size, path);
-        return rec_hint(err, "for a record from each pair, pass --from pairs or --from webdataset; "
+            path, (int)size, base);
+        return rec_hint(err, "for a record from each pair that lies side by side, pass --from "
+                             "pairs or --from webdataset; "
                              "for one from each file, --from files; or take only some files, as "
                              "with --match '*.jpg'");
     }
