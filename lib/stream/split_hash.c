@@ -1,7 +1,6 @@
 #include "stream/split_hash.h"
 
 #include "base/alloc.h"
-#include "example/encode.h"
 #include "example/value_text.h"
 #include "stream/file_keys.h"
 
@@ -188,16 +187,29 @@ static uint64_t entry_bytes(const entry *it)
 
 static bool make_plain(rec_split_hasher *self, rec_view key, rec_feature *feature)
 {
-    bool decoded = rec_plain_values_decode(&self->plain, key, feature);
-    return rec_plain_values_narrow(&self->plain, feature) || decoded;
+    bool decoded = self->plain.reader.find && rec_plain_values_decode(&self->plain, key, feature);
+    return (feature->kind != REC_KIND_INT64 && rec_plain_values_narrow(&self->plain, feature)) ||
+           decoded;
 }
 
 /* A table cannot tell an empty text from none, and an empty list's kind is that of other rows. */
 static bool is_empty(const rec_feature *feature)
 {
     rec_view values = feature->values;
-    return feature->count == 0 || (feature->count == 1 && feature->kind == REC_KIND_BYTES &&
-                                   rec_next_bytes(&values).size == 0);
+    return values.size == 0 || (feature->kind == REC_KIND_BYTES &&
+                                rec_next_bytes(&values).size == 0 && values.size == 0);
+}
+
+bool rec_split_hasher_is_plain(rec_split_hasher *self, const rec_packed_feature *features,
+                               size_t count)
+{
+    for (const rec_packed_feature *it = features; it < features + count; it++) {
+        /* It matters only that there are some values, not how many. */
+        rec_feature feature = {it->key, it->values, 1, it->kind};
+        if (is_empty(&feature) || make_plain(self, it->key, &feature))
+            return false;
+    }
+    return true;
 }
 
 /* Returns whether the payload has it otherwise. */

@@ -15,6 +15,7 @@
 
 #include "base/split.h"
 #include "dataset/lineage.h"
+#include "example/encode.h"
 #include "stream/plain_values.h"
 
 typedef struct rec_split_hasher rec_split_hasher;
@@ -31,6 +32,9 @@ REC_MUST rec_status rec_split_hash_key(rec_split_hasher *self, const char *key, 
 bool rec_split_hash_files(rec_split_hasher *self, uint64_t *hash);
 /* A payload that is no Example counts as its bytes. */
 uint64_t rec_split_hash_row(rec_split_hasher *self);
+/* Whether an own payload of these features is plain already, and so is its row's hash unparsed. */
+bool rec_split_hasher_is_plain(rec_split_hasher *self, const rec_packed_feature *features,
+                               size_t count);
 void rec_split_hasher_free(rec_split_hasher *self);
 
 #endif

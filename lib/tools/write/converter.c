@@ -101,11 +101,13 @@ static void meet_keys(rec_converter *self, uint64_t line)
 }
 
 /* Makes a record of the payload at the end of the frames. After a failure there is none. */
-static rec_status seal_record(rec_converter *self, rec_view payload, rec_error *err)
+static rec_status seal_record(rec_converter *self, rec_view payload, const rec_template *tmpl,
+                              rec_error *err)
 {
     rec_converted *result = &self->result;
     if (self->hasher)
-        REC_TRY(rec_row_hasher_add(self->hasher, payload, &result->hashes, &result->tags, err));
+        REC_TRY(
+            rec_row_hasher_add(self->hasher, payload, tmpl, &result->hashes, &result->tags, err));
     rec_frame_seal(&result->frames, payload.size);
     result->count++;
     return REC_OK;
@@ -142,7 +144,7 @@ static rec_status write_example(rec_converter *self, rec_error *err)
     rec_example_write(&draft, payload);
     if (self->has_rules)
         REC_TRY(rec_row_encoder_check(self->encoder, rec_view_of(payload, size), err));
-    return seal_record(self, rec_view_of(payload, size), err);
+    return seal_record(self, rec_view_of(payload, size), NULL, err);
 }
 
 static rec_status make_record(rec_converter *self, rec_error *err)
@@ -151,7 +153,7 @@ static rec_status make_record(rec_converter *self, rec_error *err)
         return write_example(self, err);
     rec_view payload = self->row.source;
     memcpy(rec_frame_reserve(&self->result.frames, payload.size), payload.data, payload.size);
-    return seal_record(self, payload, err);
+    return seal_record(self, payload, NULL, err);
 }
 
 /* Hands what the template has seen to the evidence, and drops its model. */
@@ -207,7 +209,7 @@ static bool convert_by_template(rec_converter *self, rec_view bytes, rec_error *
     rec_buf_add_packed_example(frames, tmpl->features.items, tmpl->features.count);
     rec_view payload = rec_frame_end(frames, begun);
     if ((self->has_rules && rec_row_encoder_check(self->encoder, payload, scratch) != REC_OK) ||
-        seal_record(self, payload, scratch) != REC_OK) {
+        seal_record(self, payload, tmpl, scratch) != REC_OK) {
         rec_error_clear(scratch);
         return false;
     }

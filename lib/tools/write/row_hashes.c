@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #define LONGEST_NUMBER 64
-#define LONGEST_WORD 9 /* -Infinity */
+#define LONGEST_WORD 8
 #define EXACT_IN_FLOAT 0x1p24F
 
 struct rec_row_hasher {
@@ -57,10 +57,20 @@ static bool add_class(void *context, const rec_feature_spec *spec, int64_t numbe
     return named;
 }
 
+/* Spares most text a closer look. The words are true, false, NaN and the infinities. */
+static bool may_be_number(rec_view text)
+{
+    if (text.size == 0 || text.data[0] <= '9')
+        return text.size > 0 && text.size <= LONGEST_NUMBER;
+    int letter = text.data[0] | 0x20;
+    return text.size <= LONGEST_WORD &&
+           (letter == 't' || letter == 'f' || letter == 'n' || letter == 'i');
+}
+
 /* Reads text as a table's cell would have been, had no other row made its column text. */
 static bool read_number(rec_view text, rec_plain_number *number)
 {
-    if (text.size == 0 || text.size > (text.data[0] > '9' ? LONGEST_WORD : LONGEST_NUMBER))
+    if (!may_be_number(text))
         return false;
     rec_datum value = rec_value_of_cell(text, REC_DECIMAL_EITHER);
     if (!(value.forms & REC_FORMS_NUMBER))
@@ -121,9 +131,10 @@ rec_row_hasher *rec_row_hasher_new(const rec_split_options *options,
 static rec_status hash_key(rec_row_hasher *self, const char *option, const char *key,
                            uint64_t *hash, rec_error *err)
 {
-    rec_error fault = {0};
-    if (!self->row->opaque && rec_split_hash_key(self->hasher, key, hash, &fault) == REC_OK)
+    if (rec_split_hash_key(self->hasher, key, hash, err) == REC_OK)
         return REC_OK;
+    /* A row's message and hint are not those for a stored record. */
+    rec_error_clear(err);
     rec_row *row = self->row;
     rec_near_miss search = {.wanted = rec_view_text(key)};
     for (size_t i = 0; i < row->present.count; i++)
@@ -136,15 +147,21 @@ static rec_status hash_key(rec_row_hasher *self, const char *option, const char 
                     "name a key that every row has, or set such rows aside with " REC_HINT_REJECTS);
 }
 
-rec_status rec_row_hasher_add(rec_row_hasher *self, rec_view payload, rec_buf *hashes,
-                              rec_buf *tags, rec_error *err)
+static bool is_plain(rec_row_hasher *self, const rec_template *tmpl)
+{
+    return self->lineage.content_keys.count + self->lineage.name_keys.count == 0 &&
+           rec_split_hasher_is_plain(self->hasher, tmpl->features.items, tmpl->features.count);
+}
+
+rec_status rec_row_hasher_add(rec_row_hasher *self, rec_view payload, const rec_template *tmpl,
+                              rec_buf *hashes, rec_buf *tags, rec_error *err)
 {
     const rec_split_options *options = self->options;
     uint64_t hash = 0, tag = 0;
     rec_split_hasher_load(self->hasher, payload);
     if (options->key)
         REC_TRY(hash_key(self, "--split-key", options->key, &hash, err));
-    else if (self->row->opaque)
+    else if (self->row->opaque || (tmpl && is_plain(self, tmpl)))
         hash = rec_split_hash(payload);
     else if (!rec_split_hash_files(self->hasher, &hash))
         hash = rec_split_hash_row(self->hasher);

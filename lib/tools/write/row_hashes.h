@@ -14,9 +14,13 @@ typedef struct rec_row_hasher rec_row_hasher;
 rec_row_hasher *rec_row_hasher_new(const rec_split_options *options,
                                    const rec_source_format *format, rec_row *row,
                                    rec_typing *typing);
-/* Appends the record's hash, and with --stratify that of its class. A failure appends nothing. */
-REC_MUST rec_status rec_row_hasher_add(rec_row_hasher *self, rec_view payload, rec_buf *hashes,
-                                       rec_buf *tags, rec_error *err);
+/*
+ * Appends the record's hash, and with --stratify that of its class. A failure appends nothing.
+ * `tmpl` is the template that has just made the record, or NULL.
+ */
+REC_MUST rec_status rec_row_hasher_add(rec_row_hasher *self, rec_view payload,
+                                       const rec_template *tmpl, rec_buf *hashes, rec_buf *tags,
+                                       rec_error *err);
 void rec_row_hasher_free(rec_row_hasher *self);
 
 /* Adds which of the keys that were `written` hold files, and which hold only their names. */
