@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/unicode.h"
 #include "example/value_text.h"
+#include "ingest/row.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +12,7 @@
 
 bool rec_spec_may_lack_label(const rec_feature_spec *spec)
 {
-    return spec && spec->type == REC_TYPE_LABEL && spec->allow_unlabeled && spec->rank == 0 &&
+    return spec->type == REC_TYPE_LABEL && spec->allow_unlabeled && spec->rank == 0 &&
            !spec->feature_list;
 }
 
@@ -98,7 +99,7 @@ static rec_status fail_alike(rec_view first, rec_view second, bool numbers, rec_
 rec_status rec_labels_check_distinct(const rec_names *labels, rec_error *err)
 {
     rec_names plain_forms = {0};
-    size_t *owners = NULL, count = 0; /* for each of those, the label that has it */
+    REC_VECTOR(size_t) owners = {0}; /* for each of those, the label that has it */
     rec_buf plain = {0};
     rec_status status = REC_OK;
     for (size_t i = 0; i < labels->count && labels->count > 1 && status == REC_OK; i++) {
@@ -114,15 +115,16 @@ rec_status rec_labels_check_distinct(const rec_names *labels, rec_error *err)
             continue;
         size_t twin = rec_names_find(labels, rec_buf_view(&plain));
         size_t form = rec_names_add(&plain_forms, rec_buf_view(&plain));
-        if (form == count)
-            *REC_APPEND(owners, count) = i;
-        if (twin != REC_NAME_ABSENT || owners[form] != i)
-            status = fail_alike(labels->items[twin == REC_NAME_ABSENT ? owners[form] : twin], name,
-                                is_number, err);
+        if (form < owners.count)
+            twin = owners.items[form];
+        else
+            *REC_PUSH(owners) = i;
+        if (twin != REC_NAME_ABSENT)
+            status = fail_alike(labels->items[twin], name, is_number, err);
     }
     rec_buf_free(&plain);
     rec_names_free(&plain_forms);
-    free(owners);
+    free(owners.items);
     return status;
 }
 

@@ -186,7 +186,8 @@ static rec_key_type decide(const rec_feature_spec *spec, const rec_evidence *evi
     plan.numbered = evidence->labels.count > 0 && !evidence->named;
     plan.has_unlabeled = evidence->unlabeled;
     /* Lists stay empty instead, and an optional label that no row has is no feature. */
-    plan.fills_gaps = rec_spec_may_lack_label(spec) && (spec->has_shape || !evidence->listed) &&
+    plan.fills_gaps = spec && rec_spec_may_lack_label(spec) &&
+                      (spec->has_shape || !evidence->listed) &&
                       (!spec->optional || evidence->rows > 0);
     /* A declared shape takes flat and nested lists alike; `[]` alone says only "a list". */
     bool any_list = spec && spec->rank == 1 && spec->shape[0] == REC_ANY_LENGTH;

@@ -267,9 +267,7 @@ def test_rejects_never_replace_another_file():
 
 
 def test_warnings():
-    done = convert(
-        '{"price":1000000.01,"p":0.1234567890123,"big":6.02e23}', "--type", "other=text"
-    )
+    done = convert('{"price":1000000.01,"p":0.1234567890123,"big":6.02e23}', "--type", "other=text")
     assert 'key "price": "1000000.01" loses digits' in done.err
     assert 'a type is given for "other"' in done.err and done.err.count("warning") == 2
 

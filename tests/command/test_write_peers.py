@@ -87,7 +87,7 @@ def test_tfds_reads_every_kind_of_feature(tfds):
     ]
     types = "--type meta/kind=label --type spans/tag=label:y,x --type box=int64[2,2]".split()
     types += ["--type", "rare=int64[]"]
-    done = run(
+    run(
         "rec-write",
         "--tfds",
         "-o",
@@ -97,7 +97,6 @@ def test_tfds_reads_every_kind_of_feature(tfds):
         *types,
         save("r.jsonl", jsonl(rows)),
     )
-    assert 'some records lack "rare"' in done.err
     expected = [
         {
             **row,

@@ -334,6 +334,7 @@ def test_chats_convert_as_the_refusals_say():
     assert 'line 2: key "messages/calls/id"' in message and "--type messages=json" in message
     message = write(source, "--type", "messages/calls=json", status=1).err
     assert "--fill messages/calls=VALUE" in message
+    assert "--type m=json" in write(rows_of(['[{"r": 1}]'], "m"), *types(m="text")).err
     whole = write(source, *types(messages="json"))
     assert values(whole, "messages") == [[compact(row["messages"])] for row in CHATS]
     each = write(source, *types(messages="json[]"))
@@ -342,6 +343,15 @@ def test_chats_convert_as_the_refusals_say():
     lists = write(source, *options, "--type", "messages/calls=json")
     assert values(lists, "messages/content") == [[b"hi", "é\n".encode()], [b"", b"2"], None]
     assert values(lists, "messages/calls") == [[b"[]", b"[]"], [compact(CALLS), b"[]"], None]
+
+
+@pytest.mark.peer
+def test_tfds_loads_chats_that_have_no_labels_yet(tfds):
+    source = save("chat.jsonl", jsonl(CHATS))
+    run("rec-write", "--tfds", "-o", "ds/1.0.0", source, *types(messages="json", y="label"))
+    (batch,) = tfds.builder_from_directory("ds/1.0.0").as_dataset(split="train").batch(3)
+    assert [{"messages": json.loads(text)} for text in batch["messages"].numpy()] == CHATS
+    assert batch["y"].numpy().tolist() == [-1] * 3
 
 
 @pytest.mark.parametrize("source", [table, rows_of])

@@ -97,16 +97,17 @@ static rec_status hint_list(rec_view gap, rec_view outer, rec_error *err)
     return err->status;
 }
 
-static rec_status fail_list(walker *walk, const char *problem, bool has_gap, rec_error *err)
+static void refuse_list(walker *walk, const char *problem, bool has_gap, rec_error *err)
 {
     (void)fail_here(walk, err, "%s", problem);
     rec_view key = walk->row->culprit;
     if (walk->rank == 0)
-        return rec_hint(err, "mend the row, or set such rows aside with " REC_HINT_REJECTS);
-    return hint_list(has_gap ? key : (rec_view){0}, rec_view_of(key.data, walk->outer_key_bytes),
-                     err);
+        rec_hint(err, "mend the row, or set such rows aside with " REC_HINT_REJECTS);
+    else
+        hint_list(has_gap ? key : (rec_view){0}, rec_view_of(key.data, walk->outer_key_bytes), err);
 }
 
+#define fail_list(...) (refuse_list(__VA_ARGS__), REC_BAD_DATA)
 #define HOLDS_NULL "a list cannot hold null"
 #define HOLDS_BOTH "its list holds both values and lists or objects"
 

@@ -168,13 +168,31 @@ static void warn_of_absent_members(const rec_write_settings *self, const rec_sch
     }
 }
 
+/* The key held objects, and so became others. */
+static bool warn_of_flattened_key(const rec_write_settings *self, const rec_profile *seen,
+                                  rec_view key)
+{
+    for (size_t i = 0; i < seen->names.count; i++) {
+        if (!rec_key_is_below(seen->names.items[i], key))
+            continue;
+        char *option = rec_option_text("--type", key, "json");
+        warn(self,
+             "a type is given for \"%s\", but its objects became keys such as \"%s\"; to keep them "
+             "as text, pass %s",
+             (const char *)key.data, rec_names_text(&seen->names, i), option);
+        free(option);
+        return true;
+    }
+    return false;
+}
+
 void rec_warn_of_mistakes(const rec_write_settings *self, const rec_profile *seen,
                           const rec_schema *written)
 {
     for (size_t i = 0; i < self->schema.keys.count; i++) {
         bool unused;
         rec_near_miss search = find_meant_key(self, seen, i, &unused);
-        if (unused)
+        if (unused && !warn_of_flattened_key(self, seen, search.wanted))
             warn(self, "a type is given for \"%s\", but no row has that key%s%s%s",
                  (const char *)search.wanted.data, search.found ? "; did you mean \"" : "",
                  search.found ? (const char *)search.best.data : "", search.found ? "\"?" : "");
