@@ -116,9 +116,10 @@ rec_status rec_meaning_of_manifest(rec_store *store, const char *path, const rec
     if (status == REC_OK &&
         (status = rec_meaning_parse(rec_buf_view(&text), meaning, err)) == REC_BAD_DATA)
         rec_error_prefix(err, "manifest \"%s\"", path);
-    /* Each class takes a few bytes of the text, and some forty in the schema. */
+    /* Each class takes a few bytes of the text, and some forty in the schema. A key takes
+     * some fifty, and a kilobyte once it is described to TFDS. */
     if (status == REC_LIMIT && meaning->schema.keys.count < REC_MAX_KEYS)
-        rec_budget_advise("holding the keys and classes", 8 * manifest->meaning.size, err);
+        rec_budget_advise("holding the keys and classes", 32 * manifest->meaning.size, err);
     rec_buf_free(&text);
     rec_charge_free(&held);
     return status;

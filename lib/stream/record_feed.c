@@ -35,7 +35,8 @@ typedef struct {
     rec_stage *masks;               /* of `source`, if they may hold masks; or NULL */
     pthread_mutex_t mutex;          /* for that */
     bool stores_surveys;            /* as JSON; otherwise they go straight into the inference */
-    bool has_told;                  /* of the choices made for TFDS */
+    bool describes_to_tfds;
+    bool has_told; /* of the choices made for TFDS */
     rec_charge description;
 } record_feed;
 
@@ -135,7 +136,7 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
     }
     rec_model_add_input(&self->model, job);
     /* A survey without the images, and records whose masks were left alone, are of no use. */
-    if (self->inference)
+    if (self->describes_to_tfds)
         rec_job_add_input(job, "images are tallied", NULL);
     if (self->source->ops->add_inputs)
         REC_TRY(self->source->ops->add_inputs(self->source, job, err));
@@ -154,11 +155,11 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
 }
 
 /* Borrows room for the JSON of a survey, or for the schema and features that follow it. */
-static rec_status reserve(rec_charge *charge, const rec_inference *inference, bool as_json,
-                          rec_error *err)
+static rec_status reserve(const record_feed *self, rec_charge *charge, const rec_names *keys,
+                          bool as_json, rec_error *err)
 {
-    const rec_names *keys = rec_inference_keys(inference);
-    size_t bytes = REC_MAX(keys->count * REC_SCHEMA_KEY_BYTES + rec_tfds_features_bytes(keys),
+    size_t schema_bytes = self->feed.meaning.schema.closed ? 0 : keys->count * REC_SCHEMA_KEY_BYTES;
+    size_t bytes = REC_MAX(schema_bytes + rec_tfds_features_bytes(keys),
                            as_json ? keys->count * REC_INFERENCE_JSON_KEY_BYTES : 0);
     if (rec_charge_window(charge, bytes, bytes, "keys", err) == REC_OK)
         return REC_OK;
@@ -166,11 +167,18 @@ static rec_status reserve(rec_charge *charge, const rec_inference *inference, bo
     return rec_budget_advise("describing the keys to TFDS", bytes + bytes / 4, err);
 }
 
+static rec_status reserve_description(record_feed *self, rec_error *err)
+{
+    const rec_names *keys =
+        self->inference ? rec_inference_keys(self->inference) : &self->feed.meaning.schema.keys;
+    return reserve(self, &self->description, keys, false, err);
+}
+
 static rec_status hand_in(record_feed *self, const rec_inference *own, rec_charge *room,
                           json_object **result, rec_error *err)
 {
     if (self->stores_surveys) {
-        REC_TRY(reserve(room, own, true, err));
+        REC_TRY(reserve(self, room, rec_inference_keys(own), true, err));
         *result = rec_inference_to_json(own);
         return REC_OK;
     }
@@ -230,7 +238,7 @@ static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_
     if (piece + 1 < feed->piece_count)
         return REC_OK;
     /* Features that will not fit are refused now, but until the end their room is the writing's. */
-    REC_TRY(reserve(&self->description, self->inference, false, err));
+    REC_TRY(reserve_description(self, err));
     rec_schema inferred = {0};
     rec_status status = fit_to_tfds(self, &inferred, err);
     rec_schema_free(&inferred);
@@ -243,9 +251,10 @@ static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
 {
     record_feed *self = (record_feed *)feed;
     (void)records;
+    if (self->describes_to_tfds)
+        REC_TRY(reserve_description(self, err));
     if (!self->inference)
         return REC_OK;
-    REC_TRY(reserve(&self->description, self->inference, false, err));
     rec_schema inferred = {0};
     rec_status status = fit_to_tfds(self, &inferred, err);
     if (status == REC_OK && !feed->meaning.schema.closed)
@@ -376,10 +385,17 @@ static bool are_fit_for_tfds(const record_feed *self)
            (all_of_tfds || (self->merge.count == 1 && self->feed.meaning.tfds_features.size > 0));
 }
 
-static rec_status prepare_survey(record_feed *self, rec_error *err)
+static rec_status prepare_for_tfds(record_feed *self, rec_error *err)
 {
     const rec_schema *schema = &self->feed.meaning.schema;
     bool may_hold_masks;
+    self->describes_to_tfds = true;
+    if (!rec_tfds_needs_survey(schema)) {
+        REC_TRY(reserve_description(self, err));
+        rec_charge_free(&self->description);
+        rec_budget_forget_windows();
+        return REC_OK;
+    }
     self->feed.needs_survey = true;
     self->inference = rec_inference_new_for_tfds();
     REC_TRY(rec_feed_may_hold_masks(self->source, schema, &may_hold_masks, err));
@@ -411,7 +427,7 @@ static rec_status prepare(record_feed *self, const rec_record_feed_options *opti
     REC_TRY(rec_side_files_require(self->context->input, &self->found, err));
     REC_TRY(merge_meanings(self, options, err));
     feed->renumbers = self->merge.renumbers;
-    return options->tfds && !are_fit_for_tfds(self) ? prepare_survey(self, err) : REC_OK;
+    return options->tfds && !are_fit_for_tfds(self) ? prepare_for_tfds(self, err) : REC_OK;
 }
 
 rec_status rec_record_feed_new(const rec_context *context, const void *options, rec_feed **feed,

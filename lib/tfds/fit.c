@@ -4,6 +4,14 @@
 
 #include <stdlib.h>
 
+bool rec_tfds_needs_survey(const rec_schema *known)
+{
+    bool needs = !known->closed;
+    for (size_t i = 0; i < known->keys.count && !needs; i++)
+        needs = known->features[i].type == REC_TYPE_IMAGE || known->features[i].optional;
+    return needs;
+}
+
 static rec_status fail_clash(const char *key, rec_pixel_choice choice, rec_error *err)
 {
     rec_error_set(err, REC_BAD_DATA,

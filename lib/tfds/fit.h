@@ -4,6 +4,8 @@
 
 #include "example/infer.h"
 
+/* False if the schema says all that TFDS needs, so that the records need not be looked at. */
+bool rec_tfds_needs_survey(const rec_schema *known);
 /*
  * Chooses what the images of each key load as, where the schema does not say, and holds them to it
  * where it does. REC_BAD_DATA if no choice keeps their values.

@@ -12,9 +12,11 @@ from support.writing import jsonl
 TFDS = ["--tfds", "-o", "out/t/1.0.0"]
 
 
-def wide(destination, keys, rows):
+def wide(destination, keys, rows, recorded=False):
+    """With no manifest, the types have to be inferred."""
     row = jsonl([{f"k{n}": n for n in keys}]).encode()
-    run("rec-write", "--from", "jsonl", "-o", destination, "-", stdin=row * rows)
+    manifest = "--manifest" if recorded else "--no-manifest"
+    run("rec-write", "--from", "jsonl", manifest, "-o", destination, "-", stdin=row * rows)
 
 
 def features():
@@ -32,8 +34,9 @@ def test_workers_share_the_keys_of_a_wide_schema():
     assert len(features()) == 30_000
 
 
-def test_the_parsers_of_many_workers_do_not_inflate_the_advice():
-    wide("in/d@8", range(90_000), 8)
+@pytest.mark.parametrize("recorded", [False, True])
+def test_the_parsers_of_many_workers_do_not_inflate_the_advice(recorded):
+    wide("in/d@8", range(90_000), 8, recorded)
     needed = advice(run("rec-shard", "-j8", "--memory", "32M", *TFDS, "in", status=3))
     assert int(needed[:-1]) < 512
     run("rec-shard", "-j8", "--memory", needed, *TFDS, "in")
