@@ -117,7 +117,8 @@ struct rec_feed {
     bool follows;          /* it chooses types and class numbers, and was given no model for them */
     rec_names open_labels; /* the keys whose classes it is then to discover */
     rec_lineage lineage;   /* of the records as they are read */
-    rec_meaning meaning;   /* its TFDS directory is known from the start */
+    const rec_lineage *split_lineages; /* of each split, if its pieces decide that; or NULL */
+    rec_meaning meaning;               /* its TFDS directory is known from the start */
 };
 
 /* Called once the destination is locked and recovered, since it may be an input too. */

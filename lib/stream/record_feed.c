@@ -29,6 +29,7 @@ typedef struct {
     rec_datasets found;
     rec_model model;
     rec_merge merge;
+    rec_lineage split_lineages[REC_MAX_SPLITS];
     rec_feed *source;               /* their records, with any stages applied; it owns the pieces */
     const rec_split_options *split; /* or NULL */
     rec_inference *inference;       /* if plain shards are to become a TFDS directory */
@@ -272,6 +273,8 @@ static void free_feed(rec_feed *feed)
     pthread_mutex_destroy(&self->mutex);
     rec_charge_free(&self->description);
     rec_lineage_free(&feed->lineage);
+    for (size_t i = 0; i < REC_MAX_SPLITS; i++)
+        rec_lineage_free(&self->split_lineages[i]);
     if (self->source)
         self->source->ops->free(self->source);
     rec_merge_free(&self->merge);
@@ -327,6 +330,18 @@ static rec_status name_splits(const rec_datasets *datasets, char *const *given, 
     return REC_OK;
 }
 
+/* Splits that stay apart must not each claim to hold the others. */
+static void join_lineages(record_feed *self, const uint8_t *split_of)
+{
+    rec_lineage_of_datasets(&self->found, &self->feed.lineage);
+    self->feed.split_lineages = split_of ? self->split_lineages : NULL;
+    for (size_t i = 0; split_of && i < self->found.count; i++) {
+        const rec_manifest *manifest = self->found.items[i].described_by;
+        if (manifest)
+            rec_lineage_join(&self->split_lineages[split_of[i]], &manifest->lineage);
+    }
+}
+
 static rec_status find_pieces(record_feed *self, const rec_record_feed_options *options,
                               rec_error *err)
 {
@@ -348,6 +363,7 @@ static rec_status find_pieces(record_feed *self, const rec_record_feed_options *
         status = apart ? name_splits(&self->found, given, &self->feed.splits, split_of, err)
                        : rec_datasets_refuse_mixture(&self->found, err);
     set_source(self, rec_feed_of_datasets(context, &self->found, split_of));
+    join_lineages(self, apart ? split_of : NULL);
     for (size_t i = 0; i < options->count; i++)
         free(given[i]);
     free(given);
@@ -423,7 +439,6 @@ static rec_status prepare(record_feed *self, const rec_record_feed_options *opti
     if (options->split)
         REC_TRY(begin_split(self, options->split, err));
     REC_TRY(find_pieces(self, options, err));
-    rec_lineage_of_datasets(&self->found, &feed->lineage);
     REC_TRY(rec_side_files_require(self->context->input, &self->found, err));
     REC_TRY(merge_meanings(self, options, err));
     feed->renumbers = self->merge.renumbers;

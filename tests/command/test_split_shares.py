@@ -73,6 +73,24 @@ def test_the_lineage_travels_where_the_records_are_too_few_to_tell():
     assert expected.items() <= merged.items()
 
 
+def test_splits_that_are_resharded_side_by_side_keep_their_own_lineages():
+    first = Split("rec-shard", write_ids("all", range(30)), shares="train=2,test=1")
+    run("rec-shard", "-o", "sets/{split}.tfrecord@2", first.folder)
+    run("rec-shard", "--tfds", "-o", "tfds/d/1.0.0", "sets")
+    run("rec-shard", "-o", "back/{split}", "tfds/d/1.0.0")
+    assert [lineage(f"back/{name}")["holds"] for name in first.files] == [[0], [1]]
+
+
+@pytest.mark.parametrize(
+    "text", ['{"rounds":-1}', '{"rounds":1,"parts":65}', '{"rounds":1,"parts":2,"holds":[2]}']
+)
+def test_a_malformed_lineage_is_refused(text):
+    split = Split("rec-shard", write_ids("all", range(30)))
+    manifest = split.folder / "_rec/a.tfrecord.json"
+    save(manifest, json.dumps(json.loads(manifest.read_text()) | {"lineage": json.loads(text)}))
+    assert "lineage is malformed" in run("rec-shard", "-o", "out", split.files["a"], status=1).err
+
+
 def test_all_the_splits_together_are_split_as_their_source_was():
     shares = "a=60,b=30,c=10"
     first = Split("rec-shard", write_ids("all", range(3000)), shares=shares)

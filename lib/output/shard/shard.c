@@ -856,10 +856,12 @@ static rec_status set_supervised(rec_meaning *meaning, const char *text, rec_err
 
 static void record_lineage(sharder *self)
 {
+    const rec_feed *feed = self->setup.feed;
     for (size_t split = 0; split < self->layout.count; split++) {
         rec_output *output = &self->layout.outputs[split];
         rec_lineage *lineage = &output->manifest.lineage;
-        rec_lineage_join(lineage, &self->setup.feed->lineage);
+        rec_lineage_join(lineage,
+                         feed->split_lineages ? &feed->split_lineages[split] : &feed->lineage);
         if (self->setup.splitter)
             rec_splitter_describe(self->setup.splitter, split, lineage);
         output->has_manifest |=
