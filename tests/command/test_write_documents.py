@@ -132,7 +132,9 @@ def test_lines_with_a_key():
     ]:
         assert write("--key", "text", *source).examples == expected
     assert "--encoding UTF-16" in write("--key", "text", "u.txt", status=1).err
-    assert "--key" in run("rec-write", "--from=lines", "--tfds", "-od/a/1.0.0", "t.txt", status=2).err
+    assert (
+        "--key" in run("rec-write", "--from=lines", "--tfds", "-od/a/1.0.0", "t.txt", status=2).err
+    )
     write("--from", "csv", "--key", "text", "t.txt", status=2)
 
 

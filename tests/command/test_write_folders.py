@@ -114,14 +114,16 @@ def zip_with_names(names, encoding):
         for name in [*stand_ins, names[-1]]:
             archive.writestr(zipfile.ZipInfo(name), b"x")
     content = buffer.getvalue()
-    for stand_in, name in zip(stand_ins, raw):
+    for stand_in, name in zip(stand_ins, raw, strict=True):
         content = content.replace(stand_in.encode(), name)
     return content
 
 
 def tar_with_names(names, encoding):
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT, encoding=encoding) as tar:
+    with tarfile.open(
+        fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT, encoding=encoding
+    ) as tar:
         for name in names:
             tar.addfile(tarfile.TarInfo(name))
     return buffer.getvalue()
@@ -227,7 +229,9 @@ def test_tasks_see_the_folders_of_archives_that_others_read():
     run("rec-write", "-o", "d/t@2", "--plan=plan", "--tasks=2", *sources)
     for task in range(2):
         run("rec-job", "run", "plan", "--phase=survey", "--task", task)
-    assert "--label-level" in run("rec-job", "run", "plan", "--phase=count", "--task=0", status=1).err
+    assert (
+        "--label-level" in run("rec-job", "run", "plan", "--phase=count", "--task=0", status=1).err
+    )
 
 
 @pytest.mark.peer

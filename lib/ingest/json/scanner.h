@@ -37,7 +37,7 @@ typedef struct {
 } rec_json_scanner;
 
 /* The token that `text` starts with. `last` says that the input ends with the text. */
-rec_token rec_json_scan(rec_json_scanner *scanner, rec_view text, bool last);
+rec_token rec_json_scan(rec_json_scanner *self, rec_view text, bool last);
 /* Puts the text of a key's token in `name`. */
 void rec_json_token_name(rec_view token, rec_buf *name);
 

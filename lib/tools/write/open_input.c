@@ -224,7 +224,9 @@ rec_status rec_open_input_rows(rec_open_input *open, bool needs_content, rec_obs
         status = seek(open, &source, err);
     rec_source_free(source);
     *rows = open->rows;
-    return status == REC_OK ? REC_OK : rec_open_input_blame(open, err);
+    if (status != REC_OK)
+        (void)rec_open_input_blame(open, err);
+    return status;
 }
 
 rec_status rec_open_input_blame(const rec_open_input *open, rec_error *err)
