@@ -115,6 +115,16 @@ bool rec_plain_values_decode(rec_plain_values *self, rec_view key, rec_feature *
     return count > 0;
 }
 
+bool rec_plain_values_is_unlabeled(const rec_plain_values *self, const rec_feature *feature)
+{
+    rec_view values = feature->values;
+    if (!self->reader.find || feature->kind != REC_KIND_INT64 || feature->count != 1 ||
+        rec_next_int64(&values) != -1)
+        return false;
+    const rec_feature_spec *spec = find_spec(&self->reader, feature->key);
+    return spec && spec->type == REC_TYPE_LABEL;
+}
+
 static bool next_number(const rec_plain_values *self, rec_kind kind, rec_view *values,
                         rec_plain_number *number)
 {

@@ -43,6 +43,8 @@ rec_plain_number rec_plain_number_of(float real);
  */
 bool rec_plain_values_decode(rec_plain_values *self, rec_view key, rec_feature *feature);
 bool rec_plain_values_narrow(rec_plain_values *self, rec_feature *feature);
+/* Whether it is a label of -1, which a row gets or not depending on the others. */
+bool rec_plain_values_is_unlabeled(const rec_plain_values *self, const rec_feature *feature);
 void rec_plain_values_free(rec_plain_values *self);
 
 #endif

@@ -206,7 +206,8 @@ bool rec_split_hasher_is_plain(rec_split_hasher *self, const rec_packed_feature 
     for (const rec_packed_feature *it = features; it < features + count; it++) {
         /* It matters only that there are some values, not how many. */
         rec_feature feature = {it->key, it->values, 1, it->kind};
-        if (is_empty(&feature) || make_plain(self, it->key, &feature))
+        if (is_empty(&feature) || rec_plain_values_is_unlabeled(&self->plain, &feature) ||
+            make_plain(self, it->key, &feature))
             return false;
     }
     return true;
@@ -215,10 +216,12 @@ bool rec_split_hasher_is_plain(rec_split_hasher *self, const rec_packed_feature 
 /* Returns whether the payload has it otherwise. */
 static bool note_feature(rec_split_hasher *self, rec_feature feature)
 {
-    if (is_empty(&feature))
+    if (rec_plain_values_is_unlabeled(&self->plain, &feature))
         return true;
     rec_view key = feature.key;
     bool changed = make_plain(self, key, &feature);
+    if (is_empty(&feature))
+        return true;
     entry it = {key, feature.values, self->made.size, feature.kind, changed};
     if (changed)
         rec_buf_add(&self->made, feature.values.data, feature.values.size);

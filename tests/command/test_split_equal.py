@@ -99,6 +99,24 @@ def test_rows_keep_their_splits_when_others_widen_types_and_add_classes():
     assert piped.by() == before
 
 
+def test_unlabelled_rows_keep_their_splits_when_labelled_ones_are_added():
+    rows = [{"id": i} for i in range(100)]
+    before = Split("rec-write", "--type=kind=label", save("a.jsonl", jsonl(rows))).by()
+    save("b.jsonl", jsonl([*rows, {"id": 100, "kind": "cat"}]))
+    assert before.items() < Split("rec-write", "--type=kind=label", "b.jsonl").by().items()
+
+
+def test_the_steps_of_a_sequence_are_made_plain_too():
+    def split(name, number, *types):
+        lists = ({"v": [[number(i)], [number(2)]], "tag": [["a"], ["b"]]} for i in range(100))
+        rows = ({"id": [i], "feature_lists": {"sequence": steps}} for i, steps in enumerate(lists))
+        result = Split("rec-write", *types, save(name, jsonl(rows)))
+        assert "feature_lists" in result.rows()[0][1]
+        return result.by()
+
+    assert split("a.jsonl", int) == split("b.jsonl", float, "--type=v=float", "--type=tag=label:b,a")
+
+
 def test_empty_values_lists_and_json_values():
     def rows(empty, number, call):
         return jsonl(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.splitting import Split
-from support.tools import run, tree
+from support.tools import ROOT, run, tree
 from support.writing import jsonl, save
 
 
@@ -89,6 +89,13 @@ def test_a_malformed_lineage_is_refused(text):
     manifest = split.folder / "_rec/a.tfrecord.json"
     save(manifest, json.dumps(json.loads(manifest.read_text()) | {"lineage": json.loads(text)}))
     assert "lineage is malformed" in run("rec-shard", "-o", "out", split.files["a"], status=1).err
+
+
+@pytest.mark.parametrize(("seed", "notes"), [(0, [4,6,8,9,11,14,16,17,18,19,22]), (7, [1,5,6,7,8,9,11,14,15,22])])
+def test_a_stored_lineage_gives_the_same_split_in_every_release(seed, notes):
+    split = Split("rec-shard", "--split-seed", seed, ROOT / "tests/formats/lineage-v1")
+    first = [int(text.split()[1]) for text, name in split.by("data").items() if name == "a"]
+    assert sorted(first) == notes
 
 
 def test_all_the_splits_together_are_split_as_their_source_was():
@@ -183,6 +190,17 @@ def test_groups_that_span_classes_stay_whole():
     options = ["--stratify=kind", "--split-key=patient", save("t.jsonl", jsonl(rows))]
     split = Split("rec-write", *options, shares="a=7,b=2,c=1")
     assert len(split.by("patient")) == 400 and worst_miss(split, [7, 2, 1]) < 1
+
+
+def test_a_stratified_split_spills_and_comes_out_the_same():
+    write_ids("all", range(400000), groups=10)
+    line = ["rec-shard", "--split=a=8,b=2", "--stratify=group", "all", "-o"]
+    run(*line, "ample/{split}")
+    run(*line, "tight/{split}", "--memory=32M", "--temp=.")
+    assert Path("ample/b").read_bytes() == Path("tight/b").read_bytes()
+    assert "--temp" in run(*line, "no/{split}", "--memory=32M", "--temp=all/x", status=3).err
+    refused = run("rec-shard", *line[1:2], "--stratify=id", *line[3:], "no/{split}", "--memory=32M", status=3)
+    assert "this many classes" in refused.err and "few values" in refused.err
 
 
 @pytest.mark.threads

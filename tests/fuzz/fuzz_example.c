@@ -3,9 +3,35 @@
 #include "example/infer.h"
 #include "example/stats/stats.h"
 #include "stream/identity.h"
+#include "stream/split_hash.h"
 #include "tools/cat/page.h"
 
 #include <stdlib.h>
+
+/* "a" is a label and "b" is JSON or packed, so that each way to plain values is tried. */
+static const rec_feature_spec *find_spec(void *size, rec_view key)
+{
+    static char *names[] = {"cat", "5"};
+    static const rec_feature_spec specs[] = {{.type = REC_TYPE_LABEL, .labels = {names, 2}},
+                                             {.type = REC_TYPE_JSON},
+                                             {.type = REC_TYPE_PACKED, .dtype = REC_DTYPE_FLOAT64}};
+    return rec_view_equal(key, rec_view_text("a")) ? specs : &specs[1 + *(size_t *)size % 2];
+}
+
+static void hash_for_splits(rec_view payload)
+{
+    uint64_t hash;
+    rec_lineage lineage = {0};
+    rec_value_reader reader = {.find = find_spec, .context = &payload.size};
+    rec_split_hasher *hasher = rec_split_hasher_new(&lineage, reader, false);
+    rec_split_hasher_load(hasher, payload);
+    uint64_t row = rec_split_hash_row(hasher);
+    bool has_key = rec_split_hash_key(hasher, "a", &hash, &(rec_error){0}) == REC_OK;
+    /* No call may leave anything behind for the next. */
+    if ((rec_split_hash_files(hasher, &hash) || has_key) && rec_split_hash_row(hasher) != row)
+        abort();
+    rec_split_hasher_free(hasher);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -82,6 +108,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     rec_example example = {0};
     rec_view payload = rec_view_of(data, size);
+    hash_for_splits(payload);
     if (rec_example_parse(&example, payload)) {
         rec_identity identity;
         rec_identifier *identifier = rec_identifier_new();

@@ -69,8 +69,12 @@ static rec_status number_class(deciding *self, uint64_t hash, uint64_t *number, 
                          (self->split_count + 1) * (sizeof(share) + sizeof(uint64_t));
     if (*number % CLASSES_PER_CHARGE != 0)
         return REC_OK;
-    return rec_charge_table(&self->charge, (known + CLASSES_PER_CHARGE) * class_bytes,
-                            "--stratify with this many classes", err);
+    if (rec_charge_table(&self->charge, (known + CLASSES_PER_CHARGE) * class_bytes,
+                         "--stratify with this many classes", err) == REC_OK)
+        return REC_OK;
+    *err->hint = 0;
+    return rec_hint(err, "name a key with few values, such as a label; or raise --memory by far "
+                         "more, since not all classes were seen yet");
 }
 
 /* Sends the group at hand to one of the two sorters. */
