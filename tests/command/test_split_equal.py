@@ -114,7 +114,9 @@ def test_the_steps_of_a_sequence_are_made_plain_too():
         assert "feature_lists" in result.rows()[0][1]
         return result.by()
 
-    assert split("a.jsonl", int) == split("b.jsonl", float, "--type=v=float", "--type=tag=label:b,a")
+    assert split("a.jsonl", int) == split(
+        "b.jsonl", float, "--type=v=float", "--type=tag=label:b,a"
+    )
 
 
 def test_empty_values_lists_and_json_values():
@@ -220,8 +222,8 @@ def test_equal_records_whose_keys_are_in_another_order():
     assert both.payloads["a"][: first.counts()[0]] == first.payloads["a"]
 
 
-PHOTOS = [(f"{kind}/{i}{copy}.dat", b"photo %d" % i) for i in range(60)
-          for kind, copy in [("cat", ""), ("cat", " (copy)"), ("dog", "")]]  # fmt: skip
+COPIES = ["cat/{}.dat", "cat/{} (copy).dat", "dog/{}.dat"]
+PHOTOS = [(name.format(i), b"photo %d" % i) for i in range(60) for name in COPIES]
 
 
 def save_photos():

@@ -91,7 +91,10 @@ def test_a_malformed_lineage_is_refused(text):
     assert "lineage is malformed" in run("rec-shard", "-o", "out", split.files["a"], status=1).err
 
 
-@pytest.mark.parametrize(("seed", "notes"), [(0, [4,6,8,9,11,14,16,17,18,19,22]), (7, [1,5,6,7,8,9,11,14,15,22])])
+@pytest.mark.parametrize(
+    ("seed", "notes"),
+    [(0, [4, 6, 8, 9, 11, 14, 16, 17, 18, 19, 22]), (7, [1, 5, 6, 7, 8, 9, 11, 14, 15, 22])],
+)
 def test_a_stored_lineage_gives_the_same_split_in_every_release(seed, notes):
     split = Split("rec-shard", "--split-seed", seed, ROOT / "tests/formats/lineage-v1")
     first = [int(text.split()[1]) for text, name in split.by("data").items() if name == "a"]
@@ -164,7 +167,9 @@ def test_each_class_gets_the_shares_in_any_order(seed):
     rows = [{"id": i, "kind": kind} for i, kind in enumerate(kinds)]
     rows += [row for row in rows if kinds.count(row["kind"]) == 300 and chance.random() < 0.1]
     label = ["--type=kind=label"]
-    split = Split("rec-write", "--stratify=kind", *label, save("t.jsonl", jsonl(rows)), shares=shares)
+    split = Split(
+        "rec-write", "--stratify=kind", *label, save("t.jsonl", jsonl(rows)), shares=shares
+    )
     assert worst_miss(split, weights) < 1
     chance.shuffle(rows)
     run("rec-write", *label, "-o", "all@3", save("u.jsonl", jsonl(rows)))
@@ -194,12 +199,13 @@ def test_groups_that_span_classes_stay_whole():
 
 def test_a_stratified_split_spills_and_comes_out_the_same():
     write_ids("all", range(400000), groups=10)
-    line = ["rec-shard", "--split=a=8,b=2", "--stratify=group", "all", "-o"]
-    run(*line, "ample/{split}")
-    run(*line, "tight/{split}", "--memory=32M", "--temp=.")
+    line, tight = ["rec-shard", "--split=a=8,b=2", "all", "-o"], ["--memory=32M"]
+    run(*line, "ample/{split}", "--stratify=group")
+    run(*line, "tight/{split}", "--stratify=group", *tight, "--temp=.")
     assert Path("ample/b").read_bytes() == Path("tight/b").read_bytes()
-    assert "--temp" in run(*line, "no/{split}", "--memory=32M", "--temp=all/x", status=3).err
-    refused = run("rec-shard", *line[1:2], "--stratify=id", *line[3:], "no/{split}", "--memory=32M", status=3)
+    no_room = run(*line, "no/{split}", "--stratify=group", *tight, "--temp=all/x", status=3)
+    assert "--temp" in no_room.err
+    refused = run(*line, "no/{split}", "--stratify=id", *tight, status=3)
     assert "this many classes" in refused.err and "few values" in refused.err
 
 

@@ -33,7 +33,7 @@ static void rebuild(rec_hash_sample *self, unsigned level, size_t slot_count)
     self->slot_count = slot_count;
     self->level = level;
     self->count = 0;
-    for (size_t i = 0; i < old.slot_count; i++)
+    for (size_t i = 0; old.slots && i < old.slot_count; i++)
         if (is_kept(old.slots[i], level))
             insert(self, old.slots[i]);
     free(old.slots);

@@ -4,6 +4,7 @@
 #include "output/split/groups.h"
 #include "output/split/head.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -131,6 +132,7 @@ static rec_status pass_on(reading *self, size_t piece, rec_feed_batch *batch, re
     size_t count = batch->batch.fragment ? 1 : batch->batch.count;
     uint8_t *splits = rec_buf_reserve(&self->splits, count);
     bool by_groups = rec_split_groups_need_tags(groups);
+    assert(!by_groups || count == 0 || batch->tags);
     for (size_t i = 0; i < count && !by_groups; i++)
         splits[i] =
             rec_splits_pick(groups->splits, rec_split_place(batch->hashes[i], groups->salt));

@@ -4,6 +4,7 @@
 #include "base/cancel.h"
 #include "base/names.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -227,6 +228,7 @@ static rec_status find_cuts(deciding *self, rec_error *err)
         const member *next = item;
         if (!next)
             return rec_cancel_check(err);
+        assert(self->strata && next->class_number < self->classes.count);
         stratum *it = &self->strata[next->class_number];
         while (it->split + 1 < self->split_count &&
                it->passed + next->count / 2 >= it->shares[it->split].quota)
