@@ -38,12 +38,14 @@ static rec_status read_manifest(rec_store *store, rec_metadata *file, rec_error 
 {
     rec_buf text = {0};
     rec_manifest manifest = {0};
-    rec_status st = rec_store_read_all(store, file->path, REC_MANIFEST_MAX_BYTES, &text, err);
+    rec_charge charge = {0};
+    rec_status st = rec_manifest_read_text(store, file->path, &text, &charge, err);
     if (st == REC_OK && is_web_page(file->path, &text))
         st = rec_fail(err, REC_NOT_FOUND, "there is no manifest \"%s\"", file->path);
     if (st == REC_OK)
         st = rec_manifest_parse(rec_buf_view(&text), file->path, &manifest, err);
     rec_buf_free(&text);
+    rec_charge_free(&charge);
     if (st != REC_OK)
         return st;
     char *bookkeeping = rec_path_directory(file->path);

@@ -59,8 +59,11 @@ static bool may_skip(void *context, const char *name, const rec_error *why)
 
 static rec_status group_tree(finder *self, rec_tree *tree, rec_strings *metadata, rec_error *err)
 {
-    rec_list_options local = {"", true, rec_store_get_options(self->store)->observer, may_skip,
-                              tree};
+    rec_list_options local = {.prefix = "",
+                              .recursive = true,
+                              .observer = rec_store_get_options(self->store)->observer,
+                              .may_skip = may_skip,
+                              .context = tree};
     bool found = !rec_path_is_url(tree->root);
     REC_TRY(found ? rec_directory_list(tree->root, &local, &tree->files, err)
                   : rec_store_list(self->store, tree->root, "", true, &tree->files, err));

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "dataset/shard_name.h"
 #include "example/schema_store.h"
+#include "store/directory.h"
 #include "store/path.h"
 #include "tfds/features.h"
 #include "tfds/info.h"
@@ -87,6 +88,16 @@ rec_status rec_side_files_refuse_guard(const char *folder, const rec_listing *fi
     return REC_OK;
 }
 
+static void add_if_present(rec_store *store, const char *folder, const char *name,
+                           rec_listing *files)
+{
+    char *path = rec_path_join(folder, name);
+    rec_file_info info;
+    if (rec_store_stat(store, path, &info, &(rec_error){0}) == REC_OK)
+        rec_listing_add(files, rec_strdup(name), info);
+    free(path);
+}
+
 rec_status rec_label_files_list(rec_store *store, const char *folder, rec_listing *files,
                                 rec_error *err)
 {
@@ -96,8 +107,16 @@ rec_status rec_label_files_list(rec_store *store, const char *folder, rec_listin
         return REC_OK;
     rec_listing all = {0};
     rec_error why = {0};
-    if (rec_store_list(store, folder, "", false, &all, &why) != REC_OK)
+    /* A stat for each of a hundred thousand shards would take longer than reading one of them. */
+    rec_list_options local = {.prefix = "", .containing = REC_TFDS_LABELS_SUFFIX};
+    if (!traits.has_directories ? rec_store_list(store, folder, "", false, &all, &why) != REC_OK
+                                : rec_directory_list(folder, &local, &all, &why) != REC_OK) {
+        rec_listing_free(&all);
         return why.status == REC_DENIED ? REC_OK : rec_error_copy(err, &why);
+    }
+    if (traits.has_directories)
+        add_if_present(store, folder, REC_TFDS_INFO REC_GUARD_INFIX, &all);
+    rec_listing_sort(&all);
     for (const rec_entry *entry = all.entries; entry < all.entries + all.count; entry++)
         if (entry->info.kind == REC_FILE && rec_ends_with(entry->name, REC_TFDS_LABELS_SUFFIX))
             rec_listing_add(files, rec_strdup(entry->name), entry->info);

@@ -1,6 +1,7 @@
 #include "dataset/manifest.h"
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "dataset/shard_name.h"
 #include "json/json.h"
 #include "json/lexer.h"
@@ -11,6 +12,7 @@
 #include <stdlib.h>
 
 #define KEPT_MEANING_BYTES (16 * REC_KIB)
+#define UNCHARGED_BYTES REC_MIB
 
 rec_tally rec_manifest_total(const rec_manifest *manifest)
 {
@@ -401,17 +403,35 @@ rec_status rec_manifest_parse(rec_view text, const char *path, rec_manifest *man
     return status;
 }
 
+rec_status rec_manifest_read_text(rec_store *store, const char *path, rec_buf *text,
+                                  rec_charge *charge, rec_error *err)
+{
+    rec_error why = {0};
+    if (rec_store_read_all(store, path, UNCHARGED_BYTES, text, &why) != REC_LIMIT)
+        return rec_error_copy(err, &why);
+    rec_file_info info;
+    REC_TRY(rec_store_stat(store, path, &info, err));
+    text->size = 0;
+    if (info.size <= REC_MANIFEST_MAX_BYTES) {
+        REC_TRY(rec_charge_window(charge, info.size, info.size, "reading a manifest", err));
+        rec_buf_reserve(text, info.size);
+    }
+    return rec_store_read_all(store, path, REC_MANIFEST_MAX_BYTES, text, err);
+}
+
 rec_status rec_manifest_read(rec_store *store, const char *path, rec_manifest *manifest,
                              rec_side_entry *stored, rec_error *err)
 {
     rec_buf text = {0};
     *manifest = (rec_manifest){0};
-    rec_status status = rec_store_read_all(store, path, REC_MANIFEST_MAX_BYTES, &text, err);
+    rec_charge charge = {0};
+    rec_status status = rec_manifest_read_text(store, path, &text, &charge, err);
     if (status == REC_OK)
         status = rec_manifest_parse(rec_buf_view(&text), path, manifest, err);
     if (stored)
         *stored = rec_side_entry_of(rec_buf_view(&text));
     rec_buf_free(&text);
+    rec_charge_free(&charge);
     return status;
 }
 
@@ -421,7 +441,8 @@ rec_status rec_manifest_read_names(rec_store *store, const char *path, rec_strin
     rec_buf text = {0};
     rec_manifest manifest = {0};
     rec_error ignored = {0};
-    rec_status status = rec_store_read_all(store, path, REC_MANIFEST_MAX_BYTES, &text, err);
+    rec_charge charge = {0};
+    rec_status status = rec_manifest_read_text(store, path, &text, &charge, err);
     parser self = {
         .manifest = &manifest, .head = rec_json_object(), .lexer.text = rec_buf_view(&text)};
     if (status == REC_OK && read_json(&self, path, &ignored) == REC_OK)
@@ -430,6 +451,7 @@ rec_status rec_manifest_read_names(rec_store *store, const char *path, rec_strin
     free_parser(&self);
     rec_manifest_free(&manifest);
     rec_buf_free(&text);
+    rec_charge_free(&charge);
     return status;
 }
 

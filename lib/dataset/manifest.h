@@ -2,6 +2,7 @@
 #ifndef REC_DATASET_MANIFEST_H
 #define REC_DATASET_MANIFEST_H
 
+#include "base/budget.h"
 #include "base/checksum.h"
 #include "base/error.h"
 #include "codec/codec.h"
@@ -76,6 +77,9 @@ REC_MUST rec_status rec_manifest_fetch_meaning(rec_store *store, const char *pat
 /* REC_BAD_DATA if it is malformed, REC_UNSUPPORTED if a later release wrote it. */
 REC_MUST rec_status rec_manifest_parse(rec_view text, const char *path, rec_manifest *manifest,
                                        rec_error *err);
+/* Fills an empty buffer. A large text is charged, until the caller frees both. */
+REC_MUST rec_status rec_manifest_read_text(rec_store *store, const char *path, rec_buf *text,
+                                           rec_charge *charge, rec_error *err);
 /* Reads and parses it. `stored`, unless NULL, gets the size and hash of the file. */
 REC_MUST rec_status rec_manifest_read(rec_store *store, const char *path, rec_manifest *manifest,
                                       rec_side_entry *stored, rec_error *err);

@@ -102,6 +102,15 @@ rec_status rec_meaning_copy(rec_meaning *to, const rec_meaning *from, rec_error 
     return status;
 }
 
+/* A key takes a kilobyte and more once it is described to TFDS, and a class may be held twice. */
+static size_t bytes_to_use(rec_view text)
+{
+    size_t bytes = 5 * text.size;
+    for (size_t i = 0; i < text.size; i++)
+        bytes += text.data[i] == '{' ? 1300 : text.data[i] == ',' ? 80 : 0;
+    return bytes;
+}
+
 rec_status rec_meaning_of_manifest(rec_store *store, const char *path, const rec_manifest *manifest,
                                    rec_meaning *meaning, rec_error *err)
 {
@@ -109,17 +118,15 @@ rec_status rec_meaning_of_manifest(rec_store *store, const char *path, const rec
     if (manifest->meaning.size == 0)
         return REC_OK;
     rec_charge held = {0};
-    rec_status status =
-        rec_charge_table(&held, manifest->meaning.size, "reading the keys and classes", err);
+    rec_status status = rec_charge_window(&held, manifest->meaning.size, manifest->meaning.size,
+                                          "reading the keys and classes", err);
     if (status == REC_OK)
         status = rec_manifest_fetch_meaning(store, path, manifest, &text, err);
     if (status == REC_OK &&
         (status = rec_meaning_parse(rec_buf_view(&text), meaning, err)) == REC_BAD_DATA)
         rec_error_prefix(err, "manifest \"%s\"", path);
-    /* Each class takes a few bytes of the text, and some forty in the schema. A key takes
-     * some fifty, and a kilobyte once it is described to TFDS. */
-    if (status == REC_LIMIT && meaning->schema.keys.count < REC_MAX_KEYS)
-        rec_budget_advise("holding the keys and classes", 32 * manifest->meaning.size, err);
+    if (status == REC_LIMIT && text.size > 0 && meaning->schema.keys.count < REC_MAX_KEYS)
+        rec_budget_advise("holding the keys and classes", bytes_to_use(rec_buf_view(&text)), err);
     rec_buf_free(&text);
     rec_charge_free(&held);
     return status;

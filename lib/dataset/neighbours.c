@@ -156,7 +156,11 @@ static rec_status search_folder(rec_store *store, const rec_neighbour_search *se
     rec_status status = rec_store_list(store, self.path, "", false, &self.files, err);
     if (status == REC_OK && is_top) {
         found->in_tfds = rec_listing_find(&self.files, REC_TFDS_INFO);
-        status = rec_side_files_refuse_guard(self.path, &self.files, err);
+        /* To a writer that is no bad data, but another writer. */
+        if (rec_side_files_refuse_guard(self.path, &self.files, err) != REC_OK) {
+            status = err->status = REC_EXISTS;
+            err->has_finding = false;
+        }
     }
     if (status == REC_OK && (is_top || !rec_listing_find(&self.files, search->first_user_of)))
         status = look_at_files(&self, is_top && search->below, err);

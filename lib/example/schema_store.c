@@ -5,6 +5,8 @@
 
 /* A class beside its text: its pointer in an array that doubles, and malloc's overhead. */
 #define CLASS_BYTES 40
+/* The name itself, and room to write it: in the text of a meaning, and in that of a manifest. */
+#define NAME_COPIES 3
 /* All but the classes of one feature become a tree, which is not charged. */
 #define MAX_FIELD_BYTES REC_MIB
 
@@ -49,7 +51,7 @@ static rec_status charge_more(rec_schema *schema, size_t bytes, rec_error *err)
 rec_status rec_schema_add_class(rec_schema *schema, rec_feature_spec *spec, rec_view name,
                                 rec_error *err)
 {
-    REC_TRY(charge_more(schema, CLASS_BYTES + name.size, err));
+    REC_TRY(charge_more(schema, CLASS_BYTES + NAME_COPIES * name.size, err));
     rec_strings_take(&spec->labels, rec_strndup((const char *)name.data, name.size));
     return REC_OK;
 }

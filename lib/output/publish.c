@@ -20,6 +20,7 @@
 #include "output/shared_files.h"
 #include "output/tfds_version.h"
 #include "store/path.h"
+#include "tfds/features.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -297,11 +298,14 @@ rec_status rec_publish_claim(const rec_context *context, const rec_publication *
 rec_status rec_publish_check_neighbours(const rec_context *context, const rec_publication *dataset,
                                         rec_error *err)
 {
-    if (!dataset->txn || dataset->tfds_info || context->job.mode == REC_JOB_TASK)
+    if (!dataset->txn || dataset->tfds_info || context->job.mode == REC_JOB_TASK ||
+        !rec_shares_files(dataset))
         return REC_OK;
+    REC_TRY(rec_txn_take_turn(dataset->txn, err));
     rec_shared_files *plan;
     rec_status status = rec_shared_files_plan(context, dataset, &plan, err);
     rec_shared_files_free(plan);
+    rec_txn_end_turn(dataset->txn);
     return status;
 }
 
@@ -327,6 +331,12 @@ static rec_status put_manifest(const rec_context *context, const rec_publication
     rec_error differs = {0};
     rec_manifest_format(&output->manifest, meaning, &text);
     rec_status status = rec_txn_name_manifest(dataset->txn, &output->set, &name, err);
+    if (status == REC_OK && meaning.size > 0 && text.size > REC_MANIFEST_MAX_BYTES) {
+        rec_error_set(err, REC_LIMIT,
+                      "with its keys and classes \"%s\" would take %s; the most is %s", name,
+                      rec_size_text(text.size).text, rec_size_text(REC_MANIFEST_MAX_BYTES).text);
+        status = rec_hint(err, "give such long names the type text, or pass --no-manifest");
+    }
     if (status == REC_OK && output->in_place &&
         compare_stored(context, dataset, name, rec_buf_view(&text), &differs) == REC_OK) {
         rec_txn_spare(dataset->txn, name);
@@ -354,6 +364,36 @@ static rec_status stage_tfds(const rec_context *context, const rec_publication *
     return status;
 }
 
+/* Without a manifest, a label file beside it would be taken to name the values of such a key. */
+static bool lies_by_other_labels(const rec_publication *dataset, const rec_output *output,
+                                 const rec_schema *schema)
+{
+    rec_folders *folders = rec_folders_new(rec_txn_area(dataset->txn)->store);
+    char *file = rec_publication_path(dataset, output->set.stem);
+    bool found = false;
+    for (size_t i = 0; !found && i < schema->keys.count; i++) {
+        if (rec_type_kind(schema->features[i].type) != REC_KIND_INT64)
+            continue;
+        char *name = rec_labels_file_name(schema->keys.items[i]),
+             *path = rec_path_beside(file, name);
+        uint64_t size;
+        found = rec_folders_find(folders, path, &size);
+        free(path);
+        free(name);
+    }
+    free(file);
+    rec_folders_free(folders);
+    return found;
+}
+
+static bool needs_manifest(const rec_publication *dataset, const rec_output *output)
+{
+    const rec_meaning *meaning = rec_output_meaning(dataset, output);
+    return output->may_have_manifest && meaning &&
+           (rec_meaning_needs_record(meaning) ||
+            lies_by_other_labels(dataset, output, &meaning->schema));
+}
+
 static rec_status stage_plain(const rec_context *context, const rec_publication *dataset,
                               rec_error *err)
 {
@@ -366,8 +406,7 @@ static rec_status stage_plain(const rec_context *context, const rec_publication 
         status = rec_shared_files_stage(plan, err);
     for (size_t i = 0; status == REC_OK && i < dataset->count; i++) {
         rec_output *output = &dataset->outputs[i];
-        output->has_manifest |= output->may_have_manifest &&
-                                rec_meaning_needs_record(rec_output_meaning(dataset, output));
+        output->has_manifest = output->has_manifest || needs_manifest(dataset, output);
         if (!output->has_manifest)
             continue;
         meaning.size = 0;

@@ -195,15 +195,21 @@ static rec_status neighbours_of(rec_shared_files *self, const shared_file *file,
                                 const rec_neighbours **neighbours, rec_error *err)
 {
     char *folder = rec_path_directory(file->name);
-    size_t known = self->folders.count,
-           place = rec_names_add(&self->folders, rec_view_text(folder));
+    size_t count = self->folders.count,
+           place = rec_names_find(&self->folders, rec_view_text(folder));
     rec_neighbour_search search = {rec_txn_area(self->dataset->txn)->root, folder,
                                    .own = &self->own};
-    rec_status status = place < known
-                            ? REC_OK
-                            : rec_neighbours_find(self->context->output, &search,
-                                                  REC_APPEND(self->neighbours, known), err);
-    *neighbours = &self->neighbours[place];
+    rec_neighbours found = {0};
+    rec_status status = REC_OK;
+    if (place == REC_NAME_ABSENT &&
+        (status = rec_neighbours_find(self->context->output, &search, &found, err)) == REC_OK) {
+        place = rec_names_add(&self->folders, rec_view_text(folder));
+        *REC_APPEND(self->neighbours, count) = found;
+    }
+    if (status == REC_OK)
+        *neighbours = &self->neighbours[place];
+    else
+        rec_neighbours_free(&found);
     free(folder);
     return status;
 }
@@ -290,7 +296,12 @@ static rec_status settle_among_neighbours(rec_shared_files *self, shared_file *f
     const rec_neighbours *neighbours;
     const rec_neighbour *user = NULL;
     rec_neighbours below = {0};
-    REC_TRY(neighbours_of(self, file, &neighbours, err));
+    rec_error why = {0};
+    /* Someone who may not look round may still add a file, which takes nothing from anyone. */
+    if (neighbours_of(self, file, &neighbours, &why) != REC_OK)
+        return why.status == REC_DENIED && file->old.size == REC_UNKNOWN
+                   ? REC_OK
+                   : rec_error_copy(err, &why);
     rec_status status = find_user(self, file, neighbours, &user, err);
     rec_neighbour_search search = {rec_txn_area(self->dataset->txn)->root, ".", &self->own,
                                    file->name, true};

@@ -31,6 +31,7 @@ typedef struct {
     /* Optional: whether to go on without a directory that is closed to this user. */
     bool (*may_skip)(void *context, const char *name, const rec_error *why);
     void *context;
+    const char *containing; /* optional: names that lack it are not even looked at */
 } rec_list_options;
 
 /*

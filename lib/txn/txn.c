@@ -127,6 +127,19 @@ static rec_status refuse_unreadable_class(const rec_txn *txn, rec_error *err)
     return rec_fail(err, REC_USAGE, "--read-back cannot read objects of an archive storage class");
 }
 
+/* A writer that was killed in its turn has left the lock, which goes with its last holder. */
+static void clear_turn(const rec_txn *txn)
+{
+    rec_area turn;
+    rec_error ignored = {0};
+    bool exists = false;
+    if (rec_area_open(txn->area.store, txn->area.root, TURN_KEY, &turn, &ignored) == REC_OK &&
+        rec_store_exists(turn.store, turn.path, &exists, &ignored) == REC_OK && exists &&
+        rec_area_lock(&turn, false, &ignored) != REC_OK)
+        rec_error_clear(&ignored);
+    rec_area_close(&turn);
+}
+
 static rec_status take_area(rec_txn *txn, rec_error *err)
 {
     REC_TRY(refuse_unreadable_class(txn, err));
@@ -136,6 +149,7 @@ static rec_status take_area(rec_txn *txn, rec_error *err)
     REC_TRY(rec_area_refuse_foreign(&txn->area, txn->journal.staging, err));
     if (!txn->area.lock || txn->options.shared)
         return REC_OK;
+    clear_turn(txn);
     REC_TRY(rec_recover_area(&txn->area, txn->options.observer, err));
     /* Only the steps of rec-job wait, and it takes the user's word that a writer is dead. */
     if (txn->options.durable)
@@ -222,6 +236,11 @@ rec_status rec_txn_take_turn(rec_txn *txn, rec_error *err)
             return status == REC_DENIED ? REC_OK : rec_error_copy(err, &failure);
         REC_TRY(rec_sleep_ms(TURN_RETRY_MS, err));
     }
+}
+
+void rec_txn_end_turn(rec_txn *txn)
+{
+    rec_area_close(&txn->turn);
 }
 
 void rec_txn_set_mode(rec_txn *txn, const char *name, mode_t mode)

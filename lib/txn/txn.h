@@ -67,9 +67,10 @@ void rec_txn_expect(rec_txn *txn, const char *name, const rec_side_entry *entry)
 /*
  * For a writer that is about to read files which it shares with writers of other keys. Where there
  * are locks, it waits for those who called this for the same root, and keeps them waiting until
- * the transaction is freed.
+ * rec_txn_end_turn, or until the transaction is freed.
  */
 REC_MUST rec_status rec_txn_take_turn(rec_txn *txn, rec_error *err);
+void rec_txn_end_turn(rec_txn *txn);
 /*
  * Marks a file or directory as a copy, with its source's st_mode; 0 if that has none. Name a
  * directory before those below it, and before the claims. See txn/modes.h.

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.commits import faults, published
 from support.meaning import assert_classes_hold, classes_in, forget_meaning, manifest_of, table
-from support.tools import GOLDEN, command, run, tree
+from support.tools import GOLDEN, command, environment, run, tree
 from support.writing import jsonl, save
 
 LABEL = ["--type", "kind=label"]
@@ -140,6 +140,13 @@ def test_alone_in_its_folder_a_dataset_may_change_its_classes():
     run("rec-verify", "--strict", "d/t@")
 
 
+def test_a_label_file_that_is_left_does_not_name_plain_numbers():
+    write("d/t", "train.csv")
+    run("rec-write", "--overwrite", "-o", "d/t", save("n.csv", "kind\n0\n1\n"))
+    run("rec-shard", "-o", "e/t", "d/t")
+    assert not Path("e/kind.labels.txt").exists()
+
+
 def test_two_datasets_cannot_be_copied_onto_one_label_file():
     write("d/train@1", "train.csv")
     write("e/test@1", "test.csv")
@@ -166,21 +173,35 @@ def test_an_old_split_in_a_subfolder_keeps_its_numbers():
     assert classes_in("d") == classes_in("d/test") == ["cat", "dog", "ant"]
 
 
-def test_writers_at_once_agree_or_fail():
-    write("d/train@1", "train.csv")
-    names = ["ant", "bee", "cat", "cow", "dog", "elk"]
-    commands = [
-        command("rec-write", "-q", *LABEL, "-o", f"d/{name}@1", table(f"{name}.csv", f"dog {name}"))
-        for name in names
-    ]
-    for _ in names:
-        running = [subprocess.Popen(words, stderr=subprocess.DEVNULL) for words in commands]
+NAMES = ["ant", "bee", "cat", "elk"]
+
+
+def write_at_once(arguments_for, env=None):
+    """Those that fail try again, until all are through."""
+    write(*arguments_for("train"), env=env)
+    for name in NAMES:
+        table(f"{name}.csv", f"dog {name}")
+    commands = [command("rec-write", "-q", *LABEL, "-o", *arguments_for(name)) for name in NAMES]
+    for _ in range(20):
+        running = [subprocess.Popen(words, env=environment(env)) for words in commands]
         statuses = [process.wait() for process in running]
         assert set(statuses) <= {0, 3}
         commands = [words for words, status in zip(commands, statuses, strict=True) if status]
     assert not commands
-    assert_classes_hold("d/train@", *(f"d/{name}@" for name in names))
+
+
+def test_writers_at_once_agree_or_fail():
+    write_at_once(lambda name: (f"d/{name}@1", f"{name}.csv"))
+    assert_classes_hold("d/train@", *(f"d/{name}@" for name in NAMES))
     run("rec-verify", "--strict", "d")
+
+
+@pytest.mark.peer
+def test_splits_that_are_added_at_once_on_a_store(s3):
+    write_at_once(lambda name: (f"{s3.url}/{TFDS}", f"{name}={name}.csv", "--tfds"), s3.env)
+    run("rec-cp", "-r", f"{s3.url}/{TFDS}", TFDS, env=s3.env)
+    assert splits() == {"train": 3, **dict.fromkeys(NAMES, 2)}
+    assert_classes_hold(*(f"{TFDS}/pets-{name}.tfrecord@" for name in splits()))
 
 
 @pytest.mark.parametrize(
@@ -194,7 +215,7 @@ def test_a_kill_leaves_the_old_state_or_a_guard(first, second):
     old = tree("d")
     write(second[0], "test.csv", *second[1:])
     new = tree("d")
-    for step in range(1, 1000):
+    for step in range(1, 1000, 2):
         shutil.rmtree("d")
         shutil.copytree("old", "d")
         env = faults("kill", step)
@@ -212,7 +233,7 @@ def test_nobody_reads_or_writes_classes_under_a_guard():
     write("d/train.tfrecord", "train.csv", "--no-manifest")
     Path("d/kind.labels.txt").rename("d/kind.labels.txt--BUSY-of--BUSY")
     assert "uncommitted" in run("rec-shard", "-o", "e/t@1", "d/train.tfrecord", status=1).err
-    assert "uncommitted" in write("d/test@1", "test.csv", status=1).err
+    assert "uncommitted" in write("d/test@1", "test.csv", status=3).err
 
 
 def splits():

@@ -209,8 +209,8 @@ def test_separate_inputs_share_types_and_labels():
     run("rec-write", "-o", "d/{split}.tfrecord", "--type", "y=label", *inputs)
     assert_same(examples_in("d/t*"), [{"x": [0.5], "y": [0]}, {"x": [1.0], "y": [1]}])
     assert Path("d/y.labels.txt").read_text() == "cat\ndog\n"
-    done = run("rec-write", "-o", "d/more.tfrecord", "--type", "y=label", train, status=3)
-    assert "numbers the classes otherwise" in done.err
+    run("rec-write", "-o", "d/more.tfrecord", "--type", "y=label", train)
+    assert_same(examples_in("d/more*"), [{"x": [1], "y": [1]}])
 
 
 def test_names_of_inputs_tell_their_splits():

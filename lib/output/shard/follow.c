@@ -25,17 +25,18 @@ static rec_status look_at_splits(rec_store *store, const rec_publication *datase
 static rec_status look_at_neighbours(const rec_publication *dataset, const rec_names *keys,
                                      rec_model *model, rec_error *err)
 {
-    for (size_t i = 0; i < keys->count; i++) {
+    rec_status status = rec_txn_take_turn(dataset->txn, err);
+    for (size_t i = 0; status == REC_OK && i < keys->count; i++) {
         char *neighbour;
-        rec_status status = rec_neighbours_classes(dataset, keys->items[i], &model->meaning.schema,
-                                                   &neighbour, err);
+        status = rec_neighbours_classes(dataset, keys->items[i], &model->meaning.schema, &neighbour,
+                                        err);
         if (model->name)
             free(neighbour);
         else
             model->name = neighbour;
-        REC_TRY(status);
     }
-    return REC_OK;
+    rec_txn_end_turn(dataset->txn);
+    return status;
 }
 
 /* A job that began without one goes on without one. */

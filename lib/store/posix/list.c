@@ -125,7 +125,8 @@ static rec_status read_entries(const tree *t, directory *self, const char *path,
     rec_status status = REC_OK;
     const char *prefix = self->parent ? "" : t->options->prefix;
     for (const struct dirent *entry; status == REC_OK && (errno = 0, entry = readdir(stream));)
-        if (rec_path_is_inside(entry->d_name) && rec_starts_with(entry->d_name, prefix))
+        if (rec_path_is_inside(entry->d_name) && rec_starts_with(entry->d_name, prefix) &&
+            (!t->options->containing || strstr(entry->d_name, t->options->containing)))
             status = read_entry(t, self, path, dirfd(stream), entry, err);
     if (status == REC_OK && errno != 0)
         status = rec_fail_errno(err, errno, "could not list \"%s\"", path);
