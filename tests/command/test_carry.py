@@ -197,7 +197,8 @@ def test_a_job_whose_label_file_is_gone_is_not_finished():
 def test_plain_shards_become_the_directory_that_rec_write_makes():
     save("p.png", picture(1))
     rows = [{"id": 1.5, "kind": "cat", "photo": "p.png", "tags": [["a"], ["b", "c"]], "ok": True}]
-    arguments = [*LABEL, "--type", "photo=image", "--type", "id=float64", save("r.jsonl", jsonl(rows))]
+    save("r.jsonl", jsonl(rows))
+    arguments = [*LABEL, "--type", "photo=image", "--type", "id=float64", "r.jsonl"]
     run("rec-write", "--tfds", "-o", TFDS, *arguments)
     run("rec-write", "-o", "b/t@1", *arguments)
     run("rec-shard", "--tfds", "-o", "new/pets/1.0.0", "b")
@@ -205,7 +206,9 @@ def test_plain_shards_become_the_directory_that_rec_write_makes():
         assert tree("new/pets/1.0.0")[name] == tree(TFDS)[name]
 
 
-@pytest.mark.parametrize("source", sorted((GOLDEN / "tfds").glob("*/1.0.0")), ids=lambda p: p.parent.name)
+@pytest.mark.parametrize(
+    "source", sorted((GOLDEN / "tfds").glob("*/1.0.0")), ids=lambda p: p.parent.name
+)
 def test_foreign_features_survive_plain_shards(source):
     shard = min(source.glob("*.tfrecord-*"))
     split = str(shard).rsplit("-", 3)[0] + "@"
@@ -217,9 +220,8 @@ def test_foreign_features_survive_plain_shards(source):
 
 
 def test_names_that_json_cannot_spell():
-    save(b"f/caf\xe9/1.txt".decode(errors="surrogateescape"), "x")
     Path("a/_rec/t.tfrecord.json").unlink()
-    save("a/kind.labels.txt", b"caf\xe9\ndog\n\"fox\"\\\n")
+    save("a/kind.labels.txt", b'caf\xe9\ndog\n"fox"\\\n')
     save(b"a/k\xff.labels.txt".decode(errors="surrogateescape"), "x\n")
     run("rec-shard", "-o", "b/t@1", "a/t.tfrecord@")
     run("rec-shard", "-o", "c/t@1", "b")
@@ -244,6 +246,21 @@ def test_malformed_classes_are_refused(labels):
     assert 'feature "kind"' in run("rec-shard", "-o", "b/t@1", "a", status=1).err
 
 
+def test_every_field_of_a_feature_survives():
+    features = {
+        "kind": {**FEATURES["kind"], "allow_unlabeled": True, "optional": True},
+        "rows": {"type": "float", "shape": [-1, -1], "finite": True, "min": -0.5, "max": 2},
+        "n": {"type": "int64", "allowed": [3, -1], "max_length": 4, "row_lengths_of": "rows"},
+        "steps": {"type": "label", "feature_list": True, "min_steps": 1, "classes": 7},
+        "photo": {"type": "image", "height": 2, "width": 3, "channels": 1, "no_gif": True},
+        "a\\x00b": {"key_base64": "YQBi", "type": "text", "allowed": ["x\n"]},
+    }
+    meaning = {"features": features, "supervised": ["photo", "kind"]}
+    edit_manifests("a", lambda manifest: manifest.update(meaning=meaning))
+    run("rec-cp", "a/t.tfrecord@", "b/u.tfrecord@")
+    assert manifest_of("b/u.tfrecord")["meaning"] == meaning
+
+
 def test_a_side_file_cannot_lie_outside():
     edit_manifests("a", lambda manifest: manifest["side_files"][0].update(name="../t.csv"))
     assert "outside the dataset" in run("rec-shard", "-o", "b/t@1", "a", status=1).err
@@ -265,7 +282,8 @@ def test_a_large_meaning_is_read_from_its_file():
     run("rec-write", *LABEL, "-o", "b/t@1", "r.jsonl")
     run("rec-shard", "-o", "c/t@2", "b")
     assert manifest_of("c/t")["meaning"]["features"]["kind"]["labels"] == classes
-    assert json.loads(run("rec-stat", "--emit-schema", "c").out)["features"]["kind"]["labels"] == classes
+    schema = json.loads(run("rec-stat", "--emit-schema", "c").out)
+    assert schema["features"]["kind"]["labels"] == classes
 
 
 @pytest.mark.peer

@@ -183,9 +183,9 @@ def test_files_that_are_something_else():
     assert "not UTF-8" in write(save("t.csv", "a\n1\n"), "--schema", "s.json", status=2).err
 
 
-def test_a_split_cannot_be_added_to_a_tfds_version():
+def test_a_split_of_a_tfds_version_is_replaced_only_on_request():
     save("t.csv", "a\n1\n")
     command = ["rec-write", "--tfds", "-o", "d/ds/1.0.0"]
     run(*command, "train=t.csv")
-    assert "train=INPUT test=INPUT" in run(*command, "test=t.csv", status=3).err
-    assert 'split "train" will be removed' in run(*command, "--overwrite", "test=t.csv").err
+    run(*command, "test=t.csv")
+    assert "--overwrite" in run(*command, "test=t.csv", status=3).err

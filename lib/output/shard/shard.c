@@ -953,10 +953,12 @@ static rec_status name_like_kept_splits(sharder *self, rec_error *err)
     rec_status status = rec_kept_splits_find(self->setup.context->output, directory,
                                              splits->count > 0 ? splits : &only_train, &kept, err);
     const char *name = kept.names.count > 0 ? rec_json_text(kept.old.info, "name") : NULL;
-    if (name && rec_path_is_inside(name) && !strchr(name, '/'))
+    const char *own = rec_json_text(layout->tfds_info, "name");
+    if (name && rec_path_is_inside(name) && !strchr(name, '/')) {
         layout->tfds_name = rec_strdup(name);
-    if (layout->tfds_name && strcmp(name, rec_json_text(layout->tfds_info, "name")) != 0)
-        rec_job_add_input(self->setup.job, name, NULL);
+        if (!own || strcmp(name, own) != 0)
+            rec_job_add_input(self->setup.job, name, NULL);
+    }
     rec_kept_splits_free(&kept);
     free(directory);
     return status;
