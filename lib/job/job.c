@@ -18,6 +18,7 @@
 #define MAX_LISTED_BYTES 200
 /* Of stored results, at once. */
 #define MAX_READERS 16
+#define OUTDATED "another release began this job by other rules"
 
 struct rec_job {
     const rec_context *context;
@@ -27,7 +28,9 @@ struct rec_job {
     bool plan_is_new;
     uint64_t recipe;      /* a hash of the options */
     uint64_t fingerprint; /* and of the inputs too */
-    uint64_t side_inputs;
+    uint64_t side_inputs, rules;
+    bool has_other_phases; /* than its plan */
+    bool lacks_units;      /* of a phase that had to be done */
     bool names_files;
     rec_short_text named_files; /* their hash; "" unless this process looked at them */
     bool reads_stream;
@@ -113,6 +116,35 @@ void rec_job_add_side_input(rec_job *job, const char *text, const rec_file_info 
     add_side_number(job, info->changed_ns);
 }
 
+void rec_job_add_rule(rec_job *job, const char *text)
+{
+    job->rules = hash_text(text, job->rules);
+}
+
+static bool is_outdated(const rec_job *job)
+{
+    const char *planned = job->plan.rules;
+    bool same_rules =
+        planned ? strcmp(planned, rec_hex64_text(job->rules).text) == 0 : job->rules == 0;
+    return job->plan.id && (!same_rules || job->has_other_phases);
+}
+
+static bool is_step_of_plan(const rec_job *job)
+{
+    return job->context->job.mode == REC_JOB_TASK || job->context->job.mode == REC_JOB_COMMIT;
+}
+
+bool rec_job_is_redone(const rec_job *job)
+{
+    return is_step_of_plan(job) && is_outdated(job);
+}
+
+static uint64_t hash_with_rules(const rec_job *job)
+{
+    uint64_t hash = hash_text(rec_hex64_text(job->side_inputs).text, job->fingerprint);
+    return job->rules ? hash_text(rec_hex64_text(job->rules).text, hash) : hash;
+}
+
 bool rec_job_expect_named_files(rec_job *job)
 {
     job->names_files = true;
@@ -129,8 +161,7 @@ rec_short_text rec_job_fingerprint(const rec_job *job)
 {
     if (job->reads_stream || (job->names_files && !job->named_files.text[0]))
         return (rec_short_text){""};
-    uint64_t hash = hash_text(rec_hex64_text(job->side_inputs).text, job->fingerprint);
-    return rec_hex64_text(hash_text(job->named_files.text, hash));
+    return rec_hex64_text(hash_text(job->named_files.text, hash_with_rules(job)));
 }
 
 /* The master plan: the copy in staging, to which every later run is held. */
@@ -208,9 +239,12 @@ static const char *what_changed(const rec_job *job)
     const rec_plan *plan = &job->plan;
     if (differs(plan->recipe, rec_hex64_text(job->recipe)))
         return "options";
+    /* Version 1 counted other files as inputs, and none of its work will be used. */
+    if (!plan->rules && is_outdated(job))
+        return NULL;
     if (differs(plan->fingerprint, rec_hex64_text(job->fingerprint)))
         return "inputs or the destination";
-    if (differs(plan->side_inputs, rec_hex64_text(job->side_inputs)))
+    if (plan->rules && differs(plan->side_inputs, rec_hex64_text(job->side_inputs)))
         return "inputs, their ctimes or their side files";
     return differs(plan->named_files, job->named_files) ? "files that the rows name" : NULL;
 }
@@ -240,6 +274,7 @@ static rec_status draw_up(rec_job *job, const rec_phase *phases, size_t count, r
         .fingerprint = rec_strdup(rec_hex64_text(job->fingerprint).text),
         .side_inputs = rec_strdup(rec_hex64_text(job->side_inputs).text),
         .named_files = job->named_files.text[0] ? rec_strdup(job->named_files.text) : NULL,
+        .rules = rec_strdup(rec_hex64_text(job->rules).text),
         .tasks = REC_MAX(options->tasks, 1),
     };
     rec_plan_free(&job->plan);
@@ -285,12 +320,16 @@ static rec_status store_plan(rec_job *job, const rec_phase *phases, size_t count
     const char *staging = rec_txn_staging(job->txn);
     bool planning = job->context->job.mode == REC_JOB_PLAN;
     /* A report must be of today's data, so planning one again starts afresh. */
-    job->plan_is_new = !job->plan.id || !job->writes;
+    bool outdated = job->writes && is_outdated(job);
+    job->plan_is_new = !job->plan.id || !job->writes || outdated;
+    if (outdated)
+        rec_log(job->context->observer, REC_LOG_NOTE, OUTDATED ", so it starts again");
     if (!job->plan_is_new && !planning)
         return REC_OK;
     if (job->plan_is_new) {
         rec_plan_free(&job->plan);
-        REC_TRY(rec_area_sweep(area, staging, false, err));
+        job->has_other_phases = false;
+        REC_TRY(rec_area_sweep(area, staging, outdated, err));
     }
     REC_TRY(draw_up(job, phases, count, err));
     json_object *json = rec_plan_to_json(&job->plan);
@@ -322,8 +361,10 @@ static rec_status settle_plan(rec_job *job, const rec_phase *phases, size_t coun
                                     "give the command as it was, or discard the job's progress",
                                     "abort", rec_txn_area(job->txn)->path);
     }
-    return mode == REC_JOB_PLAN || mode == REC_JOB_RESUME ? store_plan(job, phases, count, err)
-                                                          : REC_OK;
+    job->has_other_phases = count != job->plan.phases.count;
+    for (size_t i = 0; i < count; i++)
+        job->has_other_phases |= !rec_job_has_phase(job, phases[i].name);
+    return is_step_of_plan(job) ? REC_OK : store_plan(job, phases, count, err);
 }
 
 /* Opening a job, which may have been begun, or may need only the end of its commit. */
@@ -394,11 +435,10 @@ static rec_status finish_interrupted_commit(rec_job *job, bool *finished, rec_er
 
 static rec_status take_up(rec_job *job, bool *finished, rec_error *err)
 {
-    rec_job_mode mode = job->context->job.mode;
     if (job->context->job.plan)
         REC_TRY(confine_reports(job, err));
     REC_TRY(load_master(job, err));
-    if (mode == REC_JOB_TASK || mode == REC_JOB_COMMIT)
+    if (is_step_of_plan(job))
         REC_TRY(check_given_plan(job, finished, err));
     if (*finished || !job->writes || !job->plan.id || job->context->dry_run)
         return REC_OK;
@@ -454,7 +494,7 @@ bool rec_job_is_durable(const rec_job *job)
 
 bool rec_job_was_begun(const rec_job *job)
 {
-    return job->plan.id && !job->plan_is_new;
+    return job->plan.id && !job->plan_is_new && (is_step_of_plan(job) || !is_outdated(job));
 }
 
 bool rec_job_has_phase(const rec_job *job, const char *name)
@@ -515,6 +555,17 @@ static char *numbered(char *prefix, uint64_t number)
     return name;
 }
 
+/* Tasks may run at once, so none can clear an outdated job's units. They are passed over. */
+static char *unit_prefix(const rec_job *job)
+{
+    char *usual = rec_plan_unit_prefix(job->phase->name);
+    if (!rec_job_is_redone(job))
+        return usual;
+    char *prefix = rec_format("%s-%s", rec_hex64_text(hash_with_rules(job)).text, usual);
+    free(usual);
+    return prefix;
+}
+
 /* Of two processes that finish one unit, the first to store its result wins. */
 static rec_status keep_result(rec_job *job, size_t unit, json_object *result, const char *name,
                               rec_staged *staged, rec_error *err)
@@ -528,7 +579,7 @@ static rec_status keep_result(rec_job *job, size_t unit, json_object *result, co
     if (staged)
         rec_json_set(note, "file", rec_journal_save_file(name, staged));
 
-    char *file = numbered(rec_plan_unit_prefix(job->phase->name), unit);
+    char *file = numbered(unit_prefix(job), unit);
     rec_error failure = {0};
     rec_status status = rec_area_write_note(rec_txn_area(job->txn), rec_txn_staging(job->txn), file,
                                             note, false, &failure);
@@ -601,7 +652,7 @@ static rec_status read_result(void *context, size_t unit, unsigned worker, rec_e
     (void)worker;
     rec_job *job = context;
     const char *staging = rec_txn_staging(job->txn);
-    char *file = numbered(rec_plan_unit_prefix(job->phase->name), unit);
+    char *file = numbered(unit_prefix(job), unit);
     json_object *note = NULL;
     rec_status status = rec_area_read_note(rec_txn_area(job->txn), staging, file, &note, err);
     const char *id = rec_json_text(note, "job");
@@ -625,7 +676,7 @@ static rec_status gather(rec_job *job, rec_error *err)
     return rec_parallel_for(job->units, threads, read_result, job, err);
 }
 
-static rec_status require_all_done(const rec_job *job, const bool *done, rec_error *err)
+static rec_status require_all_done(rec_job *job, const bool *done, rec_error *err)
 {
     uint64_t tasks = job->plan.tasks;
     bool *task_done = rec_alloc(tasks, sizeof *task_done);
@@ -637,7 +688,8 @@ static rec_status require_all_done(const rec_job *job, const bool *done, rec_err
     rec_buf missing = {0};
     rec_plan_list_missing(task_done, tasks, &missing);
     rec_status status = REC_OK;
-    if (missing.size > 0) {
+    job->lacks_units = missing.size > 0;
+    if (job->lacks_units) {
         status = rec_fail(err, REC_NOT_FOUND, "the phase \"%s\" is not done: it lacks task %.*s%s",
                           job->phase->name, MAX_LISTED_BYTES, rec_buf_text(&missing),
                           missing.size > MAX_LISTED_BYTES ? "..." : "");
@@ -651,8 +703,8 @@ static rec_status require_all_done(const rec_job *job, const bool *done, rec_err
 
 static rec_status mark_task_done(const rec_job *job, rec_error *err)
 {
-    char *name =
-        numbered(rec_plan_task_prefix(&job->plan, job->phase->name), job->context->job.task);
+    const rec_job_options *options = &job->context->job;
+    char *name = numbered(rec_plan_task_prefix(&job->plan, options->phase), options->task);
     json_object *nothing = rec_json_object();
     rec_status status = rec_area_write_note(rec_txn_area(job->txn), rec_txn_staging(job->txn), name,
                                             nothing, true, err);
@@ -683,7 +735,7 @@ static rec_status forget_units(const rec_job *job, const rec_names *lost, bool *
         if (task_done[task])
             REC_TRY(remove_note(job, numbered(rec_plan_task_prefix(&job->plan, phase), task), err));
         task_done[task] = false;
-        REC_TRY(remove_note(job, numbered(rec_plan_unit_prefix(phase), unit), err));
+        REC_TRY(remove_note(job, numbered(unit_prefix(job), unit), err));
     }
     return REC_OK;
 }
@@ -720,7 +772,7 @@ static void forget_lost(const rec_job *job, rec_error *err)
 static rec_status run_durably(rec_job *job, const rec_phase_size *size, bool *done, bool execute,
                               bool absorb_all, rec_error *err)
 {
-    char *prefix = rec_plan_unit_prefix(job->phase->name);
+    char *prefix = unit_prefix(job);
     rec_status status = rec_plan_find_done(job->context->output, rec_txn_staging(job->txn), prefix,
                                            done, size->units, err);
     free(prefix);
@@ -773,12 +825,21 @@ static rec_status run_task(rec_job *job, const rec_phase *phases, size_t count, 
     size_t wanted = 0;
     while (wanted < count && strcmp(phases[wanted].name, options->phase) != 0)
         wanted++;
-    if (wanted == count || options->task >= job->plan.tasks)
+    if (!rec_job_has_phase(job, options->phase) || options->task >= job->plan.tasks)
         return rec_fail(err, REC_USAGE, "the job has no task %" PRIu64 " in a phase \"%s\"",
                         options->task, options->phase);
-    for (size_t i = 0; i < wanted; i++)
-        REC_TRY(run_phase(job, &phases[i], false, true, err));
-    return run_phase(job, &phases[wanted], true, false, err);
+    if (wanted == count)
+        return mark_task_done(job, err);
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < wanted; i++)
+        status = run_phase(job, &phases[i], false, true, err);
+    if (status == REC_OK)
+        return run_phase(job, &phases[wanted], true, false, err);
+    if (!job->lacks_units || !rec_job_is_redone(job))
+        return status;
+    /* Were each task to redo the earlier phases, all of them would do the same work. */
+    rec_error_clear(err);
+    return mark_task_done(job, err);
 }
 
 void rec_job_before_phases(rec_job *job, rec_status (*hook)(void *self, rec_error *err))
@@ -805,10 +866,15 @@ rec_status rec_job_run(rec_job *job, const rec_phase *phases, size_t count, void
         tell_of_plan(job);
         return REC_OK;
     }
+    bool redone = rec_job_is_redone(job);
+    if (redone)
+        rec_log(job->context->observer, REC_LOG_NOTE,
+                OUTDATED ", so the commit does what no task has done again; to share that work "
+                         "among tasks, plan the job again");
     if (mode == REC_JOB_TASK)
         return run_task(job, phases, count, err);
     for (size_t i = 0; i < count; i++)
-        REC_TRY(run_phase(job, &phases[i], mode != REC_JOB_COMMIT, true, err));
+        REC_TRY(run_phase(job, &phases[i], mode != REC_JOB_COMMIT || redone, true, err));
     *ready = true;
     return REC_OK;
 }

@@ -60,6 +60,14 @@ void rec_job_add_shard(rec_job *job, const rec_input *file);
 /* The same for what else shapes the result: a file's name and info, or a mere fact. */
 void rec_job_add_side_input(rec_job *job, const char *text, const rec_file_info *info);
 /*
+ * Names a rule that shapes this job's units, and that some earlier release lacked. Units that were
+ * done under other rules are never used. --resume and --plan then begin anew. The tasks of a plan
+ * keep their units under other names, and the commit does those that are missing.
+ */
+void rec_job_add_rule(rec_job *job, const char *text);
+/* After the rules: whether this is a task or the commit of a plan that had other rules. */
+bool rec_job_is_redone(const rec_job *job);
+/*
  * Says that rows name further files. Finding those takes a pass over the rows, which a plain run
  * and a task are spared. If this returns true, make that pass and set the hash of their versions.
  */
@@ -67,7 +75,7 @@ bool rec_job_expect_named_files(rec_job *job);
 void rec_job_set_named_files(rec_job *job, uint64_t hash);
 /* Of the inputs and options; equal for two runs that would write the same. "" if unknown. */
 rec_short_text rec_job_fingerprint(const rec_job *job);
-/* Whether an earlier process left this job unfinished. */
+/* After the rules: whether an earlier process left this job unfinished, and it goes on. */
 bool rec_job_was_begun(const rec_job *job);
 /* Whether that process gave it this phase. A job must keep the phases that it began with. */
 bool rec_job_has_phase(const rec_job *job, const char *name);

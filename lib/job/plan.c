@@ -10,7 +10,7 @@
 json_object *rec_plan_to_json(const rec_plan *plan)
 {
     json_object *json = rec_json_object();
-    rec_json_set_count(json, "reckit_plan", REC_PLAN_VERSION);
+    rec_json_set_count(json, "reckit_plan", plan->rules ? REC_PLAN_VERSION : 1);
     rec_json_set_text(json, "id", plan->id);
     rec_json_set_text(json, "tool", plan->tool);
     rec_json_set(json, "arguments", rec_json_new_paths(&plan->arguments));
@@ -23,6 +23,8 @@ json_object *rec_plan_to_json(const rec_plan *plan)
         rec_json_set_text(json, "side_inputs", plan->side_inputs);
     if (plan->named_files)
         rec_json_set_text(json, "named_files", plan->named_files);
+    if (plan->rules)
+        rec_json_set_text(json, "rules", plan->rules);
     rec_json_set_count(json, "tasks", plan->tasks);
     rec_json_set(json, "phases", rec_json_new_paths(&plan->phases));
     return json;
@@ -73,6 +75,7 @@ rec_status rec_plan_from_json(json_object *json, const char *path, rec_plan *pla
     }
     copy_text(json, "side_inputs", &plan->side_inputs);
     copy_text(json, "named_files", &plan->named_files);
+    copy_text(json, "rules", &plan->rules);
     if (version > 0 && copy_text(json, "id", &plan->id) && copy_text(json, "tool", &plan->tool) &&
         copy_text(json, "directory", &plan->directory) && copy_text(json, "root", &plan->root) &&
         copy_text(json, "key", &plan->key) && copy_text(json, "recipe", &plan->recipe) &&
@@ -118,6 +121,7 @@ void rec_plan_free(rec_plan *plan)
     free(plan->fingerprint);
     free(plan->side_inputs);
     free(plan->named_files);
+    free(plan->rules);
     rec_strings_free(&plan->arguments);
     rec_strings_free(&plan->phases);
     *plan = (rec_plan){0};

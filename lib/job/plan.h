@@ -4,7 +4,7 @@
 
 #include "store/store.h"
 
-#define REC_PLAN_VERSION 1
+#define REC_PLAN_VERSION 2
 #define REC_MAX_TASKS 1000000
 
 typedef struct {
@@ -15,6 +15,7 @@ typedef struct {
     char *root, *key;                /* of the staging area, which holds the plan's master copy */
     char *recipe, *fingerprint;      /* hashes of the options, and of those with the inputs */
     char *side_inputs, *named_files; /* further hashes, which a plan may lack: see job.h */
+    char *rules;                     /* a hash of those by which it began; NULL in version 1 */
     uint64_t tasks;
     rec_strings phases;
 } rec_plan;

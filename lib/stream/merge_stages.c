@@ -49,7 +49,8 @@ static void add_maps(const rec_stage *stage, rec_job *job)
                 hash = rec_mix64(hash + renumbering->maps[i].numbers[j] + 1);
         }
     }
-    rec_job_add_input(job, rec_hex64_text(hash).text, NULL);
+    rec_job_add_rule(job, "classes are renumbered");
+    rec_job_add_side_input(job, rec_hex64_text(hash).text, NULL);
 }
 
 /* Checking records for which no meaning vouches. */
@@ -60,6 +61,12 @@ typedef struct {
     rec_buf fault, name;
     bool faulty;
 } check_worker;
+
+static void add_check(const rec_stage *stage, rec_job *job)
+{
+    (void)stage;
+    rec_job_add_rule(job, "records are checked");
+}
 
 static rec_buf *note_fault(void *context, rec_rule rule, rec_view key)
 {
@@ -153,8 +160,9 @@ size_t rec_merge_stages(const rec_merge *merge, rec_stage **stages)
 {
     static const rec_stage_ops renumbering = {renumbering_effect, renumber, free_stage,
                                               .add_inputs = add_maps};
-    static const rec_stage_ops checking = {checking_effect, check, free_stage,
-                                           .worker_new = new_worker, free_worker};
+    static const rec_stage_ops checking = {checking_effect, check,
+                                           free_stage,      .worker_new = new_worker,
+                                           free_worker,     .add_inputs = add_check};
     size_t count = add_stage(&renumbering, merge, stages);
     return count + add_stage(&checking, merge, stages + count);
 }

@@ -138,7 +138,7 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
     rec_model_add_input(&self->model, job);
     /* A survey without the images, and records whose masks were left alone, are of no use. */
     if (self->describes_to_tfds)
-        rec_job_add_input(job, "images are tallied", NULL);
+        rec_job_add_rule(job, "images are tallied");
     if (self->source->ops->add_inputs)
         REC_TRY(self->source->ops->add_inputs(self->source, job, err));
     /* That of a TFDS directory follows from the files below. */

@@ -70,7 +70,7 @@ rec_status rec_follow_destination(const rec_context *context, rec_job *job,
     if (!dataset->txn || !feed->follows || (!dataset->tfds_info && feed->open_labels.count == 0))
         return REC_OK;
     rec_model model = {0};
-    bool begun = rec_job_was_begun(job);
+    bool redone = rec_job_is_redone(job), begun = rec_job_was_begun(job) && !redone;
     rec_status status = begun ? read_note(context->output, dataset->txn, &model, err)
                         : dataset->tfds_info
                             ? look_at_splits(context->output, dataset, &model, err)
@@ -84,6 +84,11 @@ rec_status rec_follow_destination(const rec_context *context, rec_job *job,
                 rec_publication_path(dataset, dataset->tfds_info ? dataset->tfds_directory : "");
         if (!begun && rec_job_is_durable(job))
             format_note(&model.meaning, note);
+        /* No step comes first to keep a note, so each looks, and uses units that saw the same. */
+        if (redone) {
+            rec_job_add_rule(job, rec_buf_text(note));
+            rec_buf_free(note);
+        }
         status = feed->ops->follow(feed, &model, err);
     }
     rec_model_free(&model);

@@ -935,7 +935,7 @@ static void settle_shuffle(sharder *self)
     rec_shard_options *options = &self->options;
     if (self->setup.feed->wants_shuffle && !options->shuffle && !options->no_shuffle) {
         options->shuffle = true;
-        rec_job_add_input(self->setup.job, "shuffled by default", NULL);
+        rec_job_add_rule(self->setup.job, "shuffled by default");
     }
     if (options->has_seed && !options->shuffle)
         rec_log(self->setup.context->observer, REC_LOG_WARNING,
@@ -957,7 +957,7 @@ static rec_status name_like_kept_splits(sharder *self, rec_error *err)
     if (name && rec_path_is_inside(name) && !strchr(name, '/')) {
         layout->tfds_name = rec_strdup(name);
         if (!own || strcmp(name, own) != 0)
-            rec_job_add_input(self->setup.job, name, NULL);
+            rec_job_add_rule(self->setup.job, name);
     }
     rec_kept_splits_free(&kept);
     free(directory);

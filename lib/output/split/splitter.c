@@ -96,15 +96,14 @@ bool rec_splitter_needs_groups(const rec_splitter *self)
                                        (feed->renumbers || self->head.has_two_orders));
 }
 
-/* The options are in the fingerprint already, and with no more said they mean the payload's hash.
- */
+/* With no rule named, --split means the payload's hash. */
 rec_status rec_splitter_add_inputs(rec_splitter *self, rec_job *job, rec_error *err)
 {
     if (self->feed->hashes_payloads && !self->context->dry_run)
         REC_TRY(rec_splitter_prepare(self, err));
     if (!self->feed->hashes_payloads || self->head.has_files || self->round > 0 ||
         rec_splitter_needs_groups(self))
-        rec_job_add_input(job, "split by meaning", NULL);
+        rec_job_add_rule(job, "split by meaning");
     json_object *lineage = rec_lineage_to_json(&self->feed->lineage);
     if (lineage)
         rec_job_add_side_input(job, rec_json_line(lineage), NULL);

@@ -25,7 +25,7 @@ typedef struct rec_splitter rec_splitter;
 REC_MUST rec_status rec_splitter_new(const rec_context *context, const rec_split_options *options,
                                      const char *temp, rec_feed *feed, rec_splitter **splitter,
                                      rec_error *err);
-/* Holds the job to the rule, so that one which began under another cannot go on. */
+/* Holds the job to the rule, so that one which began under another is done again. */
 REC_MUST rec_status rec_splitter_add_inputs(rec_splitter *self, rec_job *job, rec_error *err);
 
 /* Whether the job needs a phase for the next two; see groups.h. */

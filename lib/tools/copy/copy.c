@@ -463,10 +463,13 @@ static rec_status copy_to_store(copier *self, rec_copy_report *report, rec_error
         rec_job_add_shard(self->job, &layout->items[i].from);
         rec_job_add_input(self->job, layout->items[i].name, NULL);
     }
-    for (size_t i = 0; i < layout->meanings.sources.count; i++)
-        if (rec_meaning_is_known(layout->meanings.items[i]))
-            rec_job_add_side_input(self->job,
-                                   rec_meaning_fingerprint(layout->meanings.items[i]).text, NULL);
+    for (size_t i = 0; i < layout->meanings.sources.count; i++) {
+        if (!rec_meaning_is_known(layout->meanings.items[i]))
+            continue;
+        rec_job_add_rule(self->job, "the meaning is carried");
+        rec_job_add_side_input(self->job, rec_meaning_fingerprint(layout->meanings.items[i]).text,
+                               NULL);
+    }
     self->dataset = (rec_publication){.txn = rec_job_txn(self->job),
                                       .outputs = layout->outputs,
                                       .count = layout->output_count,

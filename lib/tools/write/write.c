@@ -151,7 +151,7 @@ static rec_status add_inputs(rec_feed *feed, rec_job *job, rec_error *err)
     self->keeps_surveys = !rec_job_is_durable(job);
     /* Shards that were converted by other rules must not join these. */
     if (feed->converts)
-        rec_job_add_input(job, "rules of conversion 2", NULL);
+        rec_job_add_rule(job, "conversion 2");
     for (size_t i = 0; i < settings->inputs.count; i++)
         rec_job_add_input(job, settings->inputs.items[i].path, &settings->inputs.items[i].info);
     if (settings->options->schema) {
