@@ -43,6 +43,27 @@ def test_one_row_with_a_list_of_objects_is_a_row():
     row = jsonl([{"messages": [{"role": "user"}, {"role": "bot"}]}]).encode()
     expected = [{"messages/role": [b"user", b"bot"]}]
     assert write(save("t.jsonl", row)).examples == write(stdin=row).examples == expected
+    assert write(save("t.json", row)).examples == expected
+
+
+def test_a_document_on_one_line_is_not_one_record():
+    page = jsonl([{"users": [{"role": "admin"}, {"role": "guest"}], "total": 2}]).encode()
+    assert "--rows users" in write(stdin=page, status=1).err
+    assert len(write(save("t.jsonl", page)).examples) == 1
+    assert "--rows users" in write(save("t.jsonl", jsonl([{"users": ROWS * 34}])), status=1).err
+
+
+@pytest.mark.parametrize("declared", ["data=json", "data/a=int64[]"])
+def test_an_array_with_a_type_is_part_of_a_row(declared):
+    assert len(write(save("t.json", json.dumps({"data": ROWS})), "--type", declared).examples) == 1
+
+
+def test_one_record_of_bytes_comes_back_from_rec_cat():
+    values = [{"base64": "/w=="}, {"base64": "/g=="}]
+    steps = {"sequence": {"s": [{"int64": []}, {"int64": []}]}}
+    for row in [{"data": values[:1]}, {"frames": values}, {"feature_lists": steps}]:
+        write(stdin=jsonl([row]).encode())
+        assert json.loads(run("rec-cat", "out.tfrecord").out) == row
 
 
 @pytest.mark.parametrize(

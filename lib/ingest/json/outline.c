@@ -1,6 +1,7 @@
 #include "ingest/json/outline.h"
 
 #include "base/checksum.h"
+#include "ingest/fill.h"
 #include "ingest/json/document.h"
 #include "ingest/json/scanner.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     rec_view rest;
     rec_json_origin origin;
     rec_buf path, name;
+    bool is_chat;
     /* The longest array that seems to hold rows, and how many such there are. */
     rec_buf rows_path;
     size_t rows, arrays;
@@ -29,6 +31,7 @@ typedef struct {
     size_t inner_count, inner_numbered, alike;
     uint64_t inner_keys;
     bool has_columns, has_matrix;
+    bool has_speaker; /* it, or an element of it, is like a turn of a chat */
 } outline;
 
 /* The next token that is no filler. At a fault or the end, all that is open closes. */
@@ -59,9 +62,7 @@ static bool seems_to_hold_rows(const reader *self, rec_view key, const outline *
     for (size_t i = 0; i < names; i++)
         if (is_named(key, usual[i]))
             return true;
-    return self->origin == REC_JSON_DOCUMENT
-               ? array->objects > 1
-               : self->origin == REC_JSON_PIPED_LINE && array->objects >= MANY_ROWS;
+    return array->objects >= (self->origin == REC_JSON_NAMED_LINE ? MANY_ROWS : 2);
 }
 
 static void note_member(reader *self, rec_view key, const outline *value, outline *object)
@@ -79,6 +80,9 @@ static void note_member(reader *self, rec_view key, const outline *value, outlin
         object->inner_keys = value->keys;
     }
     object->alike += value->count == object->inner_count && value->keys == object->inner_keys;
+    self->is_chat |= value->kind == REC_TOKEN_ARRAY && value->has_speaker &&
+                     key.size == self->path.size &&
+                     (is_named(key, "messages") || is_named(key, "conversations"));
     if (!seems_to_hold_rows(self, key, value))
         return;
     self->arrays++;
@@ -89,17 +93,30 @@ static void note_member(reader *self, rec_view key, const outline *value, outlin
     }
 }
 
+/* Whether an object with only this key, in its quotes, is how rec-cat writes one value. */
+static bool is_special(rec_view token)
+{
+    static const char *const keys[] = {"\"base64\"", "\"int64\"", "\"float\"", "\"bytes\"",
+                                       "\"none\""};
+    for (size_t i = 0; i < REC_COUNT(keys); i++)
+        if (is_named(token, keys[i]))
+            return true;
+    return false;
+}
+
 /* Reads the value whose first token was just read. No path leads into an array. */
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than REC_MAX_NESTING
 static outline read_value(reader *self, rec_token_kind kind, bool in_array)
 {
     outline result = {.kind = kind};
-    rec_view text;
+    rec_view text, key = {0};
     if (kind != REC_TOKEN_OBJECT && kind != REC_TOKEN_ARRAY)
         return result;
     in_array |= kind == REC_TOKEN_ARRAY;
     for (rec_token_kind next; (next = next_token(self, &text)) != REC_TOKEN_CLOSE;) {
         size_t before = self->path.size, key_at = before + (before > 0);
+        if (next == REC_TOKEN_KEY)
+            key = text;
         if (next == REC_TOKEN_KEY && !in_array) {
             rec_json_token_name(text, &self->name);
             rec_buf_add(&self->path, "/", key_at - before);
@@ -110,11 +127,14 @@ static outline read_value(reader *self, rec_token_kind kind, bool in_array)
         result.count++;
         result.objects += value.kind == REC_TOKEN_OBJECT;
         result.arrays += value.kind == REC_TOKEN_ARRAY;
+        result.has_speaker |= kind == REC_TOKEN_ARRAY
+                                  ? value.has_speaker
+                                  : is_named(key, "\"role\"") || is_named(key, "\"from\"");
         if (!in_array)
             note_member(self, rec_view_from(rec_buf_view(&self->path), key_at), &value, &result);
         self->path.size = before;
     }
-    return result;
+    return result.count == 1 && is_special(key) ? (outline){.kind = REC_TOKEN_SCALAR} : result;
 }
 
 static rec_status refuse_wrapper(reader *self, rec_error *err)
@@ -161,7 +181,19 @@ static rec_status refuse_layout(const outline *top, rec_json_origin origin, bool
                     remedy);
 }
 
-rec_status rec_json_refuse_table(rec_view text, rec_json_origin origin, rec_error *err)
+/* A type for the array, or for a key in it or round it, says that it is part of a row. */
+static bool is_declared(const rec_schema *schema, rec_view path)
+{
+    for (size_t i = 0; schema && i < schema->keys.count; i++) {
+        rec_view key = schema->keys.items[i];
+        if (rec_view_equal(key, path) || rec_key_is_below(key, path) || rec_key_is_below(path, key))
+            return true;
+    }
+    return false;
+}
+
+rec_status rec_json_refuse_table(rec_view text, rec_json_origin origin, const rec_schema *declared,
+                                 rec_error *err)
 {
     reader self = {.rest = text, .origin = origin};
     rec_view token;
@@ -170,10 +202,12 @@ rec_status rec_json_refuse_table(rec_view text, rec_json_origin origin, rec_erro
     outline top = read_value(&self, REC_TOKEN_OBJECT, false);
     /* An array in a numbered member is a cell of pandas. */
     bool numbered = top.numbered > 0 || top.inner_numbered > 0;
-    rec_status status = self.rows > 0 && !numbered
-                            ? refuse_wrapper(&self, err)
-                            : refuse_layout(&top, origin, self.scanner.depth == 0, err);
-    if (status == REC_OK && self.rows > 0)
+    bool is_row =
+        self.is_chat || (self.rows > 0 && is_declared(declared, rec_buf_view(&self.rows_path)));
+    rec_status status = REC_OK;
+    if (!is_row && (self.rows == 0 || numbered))
+        status = refuse_layout(&top, origin, self.scanner.depth == 0, err);
+    if (!is_row && status == REC_OK && self.rows > 0)
         status = refuse_wrapper(&self, err);
     rec_buf_free(&self.path);
     rec_buf_free(&self.name);

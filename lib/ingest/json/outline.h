@@ -12,6 +12,7 @@ typedef enum {
 } rec_json_origin;
 
 /* `text` is the only object of an input, or the start of one that is too long for a row. */
-REC_MUST rec_status rec_json_refuse_table(rec_view text, rec_json_origin origin, rec_error *err);
+REC_MUST rec_status rec_json_refuse_table(rec_view text, rec_json_origin origin,
+                                          const rec_schema *declared, rec_error *err);
 
 #endif

@@ -283,7 +283,8 @@ static rec_json_origin origin_of(const rec_text_rows *reader, rec_view object)
 
 static rec_status doubt_object(const rec_text_rows *reader, rec_view object, rec_error *err)
 {
-    if (rec_json_refuse_table(object, origin_of(reader, object), err) == REC_OK)
+    if (rec_json_refuse_table(object, origin_of(reader, object), reader->rows.options.schema,
+                              err) == REC_OK)
         return REC_OK;
     return rec_error_prefix(err, "line %" PRIu64, reader->position.line);
 }
