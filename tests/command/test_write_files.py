@@ -107,11 +107,11 @@ def test_webdataset(pets):
         ("d.1/b.npy", b"\xff"),
     ]
     save("w/0.tar", tar_of(first))
-    save("w/1.tar", tar_of([("d.1/c.cls", b"4")]))
+    save("w/1.tar", tar_of([("d.1/c.cls", b"4"), ("d.1/c.txt", b"")]))
     assert write("--from", "webdataset", "w/*.tar").examples == [
         {"__key__": [b"d.1/a"], "seg.png": [image], "cls": [3]},
         {"__key__": [b"d.1/b"], "txt": [b"12"], "npy": [b"\xff"]},
-        {"__key__": [b"d.1/c"], "cls": [4]},
+        {"__key__": [b"d.1/c"], "cls": [4], "txt": [b""]},
     ]
     for members, words in [([("a.x", b""), ("a.X", b"")], "twice"), ([("a.jpg", b"x")], "decode")]:
         message = write("--from", "webdataset", stdin=tar_of(members), status=1).err
@@ -173,5 +173,5 @@ def test_splits_inside_an_archive_are_not_merged(name):
     members = [("pets/train/cat/a.png", picture(1)), ("pets/test/cat/b.png", picture(2))]
     Path(name).write_bytes(tar_of(members))
     assert "named like a split" in run("rec-write", "--tfds", "-o", "p/1.0.0", name, status=2).err
-    run("rec-write", "--match", "*/test/*", "-o", "{split}", f"test={name}")
+    run("rec-write", "--match", "*/test/*", "--label-level=3", "-o", "{split}", f"test={name}")
     assert len(examples_in("test")) == 1

@@ -62,7 +62,15 @@ def test_folders_above_the_classes_that_are_alike_or_splits(kind, paths):
 
 @either
 @pytest.mark.parametrize(
-    "paths", [["test/1", "train/2"], ["test/1", "train/cat/2"], ["top/LICENSE", "top/cat/1"]]
+    "paths",
+    [
+        ["test/1", "train/2"],
+        ["train2017/1", "val2017/2"],
+        ["test/1", "train/cat/2"],
+        ["top/LICENSE", "top/cat/1"],
+        ["cat/images/1", "cat/images/2"],
+        ["test1/1", "test1/2"],
+    ],
 )
 def test_a_folder_that_is_no_class(kind, paths):
     assert "--label-level" in write(pack(kind, "p", paths), status=1).err
@@ -74,9 +82,22 @@ def test_a_level_that_no_file_has(kind):
     assert "no file lies in 2" in write(*sources, "--label-level=2", status=1).err
 
 
-@either
-def test_a_single_class_in_nested_folders_gets_a_warning(kind):
-    assert 'get the class "images"' in write(pack(kind, "p", ["cat/images/1"])).err
+def test_an_archive_of_one_folder_gets_a_warning():
+    assert 'get the class "photos"' in write(pack("tar", "p", ["photos/1", "photos/2"])).err
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (["train/cat/1", "train/dog/2"], "unlabelled/3"),
+        (["cat/1", "dog/2"], "test_images/3"),
+        (["pets/cat/1", "pets/dog/2"], "test/unknown/3"),
+        (["train2017/1"], "val2017/2"),
+    ],
+)
+def test_the_folder_of_another_archive_is_no_class(first, second):
+    sources = [pack("tar", "a", first), pack("tar", "b", [second])]
+    assert "--label-level" in write(*sources, status=1).err
 
 
 @either
@@ -172,9 +193,36 @@ def test_half_samples_far_apart_on_a_pipe():
 
 
 def test_whole_samples_may_share_a_key_or_lack_a_member():
-    first = pack("tar", "a", ["0.bin", "0.txt", "1.bin"])
-    second = pack("tar", "b", ["1.bin", "1.txt"])
+    first = pack("tar", "a", ["0.bin", "0.json", "0.txt", "1.bin", "1.txt"])
+    second = pack("tar", "b", ["1.bin", "1.TXT"])
     assert len(write("--from", "webdataset", first, second).examples) == 3
+
+
+@either
+@pytest.mark.parametrize(
+    ("inputs", "words"),
+    [
+        ([["a.bin", "a.txt", "b.bin"]], '"b" has only its "bin", though others have "txt"'),
+        ([["a.wav", "a.ogg", "b.wav"]], '"b" has only its "wav", though others have "ogg"'),
+        ([["images/a.bin", "texts/a.txt"]], "the same folder and name"),
+        ([["a.bin"], ["a.txt"]], 'the key "a" comes again'),
+    ],
+)
+def test_a_file_without_the_rest_of_its_sample(kind, inputs, words):
+    sources = [pack(kind, f"s{i}", names) for i, names in enumerate(inputs)]
+    assert words in write("--from=webdataset", *sources, status=1).err
+
+
+@either
+def test_samples_of_one_file_that_are_whole(kind):
+    clips = pack(kind, "clips", ["a.wav", "b.ogg"])
+    assert len(write("--from=webdataset", clips).examples) == 2
+    some = pack(kind, "some", ["a.bin", "a.TXT", "b.bin"])
+    assert "--fill txt=VALUE" in write("--from=webdataset", some, status=1).err
+    assert write("--from=webdataset", "--fill=txt=", some).examples[1]["txt"] == [b""]
+    train, test = pack(kind, "train", ["a.bin", "a.txt"]), pack(kind, "test", ["b.bin"])
+    run("rec-write", "--from=webdataset", "-o", "d/{split}", train, test)
+    assert set(examples_in("d/test")[0]) == {"__key__", "bin"}
 
 
 def test_loose_samples_equal_those_of_a_tar():

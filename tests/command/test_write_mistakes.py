@@ -111,7 +111,7 @@ def test_decimal_commas_do_not_change_the_split():
 def test_zipping_a_folder_does_not_change_the_split():
     with zipfile.ZipFile("notes.zip", "w") as archive:
         for n in range(40):
-            archive.write(save(f"notes/kind/{n:03}.txt", f"text {n}"))
+            archive.write(save(f"notes/kind{n % 2}/{n:03}.txt", f"text {n}"))
     assert split_of("notes.zip", "path") == split_of("notes", "path")
 
 

@@ -49,6 +49,13 @@ bool rec_is_image_name(rec_view name)
     return rec_has_extension(name, extensions);
 }
 
+bool rec_is_media_name(rec_view name)
+{
+    static const char *const others[] = {"webp", "tif", "tiff", "avif", "wav",
+                                         "flac", "mp3", "ogg",  "mp4",  NULL};
+    return rec_is_image_name(name) || rec_has_extension(name, others);
+}
+
 rec_view rec_class_folder(rec_view path, int level)
 {
     rec_view folder = {0};

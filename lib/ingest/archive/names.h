@@ -9,6 +9,8 @@ bool rec_member_is_wanted(const char *name, const rec_strings *patterns);
 /* Whether what follows the last dot, or else all of `name`, is one of a list that ends in NULL. */
 bool rec_has_extension(rec_view name, const char *const *extensions);
 bool rec_is_image_name(rec_view name);
+/* An image of any kind, a sound or a film. */
+bool rec_is_media_name(rec_view name);
 /* The folder that is the class, by a rec_rows_options' label_level. Its data is NULL if none is. */
 rec_view rec_class_folder(rec_view path, int level);
 /* The size of the sample's key at the start of `name`; 0 if it belongs to none. */

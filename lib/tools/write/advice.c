@@ -150,8 +150,7 @@ static void warn_of_files(const rec_write_settings *self, const rec_profile *see
              self->inputs.names.items[0], self->inputs.names.items[1]);
     const rec_evidence *labels = evidence_of(seen, REC_LABEL_KEY);
     if (labels && labels->labels.count == 1 && !self->options->label_level &&
-        (self->inputs.count > 1 || self->inputs.items[0].members.count == 0 ||
-         self->inputs.items[0].classes.depth > 1))
+        (self->inputs.count > 1 || self->inputs.items[0].members.count == 0))
         warn(self,
              "all files get the class \"%s\", after their folder; --label-level picks another "
              "folder, or with 0 none",

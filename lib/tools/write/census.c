@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 #include "ingest/archive/members.h"
 #include "store/path.h"
+#include "stream/split_names.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -10,6 +11,8 @@
 /* In whatever order pairs come, the partner of one of the first files comes too. */
 #define REMEMBERED_STEMS 1024
 #define OTHER_LEVELS "`last` is the folder that directly holds a file, and 0 gives no label"
+#define ANY_LEVEL                                                                                  \
+    "say which folder of a path is the class with --label-level N, from 1; " OTHER_LEVELS
 
 typedef enum {
     OTHER_FILE,
@@ -58,14 +61,12 @@ void rec_census_free(rec_census *self)
 
 static file_role role_of(const char *path)
 {
-    static const char *const media[] = {"webp", "tif", "tiff", "avif", "wav",
-                                        "flac", "mp3", "ogg",  "mp4",  NULL};
     static const char *const captions[] = {"txt",  "text", "caption", "transcript",
                                            "json", "cls",  NULL};
     rec_view name = rec_view_text(path);
-    return rec_is_image_name(name) || rec_has_extension(name, media) ? MEDIUM
-           : rec_has_extension(name, captions)                       ? CAPTION
-                                                                     : OTHER_FILE;
+    return rec_is_media_name(name)             ? MEDIUM
+           : rec_has_extension(name, captions) ? CAPTION
+                                               : OTHER_FILE;
 }
 
 bool rec_are_captioned_images(rec_strings *names)
@@ -129,19 +130,26 @@ static rec_status refuse_pair(rec_census *self, const char *path, rec_error *err
     return REC_OK;
 }
 
-/* Folders named like splits are left out: train/cat and test/cat are one class. */
+/* Folders named like splits are no parents: train/cat and test/cat are one class. */
 static rec_class_summary summarise(const char *path, rec_view class)
 {
     rec_class_summary summary = {.depth = 1, .class_hash = rec_hash64(class, 0)};
     for (const char *part = path; part < (const char *)class.data; part = strchr(part, '/') + 1) {
         rec_view folder = rec_view_of(part, strcspn(part, "/"));
-        if (folder.size == 0 || rec_split_word(folder, true))
-            continue;
-        summary.depth++;
-        summary.parent_hash = rec_hash64(folder, summary.parent_hash);
+        summary.depth += folder.size > 0;
+        if (folder.size > 0 && !rec_split_word(folder, true))
+            summary.parent_hash = rec_hash64(folder, summary.parent_hash);
     }
-    summary.split_named = rec_split_word(class, true);
     return summary;
+}
+
+/* As are train2017, test1 and test_images. */
+static bool is_named_like_split(rec_view folder)
+{
+    char *name = rec_strndup((const char *)folder.data, folder.size);
+    bool found = rec_split_word(folder, true) || rec_split_of_path(name);
+    free(name);
+    return found;
 }
 
 static rec_status hint_at_levels(const char *path, rec_error *err)
@@ -167,7 +175,10 @@ static size_t count_folders(const char *path)
 static rec_status note_class(rec_census *self, const char *path, rec_view class, rec_error *err)
 {
     rec_class_summary summary = summarise(path, class);
-    self->plain_class |= !summary.split_named;
+    if (!self->plain_class) {
+        summary.split_named = is_named_like_split(class);
+        self->plain_class = !summary.split_named;
+    }
     if (!self->first) {
         self->first = rec_strdup(path);
         self->summary = summary;
@@ -257,9 +268,28 @@ void rec_class_summary_load(json_object *survey, rec_class_summary *summary)
 static bool fits(const rec_class_summary *single, const rec_class_summary *model)
 {
     if (model->many)
-        return single->depth >= model->depth && !single->split_named;
+        return single->depth >= model->depth && !single->split_named &&
+               (single->parent_hash != 0 || model->parent_hash == 0);
     return single->parent_hash == model->parent_hash &&
            !(single->split_named && model->split_named);
+}
+
+/* The only class of a run may be the "images" of cat/images/1.jpg, or a split. */
+static rec_status doubt_only_class(const rec_source_inputs *inputs, size_t at, rec_error *err)
+{
+    const rec_class_summary *only = &inputs->items[at].classes;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const rec_class_summary *it = &inputs->items[i].classes;
+        if (it->depth > 0 && (it->many || it->class_hash != only->class_hash))
+            return REC_OK;
+    }
+    if (!only->split_named && only->parent_hash == 0)
+        return REC_OK;
+    rec_error_set(err, REC_BAD_DATA, "the files of \"%s\" all lie in one folder, which %s",
+                  inputs->names.items[at],
+                  only->split_named ? "is named like a split"
+                                    : "lies in another that may be their class");
+    return rec_hint(err, ANY_LEVEL);
 }
 
 rec_status rec_refuse_unlike_classes(const rec_write_settings *settings, rec_error *err)
@@ -282,8 +312,7 @@ rec_status rec_refuse_unlike_classes(const rec_write_settings *settings, rec_err
                       "the files of \"%s\" all lie in one folder, which beside those of \"%s\" may "
                       "be no class",
                       inputs->names.items[i], inputs->names.items[model_at]);
-        return rec_hint(err, "say which folder of a path is the class with --label-level N, from "
-                             "1; " OTHER_LEVELS);
+        return rec_hint(err, ANY_LEVEL);
     }
-    return REC_OK;
+    return model ? doubt_only_class(inputs, model_at, err) : REC_OK;
 }

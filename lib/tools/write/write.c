@@ -242,12 +242,15 @@ static rec_status refuse_half_samples(source_feed *self, const rec_profile *seen
     bool may_differ = self->rejects || settings->options->fills.count > 0;
     for (size_t i = 0; i < seen->names.count; i++)
         may_differ |= seen->evidence[i].rows < seen->rows;
-    for (size_t i = 0; i < settings->inputs.count && may_differ && !self->feed.one_pass; i++) {
-        if (!is_archive_of_samples(&settings->inputs.items[i]))
+    for (size_t i = 0; i < settings->inputs.count && may_differ; i++) {
+        const rec_source_input *input = &settings->inputs.items[i];
+        if (!(input->format->traits & REC_FORMAT_SAMPLES) ||
+            (self->feed.one_pass && is_archive_of_samples(input)))
             continue;
         if (!settings->halves)
             settings->halves = rec_halves_new(settings);
-        REC_TRY(rec_pass_over_input(settings, i, err));
+        REC_TRY(is_archive_of_samples(input) ? rec_pass_over_input(settings, i, err)
+                                             : rec_halves_add_folder(settings->halves, i, err));
     }
     rec_status status = settings->halves ? rec_halves_refuse(settings->halves, err) : REC_OK;
     rec_halves_free(settings->halves);
