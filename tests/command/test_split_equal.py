@@ -222,6 +222,16 @@ def test_equal_records_whose_keys_are_in_another_order():
     assert both.payloads["a"][: first.counts()[0]] == first.payloads["a"]
 
 
+def test_another_order_of_keys_is_found_after_the_first_records():
+    usual = [example({"id": [i], "n": [1]}) for i in range(17000)]
+    write_records("x", usual + [example({"n": [1], "id": [i]}) for i in range(200)])
+    run("rec-verify", "--disjoint", *Split("rec-shard", "x").files.values())
+    line = ["rec-shard", "--split=a=1,b=1", "-o", "out/{split}@2", "x"]
+    assert "without --resume" in run(*line, "--resume", status=3).err
+    run(*line, "--shuffle")
+    run("rec-verify", "--disjoint", "out/a@2", "out/b@2")
+
+
 COPIES = ["cat/{}.dat", "cat/{} (copy).dat", "dog/{}.dat"]
 PHOTOS = [(name.format(i), b"photo %d" % i) for i in range(60) for name in COPIES]
 

@@ -82,7 +82,7 @@ def test_splits_that_are_resharded_side_by_side_keep_their_own_lineages():
 
 
 @pytest.mark.parametrize(
-    "text", ['{"rounds":-1}', '{"rounds":1,"parts":65}', '{"rounds":1,"parts":2,"holds":[2]}']
+    "text", ['{"rounds":-1}', '{"split_keys":[{"rounds":1}]}', '{"rounds":1,"parts":65}', '{"rounds":1,"parts":2,"holds":[2]}']
 )
 def test_a_malformed_lineage_is_refused(text):
     split = Split("rec-shard", write_ids("all", range(30)))
@@ -107,6 +107,30 @@ def test_all_the_splits_together_are_split_as_their_source_was():
     run("rec-shard", "-o", "ac", first.files["a"], first.files["c"])
     assert Split("rec-shard", "ac", first.files["b"], shares=shares).by() == first.by()
     assert_shares(Split("rec-shard", "ac"), 0.5, 0.5)
+
+
+@pytest.mark.parametrize("key", [[], ["--split-key=id"]])
+def test_splits_end_to_end_are_not_taken_for_the_first_of_them(key):
+    shares = "a=80,b=20"
+    first = Split("rec-shard", *key, write_ids("all", range(30000)), shares=shares)
+    run("rec-shard", "-o", "merged", *first.files.values())
+    save("rows.jsonl", run("rec-cat", "merged").stdout)
+    shutil.copy("merged", "bare")
+    for tool, source in [("rec-shard", "merged"), ("rec-shard", "bare"), ("rec-write", "rows.jsonl")]:
+        assert Split(tool, *key, source, shares=shares).payloads == first.payloads
+
+
+def test_each_key_counts_its_own_rounds():
+    train = Split("rec-shard", write_ids("all", range(400), groups=30)).files["a"]
+    by_group = Split("rec-shard", "--split-key=group", train)
+    assert by_group.by("group") == Split("rec-write", "--split-key=group", "ids.jsonl").by("group")
+    assert lineage(by_group.files["a"]) == {
+        "rounds": 1,
+        "split_keys": [{"key": "group", "rounds": 1, "parts": 2, "holds": [0]}],
+    }
+    by_row = Split("rec-shard", by_group.files["a"])
+    assert_shares(by_row, 0.5, 0.5)
+    assert min(Split("rec-shard", "--split-key=group", by_row.files["a"]).counts()) > 0
 
 
 @pytest.mark.parametrize("output", ["{split}", "{split}@2"])

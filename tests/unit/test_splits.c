@@ -108,23 +108,24 @@ START_TEST(a_digest_goes_by_the_value_and_not_its_spelling)
 }
 END_TEST
 
-static uint64_t round_after(rec_lineage first, rec_lineage second)
+static uint64_t round_after(rec_rounds one, rec_rounds other)
 {
-    rec_lineage reversed = second;
+    rec_lineage first = {.rounds = one}, second = {.rounds = other}, reversed = second;
     rec_lineage_join(&reversed, &first);
     rec_lineage_join(&first, &second);
-    ck_assert_uint_eq(rec_lineage_next_round(&first), rec_lineage_next_round(&reversed));
-    return rec_lineage_next_round(&first);
+    ck_assert_uint_eq(rec_lineage_next_round(&first, NULL),
+                      rec_lineage_next_round(&reversed, NULL));
+    return rec_lineage_next_round(&first, NULL);
 }
 
 START_TEST(a_round_is_undone_only_by_all_its_splits)
 {
-    rec_lineage fresh = {0}, train = {1, 2, .held_parts = 1}, test = {1, 2, .held_parts = 2};
+    rec_rounds fresh = {0}, train = {1, 2, .held_parts = 1}, test = {1, 2, .held_parts = 2};
     ck_assert_uint_eq(round_after(train, fresh), 1);
     ck_assert_uint_eq(round_after(train, train), 1);
     ck_assert_uint_eq(round_after(train, test), 0);
-    ck_assert_uint_eq(round_after(train, (rec_lineage){1, 3, .held_parts = 6}), 1);
-    ck_assert_uint_eq(round_after(test, (rec_lineage){2, 2, .held_parts = 1}), 2);
+    ck_assert_uint_eq(round_after(train, (rec_rounds){1, 3, .held_parts = 6}), 1);
+    ck_assert_uint_eq(round_after(test, (rec_rounds){2, 2, .held_parts = 1}), 2);
 }
 END_TEST
 

@@ -9,6 +9,8 @@
 
 #define MOST_PIECES 16
 #define MOST_KEY_SETS 256
+/* Hashing the keys of all would cost about as much as the rest of the split. */
+#define ONE_LATER_RECORD_IN 16
 /* A piece gives at least one record, so large ones could otherwise pass the limit many times. */
 #define MOST_BYTES_FACTOR 4
 
@@ -23,24 +25,51 @@ static bool next_field(rec_view *message, rec_wire_field *field)
     return message->size > 0 && rec_wire_next(message, field);
 }
 
-static void note_key_order(rec_feed_head *self, rec_view payload)
+/* Two hashes of a record's keys, of which the second depends on their order. */
+typedef struct {
+    uint64_t set, order;
+} key_hashes;
+
+static key_hashes hash_keys(rec_view payload)
 {
-    uint64_t set = 0, order = 0;
+    key_hashes keys = {0};
     for (rec_wire_field map, entry, key; next_field(&payload, &map);) {
         while (next_field(&map.body, &entry) && next_field(&entry.body, &key)) {
             uint64_t hash = rec_hash64(key.body, map.tag);
-            set += hash;
-            order = rec_mix64(order + hash);
+            keys.set += hash;
+            keys.order = rec_mix64(keys.order + hash);
         }
     }
-    rec_view name = rec_view_of(&set, sizeof set);
+    return keys;
+}
+
+static void note_key_order(rec_feed_head *self, rec_view payload)
+{
+    key_hashes keys = hash_keys(payload);
+    rec_view name = rec_view_of(&keys.set, sizeof keys.set);
     size_t known = self->key_sets.count, number = rec_names_find(&self->key_sets, name);
     if (number != REC_NAME_ABSENT) {
-        self->has_two_orders |= self->key_orders[number] != order;
+        self->has_two_orders |= self->key_orders[number] != keys.order;
     } else if (known < MOST_KEY_SETS) {
         rec_names_add(&self->key_sets, name);
-        *REC_APPEND(self->key_orders, known) = order;
+        *REC_APPEND(self->key_orders, known) = keys.order;
     }
+}
+
+bool rec_feed_head_has_other_order(const rec_feed_head *self, const rec_feed_batch *batch)
+{
+    const uint64_t *hash = batch->hashes;
+    rec_batch rest = batch->batch;
+    for (rec_record record; rec_batch_next(&rest, &record); hash++) {
+        if (*hash % ONE_LATER_RECORD_IN != 0)
+            continue;
+        key_hashes keys = hash_keys(record.payload);
+        size_t number = rec_names_find(&self->key_sets, rec_view_of(&keys.set, sizeof keys.set));
+        if (number != REC_NAME_ABSENT && self->key_orders[number] != keys.order &&
+            *hash == rec_split_hash(record.payload))
+            return true;
+    }
+    return false;
 }
 
 static bool has_room(const rec_feed_head *self)

@@ -24,6 +24,11 @@ bool rec_feed_head_add(rec_feed_head *self, const rec_feed *feed, const rec_feed
 /* Looks at pieces from all over the feed, which is no stream, and at more of the larger ones. */
 REC_MUST rec_status rec_feed_head_read(rec_feed_head *self, const rec_context *context,
                                        rec_feed *feed, rec_error *err);
+/*
+ * Whether a later batch of such a feed has a record whose keys the head saw in another order. It
+ * looks only at some, chosen by their hashes. Any thread may ask.
+ */
+bool rec_feed_head_has_other_order(const rec_feed_head *self, const rec_feed_batch *batch);
 void rec_feed_head_free(rec_feed_head *self);
 
 #endif

@@ -7,6 +7,8 @@
  * salt spreads its hashes over the whole range again. If train comes through a pipe, nothing tells
  * of round 0. But its first records have no hash in the top fifth of that round's range, so round 1
  * is taken all the same. Should only later records show such a thing, the run is refused.
+ * The first records of train and test put together look the same, yet round 0 is right for those.
+ * So of an input that can be read again, they only give cause to sample all its records.
  *
  *   new -> add_inputs -> [find_groups, absorb_groups] -> prepare -> read... -> check
  *
@@ -28,7 +30,7 @@ REC_MUST rec_status rec_splitter_new(const rec_context *context, const rec_split
 /* Holds the job to the rule, so that one which began under another is done again. */
 REC_MUST rec_status rec_splitter_add_inputs(rec_splitter *self, rec_job *job, rec_error *err);
 
-/* Whether the job needs a phase for the next two; see groups.h. */
+/* Whether the job needs a phase for the next two: for groups.h, or to sample all records. */
 bool rec_splitter_needs_groups(const rec_splitter *self);
 REC_MUST rec_status rec_splitter_find_groups(rec_splitter *self, const rec_feed_request *request,
                                              unsigned workers, json_object *result, rec_error *err);
@@ -46,7 +48,8 @@ REC_MUST rec_status rec_splitter_check(const rec_splitter *self, const rec_hash_
                                        rec_error *err);
 /* Makes a lineage say that its records are this split. */
 void rec_splitter_describe(const rec_splitter *self, size_t split, rec_lineage *lineage);
-/* For a job that starts again: drops what was learnt from records whose types were guessed. */
+/* For a job that starts again: drops what was learnt from guessed types, or from too few records.
+ */
 void rec_splitter_restart(rec_splitter *self);
 void rec_splitter_free(rec_splitter *self);
 
