@@ -81,7 +81,8 @@ static bool same_search(const rec_dataset *a, const rec_dataset *b)
     return a->root && b->root && a->argument == b->argument && strcmp(a->root, b->root) == 0;
 }
 
-rec_status rec_datasets_refuse_mixture(const rec_datasets *datasets, rec_error *err)
+rec_status rec_datasets_refuse_mixture(const rec_datasets *datasets, bool may_keep_apart,
+                                       rec_error *err)
 {
     for (size_t first = 0; first < datasets->count; first++) {
         const rec_dataset *items = datasets->items + first;
@@ -96,7 +97,7 @@ rec_status rec_datasets_refuse_mixture(const rec_datasets *datasets, rec_error *
         rec_error_set(err, REC_USAGE, "\"%s\" holds %zu datasets: %s%s", items->root, count,
                       rec_buf_text(&names), count > MIXTURE_NAMED ? ", ..." : "");
         rec_buf_free(&names);
-        return rec_hint(err, items->tfds_split
+        return rec_hint(err, items->tfds_split && may_keep_apart
                                  ? "name one of them, or keep the splits apart with --tfds"
                                  : "name those that you mean, one by one or with a quoted glob");
     }

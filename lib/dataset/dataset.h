@@ -126,7 +126,8 @@ REC_MUST rec_status rec_datasets_find(rec_store *store, const char *const *texts
 REC_MUST rec_status rec_datasets_require_whole(const rec_datasets *datasets, rec_observer *observer,
                                                rec_error *err);
 /* REC_USAGE, listing them, if one directory argument led to several datasets. */
-REC_MUST rec_status rec_datasets_refuse_mixture(const rec_datasets *datasets, rec_error *err);
+REC_MUST rec_status rec_datasets_refuse_mixture(const rec_datasets *datasets, bool may_keep_apart,
+                                                rec_error *err);
 /* A dataset, or a numbered part that has a meaning of its own. */
 typedef struct {
     const rec_dataset *dataset;

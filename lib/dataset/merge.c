@@ -146,6 +146,24 @@ static void lend_guessed_labels(rec_meaning *to, const rec_meaning *from)
     to->only_classes = true;
 }
 
+static bool says_pixels(const rec_feature_spec *spec)
+{
+    return spec && spec->type == REC_TYPE_IMAGE && spec->pixels != REC_PIXELS_UNSAID;
+}
+
+/* Or the features that are made for `to` would call its images RGB, whatever they are. */
+static void lend_pixels(rec_meaning *to, const rec_meaning *from)
+{
+    for (size_t i = 0; i < to->schema.keys.count; i++) {
+        rec_feature_spec *spec = &to->schema.features[i];
+        const rec_feature_spec *other = rec_schema_find(&from->schema, to->schema.keys.items[i]);
+        if (spec->type == REC_TYPE_IMAGE && !says_pixels(spec) && says_pixels(other)) {
+            spec->pixels = other->pixels;
+            spec->dtype = other->dtype;
+        }
+    }
+}
+
 static rec_status charge(merger *self, const rec_meaning *next, rec_error *err)
 {
     const rec_meaning *both[] = {self->joined, next};
@@ -197,6 +215,8 @@ static rec_status join(merger *self, rec_merge_source *source, rec_meaning *mean
     REC_TRY(charge(self, meaning, err));
     lend_guessed_labels(meaning, self->joined);
     lend_guessed_labels(self->joined, meaning);
+    lend_pixels(meaning, self->joined);
+    lend_pixels(self->joined, meaning);
     rec_meanings_fit fit =
         rec_meanings_join(self->joined, meaning, &source->renumbering, &difference);
     if (fit == REC_MEANINGS_CONFLICT || (fit == REC_MEANINGS_LOSE_FEATURES && self->options->tfds))
@@ -216,6 +236,28 @@ static rec_status join(merger *self, rec_merge_source *source, rec_meaning *mean
     return REC_OK;
 }
 
+static void note_unvouched_images(rec_merge_source *source, const rec_schema *schema)
+{
+    for (size_t i = 0; i < schema->keys.count; i++)
+        if (schema->features[i].type == REC_TYPE_IMAGE &&
+            (source->needs_check || !says_pixels(&schema->features[i])))
+            rec_names_add(&source->unvouched_images,
+                          rec_without_ragged_suffix(schema->keys.items[i]));
+}
+
+/* Images of which nobody says anything are looked at when they go to TFDS. */
+static void keep_described_images(rec_names *keys, const rec_schema *joined)
+{
+    rec_names described = {0};
+    for (size_t i = 0; keys->count > 0 && i < joined->keys.count; i++) {
+        rec_view key = rec_without_ragged_suffix(joined->keys.items[i]);
+        if (says_pixels(&joined->features[i]) && rec_names_find(keys, key) != REC_NAME_ABSENT)
+            rec_names_add(&described, key);
+    }
+    rec_names_free(keys);
+    *keys = described;
+}
+
 static rec_status add_source(merger *self, rec_merge_source *source, rec_error *err)
 {
     rec_meaning own = {0}, *meaning = self->joined_name ? &own : self->joined;
@@ -223,6 +265,7 @@ static rec_status add_source(merger *self, rec_merge_source *source, rec_error *
     if (status == REC_OK && self->model &&
         (!meaning->schema.closed || self->options->model_is_final))
         status = complete(self, source, meaning, err);
+    note_unvouched_images(source, &meaning->schema);
     source->is_open = !meaning->schema.closed;
     for (size_t i = 0; source->is_open && i < meaning->schema.keys.count; i++)
         rec_names_add(&source->labels, meaning->schema.keys.items[i]);
@@ -242,7 +285,9 @@ static void settle_checks(const merger *self)
         for (size_t i = 0; source->is_open && i < joined->keys.count; i++)
             if (rec_names_find(&source->labels, joined->keys.items[i]) == REC_NAME_ABSENT)
                 rec_names_add(&source->unknown_labels, joined->keys.items[i]);
-        if (source->needs_check && merge->rules.keys.count == 0) {
+        keep_described_images(&source->unvouched_images, joined);
+        if ((source->needs_check || source->unvouched_images.count > 0) &&
+            merge->rules.keys.count == 0) {
             rec_schema_copy_meaning(&merge->rules, joined);
             rec_schema_flatten(&merge->rules);
         }
@@ -324,6 +369,7 @@ void rec_merge_free(rec_merge *merge)
     for (size_t i = 0; i < merge->count; i++) {
         rec_renumbering_free(&merge->sources[i].renumbering);
         rec_names_free(&merge->sources[i].unknown_labels);
+        rec_names_free(&merge->sources[i].unvouched_images);
         rec_names_free(&merge->sources[i].labels);
     }
     free(merge->sources);

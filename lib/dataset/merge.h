@@ -17,6 +17,8 @@ typedef struct {
     bool needs_check;
     /* Another input has a label file for these, and it has none, so its records must lack them. */
     rec_names unknown_labels;
+    /* Another input or the model says what these images load as, and it does not. */
+    rec_names unvouched_images;
     /* Private. */
     bool is_open;
     rec_names labels;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "example/check.h"
+#include "example/pixels.h"
 
 #include <stdlib.h>
 
@@ -98,8 +99,8 @@ static void free_worker(void *worker)
 static rec_stage_effect checking_effect(const rec_stage *stage, size_t piece)
 {
     const rec_merge_source *source = source_of(stage, piece);
-    return source->needs_check || source->unknown_labels.count > 0 ? REC_STAGE_CHECKS
-                                                                   : REC_STAGE_SKIPS;
+    bool has_doubts = source->unknown_labels.count + source->unvouched_images.count > 0;
+    return source->needs_check || has_doubts ? REC_STAGE_CHECKS : REC_STAGE_SKIPS;
 }
 
 static rec_status refuse_unknown_labels(check_worker *self, const rec_names *labels,
@@ -118,6 +119,38 @@ static rec_status refuse_unknown_labels(check_worker *self, const rec_names *lab
     return REC_OK;
 }
 
+/* Only headers are read. The depth counts, since nobody has agreed to lose any of it. */
+static const char *find_misfit(const rec_feature_spec *rule, rec_view values)
+{
+    rec_feature_spec exact = *rule;
+    const char *misfit = NULL;
+    exact.dtype = rec_feature_spec_dtype(rule);
+    for (rec_image image; !misfit && values.size > 0;)
+        if (rec_image_measure(rec_next_bytes(&values), &image))
+            misfit = rec_pixels_misfit(&exact, rec_image_kinds(&image));
+    return misfit;
+}
+
+static rec_status refuse_misfit_images(const rec_schema *rules, const rec_names *keys,
+                                       const rec_features *features, rec_error *err)
+{
+    for (size_t i = 0; keys->count > 0 && i < features->count; i++) {
+        const rec_feature *feature = &features->items[i];
+        const rec_feature_spec *rule = rec_schema_find(rules, feature->key);
+        if (!rule || feature->kind != REC_KIND_BYTES ||
+            rec_names_find(keys, rec_without_ragged_suffix(feature->key)) == REC_NAME_ABSENT)
+            continue;
+        const char *misfit = find_misfit(rule, feature->values);
+        if (!misfit)
+            continue;
+        rec_error_set(err, REC_BAD_DATA, "an image of \"%.*s\" %s", (int)feature->key.size,
+                      feature->key.data, misfit);
+        return rec_hint(err, "another input, or the model, says what the key loads as; convert "
+                             "these images, or keep them apart");
+    }
+    return REC_OK;
+}
+
 static rec_status check(const rec_stage *stage, void *worker, rec_stage_item *item, rec_error *err)
 {
     check_worker *self = worker;
@@ -128,6 +161,9 @@ static rec_status check(const rec_stage *stage, void *worker, rec_stage_item *it
                    ? rec_fail(err, REC_BAD_DATA, "the payload is not a tf.train.Example: %s",
                               self->example.problem)
                    : REC_OK;
+    const rec_merge *merge = ((const merge_stage *)stage)->merge;
+    REC_TRY(refuse_misfit_images(&merge->rules, &source->unvouched_images, &self->example.features,
+                                 err));
     if (!source->needs_check) {
         REC_TRY(refuse_unknown_labels(self, &source->unknown_labels, &self->example.features, err));
         return refuse_unknown_labels(self, &source->unknown_labels, &self->example.lists, err);
@@ -136,7 +172,7 @@ static rec_status check(const rec_stage *stage, void *worker, rec_stage_item *it
     if (!self->faulty)
         return REC_OK;
     rec_error_set(err, REC_BAD_DATA, "it does not fit the features of \"%s\": %s",
-                  ((const merge_stage *)stage)->merge->rules_name, rec_buf_text(&self->fault));
+                  merge->rules_name, rec_buf_text(&self->fault));
     return rec_hint(err,
                     "nothing says what this input's keys mean, so it must have those features");
 }

@@ -5,6 +5,7 @@
 #include "dataset/inferred.h"
 #include "dataset/side_files.h"
 #include "example/example.h"
+#include "example/pixels.h"
 #include "example/schema.h"
 #include "json/json.h"
 #include "stream/file_feed.h"
@@ -305,7 +306,7 @@ static rec_status name_splits(const rec_datasets *datasets, char *const *given, 
             any_named || given[datasets->items[i].argument] || split_by_name(&datasets->items[i]);
     /* Data that speaks of no split is TFDS's "train", but must not be merged by accident. */
     if (!any_named) {
-        REC_TRY(rec_datasets_refuse_mixture(datasets, err));
+        REC_TRY(rec_datasets_refuse_mixture(datasets, true, err));
         return rec_split_number(splits, "train", split_of, err);
     }
     const rec_dataset *latest[REC_MAX_SPLITS] = {0};
@@ -361,7 +362,7 @@ static rec_status find_pieces(record_feed *self, const rec_record_feed_options *
         status = rec_datasets_require_whole(&self->found, context->observer, err);
     if (status == REC_OK)
         status = apart ? name_splits(&self->found, given, &self->feed.splits, split_of, err)
-                       : rec_datasets_refuse_mixture(&self->found, err);
+                       : rec_datasets_refuse_mixture(&self->found, !options->split, err);
     set_source(self, rec_feed_of_datasets(context, &self->found, split_of));
     join_lineages(self, apart ? split_of : NULL);
     for (size_t i = 0; i < options->count; i++)
@@ -422,6 +423,24 @@ static rec_status prepare_for_tfds(record_feed *self, rec_error *err)
     return REC_OK;
 }
 
+/* Plain shards that carry a features.json later go to TFDS as they are, so they must suit it. */
+static void expose_unvouched_masks(record_feed *self)
+{
+    const rec_meaning *meaning = &self->feed.meaning;
+    bool needed = false;
+    for (size_t i = 0; meaning->tfds_features.size > 0 && i < self->merge.count; i++) {
+        const rec_names *keys = &self->merge.sources[i].unvouched_images;
+        for (size_t k = 0; k < keys->count; k++) {
+            const rec_feature_spec *spec = rec_schema_find(&meaning->schema, keys->items[k]);
+            needed |= !spec || rec_pixels_need_indexes(spec->pixels);
+        }
+    }
+    if (!needed)
+        return;
+    rec_stage *stage = rec_mask_stage_new(&meaning->schema, false);
+    set_source(self, rec_feed_with_stages(&self->source, &stage, 1));
+}
+
 static rec_status begin_split(record_feed *self, const rec_split_options *split, rec_error *err)
 {
     rec_splits shares;
@@ -442,6 +461,8 @@ static rec_status prepare(record_feed *self, const rec_record_feed_options *opti
     REC_TRY(rec_side_files_require(self->context->input, &self->found, err));
     REC_TRY(merge_meanings(self, options, err));
     feed->renumbers = self->merge.renumbers;
+    if (!options->tfds)
+        expose_unvouched_masks(self);
     return options->tfds && !are_fit_for_tfds(self) ? prepare_for_tfds(self, err) : REC_OK;
 }
 

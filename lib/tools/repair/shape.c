@@ -398,7 +398,7 @@ static rec_status find_sources(shaper *self, rec_error *err)
                               sources, err));
     REC_TRY(judge_findings(self->context, sources, err));
     if (!options->tfds)
-        REC_TRY(rec_datasets_refuse_mixture(sources, err));
+        REC_TRY(rec_datasets_refuse_mixture(sources, true, err));
     if (sources->count == 0 || (sources->count > 1 && !options->tfds))
         return rec_fail(err, REC_USAGE, "a repair takes one dataset, and this names %zu",
                         sources->count);
