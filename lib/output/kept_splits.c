@@ -167,6 +167,27 @@ rec_status rec_kept_splits_admit(rec_kept_splits *kept, const rec_meaning *added
     return status;
 }
 
+/* A split of one of the directory's own splits has a later round than the siblings of that one. */
+rec_status rec_kept_splits_refuse_stale(const rec_kept_splits *kept, const rec_publication *dataset,
+                                        rec_error *err)
+{
+    if (!dataset->is_split_anew || kept->names.count == kept->old.splits.count)
+        return REC_OK;
+    for (size_t i = 0; i < kept->found.count; i++) {
+        const rec_dataset *one = &kept->found.items[i];
+        if (!rec_kept_splits_have(kept, one) || !one->described_by ||
+            one->described_by->lineage.rounds < dataset->outputs[0].manifest.lineage.rounds)
+            continue;
+        rec_error_set(err, REC_EXISTS,
+                      "the split \"%s\" of \"%s\" would stay from an earlier --split, and its "
+                      "records may be in the new splits too",
+                      one->tfds_split, kept->path);
+        return rec_hint(err, "give it a share in --split, or write a new version; if the records "
+                             "are other ones, split them elsewhere and pass them as SPLIT=DATASET");
+    }
+    return REC_OK;
+}
+
 void rec_kept_splits_free(rec_kept_splits *kept)
 {
     rec_meaning_free(&kept->meaning);

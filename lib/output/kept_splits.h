@@ -36,6 +36,12 @@ REC_MUST rec_status rec_kept_splits_check_classes(const rec_kept_splits *kept,
  */
 REC_MUST rec_status rec_kept_splits_admit(rec_kept_splits *kept, const rec_meaning *added,
                                           rec_error *err);
+/*
+ * After that: REC_EXISTS if the publication replaces some splits of an earlier --split by dealing
+ * their source out anew, since the records of the others would then be in two splits.
+ */
+REC_MUST rec_status rec_kept_splits_refuse_stale(const rec_kept_splits *kept,
+                                                 const rec_publication *dataset, rec_error *err);
 void rec_kept_splits_free(rec_kept_splits *kept);
 
 #endif

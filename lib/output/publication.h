@@ -46,6 +46,7 @@ typedef struct {
     const rec_meaning *meaning; /* of all outputs that have none of their own; or NULL */
     json_object *tfds_info;     /* makes it a TFDS directory, and gets its splits; or NULL */
     const char *tfds_directory; /* relative to the root */
+    bool is_split_anew;         /* by --split, whose round the outputs' lineage has */
 } rec_publication;
 
 /* The path of a name that is relative to the root. The caller frees it. */

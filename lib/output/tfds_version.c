@@ -417,12 +417,16 @@ static rec_status join_kept(version *self, uint64_t *classes_before, rec_error *
     rec_meaning *all = &self->kept.meaning;
     REC_TRY(refuse_clash(self->context, self->dataset, &self->kept, err));
     REC_TRY(rec_kept_splits_describe(self->context->output, &self->kept, err));
+    REC_TRY(rec_kept_splits_refuse_stale(&self->kept, self->dataset, err));
     *classes_before = count_classes(&all->schema);
     REC_TRY(rec_kept_splits_admit(&self->kept, added, err));
     if (added->input_key) {
         all->input_key = added->input_key;
         all->target_key = added->target_key;
     }
+    for (size_t i = 0; self->context->overwrite && i < self->kept.names.count; i++)
+        rec_log(self->context->observer, REC_LOG_NOTE, "keeping the split \"%s\" of \"%s\"",
+                self->kept.names.items[i], self->kept.path);
     self->meaning = all;
     self->info = self->kept.old.info;
     /* Writers of different splits have no other guard in common. */

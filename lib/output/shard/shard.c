@@ -843,7 +843,8 @@ static rec_publication publication_of(const sharder *self)
                              .origin = REC_SHARDS_NEW,
                              .meaning = &self->setup.feed->meaning,
                              .tfds_info = self->layout.tfds_info,
-                             .tfds_directory = self->layout.key};
+                             .tfds_directory = self->layout.key,
+                             .is_split_anew = self->setup.splitter != NULL};
 }
 
 static rec_status set_supervised(rec_meaning *meaning, const char *text, rec_error *err)

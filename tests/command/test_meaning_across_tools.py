@@ -1,0 +1,91 @@
+"""What one tool records, and the next relies on, as real TFDS loads it."""
+
+import io
+from pathlib import Path
+
+import pytest
+from support.loading import DEST, load
+from support.tools import run, tree
+
+np = pytest.importorskip("numpy")
+Image = pytest.importorskip("PIL.Image")
+
+INDEXES = np.arange(12, dtype=np.uint8).reshape(3, 4, 1) % 4
+PIXELS = {
+    "mask": INDEXES,
+    "deep": INDEXES.astype(np.uint16) * 20001,
+    "rgb": INDEXES.repeat(3, axis=2) * 50,
+}
+
+
+def write_image(kind, *destination):
+    image = Image.fromarray(PIXELS[kind].squeeze())
+    if kind == "mask":
+        image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0, 9, 9, 200])
+    out = io.BytesIO()
+    image.save(out, "PNG")
+    Path("a.png").write_bytes(out.getvalue())
+    Path("rows.csv").write_text("id,picture\n1,a.png\n")
+    run("rec-write", "--type", "picture=image", "-o", *destination, "rows.csv")
+
+
+def pictures(tfds):
+    return [example["picture"] for example in load(tfds)]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--tfds", "-o", DEST, "train=old/1.0.0", "train=plain"],
+        ["--tfds", "-o", DEST, "train=plain", "train=old/1.0.0"],
+        ["--tfds", "-o", DEST, "train=old/1.0.0", "train=bare.tfrecord"],
+        ["-o", "data/all@1", "old/1.0.0", "plain"],
+        ["-o", "data/all@1", "--like", "old/1.0.0", "plain"],
+    ],
+)
+def test_a_merge_takes_no_depth_from_images_of_which_nothing_is_said(arguments):
+    write_image("rgb", "old/1.0.0", "--tfds")
+    write_image("deep", "plain/a@1")
+    write_image("deep", "bare.tfrecord", "--no-manifest")
+    assert "has 16 bits a channel, but the key has 8" in run("rec-shard", *arguments, status=1).err
+    assert not Path(DEST).exists() and not list(Path().glob("data/all*"))
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("kind", ["mask", "deep"])
+@pytest.mark.parametrize("inputs", [("old/1.0.0", "plain"), ("plain", "old/1.0.0")])
+def test_plain_images_merge_with_their_like_in_tfds(tfds, kind, inputs):
+    write_image(kind, "old/1.0.0", "--tfds")
+    write_image(kind, "plain/a@1")
+    run("rec-shard", "--tfds", "-o", DEST, *(f"train={name}" for name in inputs))
+    assert pictures(tfds) == [PIXELS[kind].tolist()] * 2
+
+
+@pytest.mark.peer
+def test_masks_keep_their_indexes_by_way_of_plain_shards_with_features(tfds):
+    write_image("mask", "old/1.0.0", "--tfds")
+    write_image("mask", "plain/a@1")
+    run("rec-shard", "--features", "old/1.0.0/features.json", "-o", "between/a@1", "plain")
+    run("rec-shard", "--tfds", "-o", DEST, "between")
+    assert pictures(tfds) == [INDEXES.tolist()]
+
+
+def split(shares, *arguments, tool="rec-write", status=0):
+    return run(tool, "--tfds", "--split", shares, "-o", DEST, *arguments, status=status)
+
+
+def test_splitting_the_source_anew_leaves_no_old_split_to_leak():
+    Path("rows.csv").write_text("id\n" + "".join(f"{n}\n" for n in range(300)))
+    split("train=60,val=20,test=20", "rows.csv")
+    before = tree("data")
+    refusal = split("train=80,test=20", "--overwrite", "rows.csv", status=3).err
+    assert 'the split "val"' in refusal
+    assert tree("data") == before
+
+    train = f"{DEST}/ds-train.tfrecord@"
+    assert 'keeping the split "val"' in split(
+        "train=70,dev=30", "--overwrite", train, tool="rec-shard"
+    ).err
+    run("rec-verify", "--strict", "--disjoint", DEST)
+    assert run("rec-stat", "--count", DEST).out == "300\n"
+    assert "name those that you mean" in split("a=1,b=1", DEST, tool="rec-shard", status=2).err
