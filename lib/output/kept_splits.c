@@ -167,25 +167,37 @@ rec_status rec_kept_splits_admit(rec_kept_splits *kept, const rec_meaning *added
     return status;
 }
 
-/* A split of one of the directory's own splits has a later round than the siblings of that one. */
+/* How many splits lie between these records and their source. */
+static uint64_t depth_of(const rec_lineage *lineage)
+{
+    uint64_t depth = lineage->rounds.used;
+    for (size_t i = 0; i < lineage->split_keys.count; i++)
+        depth += lineage->rounds_of_keys[i].used;
+    return depth;
+}
+
+/* To divide one of the directory's own splits makes deeper ones than that which is replaced. */
 rec_status rec_kept_splits_refuse_stale(const rec_kept_splits *kept, const rec_publication *dataset,
                                         rec_error *err)
 {
-    if (!dataset->is_split_anew || kept->names.count == kept->old.splits.count)
-        return REC_OK;
-    for (size_t i = 0; i < kept->found.count; i++) {
+    const char *stale = NULL;
+    bool starts_over = false;
+    for (size_t i = 0; dataset->is_split_anew && i < kept->found.count; i++) {
         const rec_dataset *one = &kept->found.items[i];
-        if (!rec_kept_splits_have(kept, one) || !one->described_by ||
-            one->described_by->lineage.rounds < dataset->outputs[0].manifest.lineage.rounds)
+        if (!one->tfds_split || !one->described_by ||
+            depth_of(&one->described_by->lineage) < depth_of(&dataset->outputs[0].manifest.lineage))
             continue;
-        rec_error_set(err, REC_EXISTS,
-                      "the split \"%s\" of \"%s\" would stay from an earlier --split, and its "
-                      "records may be in the new splits too",
-                      one->tfds_split, kept->path);
-        return rec_hint(err, "give it a share in --split, or write a new version; if the records "
-                             "are other ones, split them elsewhere and pass them as SPLIT=DATASET");
+        starts_over |= !rec_strings_contain(&kept->names, one->tfds_split);
+        stale = !stale && rec_kept_splits_have(kept, one) ? one->tfds_split : stale;
     }
-    return REC_OK;
+    if (!starts_over || !stale)
+        return REC_OK;
+    rec_error_set(err, REC_EXISTS,
+                  "the split \"%s\" of \"%s\" would stay from an earlier --split, and its records "
+                  "may be in the new splits too",
+                  stale, kept->path);
+    return rec_hint(err, "give it a share in --split, or write a new version; if the records are "
+                         "other ones, split them elsewhere and pass them as SPLIT=DATASET");
 }
 
 void rec_kept_splits_free(rec_kept_splits *kept)

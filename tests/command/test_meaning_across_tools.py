@@ -82,6 +82,8 @@ def test_splitting_the_source_anew_leaves_no_old_split_to_leak():
     assert 'the split "val"' in refusal
     assert tree("data") == before
 
+    test = f"{DEST}/ds-test.tfrecord@"
+    split("test=50,holdout=50", "--overwrite", "--split-key", "id", test, tool="rec-shard")
     train = f"{DEST}/ds-train.tfrecord@"
     assert 'keeping the split "val"' in split(
         "train=70,dev=30", "--overwrite", train, tool="rec-shard"
