@@ -138,6 +138,28 @@ static void add_int_spread(json_object *line, const char *name, const rec_int_sp
                    rec_int_spread_mean(spread), &spread->histogram);
 }
 
+static json_object *new_element(rec_dtype dtype, uint64_t bits)
+{
+    if (!rec_dtype_is_float(dtype))
+        return dtype == REC_DTYPE_UINT64 ? rec_json_new_count(bits)
+                                         : rec_json_new_int((int64_t)bits);
+    rec_buf text = {0};
+    rec_buf_add_element(&text, dtype, bits);
+    json_object *json = rec_json_new_real(rec_dtype_real(dtype, bits), rec_buf_text(&text));
+    rec_buf_free(&text);
+    return json;
+}
+
+static void add_packed(json_object *line, const rec_packed_range *range)
+{
+    if (range->count == 0)
+        return;
+    json_object *json = rec_json_set(line, "packed", rec_json_object());
+    rec_json_set_count(json, "count", range->count);
+    rec_json_set(json, "min", new_element(range->dtype, range->min));
+    rec_json_set(json, "max", new_element(range->dtype, range->max));
+}
+
 static void add_classes(json_object *line, const rec_classes *classes, const rec_feature_spec *spec)
 {
     if (classes->count == 0)
@@ -229,6 +251,7 @@ static json_object *feature_line(const rec_stat_report *report, rec_view name,
     if (key->floats.histogram.total > 0)
         add_spread(line, "float", new_float(key->floats.min), new_float(key->floats.max),
                    rec_float_spread_mean(&key->floats), &key->floats.histogram);
+    add_packed(line, &key->packed);
     rec_json_set_count(line, "nan", key->nans);
     rec_json_set_count(line, "infinity", key->infinities);
     if (kind == REC_KIND_INT64 || kind == REC_KIND_BYTES)

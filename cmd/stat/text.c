@@ -98,6 +98,8 @@ static void describe_spread(rec_buf *text, json_object *line, const char *name, 
     rec_buf_printf(text, "  %-8s ", label);
     if (strcmp(cli_text_of(spread, "min"), cli_text_of(spread, "max")) == 0) {
         rec_buf_printf(text, "always %s", cli_text_of(spread, "min"));
+    } else if (!json_object_object_get(spread, "mean")) {
+        rec_buf_printf(text, "%s to %s", cli_text_of(spread, "min"), cli_text_of(spread, "max"));
     } else {
         rec_buf_printf(text, "%s to %s, mean %.6g  ", cli_text_of(spread, "min"),
                        cli_text_of(spread, "max"), real_of(spread, "mean"));
@@ -200,6 +202,7 @@ static void describe_feature(rec_buf *text, json_object *line)
     describe_spread(text, line, "lengths", "length");
     describe_spread(text, line, "int64", "values");
     describe_spread(text, line, "float", "values");
+    describe_spread(text, line, "packed", "values");
     describe_spread(text, line, "bytes", "bytes");
     describe_classes(text, json_object_object_get(line, "classes"));
 }

@@ -41,12 +41,48 @@ static void add_floats(rec_key_stats *key, rec_view values)
     }
 }
 
+static bool is_below(rec_dtype dtype, uint64_t a, uint64_t b)
+{
+    if (rec_dtype_is_float(dtype))
+        return rec_dtype_real(dtype, a) < rec_dtype_real(dtype, b);
+    return dtype == REC_DTYPE_UINT64 ? a < b : (int64_t)a < (int64_t)b;
+}
+
+static void merge_range(rec_packed_range *into, const rec_packed_range *from)
+{
+    if (from->count == 0)
+        return;
+    if (into->count == 0 || is_below(into->dtype, from->min, into->min))
+        into->min = from->min;
+    if (into->count == 0 || is_below(into->dtype, into->max, from->max))
+        into->max = from->max;
+    into->count += from->count;
+}
+
+static void add_packed(rec_key_stats *key, rec_view elements)
+{
+    rec_dtype dtype = key->packed.dtype;
+    size_t each = rec_dtypes[dtype].bytes;
+    for (size_t at = 0; at + each <= elements.size; at += each) {
+        uint64_t bits = rec_dtype_load(dtype, elements.data + at);
+        double real = rec_dtype_is_float(dtype) ? rec_dtype_real(dtype, bits) : 1;
+        /* Or the order of the records would decide between 0 and -0. */
+        bits = real == 0 ? 0 : bits;
+        key->nans += isnan(real) != 0;
+        key->infinities += isinf(real) != 0;
+        if (isfinite(real))
+            merge_range(&key->packed, &(rec_packed_range){dtype, 1, bits, bits});
+    }
+}
+
 static void add_bytes(rec_key_stats *key, rec_view values)
 {
     while (values.size > 0) {
         rec_view value = rec_next_bytes(&values);
         rec_int_spread_add(&key->sizes, (int64_t)value.size);
-        if (!key->text_classes.dropped)
+        if (key->packed.dtype)
+            add_packed(key, value);
+        else if (!key->text_classes.dropped)
             rec_classes_add_text(&key->text_classes, value, 1);
     }
 }
@@ -121,6 +157,8 @@ static rec_key_stats *add_key(rec_stats *stats, rec_stats_table *table, rec_view
 {
     size_t count = rec_names_add(&table->keys, name);
     rec_key_stats *key = *REC_APPEND(table->items, count) = rec_alloc(1, sizeof *key);
+    const rec_feature_spec *spec = stats->packed ? rec_schema_find(stats->packed, name) : NULL;
+    key->packed.dtype = spec ? spec->dtype : REC_DTYPE_DEFAULT;
     key->absent = stats->examples;
     stats->memory_bytes += KEY_BYTES + name.size;
     return key;
@@ -228,6 +266,7 @@ static void merge_key(rec_key_stats *into, rec_key_stats *from)
     rec_int_spread_merge(&into->integers, &from->integers);
     rec_int_spread_merge(&into->sizes, &from->sizes);
     rec_float_spread_merge(&into->floats, &from->floats);
+    merge_range(&into->packed, &from->packed);
     rec_classes_merge(&into->length_classes, &from->length_classes);
     rec_classes_merge(&into->integer_classes, &from->integer_classes);
     rec_classes_merge(&into->text_classes, &from->text_classes);

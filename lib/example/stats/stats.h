@@ -12,6 +12,12 @@
 #include "example/stats/locations.h"
 #include "example/stats/spread.h"
 
+/* The finite ones among a key's packed numbers. The bounds are as rec_dtype_load gives them. */
+typedef struct {
+    rec_dtype dtype; /* the default, if its bytes are no such numbers */
+    uint64_t count, min, max;
+} rec_packed_range;
+
 /* In a feature list, each step counts towards the kinds and the lengths. */
 typedef struct {
     uint64_t present; /* records; a feature with no kind is absent */
@@ -28,6 +34,7 @@ typedef struct {
         uint64_t count;
     } run; /* the latest features, all alike, which are not yet among the kinds and lengths */
     rec_float_spread floats;
+    rec_packed_range packed;
     rec_classes length_classes, integer_classes, text_classes;
     size_t class_bytes; /* the memory of those three */
 } rec_key_stats;
@@ -40,6 +47,7 @@ typedef struct {
 
 /* Starts zeroed. */
 typedef struct {
+    const rec_schema *packed; /* the keys that hold packed numbers, borrowed; or NULL */
     rec_locations examples;
     rec_stats_table features, lists;
     rec_key_stats **watched; /* keys whose first absences may still come */

@@ -34,6 +34,7 @@ typedef struct {
     size_t scarce_bytes; /* with less left, workers keep no inference from one chunk to the next */
     pthread_mutex_t mutex;
     rec_inference *inference; /* under the mutex */
+    rec_schema packed;        /* the keys that are recorded as packed numbers */
     rec_txn *index_txn;
     const char *index_staging;
     rec_staged **indexes;
@@ -288,6 +289,17 @@ static rec_status read_files(stat_run *run, rec_error *err)
     return publish_indexes(context, report, run->indexes, err);
 }
 
+static void list_packed_keys(const rec_recorded *recorded, rec_schema *packed)
+{
+    const rec_names *keys = &recorded->agreement.types.schema.keys;
+    for (size_t i = 0; i < keys->count; i++) {
+        rec_feature_spec spec;
+        if (rec_recorded_find(recorded, keys->items[i], REC_KIND_BYTES, &spec) &&
+            spec.type == REC_TYPE_PACKED)
+            rec_schema_feature(packed, keys->items[i])->dtype = spec.dtype;
+    }
+}
+
 rec_status rec_stat(const rec_context *context, const rec_datasets *datasets,
                     const rec_stat_options *options, rec_stat_report *report, rec_error *err)
 {
@@ -310,8 +322,10 @@ rec_status rec_stat(const rec_context *context, const rec_datasets *datasets,
     rec_status status = rec_walk_new(context, datasets, &walking, &run.plan, &run.walk, err);
     run.scarce_bytes = rec_budget_left() / 4 * 3;
     run.workers = rec_alloc(run.plan.workers, sizeof *run.workers);
+    list_packed_keys(&report->recorded, &run.packed);
     for (unsigned i = 0; i < run.plan.workers; i++)
-        run.workers[i].inference = rec_inference_new();
+        run.workers[i] =
+            (worker_state){.stats = {.packed = &run.packed}, .inference = rec_inference_new()};
     run.indexes = rec_alloc(report->file_count, sizeof(rec_staged *));
     if (status == REC_OK)
         status = read_files(&run, err);
@@ -323,6 +337,7 @@ rec_status rec_stat(const rec_context *context, const rec_datasets *datasets,
         rec_inference_free(run.workers[i].inference);
     }
     rec_inference_free(run.inference);
+    rec_schema_free(&run.packed);
     free(run.indexes);
     free(run.workers);
     rec_walk_free(run.walk);
