@@ -1,6 +1,7 @@
 #include "ingest/value.h"
 
 #include "base/alloc.h"
+#include "example/value_text.h"
 
 #include <errno.h>
 #include <float.h>
@@ -10,6 +11,8 @@
 
 #define EXACT_IN_FLOAT 16777216
 #define MAX_GROUPED_BYTES 48
+/* So many cannot overflow, and most numbers have no more. */
+#define SAFE_DIGITS 18
 
 /* sign * digits * 10^exponent */
 typedef struct {
@@ -25,11 +28,21 @@ static bool is_digit(uint8_t byte)
     return byte >= '0' && byte <= '9';
 }
 
-static inline size_t scan_digits(const uint8_t **at, const uint8_t *end, bool fraction,
-                                 spelling *number)
+__attribute__((always_inline)) static inline size_t
+scan_digits(const uint8_t **at, const uint8_t *end, bool fraction, spelling *number)
 {
     const uint8_t *start = *at, *next = start;
     uint64_t digits = number->digits;
+    size_t room = SAFE_DIGITS - REC_MIN(number->whole_digits, SAFE_DIGITS);
+    const uint8_t *safe_end = start + REC_MIN(room, (size_t)(end - start));
+    for (uint64_t digit; next < safe_end && (digit = *next - (uint64_t)'0') <= 9; next++)
+        digits = digits * 10 + digit;
+    if (next < safe_end || next == end) {
+        number->digits = digits;
+        number->exponent -= fraction ? next - start : 0;
+        *at = next;
+        return (size_t)(next - start);
+    }
     for (; next < end && is_digit(*next) && digits < UINT64_MAX / 10; next++)
         digits = digits * 10 + (uint64_t)(*next - '0');
     number->digits = digits;
@@ -48,9 +61,10 @@ static bool scan_sign(const uint8_t **at, const uint8_t *end)
     return *at < end && (**at == '-' || **at == '+') && *(*at)++ == '-';
 }
 
-static bool scan_number(rec_view text, uint8_t mark, spelling *number)
+/* Returns where the number ends; NULL if none starts there. */
+__attribute__((always_inline)) static inline const uint8_t *
+scan_start(const uint8_t *at, const uint8_t *end, uint8_t mark, spelling *number)
 {
-    const uint8_t *at = text.data, *end = at + text.size;
     *number = (spelling){.negative = scan_sign(&at, end)};
     number->whole_digits = scan_digits(&at, end, false, number);
     if (at < end && *at == mark) {
@@ -59,17 +73,23 @@ static bool scan_number(rec_view text, uint8_t mark, spelling *number)
         number->decimals = scan_digits(&at, end, true, number);
     }
     if (number->whole_digits + number->decimals == 0)
-        return false;
+        return NULL;
     if (at < end && (*at == 'e' || *at == 'E')) {
         at++;
         spelling power = {.negative = scan_sign(&at, end)};
         if (scan_digits(&at, end, false, &power) == 0)
-            return false;
+            return NULL;
         int64_t size = (int64_t)REC_MIN(power.digits, UINT32_MAX);
         number->exponent += power.negative ? -size : size;
         number->has_exponent = true;
     }
-    return at == end;
+    return at;
+}
+
+static bool scan_number(rec_view text, uint8_t mark, spelling *number)
+{
+    const uint8_t *past = scan_start(text.data, text.data + text.size, mark, number);
+    return past && past == text.data + text.size;
 }
 
 static bool to_int64(spelling number, int64_t *integer)
@@ -135,7 +155,8 @@ static bool is_lossy(const spelling *number, double precise, float real)
 
 /*
  * From 2^24 on, float32 skips whole numbers. That is ordinary rounding only as long as the digits
- * that were written survive: they do in 6.02e23 and 1.2345679e8, but not in 123456789.0.
+ * that were written survive: they do in 6.02e23 and 1.2345679e8, but not in 123456789.0. The zeros
+ * of 123456790.0 may be no digits, but only because that is just how a float32 is printed.
  */
 static uint32_t large_forms(spelling number, double precise, float real)
 {
@@ -147,9 +168,12 @@ static uint32_t large_forms(spelling number, double precise, float real)
         return fraction;
     for (; number.digits % 10 == 0; number.digits /= 10)
         number.exponent++;
-    if (!number.dropped && number.exponent > 0 &&
-        fabs(precise - real) < pow(10, (double)number.exponent))
-        return fraction | (number.has_exponent ? 0 : REC_FORM_ROUNDED);
+    bool digits_survive = !number.dropped && number.exponent > 0 &&
+                          fabs(precise - real) < pow(10, (double)number.exponent);
+    if (digits_survive && !spells_units)
+        return fraction;
+    if (digits_survive && strtod(rec_float_text(real).text, NULL) == precise)
+        return fraction | REC_FORM_ROUNDED;
     /* 1.2345678901234567e+17 is whole, but is a measurement that was rounded already. */
     return REC_FORM_COARSE | (spells_units ? fraction : REC_FORM_FRACTION);
 }
@@ -224,6 +248,20 @@ bool rec_value_read_number(rec_view text, rec_datum *value)
         return read_nonfinite(text, value);
     set_number(text, &number, value);
     return true;
+}
+
+const uint8_t *rec_value_read_json_number(const uint8_t *at, const uint8_t *end, rec_datum *value)
+{
+    spelling number;
+    const uint8_t *past = scan_start(at, end, '.', &number);
+    if (!past || *at == '+' || number.whole_digits == 0 ||
+        (number.whole_digits > 1 && at[number.negative] == '0') ||
+        (number.has_mark && number.decimals == 0))
+        return NULL;
+    rec_view text = rec_view_of(at, (size_t)(past - at));
+    *value = rec_value_of(text, 0);
+    set_number(text, &number, value);
+    return past;
 }
 
 bool rec_value_read_bool(rec_view text, rec_datum *value)
@@ -433,20 +471,6 @@ rec_datum rec_value_of_cell(rec_view text, rec_decimal decimal)
         value.forms = REC_FORM_TEXT | (is_nullish(bare) ? REC_FORM_NULLISH : word_forms(bare));
     value.forms |= REC_FORM_CELL;
     return value;
-}
-
-static bool is_blank(uint8_t byte)
-{
-    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
-}
-
-rec_view rec_view_trim(rec_view text)
-{
-    while (text.size > 0 && is_blank(text.data[text.size - 1]))
-        text.size--;
-    while (text.size > 0 && is_blank(text.data[0]))
-        text = rec_view_of(text.data + 1, text.size - 1);
-    return text;
 }
 
 rec_short_text rec_excerpt(rec_view text)

@@ -42,7 +42,7 @@ enum {
     /* With FLOAT. */
     REC_FORM_FRACTION = 1 << 24, /* no whole number within int64 */
     REC_FORM_COARSE = 1 << 25,   /* float32 counts in steps above 1 here, and changes its digits */
-    REC_FORM_ROUNDED = 1 << 26,  /* float32 changes only its last zeros, as in 123456790.0 */
+    REC_FORM_ROUNDED = 1 << 26,  /* as a float32 is printed: 123456790.0 for 123456792 */
 
     REC_FORM_PART = 1 << 27, /* with WORDS: a digit at either end, as in A17 and 3+ */
     /* --fill gave `a/b` one value in a row that has no `a`, which may be an object or a list. */
@@ -77,6 +77,8 @@ static inline rec_view rec_value_text(const rec_datum *value)
 
 /* Reads a decimal number, NaN or an infinity. If `text` is none, `value` is left alone. */
 bool rec_value_read_number(rec_view text, rec_datum *value);
+/* Returns where it ends; NULL unless a number starts there, and is spelt as JSON demands. */
+const uint8_t *rec_value_read_json_number(const uint8_t *at, const uint8_t *end, rec_datum *value);
 bool rec_value_read_bool(rec_view text, rec_datum *value);
 rec_datum rec_value_of_cell(rec_view text, rec_decimal decimal);
 /* Whether a FLOAT is a whole number within int64, like 3.0 or 1e6. */
@@ -86,8 +88,21 @@ double rec_value_as_double(const rec_datum *value);
 /* False unless a BIG number is within uint64. */
 bool rec_value_as_uint64(const rec_datum *value, uint64_t *whole);
 
+static inline bool rec_is_blank(uint8_t byte)
+{
+    return byte <= ' ' && (byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n');
+}
+
 /* Without the spaces, tabs and line ends round it. */
-rec_view rec_view_trim(rec_view text);
+static inline rec_view rec_view_trim(rec_view text)
+{
+    while (text.size > 0 && rec_is_blank(text.data[text.size - 1]))
+        text.size--;
+    while (text.size > 0 && rec_is_blank(text.data[0]))
+        text = rec_view_of(text.data + 1, text.size - 1);
+    return text;
+}
+
 /* The start of a text, for a message. */
 rec_short_text rec_excerpt(rec_view text);
 

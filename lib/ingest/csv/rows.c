@@ -55,7 +55,7 @@ static rec_status cut_row(rec_text_rows *reader, rec_view text, bool last, rec_c
     return REC_OK;
 }
 
-static bool is_null(const csv_rows *csv, rec_view bare)
+static inline bool is_null(const csv_rows *csv, rec_view bare)
 {
     const rec_strings *nulls = &csv->text.rows.options.nulls;
     for (size_t i = 0; i < nulls->count; i++)

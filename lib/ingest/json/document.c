@@ -79,7 +79,10 @@ static inline const uint8_t *parse_string(const parser *parse, const uint8_t *qu
 const uint8_t *rec_json_read_bare(const uint8_t *at, const uint8_t *end, rec_datum *value)
 {
     static const char *const pythons[] = {"NaN", "Infinity", "-Infinity"};
-    const uint8_t *past = rec_json_skip_bare(at, end);
+    const uint8_t *past = rec_value_read_json_number(at, end, value);
+    if (past)
+        return past;
+    past = rec_json_skip_bare(at, end);
     for (size_t i = 0; !past && i < REC_COUNT(pythons); i++)
         if (rec_view_starts_with(rec_view_of(at, (size_t)(end - at)), pythons[i]))
             past = at + strlen(pythons[i]);
@@ -92,7 +95,8 @@ const uint8_t *rec_json_read_bare(const uint8_t *at, const uint8_t *end, rec_dat
     return past;
 }
 
-static inline const uint8_t *parse_bare_value(const parser *parse, const uint8_t *at)
+__attribute__((always_inline)) static inline const uint8_t *parse_bare_value(const parser *parse,
+                                                                             const uint8_t *at)
 {
     uint32_t small;
     unsigned digits = rec_json_read_small(at, parse->end, &small);
