@@ -42,6 +42,7 @@ static rec_status run(cli_run *cli, rec_error *err)
     source.destination = destination;
     source.split = cli_shard.shard.split.shares ? &cli_shard.shard.split : NULL;
     source.model = cli_shard.model;
+    source.supervised = cli_shard.shard.supervised;
     source.temp = cli_shard.shard.temp;
     source.tfds = cli_shard.shard.tfds;
     source.keep_apart = source.tfds || (destination && strstr(destination, "{split}"));

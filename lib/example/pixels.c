@@ -152,10 +152,9 @@ static rec_pixel_choice choose_channels(const rec_image_tally *tally)
     if (may_be_masks && layouts == (BIT(PALETTE) | BIT(GREY)))
         return palette_is_ramp(tally) ? (rec_pixel_choice){.pixels = REC_PIXELS_GREY}
                                       : clash(REC_IMAGES_PALETTE, REC_IMAGES_GREY);
-    /* TensorFlow cannot add alpha to a JPEG. */
-    if (tally->kinds & BIT(TRANSPARENT))
-        return has_jpeg ? clash(REC_IMAGES_TRANSPARENT, REC_IMAGES_JPEG)
-                        : (rec_pixel_choice){.pixels = REC_PIXELS_RGBA};
+    bool are_photos = has_jpeg || ((layouts & BIT(GREY)) && (layouts & BIT(RGB)));
+    if ((tally->kinds & BIT(TRANSPARENT)) && !are_photos)
+        return (rec_pixel_choice){.pixels = REC_PIXELS_RGBA};
     return (rec_pixel_choice){.pixels = layouts == (BIT(GREY) | BIT(GREY_ALPHA)) && !has_bmp
                                             ? REC_PIXELS_GREY
                                             : REC_PIXELS_RGB};
@@ -203,18 +202,39 @@ const char *rec_image_kind_text(rec_image_kind kind)
     return texts[kind];
 }
 
+static bool is_said(const rec_feature_spec *declared)
+{
+    return declared && (declared->pixels || declared->channels);
+}
+
+/* Folders give their pictures this key, and so do most tables. */
+bool rec_pixels_are_doubtful(const rec_image_tally *tally, const rec_feature_spec *declared,
+                             const char *key)
+{
+    return tally && (tally->kinds & LAYOUTS) == BIT(PALETTE) && tally->palettes_differ &&
+           !is_said(declared) && strcmp(key, "image") != 0;
+}
+
 void rec_pixels_tell(const rec_image_tally *tally, const rec_feature_spec *declared,
                      const char *key, rec_observer *observer)
 {
-    if (!tally || (tally->kinds & LAYOUTS) != BIT(PALETTE) ||
-        (declared && (declared->pixels || declared->channels)))
+    if (!tally || is_said(declared))
         return;
-    rec_log(observer, REC_LOG_NOTE, "the images of \"%s\" %s", key,
-            tally->palettes_differ
-                ? "have palettes of their own, so TFDS will give their colours; for their "
-                  "indexes, write them with the type image:indexes"
-                : "share one palette, so TFDS will give their indexes, as of masks; for their "
-                  "colours, write them with the type image:rgb");
+    uint32_t layouts = tally->kinds & LAYOUTS;
+    if (layouts == BIT(PALETTE))
+        rec_log(observer, REC_LOG_NOTE, "the images of \"%s\" %s", key,
+                tally->palettes_differ
+                    ? "have palettes of their own, so TFDS will give their colours; for their "
+                      "indexes, write them with the type image:indexes"
+                    : "share one palette, so TFDS will give their indexes, as of masks; for their "
+                      "colours, write them with the type image:rgb");
+    else if ((tally->kinds & BIT(TRANSPARENT)) && (layouts & (layouts - 1)))
+        rec_log(observer, REC_LOG_WARNING, "some images of \"%s\" have transparent pixels, %s", key,
+                choose_channels(tally).pixels == REC_PIXELS_RGBA
+                    ? "so TFDS will give all of them 4 channels; for 3, write them with the type "
+                      "image:rgb"
+                    : "but lie among photos, so TFDS will give all of them as RGB; to accept this, "
+                      "write them with the type image:rgb");
 }
 
 const char *rec_pixels_undecodable(rec_pixels pixels, uint32_t kinds)

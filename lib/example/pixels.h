@@ -4,7 +4,7 @@
  *
  *   all alike                         their own channels and depth
  *   all with one palette              the indexes, as of a segmentation mask
- *   grey, colour and palette mixed    RGB; or RGBA if one has transparent pixels
+ *   grey, colour and palette mixed    RGB; or RGBA if one is transparent, and they are no photos
  *   8 bits with 16, and some others   no choice keeps every value, so the user must say
  */
 #ifndef REC_EXAMPLE_PIXELS_H
@@ -69,7 +69,11 @@ rec_pixel_choice rec_pixels_choose(const rec_image_tally *tally, const rec_featu
 void rec_pixels_describe(rec_pixel_choice choice, rec_feature_spec *spec);
 /* Such as "has 16 bits a channel". */
 const char *rec_image_kind_text(rec_image_kind kind);
-/* Tells the user how a key of palettes loads, if that rests on a rule of thumb. */
+/* Whether all have palettes, but not one, and nothing says that they are pictures or masks. */
+bool rec_pixels_are_doubtful(const rec_image_tally *tally, const rec_feature_spec *declared,
+                             const char *key);
+#define REC_PIXELS_DOUBT "have palettes that differ, so they may be masks or pictures"
+/* Tells the user how a key loads, if that rests on a rule of thumb. */
 void rec_pixels_tell(const rec_image_tally *tally, const rec_feature_spec *declared,
                      const char *key, rec_observer *observer);
 

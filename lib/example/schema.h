@@ -97,7 +97,9 @@ typedef struct {
     uint64_t name_slashes; /* the key's slashes that are part of a name, and nest nothing */
     /* The rest is only for rec-write's declared types, and is never stored. */
     bool may_gain_classes; /* names that `labels` lacks get the next numbers */
-    bool from_model;       /* so its shape is exact, and nobody has agreed to rounding */
+    bool from_model;       /* so its shape is exact */
+    bool may_round;        /* even whole units: --type named it, which a schema or model cannot */
+    bool needs_label;      /* a schema requires it, so only a whole split may lack it */
     rec_omission omitted;
 } rec_feature_spec;
 

@@ -77,14 +77,26 @@ static rec_status as_number(const target *to, rec_datum *value, rec_error *err)
     return fail_value(to, value, err);
 }
 
+/* `wider` is the type that would keep the value. */
 static rec_status fail_lossy(const target *to, const rec_datum *value, const char *why,
-                             const char *type, rec_error *err)
+                             const char *wider, rec_error *err)
 {
+    const rec_feature_spec *spec = to->field->spec;
+    bool is_float = to->declared && rec_dtype_is_float(rec_feature_spec_dtype(spec));
+    const char *own = is_float ? rec_feature_spec_type_name(spec) : "float";
+    bool can_round = !(value->forms & REC_FORM_HUGE) && (is_float || !spec || !spec->from_model);
     to->coercion->doubts_guess = !to->declared && (value->forms & REC_FORM_CELL);
     rec_error_set(err, REC_BAD_DATA, "%s %s", quote(value).text, why);
     to->coercion->row->culprit = rec_name_key(to->field->name);
-    return rec_hint_type(err, "to keep its digits pass ", to->field->name, type,
-                         value->forms & REC_FORM_HUGE ? "" : "; the type float would round it");
+    char *keeps = rec_option_text("--type", to->field->name, wider);
+    char *rounds = rec_option_text("--type", to->field->name, own);
+    rec_hint(err, "to keep its digits %s %s%s%s",
+             to->declared && spec->from_model ? "write the dataset that this one follows with"
+                                              : "pass",
+             keeps, can_round ? "; to round it, pass " : "", can_round ? rounds : "");
+    free(rounds);
+    free(keeps);
+    return REC_BAD_DATA;
 }
 
 static rec_status fail_too_big(const target *to, const rec_datum *value, rec_error *err)
@@ -131,6 +143,15 @@ static rec_status to_int64(const target *to, rec_datum *value, rec_error *err)
     return REC_OK;
 }
 
+static bool loses_units(rec_dtype dtype, const rec_datum *value, double real)
+{
+    if (value->forms & REC_FORM_INT)
+        return (long double)real != (long double)value->integer;
+    if (dtype == REC_DTYPE_FLOAT16)
+        return fabs(real - rec_value_as_double(value)) >= 1;
+    return value->forms & (REC_FORM_BIG | (dtype == REC_DTYPE_FLOAT32 ? REC_FORM_COARSE : 0));
+}
+
 /* Rounds a number once, from all its digits, to the declared type. */
 static rec_status round_to_type(const target *to, const rec_datum *value, double *real,
                                 rec_error *err)
@@ -138,12 +159,20 @@ static rec_status round_to_type(const target *to, const rec_datum *value, double
     bool spells_infinity =
         (value->forms & (REC_FORM_FLOAT | REC_FORM_HUGE)) == REC_FORM_FLOAT && isinf(value->real);
     *real = rec_dtype_round(dtype_of(to), rec_value_as_double(value));
-    return isinf(*real) && !spells_infinity ? fail_range(to, value, err) : REC_OK;
+    if (isinf(*real) && !spells_infinity)
+        return fail_range(to, value, err);
+    if (to->field->spec->may_round || !loses_units(dtype_of(to), value, *real))
+        return REC_OK;
+    return fail_lossy(to, value, "is so large that its type would lose whole units",
+                      value->forms & REC_FORM_BIG         ? "text"
+                      : dtype_of(to) == REC_DTYPE_FLOAT64 ? "int64"
+                                                          : "float64",
+                      err);
 }
 
 static rec_status to_float(const target *to, rec_datum *value, rec_error *err)
 {
-    bool may_round = to->declared && !to->field->spec->from_model;
+    bool may_round = to->declared && to->field->spec->may_round;
     REC_TRY(as_number(to, value, err));
     if (dtype_of(to) == REC_DTYPE_FLOAT16) {
         double real;
@@ -420,7 +449,7 @@ uint32_t rec_forms_to_coerce(rec_type type, const rec_feature_spec *spec)
         return REC_FORMS_ALL & ~(REC_FORM_BOOL | REC_FORM_CELL);
     case REC_TYPE_FLOAT:
         return REC_FORM_INT | REC_FORM_BOOL | REC_FORM_BIG | REC_FORM_HUGE | REC_FORMS_BYTES |
-               (declared && !spec->from_model ? 0 : REC_FORM_COARSE);
+               (declared && spec->may_round ? 0 : REC_FORM_COARSE);
     case REC_TYPE_TEXT:
     case REC_TYPE_BYTES:
         return REC_FORMS_NUMBER | REC_FORM_BINARY;

@@ -78,6 +78,11 @@ static unsigned split_of(const rec_typing *typing, size_t piece)
     return piece < typing->splits.size ? typing->splits.data[piece] : 0;
 }
 
+bool rec_typing_is_in(const rec_typing *typing, size_t piece, uint64_t splits)
+{
+    return splits >> split_of(typing, piece) & 1;
+}
+
 static bool has_rare_words(const rec_evidence *evidence)
 {
     return evidence->number_rows > evidence->bytes_rows &&
@@ -189,6 +194,7 @@ static rec_key_type decide(const rec_feature_spec *spec, const rec_evidence *evi
     plan.fills_gaps = spec && rec_spec_may_lack_label(spec) &&
                       (spec->has_shape || !evidence->listed) &&
                       (!spec->optional || evidence->rows > 0);
+    plan.splits = plan.fills_gaps && spec->needs_label ? evidence->splits : 0;
     /* A declared shape takes flat and nested lists alike; `[]` alone says only "a list". */
     bool any_list = spec && spec->rank == 1 && spec->shape[0] == REC_ANY_LENGTH;
     plan.exposes_indexes = plan.type == REC_TYPE_IMAGE && exposes_indexes(spec, evidence->images);
@@ -204,7 +210,7 @@ bool rec_key_types_write_alike(const rec_key_type *a, const rec_key_type *b)
     return a->known == b->known && rec_type_kind(a->type) == rec_type_kind(b->type) &&
            a->shape.rank == b->shape.rank && a->ragged == b->ragged &&
            a->label_count == b->label_count && a->fills_gaps == b->fills_gaps &&
-           a->exposes_indexes == b->exposes_indexes;
+           a->splits == b->splits && a->exposes_indexes == b->exposes_indexes;
 }
 
 bool rec_typing_is_settled(rec_typing *typing)
@@ -305,6 +311,12 @@ static const char *advised_type(rec_type type, uint32_t forms)
     return coarse ? "float64" : rec_type_name(type);
 }
 
+static rec_status hint_masks(rec_view name, rec_error *err)
+{
+    return rec_hint_type(err, "if they are masks, pass ", name, "image:indexes",
+                         "; if they are pictures, give the key the type image:rgb");
+}
+
 /* Starts the error at the later of two images that cannot both load as they are. */
 static rec_status fail_images(const rec_typing *typing, rec_view name,
                               const rec_image_tally *images, rec_pixel_choice choice,
@@ -323,8 +335,7 @@ static rec_status fail_images(const rec_typing *typing, rec_view name,
     if (choice.clash[0] == REC_IMAGES_PALETTE_BMP)
         return rec_hint(err, "convert such BMP files to PNG");
     if (choice.clash[0] == REC_IMAGES_PALETTE)
-        return rec_hint_type(err, "if they are masks, pass ", name, "image:indexes",
-                             "; if they are pictures, give the key the type image:rgb");
+        return hint_masks(name, err);
     return rec_hint_type(err, "convert the images to one kind; or, to load all as 8-bit RGB, pass ",
                          name, "image:rgb",
                          "; or give the key the type file, and decode them yourself");
@@ -652,7 +663,9 @@ static rec_status check_classes(const rec_typing *typing, size_t index, rec_erro
     if (!first_classes(typing, name))
         REC_TRY(check_stray_class(typing, index, err));
     for (size_t i = 0; i < evidence->labels.count && evidence->unlabeled; i++) {
-        if (!(strtod(rec_names_text(&evidence->labels, i), NULL) < 0))
+        const char *class = rec_names_text(&evidence->labels, i);
+        double number = strtod(class, NULL);
+        if (!(number < 0 || (number > 0 && class[0] == '+')))
             continue;
         rec_error_set(err, REC_BAD_DATA,
                       "key \"%s\": -1 would mean unlabelled, but \"%s\" is a class", key,
@@ -688,8 +701,16 @@ static rec_status check_images(const rec_typing *typing, size_t index, rec_error
 {
     rec_view name = typing->profile.names.items[index];
     const rec_image_tally *images = typing->profile.evidence[index].images;
-    rec_pixel_choice choice = rec_pixels_choose(images, rec_schema_lookup(typing->schema, name));
-    return choice.clashes ? fail_images(typing, name, images, choice, err) : REC_OK;
+    const rec_feature_spec *spec = rec_schema_lookup(typing->schema, name);
+    rec_pixel_choice choice = rec_pixels_choose(images, spec);
+    if (choice.clashes)
+        return fail_images(typing, name, images, choice, err);
+    if (!rec_pixels_are_doubtful(images, spec, (const char *)rec_name_key(name).data))
+        return REC_OK;
+    rec_origin first = {images->piece[REC_IMAGES_PALETTE], images->line[REC_IMAGES_PALETTE]};
+    rec_error_set(err, REC_BAD_DATA, "its images " REC_PIXELS_DOUBT);
+    blame(typing, name, &(rec_first_value){.place = first}, err);
+    return hint_masks(name, err);
 }
 
 static rec_status check_key(const rec_typing *typing, size_t index, uint32_t all_forms,
@@ -818,7 +839,7 @@ static rec_status fail_gaps(const rec_typing *typing, size_t index, uint64_t gap
     return REC_BAD_DATA;
 }
 
-rec_status rec_typing_refuse_gaps(const rec_typing *typing, rec_error *err)
+rec_status rec_typing_refuse_gaps(const rec_typing *typing, rec_gap *gap, rec_error *err)
 {
     for (size_t i = 0; i < typing->plan_count; i++) {
         const rec_evidence *evidence = &typing->profile.evidence[i];
@@ -830,8 +851,12 @@ rec_status rec_typing_refuse_gaps(const rec_typing *typing, rec_error *err)
                         : may_be_any_length(typing, i) || is_in_list_of_objects(typing, i)
                             ? 0
                             : count_gaps(typing, evidence);
-        if (gaps > 0)
-            return fail_gaps(typing, i, gaps, err);
+        if (gaps == 0)
+            continue;
+        *gap =
+            (rec_gap){typing->profile.names.items[i],
+                      plan->type == REC_TYPE_PACKED ? UINT64_MAX : evidence->splits, err->message};
+        return fail_gaps(typing, i, gaps, err);
     }
     return REC_OK;
 }

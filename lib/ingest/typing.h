@@ -22,6 +22,7 @@ typedef struct {
     rec_shape shape;      /* rank 0 unless its lists are nested */
     uint32_t index;       /* in the profile */
     uint32_t label_count;
+    uint64_t splits; /* those that have it, of a label that no row of theirs may lack */
 } rec_key_type;
 
 typedef struct rec_typing rec_typing;
@@ -32,6 +33,8 @@ void rec_typing_free(rec_typing *typing);
 
 /* Pieces start in split 0. Call this before any is read. */
 void rec_typing_set_split(rec_typing *typing, size_t piece, uint8_t split);
+/* Whether a piece's split is among these, which are from an evidence or a rec_key_type. */
+bool rec_typing_is_in(const rec_typing *typing, size_t piece, uint64_t splits);
 bool rec_typing_is_settled(rec_typing *typing);
 /* How the key is written, as things stand. */
 rec_key_type rec_typing_type_of(rec_typing *typing, rec_view name);
@@ -59,8 +62,14 @@ void rec_typing_explain(rec_typing *typing, rec_view name, rec_error *err);
 const rec_profile *rec_typing_profile(const rec_typing *typing);
 /* Refuses columns that could be read in two ways. */
 REC_MUST rec_status rec_typing_check(const rec_typing *typing, rec_error *err);
+/* A key, and the splits in which every row must have it. */
+typedef struct {
+    rec_view name;
+    uint64_t splits;
+    const char *text; /* the refusal's message, which the error owns */
+} rec_gap;
 /* Refuses a key that only some rows of a split have, which TFDS could not batch. */
-REC_MUST rec_status rec_typing_refuse_gaps(const rec_typing *typing, rec_error *err);
+REC_MUST rec_status rec_typing_refuse_gaps(const rec_typing *typing, rec_gap *gap, rec_error *err);
 void rec_typing_warn(const rec_typing *typing, rec_observer *observer);
 /* What the description takes beyond its keys, and the classes that the profile holds. */
 size_t rec_typing_extra_bytes(const rec_typing *typing);

@@ -12,13 +12,18 @@ bool rec_tfds_needs_survey(const rec_schema *known)
     return needs;
 }
 
+static rec_status hint_type(rec_error *err)
+{
+    return rec_hint(err, "say what they load as, with --features FILE or, when rec-write makes the "
+                         "records, with a type such as image:rgb or image:indexes");
+}
+
 static rec_status fail_clash(const char *key, rec_pixel_choice choice, rec_error *err)
 {
     rec_error_set(err, REC_BAD_DATA,
                   "TFDS cannot load all images of \"%s\" as they are: one %s, and another %s", key,
                   rec_image_kind_text(choice.clash[0]), rec_image_kind_text(choice.clash[1]));
-    return rec_hint(err, "say what they load as, with --features FILE or, when rec-write makes the "
-                         "records, with a type such as image:rgb");
+    return hint_type(err);
 }
 
 /* Plain shards may hold a GIF as an image. */
@@ -54,6 +59,10 @@ rec_status rec_tfds_fit_images(const rec_inference *inference, rec_schema *schem
         rec_pixel_choice choice = rec_pixels_choose(tally, spec);
         if (choice.clashes)
             return fail_clash(key, choice, err);
+        if (rec_pixels_are_doubtful(tally, spec, key)) {
+            rec_error_set(err, REC_BAD_DATA, "the images of \"%s\" " REC_PIXELS_DOUBT, key);
+            return hint_type(err);
+        }
         rec_pixels_tell(tally, spec, key, observer);
         rec_pixels_describe(choice, spec);
     }

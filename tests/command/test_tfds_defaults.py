@@ -126,3 +126,9 @@ def test_a_key_that_a_whole_split_lacks_is_no_gap(tfds, mode):
     run("rec-shard", "--tfds", "-o", DEST, *mode, "a/train@1", "a/test@1")
     for split, prices in (("train", [[30], [40]]), ("test", [[], []])):
         assert next(iter(dataset(tfds, split=split).batch(2)))["price"].numpy().tolist() == prices
+
+
+def test_a_wrong_pair_is_refused_before_any_row_is_written():
+    save("t.csv", "file,kind\nmissing.bin,a\n")
+    options = ["--type", "file=file", "--type", "kind=label", "--supervised", "file,kinds"]
+    assert 'did you mean "kind"' in run("rec-write", "-o", "d@1", *options, "t.csv", status=2).err

@@ -124,23 +124,23 @@ def test_pictures_of_several_kinds_load_as_colours(tfds):
     opaque[..., 3] = 255
     columns = {
         "photos": [mask(0), png(noise(1, 1)), png(noise(2, 3)), png(opaque)],
-        "sprites": [png(noise(n, 1), palette=COLOURS[n:] + bytes(n)) for n in range(4)],
+        "image": [png(noise(n, 1), palette=COLOURS[n:] + bytes(n)) for n in range(4)],
         "cutouts": [png(noise(0, 3)), png(noise(1, 4)), png(noise(2, 2)), mask(3)],
     }
     run("rec-write", "--tfds", "-o", DEST, *rows_of(columns), "rows.jsonl")
     for n, row in enumerate(load(tfds)):
         assert row["photos"] == as_rgb(columns["photos"][n])
-        assert row["sprites"] == as_rgb(columns["sprites"][n])
+        assert row["image"] == as_rgb(columns["image"][n])
         cutout = Image.open(io.BytesIO(columns["cutouts"][n])).convert("RGBA")
         assert row["cutouts"] == np.asarray(cutout).tolist()
 
 
 def test_a_folder_of_grey_and_colour_photos_loads_as_rgb(tfds, tf):
     files = {"a/1.png": mask(0), "a/2.jpg": encoded(noise(1, 1), "JPEG")}
-    files["b/3.jpg"] = encoded(noise(2, 3), "JPEG")
+    files |= {"b/3.jpg": encoded(noise(2, 3), "JPEG"), "b/4.png": png(noise(3, 4))}
     for name, content in files.items():
         save(f"in/{name}", content)
-    run("rec-write", "--tfds", "-o", DEST, "in")
+    assert "transparent pixels" in run("rec-write", "--tfds", "-o", DEST, "in").err
     got = {row["path"].decode(): row["image"] for row in load(tfds)}
     assert got == {k: tf.io.decode_image(v, 3).numpy().tolist() for k, v in files.items()}
     run("rec-write", "--tfds", "-o", "t/ds/1.0.0", "--from", "files", stdin=tar_of(files.items()))
@@ -166,15 +166,17 @@ def test_a_late_photo_makes_pictures_of_the_palettes_before_it():
     ("images", "why", "way_out"),
     [
         ([png(noise(0, 1)), png(noise(1, 1, 16))], "16 bits", "image:rgb"),
-        ([encoded(noise(0, 3), "JPEG"), png(noise(1, 4))], "transparent", "image:rgb"),
         ([png(noise(0, 1)), mask(1)], "palette", "image:indexes"),
+        ([mask(0), png(noise(1, 1), palette=COLOURS[::-1])], "that differ", "image:indexes"),
     ],
-    ids=["depths", "alpha", "masks"],
+    ids=["depths", "masks", "palettes"],
 )
 def test_a_mix_that_would_change_values_is_refused(images, why, way_out):
     types = rows_of({"x": images})
     refused = run("rec-write", "--tfds", "-o", DEST, *types, "rows.jsonl", status=1)
-    assert "line 2" in refused.err and why in refused.err and f"--type x={way_out}" in refused.err
+    assert "line 2" in refused.err or why == "that differ"
+    assert "line 1" in refused.err
+    assert why in refused.err and f"--type x={way_out}" in refused.err
     run("rec-write", "-o", "plain/set@1", *types, "rows.jsonl")
     assert why in run("rec-shard", "--tfds", "-o", DEST, "plain/set@1", status=1).err
     assert not Path(DEST).exists()

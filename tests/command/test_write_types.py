@@ -116,12 +116,13 @@ def test_floats_are_rounded_once_from_all_their_digits():
     wide += [round(rng.uniform(0, 2e9), rng.randrange(8)) for _ in range(500)]
     half = [rng.uniform(-1, 1) * 2.0 ** rng.randint(-26, 15) for _ in range(1000)]
     half += [2049.0000001, 2049.0, 2051.0, 65519.9]
-    source = save("r.jsonl", jsonl([{"w": wide, "h": half, "p": half}]))
+    small = [value for value in half if abs(value) < 2048]
+    source = save("r.jsonl", jsonl([{"w": wide, "h": half, "p": small}]))
     schema = save("s", '{"features": {"p": {"type": "float16", "encoding": "bytes"}}}')
     (row,) = write(source, "--schema", schema, *types(w="float64", h="float16")).examples
     assert row["w"] == [struct.pack(f"<{len(wide)}d", *wide)]
-    assert row["p"] == [struct.pack(f"<{len(half)}e", *half)]
-    assert row["h"] == list(struct.unpack(f"<{len(half)}e", row["p"][0]))
+    assert row["p"] == [struct.pack(f"<{len(small)}e", *small)]
+    assert row["h"] == list(struct.unpack(f"<{len(half)}e", struct.pack(f"<{len(half)}e", *half)))
 
 
 def test_a_float64_is_read_in_the_tables_own_way():
@@ -194,6 +195,8 @@ def test_rec_verify_holds_data_to_the_types(written, value, rule, message):
         (["1700000000.25"], "refused"),
         (["123456789.0", "0.5"], "refused"),
         (["1.23456789e8", "NaN"], "refused"),
+        (["1700000200.0", "NaN"], "refused"),
+        (["1.700000200000000000e+09"], [1700000200]),
         (["1.2345678901234567e+17"], "refused"),
         (["12345678901234567890.0"], "refused"),
     ],
@@ -217,6 +220,49 @@ def test_large_floats_come_back_from_rec_cat():
     assert b"123456790.0" in text and write(stdin=text).payloads == first.payloads
 
 
+def test_any_float32_comes_back_from_rec_cat_under_its_own_schema():
+    rng = random.Random(3)
+    large = [float32(rng.uniform(1, 2) * 2.0 ** rng.randint(22, 70)) for _ in range(3000)]
+    first = write(rows_of([[0.5, *large]]), *types(a="float"))
+    schema = save("s.json", run("rec-stat", "--emit-schema", "out.tfrecord").stdout)
+    text = run("rec-cat", "out.tfrecord").stdout
+    assert write("--schema", schema, stdin=text).payloads == first.payloads
+
+
+@pytest.mark.parametrize("way", ["--schema", "--like", "--features", "other split"])
+@pytest.mark.parametrize(
+    ("name", "value", "wider"),
+    [
+        ("float", "1700000000.25", "float64"),
+        ("float", "123456789", "float64"),
+        ("float16", "2049", "float64"),
+        ("float64", str(2**53 + 1), "int64"),
+    ],
+)
+def test_only_the_option_lets_a_float_lose_whole_units(way, name, value, wider):
+    run("rec-write", "--tfds", "-o", "old/1.0.0", *types(a=name), f"train={rows_of([0.5])}")
+    save("s.json", run("rec-stat", "--emit-schema", "old").stdout)
+    model = {"--schema": "s.json", "--like": "old", "--features": "old/1.0.0/features.json"}
+    options = [way, model[way], "-o", "new/1.0.0"] if way in model else ["-o", "old/1.0.0"]
+    arguments = ["--tfds", *options, "test=" + rows_of(["1.5"] * 50 + [value])]
+    message = run("rec-write", *arguments, status=1).err
+    assert "line 51" in message and f"to round it, pass --type a={name}" in message
+    assert f"{'pass' if way == '--schema' else 'follows with'} --type a={wider}" in message
+    run("rec-write", *arguments, *types(a=name))
+
+
+def test_rec_stat_gives_the_range_of_packed_numbers():
+    pairs = [(1700000000.25, 2**64 - 1), (NAN, 3), (-0.1, 7), (-INF, 2**63)]
+    source = save("r.jsonl", jsonl([{"f": f, "u": u} for f, u in pairs]))
+    run("rec-write", "-o", "d@2", *types(f="float64", u="uint64"), source)
+    lines = map(json.loads, run("rec-stat", "--json", "d@2").out.splitlines())
+    f, u = (line for line in lines if line["type"] == "feature")
+    assert f["packed"] == {"count": 2, "min": -0.1, "max": 1700000000.25}
+    assert (f["nan"], f["infinity"]) == (1, 1)
+    assert u["packed"] == {"count": 4, "min": 3, "max": 2**64 - 1}
+    assert "-0.1 to 1700000000.25\n" in run("rec-stat", "d@2").out
+
+
 def test_a_pipe_names_the_type_of_late_ids():
     text = Path(rows_of(["1.0"] * 9000 + ["123456789.0"])).read_bytes()
     message = write(stdin=text, status=1).err
@@ -224,6 +270,24 @@ def test_a_pipe_names_the_type_of_late_ids():
 
 
 # Labels.
+
+
+@pytest.mark.parametrize("way", ["guess", "rejects", "pipe"])
+def test_a_schema_lets_only_a_whole_split_lack_a_label_that_it_requires(way):
+    label = {"type": "label", "labels": ["x", "y"], "allow_unlabeled": True}
+    options = ["--schema", save("s.json", json.dumps({"features": {"a": label}}))]
+    bare = [{"id": 0}] * (1 if way == "pipe" else 9000)
+    mixed = save("mixed.jsonl", jsonl([*bare, {"id": 1, "a": "y"}, {"id": 2, "a": -1}]))
+    if way == "rejects":
+        done = write(mixed, *options, "--rejects", "bad.jsonl", "--max-loss", "100%")
+        assert values(done) == [[1], [-1]]
+    else:
+        source = {"stdin": Path(mixed).read_bytes()} if way == "pipe" else {}
+        done = write(*([] if source else [mixed]), *options, **source, status=1)
+        assert 'line 1: key "a"' in done.err and "is required" in done.err
+    splits = [f"train={rows_of([1])}", "test=" + save("bare.jsonl", jsonl(bare))]
+    run("rec-write", "--tfds", "-o", "ds/1.0.0", *options, *splits)
+    assert [row["a"] for row in examples_in("ds/1.0.0/*test*")] == [[-1]] * len(bare)
 
 
 @pytest.mark.parametrize(
@@ -266,6 +330,7 @@ def test_classes(cells, stored, names, way):
         ("0 nan 3", "line 3"),
         ("0 1 3 Total", "line 5"),
         ("-1 -0.5 0.5", "a=label:-1,-0.5,0.5"),
+        ("+1 -1", "a=label:-1,+1"),
         ("1 1.0 1.5", "one number"),
         ("caf\u00e9 cafe\u0301", "Unicode"),
         ("q\u0307\u0323 q\u0323\u0307", "Unicode"),
@@ -422,6 +487,14 @@ def test_a_table_with_gaps_is_batched_or_refused(tfds):
     assert [row["a"].numpy().tolist() for row in rows] == [[30], [], [40]]
     message = run("rec-write", *arguments, "ds/3.0.0", *types(a="float64[]"), status=1).err
     assert "--fill 'a=[]'" in message
+
+
+@pytest.mark.parametrize("options", [[], ["--resume"], ["--rejects", "bad", "--max-loss", 1]])
+def test_the_first_gap_is_named(options):
+    rows = [{"id": 1, "a": 1}] * 9000 + [{"id": 1}] * 2
+    splits = ["test=" + save("bare.jsonl", jsonl(rows[-1:])), "train=" + save("r", jsonl(rows))]
+    done = run("rec-write", "--tfds", "-o", "ds/1.0.0", "--from=jsonl", *options, *splits, status=1)
+    assert 'r: line 9001: "a" has no value' in done.err and "--fill a=VALUE" in done.err
 
 
 def test_a_row_that_was_set_aside_leaves_no_gap():

@@ -69,7 +69,7 @@ rec_converter *rec_converter_new(const rec_convert_options *options)
     return self;
 }
 
-static key_state *meet_key(rec_converter *self, const rec_field *field)
+static inline key_state *meet_key(rec_converter *self, const rec_field *field)
 {
     while (self->key_count <= field->index)
         (void)REC_APPEND(self->keys, self->key_count);
@@ -113,6 +113,20 @@ static rec_status seal_record(rec_converter *self, rec_view payload, const rec_t
     return REC_OK;
 }
 
+/* Where a schema requires the label, it stays out, and the rules find the row bad. */
+static rec_status add_unlabeled(rec_converter *self, rec_field *field, rec_error *err)
+{
+    const rec_convert_options *options = self->options;
+    const rec_key_type *plan = &self->keys[field->index].plan;
+    if (!plan->fills_gaps || rec_typing_is_in(options->typing, options->piece, plan->splits))
+        return REC_OK;
+    if (field->spec->needs_label && self->guessing && !options->one_pass)
+        return rec_fail(err, REC_AGAIN, "a later row of the split may have a label");
+    rec_field_add(field, (rec_datum){.forms = REC_FORM_INT, .integer = REC_UNLABELED});
+    rec_row_encoder_add(self->encoder, field, plan);
+    return REC_OK;
+}
+
 static rec_status write_example(rec_converter *self, rec_error *err)
 {
     rec_row *row = &self->row;
@@ -127,14 +141,8 @@ static rec_status write_example(rec_converter *self, rec_error *err)
             rec_field_expose_indexes(row, field);
         rec_row_encoder_add(self->encoder, field, &key->plan);
     }
-    for (size_t i = 0; i < self->completer.lacking.count; i++) {
-        rec_field *field = self->completer.lacking.items[i];
-        const rec_key_type *plan = &self->keys[field->index].plan;
-        if (!plan->fills_gaps)
-            continue;
-        rec_field_add(field, (rec_datum){.forms = REC_FORM_INT, .integer = REC_UNLABELED});
-        rec_row_encoder_add(self->encoder, field, plan);
-    }
+    for (size_t i = 0; i < self->completer.lacking.count; i++)
+        REC_TRY(add_unlabeled(self, self->completer.lacking.items[i], err));
     REC_TRY(rec_row_encoder_finish(self->encoder, &draft, err));
     uint64_t size = rec_example_measure(&draft);
     if (size > REC_MAX_EXAMPLE_BYTES)
@@ -229,6 +237,14 @@ static rec_status read_row(rec_converter *self, const rec_span *span, rec_error 
     return REC_OK;
 }
 
+static bool lacks_key(const rec_row *row, rec_view name)
+{
+    for (size_t i = 0; i < row->present.count; i++)
+        if (rec_view_equal(row->present.items[i]->name, name))
+            return false;
+    return true;
+}
+
 static rec_status convert_row(rec_converter *self, const rec_span *span, rec_error *err)
 {
     const rec_convert_options *options = self->options;
@@ -245,6 +261,8 @@ static rec_status convert_row(rec_converter *self, const rec_span *span, rec_err
     if (self->unplanned || self->options->depth == REC_CONVERT_SURVEY)
         return REC_OK;
     REC_TRY(make_record(self, err));
+    if (options->sought && lacks_key(&self->row, options->sought->name))
+        return rec_fail(err, REC_NOT_FOUND, "%s", options->sought->text);
     /* One odd row does not replace the model, and rows that all differ are seldom tried. */
     self->misses++;
     if (fast_path && self->misses > 1 && (self->misses & (self->misses - 1)) == 0)

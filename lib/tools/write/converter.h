@@ -54,6 +54,7 @@ typedef struct {
     const rec_source_format *format; /* of the rows */
     const rec_schema *rules;         /* or NULL */
     const rec_fills *fills;          /* or NULL */
+    const rec_gap *sought;           /* or NULL; the first good row with it fails, with its text */
     bool rejects, tfds, one_pass;
     bool for_tfds; /* that, or the records must suit a features.json that goes with them */
     size_t max_output_bytes; /* a run stops after the row that passes this */

@@ -156,7 +156,7 @@ static bool contradicts(const rec_feature_spec *own, const rec_feature_spec *wan
     return own->type != wanted->type || own->dtype != wanted->dtype;
 }
 
-/* What the user says of a key adds to the model. To name its type is to accept its rounding. */
+/* What the user says of a key adds to the model. */
 static rec_status declare(const rec_model *model, rec_view key, rec_feature_spec *own,
                           rec_feature_spec *wanted, rec_error *err)
 {
@@ -169,10 +169,10 @@ static rec_status declare(const rec_model *model, rec_view key, rec_feature_spec
                       difference.key, difference.first, model->name, difference.second);
         return rec_hint(err, "leave this key out of --type and --schema");
     }
-    if (own->type != REC_TYPE_ANY) {
+    if (own->type != REC_TYPE_ANY)
         wanted->type = own->type;
-        wanted->from_model = own->type != REC_TYPE_FLOAT;
-    }
+    wanted->may_round = own->may_round;
+    wanted->needs_label = own->needs_label;
     if (own->pixels != REC_PIXELS_UNSAID) {
         wanted->pixels = own->pixels;
         rec_feature_spec_set_dtype(wanted, rec_feature_spec_dtype(wanted));

@@ -189,6 +189,7 @@ rec_status rec_reading_start(const rec_write_settings *settings, rec_typing *typ
         .format = settings->inputs.items[request->piece].format,
         .rules = options->schema || settings->rules.model ? &settings->rules : NULL,
         .fills = &settings->fills,
+        .sought = settings->sought,
         .rejects = options->rejects,
         .tfds = options->tfds,
         .for_tfds = options->tfds ||

@@ -32,6 +32,7 @@ static rec_status declare_type(rec_schema *schema, const char *option, rec_error
         rec_schema_feature(schema, rec_view_of(option, (size_t)(equals - option)));
     bool was_label = spec->type == REC_TYPE_LABEL;
     REC_TRY(rec_feature_spec_parse(equals + 1, spec, err));
+    spec->may_round = spec->type != REC_TYPE_ANY;
     /* Only a schema can forbid -1. */
     if (!was_label)
         spec->allow_unlabeled = spec->type == REC_TYPE_LABEL;
@@ -49,6 +50,8 @@ static rec_status parse_schema(rec_write_settings *self, rec_schema *schema, rec
         REC_TRY(status);
     }
     self->schema_key_count = schema->keys.count;
+    for (size_t i = 0; i < schema->keys.count; i++)
+        schema->features[i].needs_label = !schema->features[i].optional;
     for (size_t i = 0; i < options->types.count; i++)
         REC_TRY(declare_type(schema, options->types.items[i], err));
     return REC_OK;

@@ -4,6 +4,7 @@
 
 #include "base/split.h"
 #include "ingest/format.h"
+#include "ingest/typing.h"
 #include "tools/write/write.h"
 
 /* Rows that name files are far more work than their text shows. */
@@ -53,7 +54,8 @@ typedef struct {
     rec_rows_options rows; /* what all inputs share */
     bool embeds;           /* rows name files */
     rec_source_inputs inputs;
-    rec_halves *halves; /* gets the members of archives while samples are checked; or NULL */
+    rec_halves *halves;    /* gets the members of archives while samples are checked; or NULL */
+    const rec_gap *sought; /* while the row with that gap is looked for; or NULL */
 } rec_write_settings;
 
 /* Set `context` and `options` first. Fills in all but the inputs. Free it whatever the result. */

@@ -6,9 +6,11 @@
 #include "tfds/features.h"
 #include "tools/write/advice.h"
 #include "tools/write/census.h"
+#include "tools/write/gaps.h"
 #include "tools/write/halves.h"
 #include "tools/write/model.h"
 #include "tools/write/open_input.h"
+#include "tools/write/pair.h"
 #include "tools/write/reading.h"
 #include "tools/write/rejects.h"
 #include "tools/write/row_hashes.h"
@@ -213,7 +215,9 @@ static rec_status absorb(rec_feed *feed, size_t piece, json_object *result, rec_
     REC_TRY(rec_typing_absorb(self->typing, piece, feed->piece_count, profile, err));
     if (piece + 1 < feed->piece_count)
         return REC_OK;
-    return rec_refuse_mistakes(&self->settings, rec_typing_profile(self->typing), err);
+    const rec_profile *seen = rec_typing_profile(self->typing);
+    REC_TRY(rec_refuse_mistakes(&self->settings, seen, err));
+    return rec_refuse_unknown_pair(&self->settings, seen, err);
 }
 
 /* Shards may have been written in any order and by any process, so the rows are found anew. */
@@ -271,7 +275,7 @@ static rec_status describe(rec_feed *feed, uint64_t records, rec_error *err)
         REC_TRY(rec_rejects_judge(self->rejects, records, err));
     }
     if (self->settings.options->tfds)
-        REC_TRY(rec_typing_refuse_gaps(self->typing, err));
+        REC_TRY(rec_refuse_gaps(&self->settings, self->typing, err));
     /* The description takes the place of the converters, and lasts until the end. */
     size_t bytes = seen->names.count * REC_SCHEMA_KEY_BYTES + rec_typing_extra_bytes(self->typing) +
                    (self->settings.options->tfds ? rec_tfds_features_bytes(&seen->names) : 0);

@@ -18,6 +18,7 @@ typedef struct {
     rec_strings fills; /* KEY=VALUE */
     const char *schema;
     rec_model_options model;
+    const char *supervised;         /* X,Y; or NULL */
     const rec_split_options *split; /* or NULL */
     bool tfds;
     const char *rejects, *max_loss;
