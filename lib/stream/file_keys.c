@@ -87,8 +87,8 @@ static size_t mark_file(const rec_features *features, uint8_t *roles)
 /* How surely a member is what its sample is about, and no note on that. */
 static int weight_of_member(const rec_feature *member)
 {
-    static const char *const images[] = {"image", "jpg", "jpeg", "jfif",
-                                         "png",   "gif", "bmp",  "webp"};
+    static const char *const photos[] = {"image", "jpg", "jpeg", "jfif"};
+    static const char *const images[] = {"png", "gif", "bmp", "webp"};
     static const char *const binary[] = {"bin", "dat", "data"};
     static const char *const texts[] = {"txt", "text", "transcript", "caption"};
     const uint8_t *dot = member->key.size ? memrchr(member->key.data, '.', member->key.size) : NULL;
@@ -97,8 +97,11 @@ static int weight_of_member(const rec_feature *member)
     rec_view values = member->values;
     if (!is_one_string(member))
         return 1;
+    /* Masks are no JPEGs, and have names such as "seg.png". */
+    if (is_among(extension, photos, REC_COUNT(photos)))
+        return dot ? 5 : 7;
     if (is_among(extension, images, REC_COUNT(images)))
-        return 4;
+        return dot ? 4 : 6;
     if (is_among(extension, texts, REC_COUNT(texts)))
         return 2;
     return is_among(extension, binary, REC_COUNT(binary)) || !rec_is_text(rec_next_bytes(&values))

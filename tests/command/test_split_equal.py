@@ -269,6 +269,33 @@ def test_copies_of_a_file_stay_together_however_they_arrive():
     assert {(one, name) for name, many in raw.payloads.items() for one in many} == expected.items()
 
 
+@pytest.mark.peer
+def test_a_photo_with_several_masks_stays_in_one_split():
+    image = pytest.importorskip("PIL.Image")
+    for i in range(43):
+        image.new("RGB", (2, 2), (i, 0, 0)).save(f"{i}.png")
+    pairs = [(f"{i}.png", f"{mask}.png") for i in range(40) for mask in range(40, 43)]
+    rows = jsonl({"image": photo, "mask": mask} for photo, mask in pairs)
+    members = [
+        (f"{i}.{extension}", Path(name).read_bytes())
+        for i, pair in enumerate(pairs)
+        for extension, name in zip(["png", "seg.png"], pair, strict=True)
+    ]
+    table = ["--type=image=image", "--type=mask=image", save("t.jsonl", rows)]
+    samples = ["--from=webdataset", save("w.tar", tar_of(members))]
+    for key, source in [("image", table), ("png", samples)]:
+        run("rec-write", "-o", f"{key}/all", *source)
+        assert Split("rec-write", *source).by(key) == Split("rec-shard", f"{key}/all").by(key)
+
+
+def test_rows_that_all_hold_one_file_are_told_why_a_split_is_empty():
+    save("t.jsonl", jsonl({"id": i, "data": str(save("one", "x"))} for i in range(50)))
+    line = ["rec-write", "--type=data=file", "--split=a=1,b=1", "-o", "out/{split}", "t.jsonl"]
+    said = run(*line, status=1).err
+    assert "hold one file" in said and "--split-key" in said
+    run(*line, "--split-key=id")
+
+
 @pytest.mark.parametrize("output", ["{split}", "{split}@2"])
 def test_raw_files_that_come_in_fragments(output):
     names = [save(f"{i}.bin", bytes([i % 8]) * 1_100_000) for i in range(16)]

@@ -157,7 +157,12 @@ rec_status rec_layout_count_shards(const rec_layout *layout, const rec_shard_opt
 
     if (total->records == 0 && to->split) {
         rec_error_set(err, REC_BAD_DATA, "the split \"%s\" has no records", to->split);
-        return rec_hint(err, "check the input, or give that split a larger share");
+        if (!options->split.shares)
+            return rec_hint(err, "check the input");
+        return rec_hint(
+            err, "%s; give that split a larger share, or try another --split-seed or --split-key",
+            options->split.key ? "records with one value of the key stay together"
+                               : "equal records stay together, and so do those that hold one file");
     }
     if (total->records == 0) {
         rec_error_set(err, REC_BAD_DATA, "the input has no records");

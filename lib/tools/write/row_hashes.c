@@ -105,8 +105,12 @@ static void add_lineage(const rec_source_format *format, const rec_schema *decla
         rec_strings_add(&own.name_keys, REC_LABEL_KEY);
         rec_strings_add(&own.name_keys, "path");
     } else {
-        /* Beside an image, another file is a note on it. */
-        add_keys_of_type(declared, REC_TYPE_IMAGE, &own.content_keys);
+        /* Beside an image, another file is a note on it. So is a mask beside "image". */
+        const rec_feature_spec *photo = rec_schema_find(declared, rec_view_text("image"));
+        if (photo && photo->type == REC_TYPE_IMAGE)
+            rec_strings_add(&own.content_keys, "image");
+        else
+            add_keys_of_type(declared, REC_TYPE_IMAGE, &own.content_keys);
         if (own.content_keys.count == 0)
             add_keys_of_type(declared, REC_TYPE_FILE, &own.content_keys);
         own.of_rows = true;
