@@ -131,7 +131,9 @@ static outline read_value(reader *self, rec_token_kind kind, bool in_array)
                                   ? value.has_speaker
                                   : is_named(key, "\"role\"") || is_named(key, "\"from\"");
         if (!in_array)
-            note_member(self, rec_view_from(rec_buf_view(&self->path), key_at), &value, &result);
+            note_member(self,
+                        rec_view_of(rec_buf_text(&self->path) + key_at, self->path.size - key_at),
+                        &value, &result);
         self->path.size = before;
     }
     return result.count == 1 && is_special(key) ? (outline){.kind = REC_TOKEN_SCALAR} : result;
