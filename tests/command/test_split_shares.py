@@ -82,7 +82,13 @@ def test_splits_that_are_resharded_side_by_side_keep_their_own_lineages():
 
 
 @pytest.mark.parametrize(
-    "text", ['{"rounds":-1}', '{"split_keys":[{"rounds":1}]}', '{"rounds":1,"parts":65}', '{"rounds":1,"parts":2,"holds":[2]}']
+    "text",
+    [
+        '{"rounds":-1}',
+        '{"split_keys":[{"rounds":1}]}',
+        '{"rounds":1,"parts":65}',
+        '{"rounds":1,"parts":2,"holds":[2]}',
+    ],
 )
 def test_a_malformed_lineage_is_refused(text):
     split = Split("rec-shard", write_ids("all", range(30)))
@@ -116,8 +122,8 @@ def test_splits_end_to_end_are_not_taken_for_the_first_of_them(key):
     run("rec-shard", "-o", "merged", *first.files.values())
     save("rows.jsonl", run("rec-cat", "merged").stdout)
     shutil.copy("merged", "bare")
-    for tool, source in [("rec-shard", "merged"), ("rec-shard", "bare"), ("rec-write", "rows.jsonl")]:
-        assert Split(tool, *key, source, shares=shares).payloads == first.payloads
+    for source, tool in [("merged", "shard"), ("bare", "shard"), ("rows.jsonl", "write")]:
+        assert Split(f"rec-{tool}", *key, source, shares=shares).payloads == first.payloads
 
 
 def test_each_key_counts_its_own_rounds():
