@@ -100,7 +100,10 @@ def test_resume_creeps_to_the_same_bytes(name, kind):
         if done.returncode == 0:
             break
         assert attempt <= 12, done.err
-        assert "d-00000" not in str(published(tree("out"))) or "BUSY" in str(tree("out").keys())
+        seen = published(tree("out"))
+        # A fault may also come after the commit point, while staging is cleared.
+        if "d-00000" in str(seen) and "BUSY" not in str(tree("out").keys()):
+            assert seen == tree("one")
     assert attempt > 0 and published(tree("out")) == tree("one")
     run(*job(name, "out"), "--resume")
     assert tree("out") == tree("one")

@@ -241,11 +241,12 @@ def test_tfds_template_and_snake_case():
     tfds_directory({"filepath_template": template, "shard_lengths": [1, "2", 0]})
     names = [f"ds/1.0.0/gen1/train-{index:05}.txt" for index in range(2)]
     write_records(names[0], [b"a"])
-    assert verify("ds", status=1)[1] == [("missing-shard", names[1])]
+    assert verify("--no-features", "ds", status=1)[1] == [("missing-shard", names[1])]
     write_records(names[1], [b"b"])
-    assert verify("ds", status=1)[1] == [("manifest-mismatch", names[1])]
+    assert verify("--no-features", "ds", status=1)[1] == [("manifest-mismatch", names[1])]
     write_records(names[1], [b"b", b"c"])
-    assert verify("ds") == (names, [])
+    assert verify("--no-features", "ds") == (names, [])
+    assert verify("ds", status=1)[1] == [("missing-file", "ds/1.0.0/features.json")]
 
 
 @pytest.mark.parametrize(
