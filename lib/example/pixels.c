@@ -169,7 +169,8 @@ rec_pixel_choice rec_pixels_choose(const rec_image_tally *tally, const rec_featu
     bool are_pictures = choice.pixels == REC_PIXELS_RGB || choice.pixels == REC_PIXELS_RGBA;
     if ((kinds & BIT(8_BITS)) && (kinds & BIT(16_BITS)) && !has_depth && !are_pictures)
         return clash(REC_IMAGES_16_BITS, REC_IMAGES_8_BITS);
-    if (choice.pixels == REC_PIXELS_UNSAID && declared)
+    /* A rule of three channels holds for masks as for pictures, so it does not tell them apart. */
+    if (choice.pixels == REC_PIXELS_UNSAID && declared && (kinds & LAYOUTS) != BIT(PALETTE))
         choice.pixels = rec_pixels_of_channels((int64_t)declared->channels);
     if (choice.pixels == REC_PIXELS_UNSAID && (kinds & LAYOUTS))
         choice = choose_channels(tally);
@@ -204,7 +205,7 @@ const char *rec_image_kind_text(rec_image_kind kind)
 
 static bool is_said(const rec_feature_spec *declared)
 {
-    return declared && (declared->pixels || declared->channels);
+    return declared && declared->pixels;
 }
 
 /* Folders give their pictures this key, and so do most tables. */

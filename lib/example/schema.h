@@ -95,6 +95,7 @@ typedef struct {
     char *related[REC_RELATION_COUNT]; /* keys of the same schema, or NULL */
     rec_pixels pixels;
     uint64_t name_slashes; /* the key's slashes that are part of a name, and nest nothing */
+    bool lists_slashes; /* a schema file gives those, if only as [], whatever the rows look like */
     /* The rest is only for rec-write's declared types, and is never stored. */
     bool may_gain_classes; /* names that `labels` lacks get the next numbers */
     bool from_model;       /* so its shape is exact */

@@ -261,6 +261,7 @@ static rec_status read_name_slashes(json_object *object, rec_feature_spec *spec,
 {
     json_object *list = rec_json_get(object, "name_slashes", json_type_array);
     bool sound = list || !has(object, "name_slashes");
+    spec->lists_slashes = list != NULL;
     for (size_t i = 0; sound && i < rec_json_length(list); i++) {
         uint64_t slash;
         sound = rec_json_as_count(json_object_array_get_idx(list, i), &slash) && slash > 0;
@@ -543,6 +544,8 @@ void rec_feature_spec_format(const rec_feature_spec *spec, bool stored, rec_buf 
     if (spec->pixels != REC_PIXELS_UNSAID)
         rec_buf_printf(text, ", \"pixels\": \"%s\"", rec_pixels_name(spec->pixels));
     add_name_slashes(text, spec->name_slashes);
+    if (spec->lists_slashes && spec->name_slashes == 0)
+        rec_buf_add_text(text, ", \"name_slashes\": []");
     add_flag(text, "no_gif", stored && spec->no_gif);
     add_rules(text, spec);
     add_flag(text, "allow_unlabeled", spec->allow_unlabeled);

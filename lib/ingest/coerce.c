@@ -279,6 +279,18 @@ static rec_status fail_label(const target *to, const rec_datum *value, rec_error
     return rec_hint(err, "add it to the classes, or set such rows aside with " REC_HINT_REJECTS);
 }
 
+/* If it came from rec-cat, the values that do match a name mean other classes too. */
+static rec_status fail_index_among_numbers(const target *to, const rec_datum *value, size_t index,
+                                           rec_error *err)
+{
+    (void)fail(to, err,
+               "\"%s\" is not one of its %zu classes, which are named by numbers, but it is how "
+               "rec-cat prints the class \"%s\"",
+               quote(value).text, to->labels->count, rec_excerpt(to->labels->items[index]).text);
+    return rec_hint(err, "give each class by its name; if this is a new one, list it after the "
+                         "others, as in --type KEY=label:NAME,NAME,...");
+}
+
 /* An integer is a class's index, as rec-cat prints it, unless the names are themselves numbers. */
 static rec_status to_label(const target *to, rec_datum *value, rec_error *err)
 {
@@ -299,6 +311,9 @@ static rec_status to_label(const target *to, rec_datum *value, rec_error *err)
     bool is_index =
         to->labels->count == 0 || ((value->forms & REC_FORMS_NUMBER) &&
                                    !rec_value_read_number(to->labels->items[0], &(rec_datum){0}));
+    if (!to->numbered && !is_index && (value->forms & REC_FORMS_NUMBER) &&
+        (uint64_t)number < to->labels->count)
+        return fail_index_among_numbers(to, value, (size_t)number, err);
     uint64_t classes = to->numbered ? REC_MAX_LABELS
                        : is_index   ? rec_feature_spec_classes(spec)
                                     : 0;

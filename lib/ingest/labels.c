@@ -63,7 +63,8 @@ void rec_labels_add_new(rec_names *labels, const rec_names *known, const rec_nam
         int64_t number;
         if (rec_names_find(known, seen->items[i]) == REC_NAME_ABSENT &&
             !(rec_label_number(seen->items[i], &number) &&
-              (are_indexes || rec_names_has(known, rec_int64_text(number).text))))
+              (are_indexes || ((forms & REC_FORMS_NUMBER) && (uint64_t)number < known->count) ||
+               rec_names_has(known, rec_int64_text(number).text))))
             rec_names_add(labels, seen->items[i]);
     }
 }

@@ -25,7 +25,7 @@ const char *rec_labels_find_missing(const rec_names *labels);
 bool rec_labels_are_own_numbers(const rec_names *labels);
 /*
  * Adds to `labels` those of `seen`, which were values of these forms, that are new classes beside
- * the `known` ones. A number is none if it respells a known name, or is the index of a class.
+ * the `known` ones. A number is none if it respells a known name, or may be a class's index.
  */
 void rec_labels_add_new(rec_names *labels, const rec_names *known, const rec_names *seen,
                         uint32_t forms);

@@ -15,6 +15,7 @@ struct rec_row_encoder {
     rec_checker *checker; /* NULL if there are no rules */
     rec_example example;
     bool broken;
+    rec_rule rule;
     rec_view key;
     rec_buf message;
 };
@@ -25,6 +26,7 @@ static rec_buf *on_fault(void *context, rec_rule rule, rec_view key)
     if (self->broken || rec_rule_warns(rule))
         return NULL;
     self->broken = true;
+    self->rule = rule;
     self->key = key;
     self->message.size = 0;
     return &self->message;
@@ -155,10 +157,17 @@ rec_status rec_row_encoder_check(rec_row_encoder *self, rec_view payload, rec_er
     if (!self->broken)
         return REC_OK;
     if (self->rules->model)
-        return rec_row_fail(self->row, self->key, err, "against \"%s\", %s", self->rules->model,
-                            rec_buf_text(&self->message));
-    return rec_row_fail(self->row, self->key, err, "against the schema, %s",
-                        rec_buf_text(&self->message));
+        (void)rec_row_fail(self->row, self->key, err, "against \"%s\", %s", self->rules->model,
+                           rec_buf_text(&self->message));
+    else
+        (void)rec_row_fail(self->row, self->key, err, "against the schema, %s",
+                           rec_buf_text(&self->message));
+    if (self->rule == REC_RULE_MISSING) {
+        char *fill = rec_option_text("--fill", self->key, "VALUE");
+        rec_hint(err, "give such rows a value with %s", fill);
+        free(fill);
+    }
+    return REC_BAD_DATA;
 }
 
 void rec_row_encoder_free(rec_row_encoder *self)

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define SPLIT_BITS 64
+#define GAPS_LISTED 8
 /* A class that is made for a number: its text, and its pointer in an array that doubles. */
 #define NUMBERED_CLASS_BYTES 48
 
@@ -814,6 +815,35 @@ static rec_short_text rows_text(const rec_typing *typing, uint64_t rows)
     return text;
 }
 
+static uint64_t count_refused_gaps(const rec_typing *typing, size_t index)
+{
+    const rec_evidence *evidence = &typing->profile.evidence[index];
+    const rec_key_type *plan = &typing->plans[index];
+    if (plan->type == REC_TYPE_ANY || plan->fills_gaps || kept_rows(evidence) == 0)
+        return 0;
+    /* Packed numbers are one value of bytes, which TFDS requires of every record. */
+    if (plan->type == REC_TYPE_PACKED)
+        return typing->profile.rows - kept_rows(evidence);
+    return may_be_any_length(typing, index) || is_in_list_of_objects(typing, index)
+               ? 0
+               : count_gaps(typing, evidence);
+}
+
+/* So that a table with many such columns does not take a run for each. */
+static void list_later_gaps(const rec_typing *typing, size_t first, rec_buf *text)
+{
+    for (size_t i = first + 1, listed = 0; i < typing->plan_count && listed <= GAPS_LISTED; i++) {
+        if (count_refused_gaps(typing, i) == 0)
+            continue;
+        rec_buf_add_text(text, listed > 0 ? ", " : "; other keys with gaps: ");
+        if (listed++ == GAPS_LISTED)
+            rec_buf_add_text(text, "...");
+        else
+            rec_buf_printf(text, "\"%s\"",
+                           rec_excerpt(rec_name_key(typing->profile.names.items[i])).text);
+    }
+}
+
 static rec_status fail_gaps(const rec_typing *typing, size_t index, uint64_t gaps, rec_error *err)
 {
     rec_view name = typing->profile.names.items[index];
@@ -829,10 +859,13 @@ static rec_status fail_gaps(const rec_typing *typing, size_t index, uint64_t gap
                                         : rec_type_name(typing->plans[index].type));
     char *list =
         packed ? rec_option_text("--fill", name, "[]") : rec_option_text("--type", name, type);
+    rec_buf others = {0};
+    list_later_gaps(typing, index, &others);
     rec_hint(err,
              "give it one with %s; or, for a list that is empty there and needs "
-             "padded_batch, pass %s",
-             fill, list);
+             "padded_batch, pass %s%s",
+             fill, list, rec_buf_text(&others));
+    rec_buf_free(&others);
     free(list);
     free(type);
     free(fill);
@@ -844,13 +877,7 @@ rec_status rec_typing_refuse_gaps(const rec_typing *typing, rec_gap *gap, rec_er
     for (size_t i = 0; i < typing->plan_count; i++) {
         const rec_evidence *evidence = &typing->profile.evidence[i];
         const rec_key_type *plan = &typing->plans[i];
-        if (plan->type == REC_TYPE_ANY || plan->fills_gaps || kept_rows(evidence) == 0)
-            continue;
-        /* Packed numbers are one value of bytes, which TFDS requires of every record. */
-        uint64_t gaps = plan->type == REC_TYPE_PACKED ? typing->profile.rows - kept_rows(evidence)
-                        : may_be_any_length(typing, i) || is_in_list_of_objects(typing, i)
-                            ? 0
-                            : count_gaps(typing, evidence);
+        uint64_t gaps = count_refused_gaps(typing, i);
         if (gaps == 0)
             continue;
         *gap =
@@ -1074,7 +1101,8 @@ void rec_typing_describe(const rec_typing *typing, rec_schema *schema)
         }
         if (evidence->images && plan->type == REC_TYPE_IMAGE)
             rec_pixels_describe(rec_pixels_choose(evidence->images, spec), out);
-        out->name_slashes = name_slashes(name, evidence);
+        out->name_slashes =
+            spec && spec->lists_slashes ? spec->name_slashes : name_slashes(name, evidence);
         out->optional = rows < typing->profile.rows || (evidence->forms & REC_FORM_NO_KIND);
         if (spec && spec->has_shape && plan->shape.rank == 0)
             describe_declared_shape(spec, out);

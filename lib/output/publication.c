@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "dataset/side_files.h"
+#include "example/value_text.h"
 #include "store/path.h"
 
 #include <stdlib.h>
@@ -57,6 +58,15 @@ rec_status rec_publication_replace(const rec_publication *dataset, const char *n
 
 void rec_show_classes(const rec_context *context, rec_view key, const rec_strings *classes)
 {
+    size_t own = 0;
+    while (own < classes->count &&
+           strcmp(classes->items[own], rec_int64_text((int64_t)own).text) == 0)
+        own++;
+    if (own == classes->count && own > 1) {
+        rec_log(context->observer, REC_LOG_NOTE, "the classes of \"%s\" are the numbers 0 to %zu",
+                (const char *)key.data, own - 1);
+        return;
+    }
     rec_buf text = {0};
     for (size_t i = 0; i < REC_MIN(classes->count, CLASSES_SHOWN); i++)
         rec_buf_printf(&text, "%s%zu %s", i ? ", " : "", i, classes->items[i]);

@@ -70,6 +70,50 @@ def test_masks_keep_their_indexes_by_way_of_plain_shards_with_features(tfds):
     assert pictures(tfds) == [INDEXES.tolist()]
 
 
+def emit_schema(dataset):
+    Path("schema.json").write_text(run("rec-stat", "--emit-schema", dataset).out)
+
+
+@pytest.mark.peer
+def test_masks_keep_their_indexes_under_an_emitted_schema(tfds):
+    write_image("mask", "plain/a@1")
+    emit_schema("plain")
+    run("rec-write", "--tfds", "--schema", "schema.json", "-o", DEST, "rows.csv")
+    assert pictures(tfds) == [INDEXES.tolist()]
+
+
+@pytest.mark.peer
+def test_printed_records_keep_their_nesting_under_an_emitted_schema(tfds):
+    row = b'{"km/h": 90, "at": {"x": 1, "m/s": 2}}\n'
+    run("rec-write", "--tfds", "-o", "old/1.0.0", stdin=row)
+    emit_schema("old/1.0.0")
+    printed = run("rec-cat", "old/1.0.0").stdout
+    run("rec-write", "--tfds", "--schema", "schema.json", "-o", DEST, stdin=printed)
+    assert load(tfds) == [{"km/h": 90, "at": {"x": 1, "m/s": 2}}]
+
+
+def test_printed_numbers_are_not_taken_for_classes_that_are_named_by_numbers():
+    run("rec-write", "--type", "y=label:1,2,4", "-o", "old/a@1", stdin=b'{"y":1}\n{"y":2}\n{"y":4}')
+    like = ["--like", "old", "-o", "new/a@1"]
+    refusal = run("rec-write", *like, stdin=run("rec-cat", "old").stdout, status=1).err
+    assert 'how rec-cat prints the class "1"' in refusal
+
+    run("rec-write", *like, "--type", "y=label:1,2,4,0", stdin=b'{"y":0}\n{"y":2}')
+    assert run("rec-cat", "--scalars", "new").out == '{"y":3}\n{"y":1}\n'
+    run("rec-write", *like, "--overwrite", stdin=b'{"y":3}\n{"y":2}')
+    assert Path("new/y.labels.txt").read_text() == "1\n2\n4\n3\n"
+
+
+def test_gaps_are_refused_all_at_once_and_with_fill_named():
+    Path("whole.csv").write_text("id,age,town,pay\n1,30,Bern,5\n")
+    Path("gaps.csv").write_text("id,age,town,pay\n1,30,Bern,5\n2,,,\n")
+    refusal = run("rec-write", "--tfds", "-o", DEST, "gaps.csv", status=1).err
+    assert "--fill age=VALUE" in refusal and 'other keys with gaps: "town", "pay"' in refusal
+    run("rec-write", "-o", "old/a@1", "whole.csv")
+    refusal = run("rec-write", "--like", "old", "-o", "new/a@1", "gaps.csv", status=1).err
+    assert "--fill age=VALUE" in refusal
+
+
 def split(shares, *arguments, tool="rec-write", status=0):
     return run(tool, "--tfds", "--split", shares, "-o", DEST, *arguments, status=status)
 
@@ -85,9 +129,10 @@ def test_splitting_the_source_anew_leaves_no_old_split_to_leak():
     test = f"{DEST}/ds-test.tfrecord@"
     split("test=50,holdout=50", "--overwrite", "--split-key", "id", test, tool="rec-shard")
     train = f"{DEST}/ds-train.tfrecord@"
-    assert 'keeping the split "val"' in split(
-        "train=70,dev=30", "--overwrite", train, tool="rec-shard"
-    ).err
+    assert (
+        'keeping the split "val"'
+        in split("train=70,dev=30", "--overwrite", train, tool="rec-shard").err
+    )
     run("rec-verify", "--strict", "--disjoint", DEST)
     assert run("rec-stat", "--count", DEST).out == "300\n"
     assert "name those that you mean" in split("a=1,b=1", DEST, tool="rec-shard", status=2).err

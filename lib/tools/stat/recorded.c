@@ -129,6 +129,9 @@ void rec_recorded_refine(const rec_recorded *recorded, rec_schema *inferred)
         if (!rec_recorded_find(recorded, inferred->keys.items[i], rec_type_kind(plain), &found))
             continue;
         refine(&found, spec);
+        /* rec-cat prints keys flat, so rec-write would take each slash for part of a name. */
+        spec->lists_slashes =
+            memchr(inferred->keys.items[i].data, '/', inferred->keys.items[i].size);
         if (spec->type != plain || spec->dtype != REC_DTYPE_DEFAULT)
             add_source_key(inferred, i, &found);
     }
