@@ -234,7 +234,7 @@ void rec_pixels_tell(const rec_image_tally *tally, const rec_feature_spec *decla
                 choose_channels(tally).pixels == REC_PIXELS_RGBA
                     ? "so TFDS will give all of them 4 channels; for 3, write them with the type "
                       "image:rgb"
-                    : "but lie among photos, so TFDS will give all of them as RGB; to accept this, "
+                    : "but lie among photos, so TFDS will drop their alpha; to accept this, "
                       "write them with the type image:rgb");
 }
 

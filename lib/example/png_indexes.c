@@ -130,6 +130,13 @@ static bool needs_change(const png_chunk *header, rec_view rest, bool unstretche
     return type == TYPE_GREY && is_narrow && unstretched;
 }
 
+bool rec_png_hides_indexes(rec_view bytes)
+{
+    png_chunk header;
+    rec_view rest;
+    return take_header(bytes, &header, &rest) && needs_change(&header, rest, false);
+}
+
 bool rec_png_expose_indexes(rec_view bytes, bool unstretched, rec_buf *changed)
 {
     png_chunk chunk;

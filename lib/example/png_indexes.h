@@ -11,6 +11,8 @@
 
 /* The colours of the indexes, three bytes each, also after the change. No data if it has none. */
 rec_view rec_png_palette(rec_view bytes);
+/* Whether it has a palette by which some index is not the grey of that value. */
+bool rec_png_hides_indexes(rec_view bytes);
 /*
  * Appends the changed file, or returns false if `bytes` need no change or are no whole PNG.
  * Decoders stretch greys of 1, 2 or 4 bits to 0..255; `unstretched` takes those for indexes too.

@@ -3,6 +3,7 @@
 #include "example/image.h"
 #include "example/near_miss.h"
 #include "example/pixels.h"
+#include "example/png_indexes.h"
 #include "example/value_text.h"
 #include "ingest/json/compact.h"
 
@@ -362,6 +363,13 @@ static bool has_declared_size(const rec_feature_spec *spec, const rec_image *ima
                      (!spec->channels || spec->channels == image->channels));
 }
 
+/* Optimisers give grey pictures a palette too, whose indexes are not their greys. */
+static bool may_be_no_mask(const rec_feature_spec *spec, const rec_datum *value)
+{
+    return spec && spec->from_model && spec->pixels == REC_PIXELS_GREY &&
+           rec_png_hides_indexes(rec_value_text(value));
+}
+
 static rec_status check_image(const target *to, const rec_datum *value, rec_view file,
                               rec_error *err)
 {
@@ -372,7 +380,9 @@ static rec_status check_image(const target *to, const rec_datum *value, rec_view
     const char *misfit = decoded && to->field->spec
                              ? rec_pixels_misfit(to->field->spec, rec_image_kinds(&image))
                              : NULL;
-    bool fits = decoded && !unfit_gif && !misfit && has_declared_size(to->field->spec, &image);
+    bool doubtful = decoded && may_be_no_mask(to->field->spec, value);
+    bool fits =
+        decoded && !unfit_gif && !misfit && !doubtful && has_declared_size(to->field->spec, &image);
     if (fits && !image.problem[0])
         return REC_OK;
     char *name = file.size ? rec_format("\"%.*s\"", (int)file.size, (const char *)file.data)
@@ -384,6 +394,10 @@ static rec_status check_image(const target *to, const rec_datum *value, rec_view
     } else if (misfit) {
         status = fail(to, err, "%s %s", name, misfit);
         rec_hint(err, "convert it, or set such rows aside with " REC_HINT_REJECTS);
+    } else if (doubtful) {
+        status = fail(to, err, "%s has a palette, but the key holds greys", name);
+        rec_hint_type(err, "if it is a mask, pass ", to->field->name, "image:indexes",
+                      "; if it is a picture, convert it to grey");
     } else if (decoded && !fits) {
         status = fail(to, err,
                       "%s has the height %" PRIu32 ", the width %" PRIu32 " and %" PRIu32

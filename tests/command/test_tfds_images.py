@@ -255,6 +255,16 @@ def test_a_later_run_is_held_to_the_images_of_the_first(tfds):
         assert load(tfds) == [{"depth": depth, "mask": indexes, "rgb": as_rgb(mask(2))}]
 
 
+def test_a_palette_does_not_pass_for_the_greys_of_a_model(tfds):
+    types = rows_of({"x": [png(noise(0, 1))]})
+    run("rec-write", "--tfds", "-o", DEST, *types, "train=rows.jsonl")
+    rows_of({"x": [mask(1)]})
+    arguments = ["--tfds", "-o", DEST, "test=rows.jsonl"]
+    assert "--type x=image:indexes" in run("rec-write", *arguments, status=1).err
+    run("rec-write", *arguments, "--type=x=image:indexes")
+    assert load(tfds, split="test") == [{"x": noise(1, 1).tolist()}]
+
+
 def test_verify_finds_a_jpeg_that_tensorflow_cannot_give_alpha():
     types = rows_of({"x": [encoded(noise(0, 3), "JPEG")]})
     run("rec-write", "--tfds", "--no-manifest", "-o", DEST, *types, "rows.jsonl")

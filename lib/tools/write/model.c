@@ -152,7 +152,8 @@ static bool contradicts(const rec_feature_spec *own, const rec_feature_spec *wan
     if (own->type == REC_TYPE_ANY || only_says_how(own, wanted))
         return false;
     if (own->type == REC_TYPE_IMAGE && wanted->type == REC_TYPE_IMAGE)
-        return own->pixels && wanted->pixels && own->pixels != wanted->pixels;
+        return own->pixels && wanted->pixels && own->pixels != wanted->pixels &&
+               !(own->pixels == REC_PIXELS_INDEXES && wanted->pixels == REC_PIXELS_GREY);
     return own->type != wanted->type || own->dtype != wanted->dtype;
 }
 
