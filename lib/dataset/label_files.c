@@ -70,6 +70,14 @@ rec_side_entry rec_label_file_entry(const rec_strings *classes)
     return entry;
 }
 
+void rec_describe_side_guard(const char *path, rec_finding *finding)
+{
+    rec_finding_init(finding, REC_FINDING_UNCOMMITTED, path,
+                     "a commit that changes this side file is in progress or was interrupted");
+    rec_finding_hint(finding,
+                     "wait for the writer; if it is dead, run `rec-job list` on this directory");
+}
+
 rec_status rec_side_files_refuse_guard(const char *folder, const rec_listing *files, rec_error *err)
 {
     for (const rec_entry *entry = files->entries; entry < files->entries + files->count; entry++) {
@@ -78,10 +86,7 @@ rec_status rec_side_files_refuse_guard(const char *folder, const rec_listing *fi
             continue;
         char *path = rec_path_join(folder, entry->name);
         rec_finding finding;
-        rec_finding_init(&finding, REC_FINDING_UNCOMMITTED, path,
-                         "a commit that changes this side file is in progress or was interrupted");
-        rec_finding_hint(
-            &finding, "wait for the writer; if it is dead, run `rec-job list` on this directory");
+        rec_describe_side_guard(path, &finding);
         free(path);
         return rec_fail_finding(err, &finding);
     }

@@ -16,6 +16,8 @@ REC_MUST rec_status rec_label_file_lists(rec_store *store, const char *path,
                                          const rec_strings *classes, bool *same, rec_error *err);
 /* The size and hash of the file that we write for them. */
 rec_side_entry rec_label_file_entry(const rec_strings *classes);
+/* The finding for the guard of a side file, which lies at `path`. */
+void rec_describe_side_guard(const char *path, rec_finding *finding);
 /*
  * Fails if a folder's listing has the guard of a side file. That file may then be absent, and so
  * may the manifests that cover it.

@@ -368,6 +368,10 @@ static rec_status read_manifest(parser *self, const char *path, rec_error *err)
     if (manifest->side_count > 1)
         qsort(manifest->side_files, manifest->side_count, sizeof(rec_side_entry),
               compare_side_files);
+    for (size_t i = 1; i < manifest->side_count; i++)
+        if (compare_side_files(&manifest->side_files[i - 1], &manifest->side_files[i]) == 0)
+            return rec_fail(err, REC_BAD_DATA, "manifest \"%s\" lists the side file \"%s\" twice",
+                            path, manifest->side_files[i].name);
     if (self->bad_lineage)
         return rec_fail(err, REC_BAD_DATA, "manifest \"%s\": its lineage is malformed", path);
     if (!self->has_shards || !rec_tally_from_json(self->head, &stated))

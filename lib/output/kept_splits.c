@@ -6,6 +6,7 @@
 #include "store/path.h"
 #include "tfds/features.h"
 #include "tfds/join_features.h"
+#include "txn/guard.h"
 
 #include <stdlib.h>
 
@@ -14,7 +15,9 @@ static rec_status read_info(rec_store *store, const char *path, rec_kept_splits 
 {
     rec_buf text = {0};
     rec_status status = rec_store_read_all(store, path, REC_MANIFEST_MAX_BYTES / 4, &text, err);
-    kept->info_file = rec_side_entry_of(rec_buf_view(&text));
+    kept->info_file = status == REC_OK ? rec_side_entry_of(rec_buf_view(&text))
+                                       : (rec_side_entry){.size = REC_UNKNOWN};
+    kept->is_hidden = status != REC_OK && status != REC_NOT_FOUND;
     if (status == REC_OK)
         status = rec_json_parse(rec_buf_view(&text), path, &kept->old.info, err);
     if (status == REC_OK)
@@ -70,12 +73,27 @@ static void keep_first(void *first, const rec_finding *finding)
     rec_fail_finding(first, finding);
 }
 
+/* A split under a guard is not found as one, so its manifest would not follow the side files. */
+static rec_status refuse_guards(const rec_datasets *found, rec_error *err)
+{
+    for (const rec_dataset *one = found->items; one < found->items + found->count; one++) {
+        for (size_t i = 0; i < one->finding_count; i++) {
+            rec_finding finding = rec_dataset_finding_expand(&one->findings[i]);
+            if (strstr(rec_path_base(finding.file), REC_GUARD_INFIX))
+                return rec_guard_refuse(finding.file, err);
+        }
+    }
+    return REC_OK;
+}
+
 rec_status rec_kept_splits_describe(rec_store *store, rec_kept_splits *kept, rec_error *err)
 {
     char *argument = rec_path_join(kept->path, "");
     rec_status status =
         rec_datasets_find(store, (const char *const *)&argument, 1, NULL, &kept->found, err);
     free(argument);
+    REC_TRY(status);
+    REC_TRY(refuse_guards(&kept->found, err));
     rec_names seen = {0};
     rec_error unsound = {0};
     for (size_t i = 0; status == REC_OK && i < kept->found.count; i++) {

@@ -8,7 +8,8 @@
 typedef struct {
     char *path;
     rec_tfds_directory old;   /* its info and splits; no info if there is none that can be read */
-    rec_side_entry info_file; /* as that was read */
+    rec_side_entry info_file; /* as that was read, for rec_txn_expect */
+    bool is_hidden;           /* it may not be read, so that entry says nothing */
     rec_strings names;        /* of the kept splits */
     /* The rest is filled by rec_kept_splits_describe. */
     rec_datasets found;

@@ -32,6 +32,16 @@ char *rec_publication_path(const rec_publication *dataset, const char *name)
     return *name && strcmp(name, ".") != 0 ? rec_path_join(root, name) : rec_strdup(root);
 }
 
+void rec_publication_list_own(const rec_publication *dataset, rec_names *own)
+{
+    for (size_t i = 0; i < dataset->count; i++) {
+        const rec_set_name *set = &dataset->outputs[i].set;
+        char *key = set->is_set ? rec_set_key(set) : rec_strdup(set->stem);
+        rec_names_insert(own, key);
+        free(key);
+    }
+}
+
 const rec_meaning *rec_output_meaning(const rec_publication *dataset, const rec_output *output)
 {
     return output->meaning ? output->meaning : dataset->meaning;

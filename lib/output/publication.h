@@ -51,6 +51,8 @@ typedef struct {
 
 /* The path of a name that is relative to the root. The caller frees it. */
 char *rec_publication_path(const rec_publication *dataset, const char *name);
+/* Adds the keys of its sets and files, as rec_keys_cover takes them. */
+void rec_publication_list_own(const rec_publication *dataset, rec_names *own);
 /* What an output's keys mean; NULL if that is not for the publisher to say. */
 const rec_meaning *rec_output_meaning(const rec_publication *dataset, const rec_output *output);
 /* Measures the file that the destination has under a name. Without one, the size is REC_UNKNOWN. */

@@ -64,16 +64,6 @@ bool rec_shares_files(const rec_publication *dataset)
     return false;
 }
 
-static void list_own(const rec_publication *dataset, rec_names *own)
-{
-    for (size_t i = 0; i < dataset->count; i++) {
-        const rec_set_name *set = &dataset->outputs[i].set;
-        char *key = set->is_set ? rec_set_key(set) : rec_strdup(set->stem);
-        rec_names_insert(own, key);
-        free(key);
-    }
-}
-
 /* How many classes at their start two lists have in common. */
 static size_t common_start(const rec_strings *a, const rec_strings *b)
 {
@@ -228,6 +218,15 @@ static rec_status refuse_unsound(const rec_shared_files *self, const shared_file
     return rec_fail_finding(err, &finding);
 }
 
+static bool has_only_grown(const rec_shared_files *self, const shared_file *file,
+                           const rec_side_entry *covered)
+{
+    char *path = rec_publication_path(self->dataset, file->name);
+    bool grown = rec_label_file_has_grown(self->context->output, path, covered);
+    free(path);
+    return grown;
+}
+
 /* Sets `*user` to a neighbour for which the file would change, if there is one. */
 static rec_status find_user(const rec_shared_files *self, const shared_file *file,
                             const rec_neighbours *neighbours, const rec_neighbour **user,
@@ -240,7 +239,8 @@ static rec_status find_user(const rec_shared_files *self, const shared_file *fil
         if (covered ? rec_side_entries_match(covered, &file->new)
                     : file->old.size == REC_UNKNOWN || !rec_neighbour_uses(one, base))
             continue;
-        if (covered && !rec_side_entries_match(covered, &file->old))
+        if (covered && !rec_side_entries_match(covered, &file->old) &&
+            !has_only_grown(self, file, covered))
             return refuse_unsound(self, file, one, err);
         *user = one;
     }
@@ -354,7 +354,7 @@ rec_status rec_shared_files_plan(const rec_context *context, const rec_publicati
     *self = (rec_shared_files){.context = context, .dataset = dataset};
     REC_TRY(gather(self, err));
     if (self->names.count > 0)
-        list_own(dataset, &self->own);
+        rec_publication_list_own(dataset, &self->own);
     for (size_t i = 0; i < self->names.count; i++)
         REC_TRY(decide(self, self->files[i], err));
     return REC_OK;
@@ -497,6 +497,8 @@ static rec_status stage_file(const rec_shared_files *self, const shared_file *fi
         rec_txn_bind(txn, file->name);
     if (!changes || file->source)
         return REC_OK;
+    if (!exists)
+        rec_txn_share(txn, file->name, &file->new);
     if (!exists && file->mode != 0)
         rec_txn_set_mode(txn, file->name, file->mode);
     rec_buf text = {0};
@@ -572,7 +574,7 @@ rec_status rec_neighbours_classes(const rec_publication *dataset, rec_view key, 
 {
     rec_names own = {0}, folders = {0};
     char *base = rec_labels_file_name(key);
-    list_own(dataset, &own);
+    rec_publication_list_own(dataset, &own);
     rec_names_insert(&folders, ".");
     for (size_t i = 0; i < dataset->count; i++) {
         char *folder = rec_path_directory(dataset->outputs[i].set.stem);

@@ -9,7 +9,8 @@
  *   dog, fox        is refused.
  *
  * Local writers decide and commit one at a time. On a store the file is guarded while it changes,
- * and a commit fails if the file is no longer what the decision rested on.
+ * and a commit fails if the file is no longer what the decision rested on. A neighbour that arrives
+ * meanwhile keeps its manifest; dataset/side_files.h says why that does no harm.
  */
 #ifndef REC_OUTPUT_SHARED_FILES_H
 #define REC_OUTPUT_SHARED_FILES_H

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "dataset/label_files.h"
+#include "dataset/neighbours.h"
 #include "dataset/side_files.h"
 #include "output/kept_splits.h"
 #include "read/transfer.h"
@@ -373,9 +374,11 @@ static rec_status rewrite_manifest(const version *self, const char *path, rec_vi
     char *name = rec_path_join(REC_BOOKKEEPING, rec_path_base(path));
     char *relative = relative_name(self->dataset, name);
     rec_manifest manifest;
+    rec_side_entry stored;
     rec_buf text = {0};
-    rec_status status = rec_manifest_read(self->context->output, path, &manifest, NULL, err);
+    rec_status status = rec_manifest_read(self->context->output, path, &manifest, &stored, err);
     if (status == REC_OK) {
+        rec_txn_expect(self->dataset->txn, relative, &stored);
         cover(self, &manifest);
         rec_manifest_format(&manifest, meaning, &text);
         status = rec_publication_replace(self->dataset, relative, rec_buf_view(&text), err);
@@ -429,12 +432,104 @@ static rec_status join_kept(version *self, uint64_t *classes_before, rec_error *
                 self->kept.names.items[i], self->kept.path);
     self->meaning = all;
     self->info = self->kept.old.info;
-    /* Writers of different splits have no other guard in common. */
+    return REC_OK;
+}
+
+/* Other writers, and other datasets. */
+
+/* Writers of different splits have no other guard in common. */
+static void guard_info(version *self)
+{
     char *name = relative_name(self->dataset, REC_TFDS_INFO);
     rec_txn_bind(self->dataset->txn, name);
-    rec_txn_expect(self->dataset->txn, name, &self->kept.info_file);
+    if (!self->kept.is_hidden)
+        rec_txn_expect(self->dataset->txn, name, &self->kept.info_file);
     free(name);
-    return REC_OK;
+}
+
+/* Before they are read: another writer may change the classes, and leave the info as it is. */
+static rec_status expect_metadata(version *self, rec_error *err)
+{
+    rec_status status = REC_OK;
+    for (size_t i = 0; status == REC_OK && i < self->present.count; i++) {
+        const char *name = self->present.entries[i].name;
+        if (!rec_tfds_is_metadata(name) || strchr(name, '/') || strcmp(name, REC_TFDS_INFO) == 0)
+            continue;
+        char *relative = relative_name(self->dataset, name);
+        rec_side_entry entry;
+        if ((status = rec_publication_measure(self->dataset, relative, &entry, err)) == REC_OK)
+            rec_txn_expect(self->dataset->txn, relative, &entry);
+        free(relative);
+    }
+    return status;
+}
+
+static void list_own(const version *self, rec_names *own)
+{
+    rec_publication_list_own(self->dataset, own);
+    for (size_t i = 0; i < self->kept.old.splits.count; i++) {
+        const rec_strings *files = &self->kept.old.splits.items[i].files;
+        for (size_t j = 0; j < files->count; j++) {
+            char *name = relative_name(self->dataset, files->items[j]),
+                 *key = rec_dataset_key(name);
+            rec_names_insert(own, key);
+            free(key);
+            free(name);
+        }
+    }
+}
+
+/* Shards in other formats, and those that are left of earlier splits, bear the dataset's name. */
+static bool is_stranger(const version *self, const rec_neighbour *neighbour)
+{
+    const char *name = rec_json_text(self->kept.old.info, "name");
+    const char *base = rec_path_base(neighbour->name);
+    return !name || !rec_starts_with(base, name) || base[strlen(name)] != '-';
+}
+
+static rec_status refuse_if_used(const version *self, const rec_neighbour *neighbour,
+                                 const char *name, rec_error *err)
+{
+    /* Beside kept splits a list only grows, which matters only to a manifest. */
+    if (!rec_ends_with(name, REC_TFDS_LABELS_SUFFIX) || !rec_neighbour_uses(neighbour, name) ||
+        (self->keeps && !rec_manifest_side_file(&neighbour->covers, name)))
+        return REC_OK;
+    const rec_side_entry *new = rec_manifest_side_file(&self->covers, name);
+    char *relative = relative_name(self->dataset, name);
+    rec_side_entry old;
+    rec_status status = rec_publication_measure(self->dataset, relative, &old, err);
+    free(relative);
+    if (status != REC_OK || old.size == REC_UNKNOWN || (new &&rec_side_entries_match(&old, new)))
+        return status;
+    rec_error_set(err, REC_EXISTS,
+                  "will not change the \"%s\" of \"%s\", since \"%s\" depends on it", name,
+                  self->kept.path, neighbour->name);
+    return rec_hint(err, "that is no split which the directory's " REC_TFDS_INFO
+                         " lists; move it away with rec-cp and remove it, or write a new version");
+}
+
+/* A plain dataset may lie in the directory, or a split that a damaged info no longer lists. */
+static rec_status spare_strangers(const version *self, rec_error *err)
+{
+    const rec_publication *dataset = self->dataset;
+    rec_names own = {0};
+    list_own(self, &own);
+    rec_neighbour_search search = {rec_txn_area(dataset->txn)->root,
+                                   *dataset->tfds_directory ? dataset->tfds_directory : ".",
+                                   .own = &own};
+    rec_neighbours found = {0};
+    rec_status status = rec_neighbours_find(self->context->output, &search, &found, err);
+    for (const rec_neighbour *one = found.items; one < found.items + found.count; one++) {
+        if (!is_stranger(self, one))
+            continue;
+        for (size_t i = 0; status == REC_OK && i < self->covers.side_count; i++)
+            status = refuse_if_used(self, one, self->covers.side_files[i].name, err);
+        for (size_t i = 0; status == REC_OK && i < self->present.count; i++)
+            status = refuse_if_used(self, one, self->present.entries[i].name, err);
+    }
+    rec_neighbours_free(&found);
+    rec_names_free(&own);
+    return status;
 }
 
 static rec_status stage(version *self, rec_buf *meaning, rec_error *err)
@@ -443,16 +538,20 @@ static rec_status stage(version *self, rec_buf *meaning, rec_error *err)
     uint64_t classes_before = 0;
     REC_TRY(rec_kept_splits_of(dataset, &self->kept, err));
     self->keeps = self->kept.names.count > 0;
-    if (self->keeps)
-        REC_TRY(join_kept(self, &classes_before, err));
+    guard_info(self);
     if (self->kept.old.info)
         REC_TRY(rec_store_list(self->context->output, self->kept.path, "", self->keeps,
                                &self->present, err));
+    if (self->keeps) {
+        REC_TRY(expect_metadata(self, err));
+        REC_TRY(join_kept(self, &classes_before, err));
+    }
     REC_TRY(put_meaning(self, classes_before, err));
     if (self->from->info)
         REC_TRY(copy_side_files(self, err));
     REC_TRY(put_info(self, err));
     REC_TRY(settle_present(self, err));
+    REC_TRY(spare_strangers(self, err));
     for (size_t i = 0; i < dataset->count; i++)
         if (lies_at_top(dataset, &dataset->outputs[i]))
             cover(self, &dataset->outputs[i].manifest);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/names.h"
 #include "base/parallel.h"
+#include "dataset/side_files.h"
 #include "store/path.h"
 #include "tfds/info.h"
 #include "txn/guard.h"
@@ -165,6 +166,17 @@ static rec_status restore_step(pass *self, size_t item, const char *path, rec_er
     return status;
 }
 
+/* Whether another writer has published a shared file with the very bytes that ours has. */
+static bool has_twin(const rec_journal *journal, const char *name, const char *path)
+{
+    const rec_side_entry *ours =
+        journal->shared ? rec_manifest_side_file(journal->shared, name) : NULL;
+    rec_side_entry theirs;
+    return ours &&
+           rec_side_file_measure(journal->area->store, path, &theirs, &(rec_error){0}) == REC_OK &&
+           rec_side_entries_match(ours, &theirs);
+}
+
 static rec_status publish_step(pass *self, size_t item, const char *path, rec_error *err)
 {
     const rec_journal *journal = self->journal;
@@ -174,8 +186,13 @@ static rec_status publish_step(pass *self, size_t item, const char *path, rec_er
         return REC_OK;
     self->counted++;
     bool replace = journal->replace || (self->only_uploads && replaces_retired(self, item));
-    if (rec_staged_publish(file->staged, path, replace, err) == REC_EXISTS)
-        rec_hint(err, "another writer got there first; pass --overwrite to replace its work");
+    if (rec_staged_publish(file->staged, path, replace, err) == REC_EXISTS) {
+        if (!has_twin(journal, file->name, path))
+            return rec_hint(err,
+                            "another writer got there first; pass --overwrite to replace its work");
+        rec_error_clear(err);
+        return REC_OK;
+    }
     if (err->status != REC_OK || !journal->read_back || journal->area->traits.has_directories)
         return err->status;
     rec_error ignored = {0};

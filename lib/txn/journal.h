@@ -5,6 +5,7 @@
 #ifndef REC_TXN_JOURNAL_H
 #define REC_TXN_JOURNAL_H
 
+#include "dataset/manifest.h"
 #include "txn/area.h"
 
 #define REC_JOURNAL_VERSION 1
@@ -25,7 +26,8 @@ typedef struct {
     size_t count;
     bool replace;   /* only with no guards: each file takes an old one's place in one step */
     bool read_back; /* on a store also once they are published, since that makes new objects */
-    rec_upload_log *uploads; /* or NULL; not stored */
+    rec_upload_log *uploads;    /* or NULL; not stored */
+    const rec_manifest *shared; /* its side files, as rec_txn_share has them; or NULL; not stored */
 } rec_journal;
 
 /* How a file is staged. `name` is NULL if not yet known. The caller frees options.path. */

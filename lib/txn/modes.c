@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "store/access.h"
 #include "store/path.h"
+#include "tfds/info.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -95,7 +96,8 @@ static void merge_all(old_access *old, const char *root, const rec_strings *name
         char *key = rec_shard_key(name);
         if (key)
             merge(old, key, root, name);
-        if (!rec_find_bookkeeping(name))
+        /* A side file may be a neighbour's, and says nothing of who may read these records. */
+        if (!rec_find_bookkeeping(name) && !rec_tfds_is_metadata(rec_path_base(name)))
             merge(old, "", root, name);
         free(key);
     }

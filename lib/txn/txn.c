@@ -8,6 +8,7 @@
 #include "store/headers.h"
 #include "store/path.h"
 #include "txn/commit.h"
+#include "txn/guard.h"
 #include "txn/modes.h"
 #include "txn/recover.h"
 #include "txn/uploads.h"
@@ -34,7 +35,7 @@ struct rec_txn {
     char *new_directory;
     rec_area area;
     rec_area turn;
-    rec_manifest expected; /* its side files */
+    rec_manifest expected, shared; /* their side files */
     char *scratch;
     bool keep_staging;
     rec_source_modes modes;
@@ -221,6 +222,12 @@ void rec_txn_retire(rec_txn *txn, const char *name)
 void rec_txn_expect(rec_txn *txn, const char *name, const rec_side_entry *entry)
 {
     rec_manifest_cover(&txn->expected, name, entry);
+}
+
+void rec_txn_share(rec_txn *txn, const char *name, const rec_side_entry *entry)
+{
+    rec_manifest_cover(&txn->shared, name, entry);
+    txn->journal.shared = &txn->shared;
 }
 
 rec_status rec_txn_take_turn(rec_txn *txn, rec_error *err)
@@ -584,6 +591,10 @@ static rec_status write_journal(rec_txn *txn, rec_error *err)
         REC_TRY(rec_claims_plan(txn->claims, journal, err));
     else
         journal->new_directory = rec_strdup(txn->new_directory);
+    /* With nothing of its own to replace, it must not replace what another has just shared. */
+    if (journal->shared && !rec_claims_summarize(txn->claims).replaces &&
+        journal->retired.count == 0)
+        journal->replace = false;
     /* A file that takes another's place in one step leaves nothing to undo under a guard. */
     assert(!journal->replace || journal->guards.count == 0);
     REC_TRY(rec_modes_settle(&txn->modes, txn->claims, journal, err));
@@ -608,24 +619,44 @@ static rec_status confirm_not_aborted(const rec_txn *txn, rec_error *err)
     return rec_hint(err, "run the command again");
 }
 
+static rec_status refuse_foreign_guard(const rec_txn *txn, const char *file, rec_error *err)
+{
+    char *path = rec_format("%s" REC_GUARD_INFIX, file);
+    rec_guard guard;
+    rec_error failure = {0};
+    rec_status status = rec_guard_read(txn->area.store, path, &guard, &failure);
+    if (guard.exists && (!guard.id || strcmp(guard.id, txn->journal.id) != 0))
+        status = rec_guard_refuse(path, &failure);
+    rec_guard_free(&guard);
+    free(path);
+    return status == REC_DENIED ? REC_OK : rec_error_copy(err, &failure);
+}
+
+static rec_status confirm_file(const rec_txn *txn, const rec_side_entry *expected, const char *path,
+                               rec_error *err)
+{
+    if (!rec_find_bookkeeping(expected->name))
+        REC_TRY(refuse_foreign_guard(txn, path, err));
+    rec_side_entry found = {0};
+    rec_error failure = {0};
+    rec_status status = rec_side_file_measure(txn->area.store, path, &found, &failure);
+    if (status != REC_OK && status != REC_NOT_FOUND)
+        return rec_error_copy(err, &failure);
+    const rec_side_entry *twin = rec_manifest_side_file(&txn->shared, expected->name);
+    if (twin && txn->journal.guards.count == 0 && status == REC_OK)
+        expected = twin;
+    if (status == REC_OK ? rec_side_entries_match(&found, expected) : expected->size == REC_UNKNOWN)
+        return REC_OK;
+    rec_error_set(err, REC_CHANGED, "another writer has just changed \"%s\"", path);
+    return rec_hint(err, "nothing was published; run the command again");
+}
+
 static rec_status confirm_expected(const rec_txn *txn, rec_error *err)
 {
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < txn->expected.side_count; i++) {
-        const rec_side_entry *expected = &txn->expected.side_files[i];
-        char *path = rec_path_join(txn->area.root, expected->name);
-        rec_side_entry found = {0};
-        rec_error failure = {0};
-        status = rec_side_file_measure(txn->area.store, path, &found, &failure);
-        if (status != REC_OK && status != REC_NOT_FOUND) {
-            rec_error_copy(err, &failure);
-        } else if (status == REC_OK ? rec_side_entries_match(&found, expected)
-                                    : expected->size == REC_UNKNOWN) {
-            status = REC_OK;
-        } else {
-            rec_error_set(err, REC_CHANGED, "another writer has just changed \"%s\"", path);
-            status = rec_hint(err, "nothing was published; run the command again");
-        }
+        char *path = rec_path_join(txn->area.root, txn->expected.side_files[i].name);
+        status = confirm_file(txn, &txn->expected.side_files[i], path, err);
         free(path);
     }
     return status;
@@ -754,6 +785,7 @@ void rec_txn_free(rec_txn *txn)
     rec_strings_free(&txn->lost);
     rec_claims_free(txn->claims);
     rec_manifest_free(&txn->expected);
+    rec_manifest_free(&txn->shared);
     rec_area_close(&txn->turn);
     rec_area_close(&txn->area);
     pthread_mutex_destroy(&txn->mutex);

@@ -61,9 +61,15 @@ void rec_txn_spare(rec_txn *txn, const char *name);
 void rec_txn_retire(rec_txn *txn, const char *name);
 /*
  * The commit fails with REC_CHANGED unless the file still has this size and hash once the guards
- * stand. A size of REC_UNKNOWN says that it must be absent.
+ * stand. A size of REC_UNKNOWN says that it must be absent. Another writer's guard on the file
+ * fails it with REC_EXISTS, since that commit may yet be undone.
  */
 void rec_txn_expect(rec_txn *txn, const char *name, const rec_side_entry *entry);
+/*
+ * For a new file that other writers may be creating too. A commit of single files is content with
+ * theirs if it has this size and hash; any other fails as above.
+ */
+void rec_txn_share(rec_txn *txn, const char *name, const rec_side_entry *entry);
 /*
  * For a writer that is about to read files which it shares with writers of other keys. Where there
  * are locks, it waits for those who called this for the same root, and keeps them waiting until

@@ -335,6 +335,9 @@ static rec_status add_covered_files(const planner *plan, const rec_dataset *data
     char *folder = rec_dataset_manifest_folder(dataset);
     rec_error why = {0};
     for (size_t i = 0; folder && why.status == REC_OK && i < manifest->side_count; i++) {
+        /* A stranger's manifest must not bring along, say, a .profile. */
+        if (!rec_tfds_is_metadata(rec_path_base(manifest->side_files[i].name)))
+            continue;
         char *path = rec_path_join(folder, manifest->side_files[i].name);
         char *name = below_root(plan, manifest->side_files[i].name);
         rec_copy_item item = {.from = {.path = path, .tfds_records = REC_UNKNOWN}, .name = name};
