@@ -21,6 +21,8 @@ static const cli_option own_options[] = {
     {"save-manifest", 0, CLI_REPORT, &settings.verify.save_manifest, "FILE",
      "write a manifest of good data"},
     {"overwrite", 0, CLI_FLAG, &overwrite, NULL, "let it replace another"},
+    {"accept-edits", 0, CLI_FLAG, &settings.verify.accept_edits, NULL,
+     "first record edited side files in the manifests"},
     {"at", 0, CLI_COUNT, &at, "OFFSET", "show the record that TensorFlow's message means"},
     {"direct", 0, CLI_FLAG, &settings.verify.direct, NULL, "read from the medium, not the cache"},
     {"repeat", 0, CLI_POSITIVE, &settings.verify.repeat, "N",
@@ -73,6 +75,11 @@ static rec_status check_usage(const cli_run *cli, rec_error *err)
         return rec_fail(err, REC_USAGE,
                         "--at looks at one record, so it cannot go with --against, "
                         "--evict, --plan, --repeat or --save-manifest");
+    if (settings.verify.accept_edits &&
+        (at != REC_UNKNOWN || settings.verify.against || cli->context.job.plan))
+        return rec_fail(err, REC_USAGE,
+                        "--accept-edits changes the datasets' own manifests, so it cannot go with "
+                        "--against, --at or --plan");
     if (settings.verify.evict && settings.verify.direct)
         return rec_fail(err, REC_USAGE, "--direct never reads the cache that --evict is to cure");
     return check_content_usage(err);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cancel.h"
+#include "tools/verify/accept_edits.h"
 #include "tools/verify/meanings.h"
 #include "tools/verify/save_manifest.h"
 #include "tools/verify/tasks.h"
@@ -65,6 +66,8 @@ rec_status rec_verify(const rec_context *context, const char *const *arguments, 
                              .allow_empty = options->allow_empty,
                              .missing_named = REC_MIN(options->max_findings, findings_that_fit)};
     *summary = (rec_verify_summary){0};
+    if (options->accept_edits)
+        REC_TRY(rec_accept_edits(context, arguments, count, &find, err));
     rec_status status = rec_datasets_find(context->input, arguments, count, &find, &datasets, err);
     if (status == REC_OK) {
         rec_count_side_files_as_checked(&datasets);

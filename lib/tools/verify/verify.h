@@ -62,12 +62,13 @@ struct rec_verify_listener {
 };
 
 typedef struct {
-    bool quick;       /* names and sizes only */
-    bool direct;      /* read only from the medium */
-    bool evict;       /* drop a file's cached pages once one is proven bad, and read it again */
-    bool allow_empty; /* a dataset without records is no fault */
-    bool no_features; /* a TFDS directory need have no features.json */
-    uint64_t repeat;  /* passes over each file; 0 means 1 */
+    bool quick;        /* names and sizes only */
+    bool direct;       /* read only from the medium */
+    bool evict;        /* drop a file's cached pages once one is proven bad, and read it again */
+    bool allow_empty;  /* a dataset without records is no fault */
+    bool no_features;  /* a TFDS directory need have no features.json */
+    bool accept_edits; /* first has the manifests cover their side files as those are now */
+    uint64_t repeat;   /* passes over each file; 0 means 1 */
     /*
      * Where findings come in floods, the listener gets at least this many one by one, and then one
      * with a `count` for the rest.
