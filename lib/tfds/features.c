@@ -156,12 +156,21 @@ static json_object *shared_description(json_object *known, const rec_feature_spe
 static void add_feature(json_object *dict, json_object *known, const rec_schema *schema,
                         size_t index)
 {
+    rec_feature_spec spec = schema->features[index];
+    bool is_values;
+    unsigned levels = rec_tfds_ragged_levels(schema, index, &is_values);
+    if (levels > 0 && !is_values)
+        return;
+    for (unsigned i = 0; levels > 0 && i <= levels; i++) {
+        spec.shape[i] = REC_ANY_LENGTH;
+        spec.rank = i + 1;
+    }
     rec_tfds_path path = rec_tfds_path_of(schema, index);
     for (size_t i = 0; i < path.count; i++) {
         char *name = rec_strndup((const char *)path.names[i].data, path.names[i].size);
         json_object *node = rec_json_get(dict, name, json_type_object);
         if (i + 1 == path.count)
-            rec_json_set(dict, name, shared_description(known, &schema->features[index]));
+            rec_json_set(dict, name, shared_description(known, &spec));
         else if (!node)
             dict = make_dict(rec_json_set(dict, name, rec_json_object()));
         else

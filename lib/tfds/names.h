@@ -16,6 +16,12 @@ typedef struct {
 } rec_tfds_path;
 
 /*
+ * A schema of stored keys has a ragged label in parts: its values, and row lengths for each level.
+ * The number of levels if the key is such a part, else 0. `*is_values` may be set in either case.
+ */
+unsigned rec_tfds_ragged_levels(const rec_schema *schema, size_t index, bool *is_values);
+/*
+ * The parts of a ragged label have the path of the whole.
  * A slash also stays in a name where TFDS could not nest: beside an empty name, too deep down, or
  * after what is a feature itself, as `image/filename` is beside `image`.
  */

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 import pytest
-from support.loading import DEST, load
+from support.loading import DEST, features, load
 from support.tools import run, tree
 
 np = pytest.importorskip("numpy")
@@ -90,6 +90,21 @@ def test_printed_records_keep_their_nesting_under_an_emitted_schema(tfds):
     printed = run("rec-cat", "old/1.0.0").stdout
     run("rec-write", "--tfds", "--schema", "schema.json", "-o", DEST, stdin=printed)
     assert load(tfds) == [{"km/h": 90, "at": {"x": 1, "m/s": 2}}]
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("way", ["shard", "schema"])
+def test_a_ragged_label_that_is_known_only_by_its_parts_keeps_its_names(tfds, way):
+    rows = b'{"r": [[["b"]], [["a", "b"], []]]}\n{"r": [[["a"]]]}\n'
+    run("rec-write", "--type", "r=label", "--no-manifest", "-o", "plain/a@1", stdin=rows)
+    if way == "shard":
+        run("rec-shard", "--tfds", "-o", DEST, "plain")
+    else:
+        emit_schema("plain")
+        printed = run("rec-cat", "plain").stdout
+        run("rec-write", "--tfds", "--schema", "schema.json", "-o", DEST, stdin=printed)
+    assert load(tfds) == [{"r": [[[1]], [[0, 1], []]]}, {"r": [[[0]]]}]
+    assert features(tfds)["r"].names == ["a", "b"]
 
 
 def test_printed_numbers_are_not_taken_for_classes_that_are_named_by_numbers():

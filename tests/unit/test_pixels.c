@@ -79,8 +79,9 @@ START_TEST(a_label_file_is_named_by_the_path_of_its_feature)
 {
     rec_schema schema = {0};
     rec_schema_feature(&schema, rec_view_text("image"))->type = REC_TYPE_IMAGE;
-    rec_schema_feature(&schema, rec_view_text(names[_i].key))->name_slashes =
-        names[_i].name_slashes;
+    *rec_schema_feature(&schema, rec_view_text(names[_i].key)) =
+        (rec_feature_spec){REC_TYPE_LABEL, .name_slashes = names[_i].name_slashes};
+    rec_schema_feature(&schema, rec_view_text("a/ragged_row_lengths_0"))->type = REC_TYPE_INT64;
     char *file = rec_tfds_labels_file_name(&schema, 1);
     ck_assert_str_eq(file, names[_i].file);
     free(file);

@@ -130,8 +130,10 @@ void rec_recorded_refine(const rec_recorded *recorded, rec_schema *inferred)
             continue;
         refine(&found, spec);
         /* rec-cat prints keys flat, so rec-write would take each slash for part of a name. */
-        spec->lists_slashes =
-            memchr(inferred->keys.items[i].data, '/', inferred->keys.items[i].size);
+        rec_view key = inferred->keys.items[i];
+        spec->lists_slashes = memchr(key.data, '/', key.size) &&
+                              (spec->type == REC_TYPE_LABEL ||
+                               rec_schema_find(&recorded->agreement.types.schema, key));
         if (spec->type != plain || spec->dtype != REC_DTYPE_DEFAULT)
             add_source_key(inferred, i, &found);
     }
