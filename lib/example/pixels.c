@@ -152,9 +152,10 @@ static rec_pixel_choice choose_channels(const rec_image_tally *tally)
     if (may_be_masks && layouts == (BIT(PALETTE) | BIT(GREY)))
         return palette_is_ramp(tally) ? (rec_pixel_choice){.pixels = REC_PIXELS_GREY}
                                       : clash(REC_IMAGES_PALETTE, REC_IMAGES_GREY);
-    bool are_photos = has_jpeg || ((layouts & BIT(GREY)) && (layouts & BIT(RGB)));
-    if ((tally->kinds & BIT(TRANSPARENT)) && !are_photos)
-        return (rec_pixel_choice){.pixels = REC_PIXELS_RGBA};
+    /* TensorFlow cannot give a JPEG an alpha channel. */
+    if (tally->kinds & BIT(TRANSPARENT))
+        return has_jpeg ? clash(REC_IMAGES_TRANSPARENT, REC_IMAGES_JPEG)
+                        : (rec_pixel_choice){.pixels = REC_PIXELS_RGBA};
     return (rec_pixel_choice){.pixels = layouts == (BIT(GREY) | BIT(GREY_ALPHA)) && !has_bmp
                                             ? REC_PIXELS_GREY
                                             : REC_PIXELS_RGB};
@@ -230,12 +231,10 @@ void rec_pixels_tell(const rec_image_tally *tally, const rec_feature_spec *decla
                     : "share one palette, so TFDS will give their indexes, as of masks; for their "
                       "colours, write them with the type image:rgb");
     else if ((tally->kinds & BIT(TRANSPARENT)) && (layouts & (layouts - 1)))
-        rec_log(observer, REC_LOG_WARNING, "some images of \"%s\" have transparent pixels, %s", key,
-                choose_channels(tally).pixels == REC_PIXELS_RGBA
-                    ? "so TFDS will give all of them 4 channels; for 3, write them with the type "
-                      "image:rgb"
-                    : "but lie among photos, so TFDS will drop their alpha; to accept this, "
-                      "write them with the type image:rgb");
+        rec_log(observer, REC_LOG_WARNING,
+                "some images of \"%s\" have transparent pixels, so TFDS will give all of them 4 "
+                "channels; for 3, write them with the type image:rgb",
+                key);
 }
 
 const char *rec_pixels_undecodable(rec_pixels pixels, uint32_t kinds)

@@ -4,7 +4,7 @@
  *
  *   all alike                         their own channels and depth
  *   all with one palette              the indexes, as of a segmentation mask
- *   grey, colour and palette mixed    RGB; or RGBA if one is transparent, and they are no photos
+ *   grey, colour and palette mixed    RGB; or RGBA if one is transparent
  *   8 bits with 16, and some others   no choice keeps every value, so the user must say
  */
 #ifndef REC_EXAMPLE_PIXELS_H

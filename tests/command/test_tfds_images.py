@@ -137,10 +137,12 @@ def test_pictures_of_several_kinds_load_as_colours(tfds):
 
 def test_a_folder_of_grey_and_colour_photos_loads_as_rgb(tfds, tf):
     files = {"a/1.png": mask(0), "a/2.jpg": encoded(noise(1, 1), "JPEG")}
-    files |= {"b/3.jpg": encoded(noise(2, 3), "JPEG"), "b/4.png": png(noise(3, 4))}
+    opaque = noise(3, 4)
+    opaque[..., 3] = 255
+    files |= {"b/3.jpg": encoded(noise(2, 3), "JPEG"), "b/4.png": png(opaque)}
     for name, content in files.items():
         save(f"in/{name}", content)
-    assert "transparent pixels" in run("rec-write", "--tfds", "-o", DEST, "in").err
+    run("rec-write", "--tfds", "-o", DEST, "in")
     got = {row["path"].decode(): row["image"] for row in load(tfds)}
     assert got == {k: tf.io.decode_image(v, 3).numpy().tolist() for k, v in files.items()}
     run("rec-write", "--tfds", "-o", "t/ds/1.0.0", "--from", "files", stdin=tar_of(files.items()))
@@ -168,8 +170,9 @@ def test_a_late_photo_makes_pictures_of_the_palettes_before_it():
         ([png(noise(0, 1)), png(noise(1, 1, 16))], "16 bits", "image:rgb"),
         ([png(noise(0, 1)), mask(1)], "palette", "image:indexes"),
         ([mask(0), png(noise(1, 1), palette=COLOURS[::-1])], "that differ", "image:indexes"),
+        ([encoded(noise(0, 3), "JPEG"), png(noise(1, 4))], "transparent pixels", "image:rgb"),
     ],
-    ids=["depths", "masks", "palettes"],
+    ids=["depths", "masks", "palettes", "alpha"],
 )
 def test_a_mix_that_would_change_values_is_refused(images, why, way_out):
     types = rows_of({"x": images})
