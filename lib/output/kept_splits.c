@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "dataset/meaning_join.h"
 #include "dataset/side_files.h"
+#include "output/destination.h"
 #include "store/path.h"
 #include "tfds/features.h"
 #include "tfds/join_features.h"
@@ -194,7 +195,31 @@ static uint64_t depth_of(const rec_lineage *lineage)
     return depth;
 }
 
-/* To divide one of the directory's own splits makes deeper ones than that which is replaced. */
+static bool reads_own_splits(const rec_kept_splits *kept, const rec_publication *dataset)
+{
+    if (!dataset->meaning || !dataset->meaning->tfds.path)
+        return false;
+    char *from = rec_resolve_path(dataset->meaning->tfds.path);
+    char *to = rec_resolve_path(kept->path);
+    bool same = strcmp(from, to) == 0;
+    free(to);
+    free(from);
+    return same;
+}
+
+/*
+ * To divide one of the directory's own splits makes deeper ones than that which is replaced. A
+ * split that records no meaning has no lineage either, so it may come from any source.
+ */
+static bool may_share_source(const rec_kept_splits *kept, const rec_dataset *split,
+                             const rec_publication *dataset)
+{
+    if (!rec_meaning_is_recorded(split))
+        return !reads_own_splits(kept, dataset);
+    return depth_of(&split->described_by->lineage) >=
+           depth_of(&dataset->outputs[0].manifest.lineage);
+}
+
 rec_status rec_kept_splits_refuse_stale(const rec_kept_splits *kept, const rec_publication *dataset,
                                         rec_error *err)
 {
@@ -202,8 +227,7 @@ rec_status rec_kept_splits_refuse_stale(const rec_kept_splits *kept, const rec_p
     bool starts_over = false;
     for (size_t i = 0; dataset->is_split_anew && i < kept->found.count; i++) {
         const rec_dataset *one = &kept->found.items[i];
-        if (!one->tfds_split || !one->described_by ||
-            depth_of(&one->described_by->lineage) < depth_of(&dataset->outputs[0].manifest.lineage))
+        if (!one->tfds_split || !may_share_source(kept, one, dataset))
             continue;
         starts_over |= !rec_strings_contain(&kept->names, one->tfds_split);
         stale = !stale && rec_kept_splits_have(kept, one) ? one->tfds_split : stale;
@@ -211,8 +235,8 @@ rec_status rec_kept_splits_refuse_stale(const rec_kept_splits *kept, const rec_p
     if (!starts_over || !stale)
         return REC_OK;
     rec_error_set(err, REC_EXISTS,
-                  "the split \"%s\" of \"%s\" would stay from an earlier --split, and its records "
-                  "may be in the new splits too",
+                  "the split \"%s\" of \"%s\" would stay, and if an earlier --split made it, its "
+                  "records may be in the new splits too",
                   stale, kept->path);
     return rec_hint(err, "give it a share in --split, or write a new version; if the records are "
                          "other ones, split them elsewhere and pass them as SPLIT=DATASET");

@@ -1,6 +1,7 @@
 """What one tool records, and the next relies on, as real TFDS loads it."""
 
 import io
+import shutil
 from pathlib import Path
 
 import pytest
@@ -131,6 +132,16 @@ def test_gaps_are_refused_all_at_once_and_with_fill_named():
 
 def split(shares, *arguments, tool="rec-write", status=0):
     return run(tool, "--tfds", "--split", shares, "-o", DEST, *arguments, status=status)
+
+
+def test_splits_of_unknown_origin_are_not_kept_beside_new_ones():
+    Path("rows.csv").write_text("id\n" + "".join(f"{n}\n" for n in range(3000)))
+    split("train=60,val=20,test=20", "rows.csv")
+    shutil.rmtree(f"{DEST}/_rec")
+    assert 'the split "val"' in split("train=80,test=20", "--overwrite", "rows.csv", status=3).err
+    split("train=70,dev=30", "--overwrite", f"./{DEST}/ds-train.tfrecord@", tool="rec-shard")
+    run("rec-verify", "--strict", "--disjoint", DEST)
+    assert run("rec-stat", "--count", DEST).out == "3000\n"
 
 
 def test_splitting_the_source_anew_leaves_no_old_split_to_leak():
