@@ -10,6 +10,7 @@
 #include "json/json.h"
 #include "stream/file_feed.h"
 #include "stream/file_keys.h"
+#include "stream/first_records.h"
 #include "stream/masks.h"
 #include "stream/merge_stages.h"
 #include "stream/record_hashes.h"
@@ -386,6 +387,9 @@ static rec_status merge_meanings(record_feed *self, const rec_record_feed_option
     REC_TRY(rec_datasets_merge(context->input, context->observer, &self->found, &wanted,
                                &self->feed.meaning, &self->merge, err));
     REC_TRY(rec_model_confirm(model, &self->feed.meaning.schema, context->observer, err));
+    /* The survey for TFDS sees every record. */
+    if (!self->feed.meaning.schema.closed && !options->tfds && context->job.mode != REC_JOB_TASK)
+        REC_TRY(rec_first_records_agree(self->source, &self->found, err));
     rec_stage *stages[REC_MAX_MERGE_STAGES];
     size_t count = rec_merge_stages(&self->merge, stages);
     set_source(self, rec_feed_with_stages(&self->source, stages, count));

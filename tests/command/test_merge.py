@@ -344,3 +344,13 @@ def test_tfds_loads_nested_labels_under_their_names(tf, tfds):
         for row in builder.as_dataset(split="train")
     ]
     assert loaded == rows
+
+
+@pytest.mark.parametrize("second", ["b", "b@1"])
+@pytest.mark.parametrize(("cell", "kind"), [("high", "bytes"), ("1.5", "float")])
+def test_files_that_record_no_types_are_compared_by_their_first_records(second, cell, kind):
+    run("rec-write", "-o", "a", save("a.csv", "x,y\n1,2\n"))
+    run("rec-write", "-o", second, save("b.csv", f"x,y\n1,{cell}\n"))
+    said = run("rec-shard", "-o", "m/t@1", "a", second, status=1).err
+    assert '"y" is int64' in said and f"but {kind}" in said
+    assert not Path("m").exists()
