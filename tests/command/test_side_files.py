@@ -149,3 +149,10 @@ def test_a_tfds_write_keeps_the_classes_of_what_its_info_does_not_list(stranger)
     done = run("rec-write", "--tfds", "--overwrite", *LABEL, "-o", TFDS, "test.csv", status=3)
     assert "depends on it" in done.err
     assert tree(TFDS) == before
+
+
+def test_picked_shards_say_when_they_lose_a_type():
+    run("rec-write", "--type", "x=float64", "-o", "d/t@2", save("x.csv", "x\n1.5\n2.5\n"))
+    assert '"x" reads as plain bytes' in run("rec-cp", "d/t-00000-of-00002", "e/").err
+    assert "warning" not in run("rec-cp", "d/t-00000-of-00002", "f/first.tfrecord").err
+    assert "1.5" in run("rec-cat", "f/first.tfrecord").out

@@ -381,6 +381,24 @@ static bool is_listed_exactly(const planner *plan, const rec_dataset *dataset)
     return exact;
 }
 
+/* The set's manifest lists the others too, and copies of single shards may run side by side. */
+static void warn_of_lost_types(const planner *plan, const rec_dataset *dataset,
+                               const rec_meaning *meaning)
+{
+    for (size_t i = 0; meaning && i < meaning->schema.keys.count; i++) {
+        const rec_feature_spec *spec = &meaning->schema.features[i];
+        if (spec->type != REC_TYPE_PACKED && spec->type != REC_TYPE_JSON)
+            continue;
+        rec_log(
+            plan->context->observer, REC_LOG_WARNING,
+            "shards picked from \"%s\" go without its manifest, and without one \"%s\" reads as "
+            "plain bytes; rec-shard makes a dataset of them that keeps its types",
+            dataset->name, rec_names_text(&meaning->schema.keys, i));
+        plan->layout->warnings++;
+        return;
+    }
+}
+
 /*
  * For the items from `first` on. A directory's copy takes manifests and side files like any file.
  * Otherwise the publisher writes the label files, and with them a manifest that covers them.
@@ -405,6 +423,8 @@ static rec_status add_description(const planner *plan, const rec_dataset *datase
                   (plan->options->manifest || dataset->manifest || loses_voucher(dataset));
     if (wanted || !dataset->root)
         REC_TRY(carry_meaning(plan, dataset, first, &meaning, err));
+    if (!takes_one && !plan->options->no_manifest)
+        warn_of_lost_types(plan, dataset, meaning);
     if (may_copy && (!meaning || !is_listed_exactly(plan, dataset)))
         return add_manifest_file(plan, dataset, err);
     wanted |= takes_one && rec_meaning_needs_record(meaning);
