@@ -19,7 +19,7 @@ struct rec_recheck {
 /* What the second reads showed. */
 typedef struct {
     uint32_t cached_crc, stored_crc, portable_crc; /* of the part that was seen */
-    rec_difference in_cache, in_seen;
+    rec_read_difference in_cache, in_seen;
 } comparison;
 
 rec_recheck *rec_recheck_new(const rec_context *context, const rec_input *file)
@@ -50,7 +50,7 @@ void rec_recheck_free(rec_recheck *recheck)
     free(recheck);
 }
 
-static void add_difference(rec_difference *difference, uint64_t offset, uint8_t stored,
+static void add_difference(rec_read_difference *difference, uint64_t offset, uint8_t stored,
                            uint8_t read)
 {
     if (difference->bytes < REC_DIFFERENCE_SAMPLES) {
@@ -65,7 +65,7 @@ static void add_difference(rec_difference *difference, uint64_t offset, uint8_t 
     difference->last = offset;
 }
 
-static void compare_bytes(rec_difference *difference, uint64_t offset, const uint8_t *stored,
+static void compare_bytes(rec_read_difference *difference, uint64_t offset, const uint8_t *stored,
                           const uint8_t *read, size_t size)
 {
     if (memcmp(stored, read, size) == 0)
@@ -111,7 +111,7 @@ static rec_status compare(rec_recheck *recheck, const rec_suspect *suspect, comp
 
 /* The wrong bytes are gone, but their CRC still tells if just one bit was wrong. */
 static rec_status infer_flip(rec_recheck *recheck, const rec_suspect *suspect, uint32_t stored_crc,
-                             rec_difference *difference, rec_error *err)
+                             rec_read_difference *difference, rec_error *err)
 {
     rec_flip flip;
     rec_view byte;
@@ -191,7 +191,7 @@ void rec_explain_stored(const rec_verdict *verdict, rec_finding *finding)
     rec_finding_set_cause(finding, NULL, stored ? "stored" : "open");
 }
 
-static void describe_difference(const rec_difference *difference, rec_buf *text)
+static void describe_difference(const rec_read_difference *difference, rec_buf *text)
 {
     uint64_t first = difference->first[0].offset;
     uint64_t bits = difference->bits_set + difference->bits_cleared;
@@ -233,7 +233,7 @@ void rec_explain_machine(const char *file, bool compressed, const rec_verdict *v
     rec_verdict_kind kind = verdict->kind == REC_VERDICT_CACHE && rec_path_is_url(file)
                                 ? REC_VERDICT_VARYING
                                 : verdict->kind;
-    const rec_difference *difference = &verdict->difference;
+    const rec_read_difference *difference = &verdict->difference;
     rec_buf text = {0};
     rec_buf_printf(&text, "%s", layers[kind].what);
     if (difference->bytes > 0)

@@ -30,13 +30,13 @@ typedef struct {
         uint64_t offset;
         uint8_t stored, read;
     } first[REC_DIFFERENCE_SAMPLES];
-} rec_difference;
+} rec_read_difference;
 
 typedef struct {
     rec_verdict_kind kind;
-    bool bypassed;             /* the second read came from the medium */
-    uint32_t stored_crc;       /* of its first `seen_bytes` */
-    rec_difference difference; /* with STORED: how the cache differs from the medium */
+    bool bypassed;                  /* the second read came from the medium */
+    uint32_t stored_crc;            /* of its first `seen_bytes` */
+    rec_read_difference difference; /* with STORED: how the cache differs from the medium */
 } rec_verdict;
 
 /* Both must outlive it. */

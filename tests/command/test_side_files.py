@@ -1,4 +1,4 @@
-"""Side files that were edited on purpose, that are no files, or that a stranger's manifest names."""
+"""Side files that were edited on purpose, are no files, or are named by a stranger's manifest."""
 
 import json
 import os
