@@ -113,7 +113,7 @@ rec_status rec_repeats_new(rec_store *store, const rec_datasets *datasets,
     }
     for (size_t i = 0; i < REC_COUNT(self->kinds); i++)
         self->kinds[i] = (repeat_kind){.by_file = rec_alloc(self->file_count, sizeof(uint64_t)),
-                                       .cutoff = {UINT64_MAX}};
+                                       .cutoff.group_and_file = UINT64_MAX};
     rec_charge_buffer(&self->charge, workers * sizeof *self->workers);
     self->workers = rec_alloc(workers, sizeof *self->workers);
     for (; self->worker_count < workers; self->worker_count++)
