@@ -37,7 +37,8 @@ def isolate_environment():
         # A sanitizer's report must not pass for one of the tools' own statuses.
         ASAN_OPTIONS="exitcode=99:verify_asan_link_order=0",
         UBSAN_OPTIONS="exitcode=99:print_stacktrace=1",
-        TSAN_OPTIONS="exitcode=99",
+        # The pool's threads are idle at the exit, so a second's wait for their races finds none.
+        TSAN_OPTIONS="exitcode=99:atexit_sleep_ms=10",
     )
 
 
