@@ -267,16 +267,6 @@ bool rec_features_differ(rec_view key, const rec_feature_spec *a, const rec_feat
     return true;
 }
 
-bool rec_schemas_differ(const rec_schema *a, const rec_schema *b, rec_difference *difference)
-{
-    for (size_t i = 0; i < a->keys.count; i++) {
-        const rec_feature_spec *other = rec_schema_find(b, a->keys.items[i]);
-        if (other && rec_features_differ(a->keys.items[i], &a->features[i], other, difference))
-            return true;
-    }
-    return false;
-}
-
 /* Joining. */
 
 /* Limits and relations held for one side's records, and need not for the other's. */

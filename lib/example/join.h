@@ -31,8 +31,6 @@ bool rec_classes_differ(rec_view key, const rec_feature_spec *a, const rec_featu
 /* The same, or whether their types or shapes cannot be joined. */
 bool rec_features_differ(rec_view key, const rec_feature_spec *a, const rec_feature_spec *b,
                          rec_difference *difference);
-/* The same for the first key of `a` that `b` has too, and on which they differ. */
-bool rec_schemas_differ(const rec_schema *a, const rec_schema *b, rec_difference *difference);
 /* Appends `"y" is FIRST in "A", but SECOND in "B"`. */
 void rec_difference_describe(const rec_difference *difference, const char *first_name,
                              const char *second_name, rec_buf *text);

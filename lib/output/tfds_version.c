@@ -270,12 +270,7 @@ static rec_status copy_side_files(version *self, rec_error *err)
                 "the new dataset lacks the format \"%s\" that \"%s\" lists; tfds convert_format "
                 "makes it again",
                 from->formats.items[i], from->path);
-    if (from->strays.count > 0)
-        rec_log(observer, REC_LOG_WARNING,
-                "left out %zu file%s of \"%s\", such as \"%s\": only listed shards and regular "
-                "files go along",
-                from->strays.count, rec_plural(from->strays.count), from->path,
-                from->strays.items[0]);
+    rec_tfds_directory_warn_of_strays(from, observer);
     REC_TRY(copy_listed(self, &from->side_files, err));
     for (size_t i = 0; i < from->added.count; i++)
         REC_TRY(copy_unless_settled(self, from->added.entries[i].name, &from->added.entries[i].info,

@@ -121,6 +121,10 @@ struct rec_feed {
     rec_meaning meaning;               /* its TFDS directory is known from the start */
 };
 
+/* Opens a piece and reads its first whole records, if any. On success, close the cursor. */
+REC_MUST rec_status rec_feed_peek(rec_feed *feed, size_t piece, rec_feed_cursor **cursor,
+                                  rec_feed_batch *batch, rec_error *err);
+
 /* Called once the destination is locked and recovered, since it may be an input too. */
 typedef rec_status rec_feed_maker(const rec_context *context, const void *argument, rec_feed **feed,
                                   rec_error *err);

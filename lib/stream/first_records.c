@@ -55,21 +55,14 @@ static rec_status compare_record(comparer *self, rec_view payload, const char *d
 static rec_status compare_piece(comparer *self, rec_feed *feed, size_t piece, const char *dataset,
                                 rec_error *err)
 {
-    rec_feed_request request = {.piece = piece,
-                                .purpose = REC_READ_MEASURE,
-                                .threads = 1,
-                                .memory_bytes = REC_MIN(rec_budget_left(), REC_MIB),
-                                .whole = true};
     rec_feed_cursor *cursor;
-    rec_feed_batch batch = {0};
+    rec_feed_batch batch;
     rec_record record;
-    rec_error why = {0};
-    if (feed->ops->open(feed, &request, &cursor, &why) != REC_OK)
+    rec_error ignored = {0};
+    if (rec_feed_peek(feed, piece, &cursor, &batch, &ignored) != REC_OK)
         return REC_OK;
-    rec_status read = REC_OK, status = REC_OK;
-    while (read == REC_OK && batch.batch.count == 0 && !batch.end)
-        read = feed->ops->next(cursor, &batch, &why);
-    if (read == REC_OK && rec_batch_next(&batch.batch, &record))
+    rec_status status = REC_OK;
+    if (rec_batch_next(&batch.batch, &record))
         status = compare_record(self, record.payload, dataset, err);
     feed->ops->close(cursor);
     return status;

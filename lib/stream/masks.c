@@ -43,24 +43,16 @@ static bool has_palette(rec_example *example, rec_view payload)
 static rec_status search_first_batch(rec_feed *feed, size_t piece, bool *found, bool *is_empty,
                                      rec_error *err)
 {
-    rec_feed_request request = {.piece = piece,
-                                .purpose = REC_READ_MEASURE,
-                                .threads = 1,
-                                .memory_bytes = REC_MIN(rec_budget_left(), REC_MIB),
-                                .whole = true};
     rec_feed_cursor *cursor;
-    rec_feed_batch batch = {0};
+    rec_feed_batch batch;
     rec_example example = {0};
-    rec_status status = REC_OK;
-    REC_TRY(feed->ops->open(feed, &request, &cursor, err));
-    while (status == REC_OK && batch.batch.count == 0 && !batch.end)
-        status = feed->ops->next(cursor, &batch, err);
+    REC_TRY(rec_feed_peek(feed, piece, &cursor, &batch, err));
     *is_empty = batch.end;
-    for (rec_record record; status == REC_OK && !*found && rec_batch_next(&batch.batch, &record);)
+    for (rec_record record; !*found && rec_batch_next(&batch.batch, &record);)
         *found = has_palette(&example, record.payload);
     rec_example_free(&example);
     feed->ops->close(cursor);
-    return status;
+    return REC_OK;
 }
 
 rec_status rec_feed_may_hold_masks(rec_feed *feed, const rec_schema *schema, bool *may,

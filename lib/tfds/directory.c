@@ -91,6 +91,16 @@ rec_status rec_tfds_directory_read(rec_store *store, const char *path,
     return REC_OK;
 }
 
+void rec_tfds_directory_warn_of_strays(const rec_tfds_directory *directory, rec_observer *observer)
+{
+    if (directory->strays.count > 0)
+        rec_log(observer, REC_LOG_WARNING,
+                "left out %zu file%s of \"%s\", such as \"%s\": only listed shards and regular "
+                "files go along",
+                directory->strays.count, rec_plural(directory->strays.count), directory->path,
+                directory->strays.items[0]);
+}
+
 void rec_tfds_directory_free(rec_tfds_directory *directory)
 {
     json_object_put(directory->info);

@@ -3,6 +3,7 @@
 #define REC_TFDS_DIRECTORY_H
 
 #include "base/names.h"
+#include "base/observer.h"
 #include "store/store.h"
 #include "tfds/info.h"
 
@@ -28,6 +29,7 @@ REC_MUST rec_status rec_tfds_directory_read(rec_store *store, const char *path,
 /* Reads only the info and its splits. */
 REC_MUST rec_status rec_tfds_directory_read_info(rec_store *store, const char *path,
                                                  rec_tfds_directory *directory, rec_error *err);
+void rec_tfds_directory_warn_of_strays(const rec_tfds_directory *directory, rec_observer *observer);
 void rec_tfds_directory_free(rec_tfds_directory *directory);
 
 #endif

@@ -254,12 +254,7 @@ rec_status rec_tfds_join_directories(rec_store *store, rec_observer *observer,
         status = join_file(&self, path, entry, err);
         free(path);
     }
-    if (from->strays.count > 0)
-        rec_log(observer, REC_LOG_WARNING,
-                "left out %zu file%s of \"%s\", such as \"%s\": only listed shards and regular "
-                "files go along",
-                from->strays.count, rec_plural(from->strays.count), from->path,
-                from->strays.items[0]);
+    rec_tfds_directory_warn_of_strays(from, observer);
     rec_names_free(&self.stems);
     rec_names_free(&self.label_files);
     return status;

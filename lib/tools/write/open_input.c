@@ -306,17 +306,23 @@ void rec_open_input_free(rec_open_input *open)
     free(open);
 }
 
+/* The chunk has no rows at the end of the input. */
+static rec_status refill(rec_open_input *open, rec_row_chunk *chunk, rec_error *err)
+{
+    chunk->bytes.size = chunk->spans.count = 0;
+    return open->rows->ops->fill(open->rows, chunk, err) == REC_OK
+               ? REC_OK
+               : rec_open_input_blame(open, err);
+}
+
 rec_status rec_pass_over_input(const rec_write_settings *settings, size_t piece, rec_error *err)
 {
     rec_open_input *open = rec_open_input_new(
         settings, &(rec_feed_request){.piece = piece, .memory_bytes = rec_budget_left() / 2});
     rec_row_chunk chunk = {0};
     rec_status status = rec_open_input_rows(open, false, NULL, &open->rows, err);
-    for (bool more = true; more && status == REC_OK; more = chunk.spans.count > 0) {
-        chunk.bytes.size = chunk.spans.count = 0;
-        if (open->rows->ops->fill(open->rows, &chunk, err) != REC_OK)
-            status = rec_open_input_blame(open, err);
-    }
+    for (bool more = true; more && status == REC_OK; more = chunk.spans.count > 0)
+        status = refill(open, &chunk, err);
     rec_row_chunk_free(&chunk);
     rec_open_input_free(open);
     return status;
@@ -428,10 +434,8 @@ static rec_status search_input(search *self, rec_error *err)
     rec_row_chunk chunk = {0};
     rec_status status = rec_open_input_rows(open, false, NULL, &open->rows, err);
     for (bool more = true; more && status == REC_OK; more = chunk.spans.count > 0) {
-        chunk.bytes.size = chunk.spans.count = 0;
-        if (open->rows->ops->fill(open->rows, &chunk, err) != REC_OK)
-            status = rec_open_input_blame(open, err);
-        else
+        status = refill(open, &chunk, err);
+        if (status == REC_OK)
             status = search_chunk(self, &chunk, err);
         if (status == REC_OK && (self->files.count >= FILES_AT_ONCE || chunk.spans.count == 0))
             status = look_at_files(self, err);
